@@ -17,7 +17,7 @@ import sympy as sp
 from harness import arguments, print_table
 
 import symgeo
-from symgeo.symbolic.budget import OutOfTime, call_in_worker
+from symgeo.runtime.deadline import OutOfTime, call_in_worker
 
 CASES = Path(__file__).parents[1] / "tests" / "geometry" / "families.json"
 CAUCHY = "1/(pi*(1 + (x - mu)^2))"

@@ -17,7 +17,7 @@ import sympy as sp
 from harness import arguments, print_table
 
 import symgeo
-from symgeo.singular.coefficient import resolve
+from symgeo.singular.coefficient.learning_coefficient import resolve
 
 Pair = tuple[sp.Rational, int]
 

@@ -15,8 +15,8 @@ import symgeo
 
 sys.path.append(str(Path(__file__).parents[1]))
 
-from tests.charts.cases import CASES
-from tests.charts.samples import KINDS, sample
+from tests.singular.charts.cases import CASES
+from tests.singular.charts.samples import KINDS, sample
 
 
 def quadratic_rows(dimensions: list[int]) -> Iterator[list[object]]:

@@ -12,19 +12,19 @@ from symgeo.errors import SymgeoError, SymgeoWarning
 if TYPE_CHECKING:
     from symgeo import builders as builders
     from symgeo import plot as plot
-    from symgeo.charts.blowup import blow_up
-    from symgeo.charts.chart import Chart
-    from symgeo.charts.form import StandardForm, standard_form
-    from symgeo.codegen.compiled import lambdify
-    from symgeo.geometry.frenet import Curvatures
-    from symgeo.learning.sampling import estimate_learning_coefficient
-    from symgeo.learning.selection import free_energy, singular_bic
+    from symgeo.compiling.lambdify import lambdify
+    from symgeo.estimation.online.estimator import OnlineEstimator
+    from symgeo.estimation.online.partitions import fit_dask
+    from symgeo.geometry.frenet_curvatures import Curvatures
     from symgeo.model import Model, curvatures
-    from symgeo.online.estimator import OnlineEstimator
-    from symgeo.online.partitions import fit_dask
-    from symgeo.singular.coefficient import learning_coefficient
-    from symgeo.singular.result import LearningCoefficient
-    from symgeo.singular.verifier import verify_certificate
+    from symgeo.singular.charts.blow_up import blow_up
+    from symgeo.singular.charts.chart import Chart
+    from symgeo.singular.charts.standard_form import StandardForm, standard_form
+    from symgeo.singular.coefficient.learning_coefficient import learning_coefficient
+    from symgeo.singular.coefficient.result import LearningCoefficient
+    from symgeo.singular.coefficient.verifier import verify_certificate
+    from symgeo.singular.monte_carlo.estimate import estimate_learning_coefficient
+    from symgeo.singular.selection import free_energy, singular_bic
 
 __version__ = "0.1.0"
 
@@ -51,22 +51,22 @@ __all__ = [
 
 _SUBMODULES = ("builders", "plot")
 _HOME_OF = {
-    "Chart": "charts.chart",
-    "Curvatures": "geometry.frenet",
-    "LearningCoefficient": "singular.result",
+    "Chart": "singular.charts.chart",
+    "Curvatures": "geometry.frenet_curvatures",
+    "LearningCoefficient": "singular.coefficient.result",
     "Model": "model",
-    "OnlineEstimator": "online.estimator",
-    "StandardForm": "charts.form",
-    "blow_up": "charts.blowup",
+    "OnlineEstimator": "estimation.online.estimator",
+    "StandardForm": "singular.charts.standard_form",
+    "blow_up": "singular.charts.blow_up",
     "curvatures": "model",
-    "estimate_learning_coefficient": "learning.sampling",
-    "fit_dask": "online.partitions",
-    "free_energy": "learning.selection",
-    "lambdify": "codegen.compiled",
-    "learning_coefficient": "singular.coefficient",
-    "singular_bic": "learning.selection",
-    "standard_form": "charts.form",
-    "verify_certificate": "singular.verifier",
+    "estimate_learning_coefficient": "singular.monte_carlo.estimate",
+    "fit_dask": "estimation.online.partitions",
+    "free_energy": "singular.selection",
+    "lambdify": "compiling.lambdify",
+    "learning_coefficient": "singular.coefficient.learning_coefficient",
+    "singular_bic": "singular.selection",
+    "standard_form": "singular.charts.standard_form",
+    "verify_certificate": "singular.coefficient.verifier",
 }
 
 

@@ -1,31 +1,30 @@
 """The public front of a statistical model."""
 
-import time
 from collections.abc import Callable, Mapping
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import sympy as sp
 
+from symgeo.display import Displayed, Row
 from symgeo.errors import SymgeoError
-from symgeo.geometry import divergences, frenet, functionals, tensors
-from symgeo.geometry.frenet import Curvatures
+from symgeo.families.building import as_declared, build
+from symgeo.families.declarations import read_draft
+from symgeo.families.family import Family
+from symgeo.families.sources import LogDensity
+from symgeo.families.transformations import reparametrised
+from symgeo.geometry import divergences, frenet_curvatures, functionals, tensors
+from symgeo.geometry.evaluation import Formula, compute
+from symgeo.geometry.frenet_curvatures import Curvatures
 from symgeo.geometry.moments import Geometry
-from symgeo.geometry.views import Formula, compute
-from symgeo.models.building import as_declared, build
-from symgeo.models.declarations import read_draft
-from symgeo.models.domain import Point
-from symgeo.models.expectation.conditions import as_relation
-from symgeo.models.family import Family
-from symgeo.models.sources import LogDensity
-from symgeo.models.transformations import reparametrised
-from symgeo.symbolic.budget import OutOfTime, call_with_limit
-from symgeo.symbolic.display import Displayed, Row
+from symgeo.integration.conditions import as_relation
+from symgeo.runtime.deadline import Deadline, OutOfTime, call_with_limit
+from symgeo.simplify.domain import Point
 
 if TYPE_CHECKING:
-    from symgeo.charts.form import StandardForm
     from symgeo.geometry.geodesics import Geodesic
-    from symgeo.learning.result import ModelCoefficient
+    from symgeo.singular.charts.standard_form import StandardForm
+    from symgeo.singular.from_model.result import ModelCoefficient
 
 T = TypeVar("T")
 
@@ -33,11 +32,11 @@ _SECONDS = 120
 
 
 def _limited(function: Callable[..., T], *args: Any) -> T:
-    started = time.monotonic()
+    deadline = Deadline(_SECONDS)
     try:
         return call_with_limit(_SECONDS, function, *args)
     except OutOfTime:
-        if time.monotonic() - started < _SECONDS:
+        if not deadline.expired:
             raise
         raise OutOfTime(
             f"This took over {_SECONDS} s. State support= and domain=, give values with at= or fix(), or ask about "
@@ -170,7 +169,7 @@ class Model(Displayed):
         """Return the column of first derivatives ``l_i``."""
         self._geometry.check([((i,),) for i in range(self._size)], {})
         return self._family.to_user(
-            sp.Matrix([frenet.short_derivative(self._geometry, (i,)) for i in range(self._size)])
+            sp.Matrix([frenet_curvatures.short_derivative(self._geometry, (i,)) for i in range(self._size)])
         )
 
     def expect(self, expr: Any, at: Any = None) -> sp.Expr:
@@ -194,7 +193,7 @@ class Model(Displayed):
 
     def curvatures(self, at: Any = None) -> Curvatures:
         """Return the Frenet curvatures of a model with one parameter."""
-        return _limited(frenet.curvatures, self._geometry, self._point(at))
+        return _limited(frenet_curvatures.curvatures, self._geometry, self._point(at))
 
     def fisher(self, at: Any = None) -> sp.Matrix:
         """Return the ``(d, d)`` matrix ``g_ij = E[l_i l_j]``."""
@@ -263,8 +262,8 @@ class Model(Displayed):
 
         ``order`` is that of the Taylor expansion of the divergence which the result shows.
         """
-        from symgeo.learning.local import resolve_model
-        from symgeo.singular.coefficient import warn_if_inexact
+        from symgeo.singular.coefficient.learning_coefficient import warn_if_inexact
+        from symgeo.singular.from_model.coefficient import resolve_model
 
         result = resolve_model(self._family, at, prior=prior, timeout=timeout, order=order, progress=progress)
         warn_if_inexact(result)
@@ -272,7 +271,7 @@ class Model(Displayed):
 
     def standard_form(self, at: Any, *, prior: Any = 1, timeout: float = 60) -> "StandardForm":
         """Return the charts that put the divergence from the model at ``at`` in standard form."""
-        from symgeo.learning.local import standard_form
+        from symgeo.singular.from_model.coefficient import standard_form
 
         return standard_form(self._family, at, prior=prior, timeout=timeout)
 

@@ -19,18 +19,18 @@ import symgeo
 # Each call runs far longer than the tests allow it.
 ENDLESS = {
     "search": "symgeo.learning_coefficient(symgeo.builders.deep_linear([7] * 5), timeout={seconds})",
-    "worker": "symgeo.symbolic.budget.call_in_worker({seconds}, pow, 9, 9**9)",
+    "worker": "symgeo.runtime.deadline.call_in_worker({seconds}, pow, 9, 9**9)",
 }
 PROGRAM = """
-import warnings, symgeo, symgeo.symbolic.budget
+import warnings, symgeo, symgeo.runtime.deadline
 warnings.simplefilter("ignore", symgeo.SymgeoWarning)
-symgeo.learning_coefficient("x^2*y^2"), symgeo.symbolic.budget.call_in_worker(60, abs, 1)
+symgeo.learning_coefficient("x^2*y^2"), symgeo.runtime.deadline.call_in_worker(60, abs, 1)
 try:
     print("started", flush=True)
     {call}
 except (KeyboardInterrupt, symgeo.SymgeoError):
     pass
-print(symgeo.learning_coefficient("x^2 + y^4").value, symgeo.symbolic.budget.call_in_worker(60, abs, -1))
+print(symgeo.learning_coefficient("x^2 + y^4").value, symgeo.runtime.deadline.call_in_worker(60, abs, -1))
 """
 
 

@@ -11,18 +11,29 @@ import symgeo
 
 ROOT = Path(symgeo.__file__).parent
 LAYERS = [
-    {"errors"},
-    {"symbolic", "algebra", "datafiles"},
-    {"numeric"},
-    {"codegen"},
-    {"models", "singular"},
-    {"geometry", "charts"},
-    {"learning"},
-    {"model"},
-    {"online", "builders"},
-    {"cli", "plot"},
+    "errors verdict",
+    "runtime functions",
+    "algebra datafiles display",
+    "reading programs",
+    "quadrature",
+    "compiling simplify",
+    "integration",
+    "families",
+    "geometry",
+    "singular/variables",
+    "singular/problem",
+    "singular/coefficient",
+    "singular/charts",
+    "singular/from_model",
+    "singular/monte_carlo",
+    "model",
+    "builders estimation/likelihood",
+    "estimation/batch",
+    "estimation/online singular/selection",
+    "cli plot",
+    "__main__",
 ]
-LEVEL = {part: level for level, layer in enumerate(LAYERS) for part in layer}
+LEVEL = {part: level for level, layer in enumerate(LAYERS) for part in layer.split()}
 
 
 def test_every_public_name_loads_and_is_documented():
@@ -42,18 +53,23 @@ def test_importing_and_asking_for_help_load_nothing_heavy():
     assert printed.endswith("[]\n")
 
 
+def part_of(names):
+    return "/".join(names[:2]) if names[0] in ("singular", "estimation") else names[0]
+
+
 def imported_parts(path):
     for node in ast.walk(ast.parse(path.read_text("utf-8"))):
         if isinstance(node, ast.ImportFrom | ast.Import):
-            names = [node.module] if isinstance(node, ast.ImportFrom) else [alias.name for alias in node.names]
-            yield from (name.split(".")[1] for name in names if name.startswith("symgeo."))
+            prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+            names = [(prefix + alias.name).split(".") for alias in node.names]
+            yield from (part_of(name[1:]) for name in names if name[0] == "symgeo" and len(name) > 2)
 
 
 def test_imports_go_one_way():
     upward = [
         (str(path.relative_to(ROOT)), imported)
         for path in ROOT.rglob("*.py")
-        if (part := path.relative_to(ROOT).parts[0].removesuffix(".py")) != "__init__"
+        if not (part := part_of(path.relative_to(ROOT).with_suffix("").parts)).endswith("__init__")
         for imported in imported_parts(path)
         if imported != part and LEVEL[imported] >= LEVEL[part]
     ]

@@ -8,9 +8,9 @@ import sympy as sp
 from symgeo.builders.arguments import check_size, numbered, read_count, read_counts, symbol_matrix
 from symgeo.errors import SymgeoError
 from symgeo.model import Model
-from symgeo.models.domain import Domain, Range
-from symgeo.models.fractions import Field
-from symgeo.symbolic.reading import read_symbols
+from symgeo.reading.expressions import read_symbols
+from symgeo.simplify.domain import Domain, Range
+from symgeo.simplify.fractions import Field
 
 _MAX_FACTORS = 4
 _MAX_LOADINGS_EXPANDED = 12

@@ -8,7 +8,7 @@ import sympy as sp
 
 from symgeo.builders.arguments import check_size, read_count, read_counts, symbol_matrix
 from symgeo.errors import SymgeoError
-from symgeo.symbolic.reading import read_matrix
+from symgeo.reading.expressions import read_matrix
 
 _MAX_PATHS = 200_000
 

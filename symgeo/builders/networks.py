@@ -7,7 +7,7 @@ import sympy as sp
 from symgeo.builders.arguments import check_size, numbered, read_count, symbol_matrix
 from symgeo.errors import SymgeoError
 from symgeo.model import Model
-from symgeo.symbolic.reading import read_expression, read_expressions, read_symbols, sorted_symbols
+from symgeo.reading.expressions import read_expression, read_expressions, read_symbols, sorted_symbols
 
 _LINE = (-sp.oo, sp.oo)
 

@@ -15,7 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     import sympy as sp
 
-    from symgeo.symbolic.display import Report, Row
+    from symgeo.display import Report, Row
 
     model, at = read_model(args), assignments(args.at)
     matrix = model.fisher(at)

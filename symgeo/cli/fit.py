@@ -3,18 +3,18 @@
 import argparse
 import os
 import sys
-import time
 from contextlib import closing, nullcontext
 from typing import TYPE_CHECKING, Any
 
 from symgeo.cli.options import add_model_options, assignments, emit, model_options
 from symgeo.errors import SymgeoError
+from symgeo.runtime.deadline import Deadline
 
 if TYPE_CHECKING:
     from symgeo.datafiles.batches import Batch, Position, Request
     from symgeo.datafiles.reader import DataFile
+    from symgeo.estimation.online.estimator import OnlineEstimator
     from symgeo.model import Model
-    from symgeo.online.estimator import OnlineEstimator
 
 SUMMARY = "fit a density to a data file of any size, in one pass"
 
@@ -98,7 +98,7 @@ class _Fit:
 
     def __init__(self, model: "Model", args: argparse.Namespace) -> None:
         from symgeo.datafiles.batches import Position
-        from symgeo.online.estimator import OnlineEstimator
+        from symgeo.estimation.online.estimator import OnlineEstimator
 
         self._args, self._position = args, Position()
         flags = ("column", "delimiter", "decimal", "skip_lines", "skip_invalid", "method", "initial", "warmup")
@@ -117,9 +117,9 @@ class _Fit:
             )
 
     def read(self, data: "DataFile") -> None:
-        from symgeo.symbolic.progress import progress_bar
+        from symgeo.runtime.progress import progress_bar
 
-        due, latest = 0.0, self._position  # the first save comes at once, to find a bad path early
+        due, latest = Deadline(0), self._position  # the first save comes at once, to find a bad path early
         try:
             bar = progress_bar(self._args.progress, total=data.size, unit="B", unit_scale=True)
             with bar, closing(data.batches(self._position)) as batches:
@@ -128,9 +128,9 @@ class _Fit:
                     self._take(data, batch)
                     self._position = latest
                     bar.update(data.bytes_read - bar.n)
-                    if time.monotonic() >= due:
+                    if due.expired:
                         self._save()
-                        due = time.monotonic() + self._args.checkpoint_every
+                        due = Deadline(self._args.checkpoint_every)
         finally:
             # An update happens whole or not at all, and Ctrl-C may fall just after one.
             if latest.rows == _rows_seen(self.estimator):
@@ -138,8 +138,8 @@ class _Fit:
             self._save()
 
     def _take(self, data: "DataFile", batch: "Batch") -> None:
-        from symgeo.codegen.kernel import without_numba
-        from symgeo.online.observations import InvalidObservation
+        from symgeo.compiling.kernel import without_numba
+        from symgeo.estimation.likelihood.observations import InvalidObservation
 
         try:
             with without_numba() if batch.end.rows < _ROWS_BEFORE_NUMBA else nullcontext():

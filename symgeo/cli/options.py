@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from symgeo.errors import SymgeoError
 
 if TYPE_CHECKING:
-    from symgeo.symbolic.display import Displayed
+    from symgeo.display import Displayed
 
 
 def add_model_options(parser: argparse.ArgumentParser) -> None:
@@ -59,7 +59,7 @@ def split_commas(text: str) -> list[str]:
 
 
 def emit(shown: "Displayed", args: argparse.Namespace) -> None:
-    from symgeo.symbolic.display import as_json, as_latex, as_text
+    from symgeo.display import as_json, as_latex, as_text
 
     print(as_json(shown) if args.json else as_latex(shown) if args.latex else as_text(shown))
 

@@ -8,7 +8,7 @@ from symgeo.cli.options import add_model_options, assignments, emit, model_optio
 from symgeo.errors import SymgeoError
 
 if TYPE_CHECKING:
-    from symgeo.singular.result import LearningCoefficient
+    from symgeo.singular.coefficient.result import LearningCoefficient
 
 SUMMARY = "prove the learning coefficient (real log canonical threshold) of a function or a density"
 
@@ -37,7 +37,7 @@ def run(args: argparse.Namespace) -> None:
     _check_flags(args)
     result = _compute(args)
     if args.explain:
-        from symgeo.symbolic.display import Report, Row
+        from symgeo.display import Report, Row
 
         if args.json:
             emit(Report(result._title(), [*result._rows(), Row("explanation", result.explain())]), args)

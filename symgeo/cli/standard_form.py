@@ -26,8 +26,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from symgeo.charts.form import standard_form
-    from symgeo.symbolic.display import Report
+    from symgeo.display import Report
+    from symgeo.singular.charts.standard_form import standard_form
 
     if args.charts < 0:
         raise SymgeoError("--charts is negative. Give the number of charts to print.")

@@ -6,17 +6,17 @@ from typing import Any, NamedTuple
 import sympy as sp
 
 from symgeo.errors import SymgeoError
+from symgeo.families.expectations import Divergent, is_closed
+from symgeo.families.family import Family
+from symgeo.families.find_domain import pruned
+from symgeo.families.transformations import bounds_on, with_constants
+from symgeo.geometry.evaluation import compute
 from symgeo.geometry.moments import Geometry
-from symgeo.geometry.views import compute
-from symgeo.models.calculus import expanded_log
-from symgeo.models.domain import Domain, Point, Range
-from symgeo.models.expectation.conditions import as_relation
-from symgeo.models.expectation.engine import Divergent, is_closed
-from symgeo.models.family import Family
-from symgeo.models.find_domain import pruned
-from symgeo.models.support import Support
-from symgeo.models.transformations import bounds_on, with_constants
-from symgeo.symbolic.reading import read_point
+from symgeo.integration.conditions import as_relation
+from symgeo.integration.support import Support
+from symgeo.reading.expressions import read_point
+from symgeo.simplify.calculus import expanded_log
+from symgeo.simplify.domain import Domain, Point, Range
 
 
 class Pair(NamedTuple):

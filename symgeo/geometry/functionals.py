@@ -6,15 +6,15 @@ from typing import Any
 import sympy as sp
 
 from symgeo.errors import SymgeoError
+from symgeo.families.expectations import Divergent, Moment
+from symgeo.families.transformations import with_constants
 from symgeo.geometry import tensors
+from symgeo.geometry.evaluation import MomentsAt, compute
 from symgeo.geometry.moments import Geometry
-from symgeo.geometry.views import View, compute
-from symgeo.models.calculus import differentiate
-from symgeo.models.domain import Domain, Point
-from symgeo.models.expectation.engine import Divergent, Moment
-from symgeo.models.tidy import tidy
-from symgeo.models.transformations import with_constants
-from symgeo.symbolic.reading import read_conditions, read_expression
+from symgeo.reading.expressions import read_conditions, read_expression
+from symgeo.simplify.calculus import differentiate
+from symgeo.simplify.domain import Domain, Point
+from symgeo.simplify.tidy import tidy
 
 
 def _read(geometry: Geometry, source: Any, what: str) -> tuple[Geometry, sp.Expr]:
@@ -72,7 +72,7 @@ def natural_gradient(geometry: Geometry, source: Any, at: Any) -> list[sp.Expr]:
     if not sp.Tuple(*gradient).has(*family.variables) or not point:
         return compute(lambda view: tensors.raised(view, [*map(Moment, gradient)]), geometry, point)[0]
 
-    def inverse_columns(view: View) -> list[Moment]:
+    def inverse_columns(view: MomentsAt) -> list[Moment]:
         return [entry for unit in sp.eye(view.size).tolist() for entry in tensors.raised(view, [*map(Moment, unit)])]
 
     inverse = sp.Matrix(len(gradient), len(gradient), compute(inverse_columns, geometry, point)[0])

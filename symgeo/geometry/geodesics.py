@@ -9,15 +9,15 @@ import sympy as sp
 from scipy.integrate import DOP853, OdeSolution, solve_bvp, solve_ivp
 from scipy.special import expit, logit
 
-from symgeo.codegen.compiled import lambdify
+from symgeo.compiling.lambdify import lambdify
+from symgeo.display import Displayed, Row
 from symgeo.errors import SymgeoError
+from symgeo.families.expectations import is_closed
 from symgeo.geometry import tensors
+from symgeo.geometry.evaluation import MomentsAt
 from symgeo.geometry.moments import Geometry
-from symgeo.geometry.views import View
-from symgeo.models.domain import Point
-from symgeo.models.expectation.engine import is_closed
-from symgeo.symbolic.display import Displayed, Row
-from symgeo.symbolic.reading import read_point
+from symgeo.reading.expressions import read_point
+from symgeo.simplify.domain import Point
 
 _MAX_POINTS = 1_000_000
 _MAX_ATTEMPTS = 40
@@ -51,7 +51,7 @@ def geodesic(geometry: Geometry, start: Any, end: Any, velocity: Any, count: Any
         raise SymgeoError(f"count must be a whole number from 2 to {_MAX_POINTS:,}.")
     first = family.read_point(start)
     constants = {symbol: first[symbol] for symbol in family.constants}
-    tensors.inverse_metric(View(geometry, first))
+    tensors.inverse_metric(MomentsAt(geometry, first))
     surface, origin = _Surface(geometry, constants), np.array([float(first[p]) for p in family.params])
     if velocity is not None:
         rates = read_point(velocity, map(family.to_user, family.params), what="velocity")
@@ -71,7 +71,7 @@ class _Surface:
     """The model as a Riemannian manifold, in coordinates that stretch each bounded range to the whole line."""
 
     def __init__(self, geometry: Geometry, constants: Point) -> None:
-        family, view = geometry.family, View(geometry, constants)
+        family, view = geometry.family, MomentsAt(geometry, constants)
         self._names, d = [symbol.name for symbol in family.params], len(family.params)
         moments = tensors.fisher(view)
         metric = sp.Matrix(d, d, [moment.value for moment in moments])

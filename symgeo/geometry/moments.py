@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import sympy as sp
 
 from symgeo.errors import SymgeoError
+from symgeo.families.expectations import Divergent, Expectations, Moment
+from symgeo.families.family import Family
 from symgeo.geometry.regularity import Indices, check_derivative
-from symgeo.models.calculus import differentiate
-from symgeo.models.domain import Point
-from symgeo.models.expectation.engine import Divergent, Expectations, Moment
-from symgeo.models.family import Family
-from symgeo.numeric.quadrature import evaluate
+from symgeo.quadrature.evaluation import evaluate
+from symgeo.simplify.calculus import differentiate
+from symgeo.simplify.domain import Point
 
 Key = tuple[Indices, ...]
 """A product of derivatives: ``((0, 0), (1,))`` stands for l_00 * l_1."""

@@ -9,12 +9,12 @@ from itertools import combinations
 import sympy as sp
 
 from symgeo.errors import SymgeoError
-from symgeo.models.calculus import break_expressions
-from symgeo.models.domain import Domain, Point
-from symgeo.models.expectation.pieces import Uncut, pieces
-from symgeo.models.expectation.substitutions import U, branches
-from symgeo.models.family import Family
-from symgeo.models.probing import precisely
+from symgeo.families.family import Family
+from symgeo.families.probing import precisely
+from symgeo.integration.pieces import Uncut, pieces
+from symgeo.integration.substitutions import U, branches
+from symgeo.simplify.calculus import break_expressions
+from symgeo.simplify.domain import Domain, Point
 
 Indices = tuple[int, ...]
 

@@ -5,18 +5,18 @@ from itertools import combinations_with_replacement, product
 
 import sympy as sp
 
+from symgeo.families.expectations import Moment, is_closed
+from symgeo.geometry.evaluation import MomentsAt
 from symgeo.geometry.moments import Key
-from symgeo.geometry.views import View
-from symgeo.models.calculus import differentiate
-from symgeo.models.expectation.engine import Moment, is_closed
-from symgeo.models.expectation.terms import combined
-from symgeo.models.matrices import determinant
-from symgeo.models.tidy import normal_form, tidy
+from symgeo.integration.terms import combined
+from symgeo.simplify.calculus import differentiate
+from symgeo.simplify.matrices import determinant
+from symgeo.simplify.tidy import normal_form, tidy
 
 Table = dict[tuple[int, ...], Moment]
 
 
-def _table(view: View, rank: int, key: Callable[..., Key]) -> Table:
+def _table(view: MomentsAt, rank: int, key: Callable[..., Key]) -> Table:
     """Return the moment for each index, deriving only one of those that symmetry makes equal."""
     keys = {i: tuple(sorted(tuple(sorted(part)) for part in key(*i))) for i in product(range(view.size), repeat=rank)}
     distinct = list(dict.fromkeys(keys.values()))
@@ -24,28 +24,28 @@ def _table(view: View, rank: int, key: Callable[..., Key]) -> Table:
     return {index: moments[key] for index, key in keys.items()}
 
 
-def _built(view: View, value: sp.Expr, parts: list[Moment]) -> Moment:
+def _built(view: MomentsAt, value: sp.Expr, parts: list[Moment]) -> Moment:
     result = combined(value, parts)
     return result._replace(value=tidy(value, view.domain.constrained(result.conditions)))
 
 
-def _matrix(view: View, moments: list[Moment]) -> sp.Matrix:
+def _matrix(view: MomentsAt, moments: list[Moment]) -> sp.Matrix:
     return sp.Matrix(view.size, view.size, [moment.value for moment in moments])
 
 
-def fisher(view: View) -> list[Moment]:
+def fisher(view: MomentsAt) -> list[Moment]:
     return list(_table(view, 2, lambda i, j: ((i,), (j,))).values())
 
 
-def inverse_metric(view: View) -> sp.Matrix:
+def inverse_metric(view: MomentsAt) -> sp.Matrix:
     return view.inverse(_matrix(view, fisher(view)))
 
 
-def amari_chentsov(view: View) -> list[Moment]:
+def amari_chentsov(view: MomentsAt) -> list[Moment]:
     return list(_table(view, 3, lambda i, j, k: ((i,), (j,), (k,))).values())
 
 
-def connection(view: View, alpha: sp.Expr) -> list[Moment]:
+def connection(view: MomentsAt, alpha: sp.Expr) -> list[Moment]:
     exponential = list(_table(view, 3, lambda i, j, k: ((i, j), (k,))).values())
     if alpha == 1:
         return exponential
@@ -53,20 +53,20 @@ def connection(view: View, alpha: sp.Expr) -> list[Moment]:
     return [_built(view, e.value + (1 - alpha) / 2 * t.value, [e, t]) for e, t in pairs]
 
 
-def jeffreys_prior(view: View) -> list[Moment]:
+def jeffreys_prior(view: MomentsAt) -> list[Moment]:
     metric = fisher(view)
     view.check_regular(_matrix(view, metric))
     return [_built(view, sp.sqrt(determinant(_matrix(view, metric), view.domain)), metric)]
 
 
-def raised(view: View, covector: list[Moment]) -> list[Moment]:
+def raised(view: MomentsAt, covector: list[Moment]) -> list[Moment]:
     """Multiply by the inverse of the metric."""
     metric = fisher(view)
     vector = inverse_metric(view) * sp.Matrix([moment.value for moment in covector])
     return [_built(view, entry, [*metric, *covector]) for entry in vector]
 
 
-def bias(view: View) -> list[Moment]:
+def bias(view: MomentsAt) -> list[Moment]:
     """Cox and Snell's formula, which Bartlett's identities reduce to a trace of the mixture connection."""
     d, upper = view.size, inverse_metric(view)
     mixture = connection(view, sp.S.NegativeOne)
@@ -74,7 +74,7 @@ def bias(view: View) -> list[Moment]:
     return raised(view, [combined(-trace / 2, mixture) for trace in traces])
 
 
-def efron_curvature(view: View) -> list[Moment]:
+def efron_curvature(view: MomentsAt) -> list[Moment]:
     """The squared norm of the part of the Hessian of l that is orthogonal to the constants and to the scores."""
     d, metric, exponential = view.size, fisher(view), connection(view, sp.S.One)
     upper = inverse_metric(view)
@@ -84,7 +84,9 @@ def efron_curvature(view: View) -> list[Moment]:
     return [_built(view, value - d, [*metric, *exponential, *hessians.values()])]
 
 
-def _inner_products(view: View, upper: sp.Matrix, symbols: list[sp.Expr]) -> Callable[[int, int, int, int], sp.Expr]:
+def _inner_products(
+    view: MomentsAt, upper: sp.Matrix, symbols: list[sp.Expr]
+) -> Callable[[int, int, int, int], sp.Expr]:
     """Return the function g^ab * Gamma_ij,a * Gamma_km,b of four indices."""
     d = view.size
     rows = sp.Matrix(d * d, d, symbols)
@@ -92,7 +94,7 @@ def _inner_products(view: View, upper: sp.Matrix, symbols: list[sp.Expr]) -> Cal
     return lambda i, j, k, m: sp.Add(*(lifted[i * d + j, a] * rows[k * d + m, a] for a in range(d)))
 
 
-def scalar_curvature(view: View) -> list[Moment]:
+def scalar_curvature(view: MomentsAt) -> list[Moment]:
     metric = fisher(view)
     upper = inverse_metric(view)
     planes = [
@@ -119,9 +121,9 @@ def levi_civita(metric: sp.Matrix, params: tuple[sp.Symbol, ...]) -> list[sp.Exp
     return [(slope(j, k, i) + slope(i, k, j) - slope(i, j, k)) / 2 for i, j, k in indices]
 
 
-def _from_metric(view: View, planes: list[tuple[int, int, int, int]]) -> tuple[list[Moment], list[Moment]] | None:
+def _from_metric(view: MomentsAt, planes: list[tuple[int, int, int, int]]) -> tuple[list[Moment], list[Moment]] | None:
     """Differentiate a closed metric. This needs no moment beyond it, so it also serves a density with a kink."""
-    general = fisher(View(view.geometry, {})) if view.point else fisher(view)
+    general = fisher(MomentsAt(view.geometry, {})) if view.point else fisher(view)
     metric, params = _matrix(view, general), view.geometry.family.params
     if not is_closed(metric):
         return None
@@ -136,7 +138,7 @@ def _from_metric(view: View, planes: list[tuple[int, int, int, int]]) -> tuple[l
     return None if values is None else (values[: view.size**3], values[view.size**3 :])
 
 
-def _from_moments(view: View, planes: list[tuple[int, int, int, int]]) -> tuple[list[Moment], list[Moment]]:
+def _from_moments(view: MomentsAt, planes: list[tuple[int, int, int, int]]) -> tuple[list[Moment], list[Moment]]:
     """Use Gauss's equation for the surface 2*sqrt(q), whose second derivatives are (l_ij + l_i*l_j/2)*sqrt(q)."""
     symbols, derivative = connection(view, sp.S.Zero), view.geometry.derivative
     bends = {}

@@ -5,7 +5,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from symgeo.errors import SymgeoError, import_extra
-from symgeo.symbolic.reading import read_expressions
+from symgeo.reading.expressions import read_expressions
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes as Axes

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from symgeo.codegen.compiled import lambdify
+from symgeo.compiling.lambdify import lambdify
 from symgeo.errors import SymgeoError
-from symgeo.online.estimator import OnlineEstimator
-from symgeo.online.path import Path
+from symgeo.estimation.online.estimator import OnlineEstimator
+from symgeo.estimation.online.path import Path
 from symgeo.plot.canvas import Axes, axes_for, label_axes, read_range, require
-from symgeo.symbolic.reading import read_point, read_symbols
+from symgeo.reading.expressions import read_point, read_symbols
 
 _POINTS = 601
 

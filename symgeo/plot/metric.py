@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from symgeo.codegen.compiled import lambdify
+from symgeo.compiling.lambdify import lambdify
 from symgeo.errors import SymgeoError
 from symgeo.model import Model
 from symgeo.plot.canvas import Axes, axes_for, label_axes, require
-from symgeo.symbolic.reading import read_expression
+from symgeo.reading.expressions import read_expression
 
 
 def fisher_ellipses(model: Model, points: Any, *, radius: float = 0.25, ax: Axes | None = None) -> Axes:

@@ -6,11 +6,11 @@ import numpy as np
 
 from symgeo.algebra.newton import minimal_points, newton_threshold
 from symgeo.algebra.polynomials import exponents, to_polynomial, to_rational
-from symgeo.charts.chart import Chart
-from symgeo.codegen.compiled import lambdify
+from symgeo.compiling.lambdify import lambdify
 from symgeo.errors import SymgeoError
 from symgeo.plot.canvas import Axes, axes_for, label_axes, matplotlib, read_range, require
-from symgeo.symbolic.reading import read_expression, read_symbols, sorted_symbols
+from symgeo.reading.expressions import read_expression, read_symbols, sorted_symbols
+from symgeo.singular.charts.chart import Chart
 
 _GRID = 400  # even, so that no grid line falls exactly on a divisor
 _DECADES = 8

@@ -8,7 +8,7 @@ from typing import Any
 
 from symgeo.errors import SymgeoError
 from symgeo.plot.canvas import Axes, axes_for, require
-from symgeo.singular.result import LearningCoefficient
+from symgeo.singular.coefficient.result import LearningCoefficient
 
 _LABEL_WIDTH = 24
 _COLOURS = {"attains": "#ffd9b3", "larger": "#dbe9f6", "open": "#eeeeee"}

@@ -1,1 +1,1 @@
-"""Learning coefficients with proof: read the question, search, and present or verify the answer."""
+"""Watanabe's singular learning theory: learning coefficients, standard forms and model selection."""

@@ -5,7 +5,7 @@ from typing import Any
 
 import sympy as sp
 
-from symgeo.symbolic.reading import is_list, read_expressions, read_symbols
+from symgeo.reading.expressions import is_list, read_expressions, read_symbols
 
 
 def degree_bound(expression: sp.Expr, variables: frozenset[sp.Symbol]) -> float:

@@ -6,9 +6,10 @@ import random
 import pytest
 from flint import fmpq_mat
 
-from symgeo.algebra.coordinates import simpler_coordinates
+from symgeo.algebra.heuristics.coordinates import simpler_coordinates
+from symgeo.algebra.heuristics.squares import as_sum_of_squares
 from symgeo.algebra.polynomials import ring
-from symgeo.algebra.squares import as_sum_of_squares
+from symgeo.runtime.deadline import Deadline
 
 a, b, c, d = VARIABLES = ring(4).gens()
 TANH = (a * b + c * d) ** 2 + (a * b**3 + c * d**3) ** 2
@@ -33,7 +34,7 @@ def dense_linear_map(seed):
     ],
 )
 def test_squares_are_recovered_exactly(poly, count):
-    squares = as_sum_of_squares(poly, math.inf)
+    squares = as_sum_of_squares(poly, Deadline(math.inf))
     assert len(squares) == count
     assert all(weight > 0 for weight, _ in squares)
     assert sum(weight * f**2 for weight, f in squares) == poly
@@ -49,7 +50,7 @@ def test_squares_are_recovered_exactly(poly, count):
     ],
 )
 def test_no_squares_are_invented(poly):
-    assert as_sum_of_squares(poly, math.inf) is None
+    assert as_sum_of_squares(poly, Deadline(math.inf)) is None
 
 
 @pytest.mark.parametrize("poly", [TANH, DIAGONAL], ids=["tanh", "diagonal"])
@@ -60,7 +61,7 @@ def test_no_squares_are_invented(poly):
 )
 def test_a_change_of_coordinates_is_undone(poly, change):
     disguised = poly.compose(*change)
-    images = simpler_coordinates([disguised], math.inf)
+    images = simpler_coordinates([disguised], Deadline(math.inf))
     assert len(disguised.compose(*images)) == len(poly)
     assert all(image(0, 0, 0, 0) == 0 for image in images)
     determinants = {
@@ -72,4 +73,4 @@ def test_a_change_of_coordinates_is_undone(poly, change):
 
 
 def test_short_polynomials_are_left_alone():
-    assert simpler_coordinates([a * b + c * d, a * b**3 + c * d**3], math.inf) is None
+    assert simpler_coordinates([a * b + c * d, a * b**3 + c * d**3], Deadline(math.inf)) is None

@@ -1,7 +1,7 @@
 import pytest
 import sympy as sp
 
-from symgeo.algebra.jets import Lift, NotAnalytic, taylor_polynomial
+from symgeo.algebra.taylor import Lift, NotAnalytic, taylor_polynomial
 
 x, y, t = sp.symbols("x y t")
 

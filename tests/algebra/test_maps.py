@@ -1,6 +1,6 @@
 from flint import fmpq_mat
 
-from symgeo.algebra.flows import moving_fields, preserves
+from symgeo.algebra.heuristics.flows import moving_fields, preserves
 from symgeo.algebra.implicit import polynomial_inverse, pull_back, solve_to_order
 from symgeo.algebra.polynomials import ring
 

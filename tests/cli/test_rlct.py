@@ -3,7 +3,7 @@ import json
 import pytest
 
 from symgeo.cli.main import main
-from symgeo.singular.search.branching import Search
+from symgeo.singular.coefficient.search.branching import Search
 
 CUSP = "(x^2 - y^3)^2"
 

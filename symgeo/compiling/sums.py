@@ -1,0 +1,65 @@
+"""Sums of many expressions over the rows of a data set, in one pass."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from symgeo.compiling.kernel import Kernel, contiguous, on_arrays
+from symgeo.programs.lowering import lower
+
+
+class SumKernel:
+    """Expressions in data and parameters. A nan or an infinity shows in the results, and nothing warns or raises.
+
+    ``backend`` is "numpy", "numba", or None to start with NumPy and compile once the work repays it.
+
+    >>> x, mu = sp.symbols("x mu")
+    >>> SumKernel([x - mu, (x - mu) ** 2, mu], [x], [mu])([np.array([1.0, 2.0, 6.0])], [2.0])
+    array([ 3., 17.,  6.])
+    """
+
+    def __init__(
+        self,
+        expressions: Sequence[sp.Expr],
+        data: Sequence[sp.Symbol],
+        parameters: Sequence[sp.Symbol],
+        *,
+        backend: str | None = None,
+    ) -> None:
+        self._arity, self._backend = len(data) + len(parameters), backend
+        exact = [sp.sympify(expression, strict=True) for expression in expressions]
+        self._program = lower(exact, [*data, *parameters], data, fast_division=True)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: self.__dict__[name] for name in ("_arity", "_backend", "_program")}
+
+    def __call__(self, columns: Sequence[np.ndarray], values: Sequence[float]) -> np.ndarray:
+        """The sum of each expression over the rows, with one 1-D array for each data symbol."""
+        arrays = [contiguous(column) for column in columns]
+        if any(array.shape != (len(arrays[0]),) for array in arrays):
+            raise ValueError("the columns must be one-dimensional and of one length")
+        return self._kernel([*arrays, *map(float, values)], len(arrays[0]))
+
+    def expect(self, rows: int) -> None:
+        """Announce work to come, so that compiling, if it will pay, happens at once."""
+        self._kernel.expect(rows)
+
+    def terms(self, columns: Sequence[Any], values: Sequence[Any]) -> np.ndarray:
+        """The expressions before summing, on the last axis. The data and the parameters broadcast together."""
+        inputs = [np.asarray(value, dtype=float)[()] for value in (*columns, *values)]
+        out = np.empty((len(self._program.outputs), *np.broadcast_shapes(*[value.shape for value in inputs])))
+        with np.errstate(all="ignore"):
+            for line, value in enumerate(self._on_arrays(*inputs)):
+                out[line] = value
+        return out.transpose(*range(1, out.ndim), 0)
+
+    @cached_property
+    def _kernel(self) -> Kernel:
+        return Kernel(self._program, self._arity, self._backend, summed=True)
+
+    @cached_property
+    def _on_arrays(self) -> Callable[..., tuple[Any, ...]]:
+        return on_arrays(self._program, self._arity)

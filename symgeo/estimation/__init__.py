@@ -1,0 +1,1 @@
+"""Maximum-likelihood estimation, in a batch and in one pass."""

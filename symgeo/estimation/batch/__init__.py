@@ -1,0 +1,1 @@
+"""Find the maximum of the likelihood of data that are all at hand."""

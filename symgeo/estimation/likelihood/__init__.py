@@ -1,0 +1,1 @@
+"""The compiled log-likelihood and its derivatives, which every estimator shares."""

@@ -1,0 +1,202 @@
+"""Turn what a user passes into float columns, and check them against the support."""
+
+import math
+import numbers
+import reprlib
+from collections.abc import Callable, Iterator, Mapping
+from decimal import Decimal
+from functools import lru_cache
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from symgeo.compiling.lambdify import lambdify
+from symgeo.errors import SymgeoError
+from symgeo.estimation.likelihood.log_likelihood import Likelihood
+from symgeo.integration.support import Support
+
+_ITEMS_AT_ONCE = 1 << 16
+_ROWS_AT_ONCE = 1 << 22
+
+
+class InvalidObservation(SymgeoError):
+    """An observation that the model cannot have produced. ``position`` counts from 0 within the call."""
+
+    def __init__(self, position: int, value: Any, reason: str) -> None:
+        super().__init__(position, value, reason)
+        self.position, self.value, self.reason = position, value, reason
+
+    def __str__(self) -> str:
+        return (
+            f"The observation at position {self.position}, {self.value}, {self.reason}. Nothing from this call was "
+            'taken in. Correct the data, or create the estimator with on_invalid="skip" to skip and count such values.'
+        )
+
+
+def chunks_of(source: Any, names: tuple[str, ...]) -> Iterator[np.ndarray]:
+    """Yield arrays of shape (variables, observations), of bounded size. They may share the source's memory."""
+    if hasattr(source, "__dask_graph__"):
+        raise SymgeoError("update_many would load this Dask collection whole. Use symgeo.fit_dask, which streams it.")
+    if hasattr(source, "columns") and set(names) <= set(map(str, source.columns)):
+        source = source[list(names)]
+    if hasattr(source, "__array__") and np.ndim(source) > 0:
+        array = source if isinstance(source, np.ndarray) else np.asarray(source)
+        for first in range(0, len(array), _ROWS_AT_ONCE):
+            yield columns_of(array[first : first + _ROWS_AT_ONCE], names, first)
+        return
+    items, first = _items_of(source), 0
+    while batch := list(islice(items, _ITEMS_AT_ONCE)):
+        yield columns_of(batch, names, first)
+        first += len(batch)
+
+
+def _items_of(source: Any) -> Iterator[Any]:
+    try:
+        if not isinstance(source, str | bytes | Mapping):
+            return iter(source)
+    except TypeError:
+        pass
+    raise SymgeoError(
+        f"update_many takes an array, a list, a generator or a column of observations, and got {reprlib.repr(source)}. "
+        "For one observation, call update."
+    )
+
+
+def columns_of(rows: Any, names: tuple[str, ...], first: int = 0) -> np.ndarray:
+    """Convert observations, of which the first has position ``first``. Missing values become NaN."""
+    if isinstance(rows, np.ma.MaskedArray):
+        rows = np.where(rows.mask, np.array(None), rows.data)
+    try:
+        array = np.asarray(rows)
+    except ValueError:  # ragged
+        array = np.empty(0, object)
+    shapes = [(len(names),), ()] if len(names) == 1 else [(len(names),)]
+    if array.dtype.kind in "fiub" and array.shape[1:] in shapes:
+        return np.ascontiguousarray(array.reshape(len(array), len(names)).T, dtype=float)
+    if array.dtype.kind in "mM":
+        raise SymgeoError("The observations are dates or durations. Convert them to numbers, in a unit of your choice.")
+    return np.array([_row_of(row, names, position) for position, row in enumerate(rows, first)]).T.copy()
+
+
+def _row_of(row: Any, names: tuple[str, ...], position: int) -> list[float]:
+    if isinstance(row, Mapping) and all(name in row for name in names):
+        row = [row[name] for name in names]
+    is_row = isinstance(row, list | tuple) or getattr(row, "ndim", 0) > 0
+    values = [_number_of(item) for item in islice(row, len(names) + 1)] if is_row else [_number_of(row)]
+    if len(values) != len(names) or None in values:
+        wanted = "one real number" if len(names) == 1 else f"a row of {len(names)} real numbers, for {', '.join(names)}"
+        raise SymgeoError(
+            f"The observation at position {position} is {reprlib.repr(row)}, but each must be {wanted}. "
+            "Convert text to numbers first, and give each array of observations its own call of update_many."
+        )
+    return [value for value in values if value is not None]
+
+
+def _number_of(item: Any) -> float | None:
+    if item is None or item is np.ma.masked or type(item).__name__ == "NAType":  # pandas' NA
+        return math.nan
+    if not isinstance(item, numbers.Real | Decimal | np.bool_ | sp.Expr):
+        return None
+    try:
+        return float(item)
+    except OverflowError:
+        return math.inf
+    except (TypeError, ValueError):
+        return None
+
+
+class Admission:
+    """Decides which observations the model can have produced."""
+
+    def __init__(self, likelihood: Likelihood) -> None:
+        self._family = family = likelihood.family
+        self.names = tuple(symbol.name for symbol in family.variables)
+        self._ends = [_included_ends(likelihood, index) for index in range(len(self.names))]
+        condition = _further_condition(likelihood)
+        self._further: Callable[..., np.ndarray] | None = None
+        if condition is not sp.true:
+            self._further = lambdify(family.variables, sp.Piecewise((1, condition), (0, True)), backend="numpy")
+        support = family.supports[0]
+        plain = len(self.names) == 1 and self._further is None and support.points is None
+        self.any_finite_number = plain and support == Support(-sp.oo, sp.oo)
+        # A lone number is valid if it lies strictly between the first two, and is whole where the third says so.
+        lo, hi = self._ends[0] if plain else (math.nan, math.nan)
+        self.lone_values = math.nextafter(lo, -math.inf), math.nextafter(hi, math.inf), support.discrete
+
+    def valid(self, data: np.ndarray) -> np.ndarray:
+        """Return a flag for each observation."""
+        flags = [self._within(data[index], index) for index in range(len(data))]
+        if self._further is not None:
+            flags.append(self._further(*data) > 0)
+        return flags[0] if len(flags) == 1 else np.logical_and.reduce(flags)
+
+    def _within(self, column: np.ndarray, index: int) -> np.ndarray:
+        support, (lo, hi) = self._family.supports[index], self._ends[index]
+        if support.points is not None:
+            return np.isin(column, [float(point) for point in support.points])
+        within = np.isfinite(column)
+        if support.lo.is_finite:
+            within &= column >= lo
+        if support.hi.is_finite:
+            within &= column <= hi
+        if support.discrete:
+            within &= column == np.floor(column)
+        return within
+
+    def refusal(self, row: np.ndarray, position: int) -> InvalidObservation:
+        values = row.tolist()
+        return InvalidObservation(position, values[0] if len(values) == 1 else tuple(values), self._reason(row))
+
+    def _reason(self, row: np.ndarray) -> str:
+        verb = "is" if len(row) == 1 else "holds a value that is"
+        if np.isnan(row).any():
+            return f"{verb} NaN or missing"
+        if np.isinf(row).any():
+            return f"{verb} infinite"
+        for index, (name, support) in enumerate(zip(self.names, self._family.supports, strict=True)):
+            if not self._within(row[index : index + 1], index)[0]:
+                return f"is outside the support of {name}, which is {_described(support, self._ends[index])}"
+        return "is outside the support: the density is zero there"
+
+
+admission_of = lru_cache(maxsize=32)(Admission)
+
+
+def _described(support: Support, ends: tuple[float, float]) -> str:
+    if support.discrete or support.points is not None or not (support.lo.is_number and support.hi.is_number):
+        return str(support)
+    left, right = (float(end) == included for end, included in zip(support.ends, ends, strict=True))
+    return f"{'[' if left else '('}{support.lo}, {support.hi}{']' if right else ')'}"
+
+
+def _included_ends(likelihood: Likelihood, index: int) -> tuple[float, float]:
+    """Return the least and greatest valid floats. An end counts if the derivatives are finite there."""
+    family = likelihood.family
+    support, sample = family.supports[index], family.region.samples(1)[0]
+    point = np.array([float(sample[symbol]) for symbol in family.params])
+    row = np.array([[float(sample[symbol])] for symbol in family.variables])
+    ends = []
+    for end, outward in zip(support.ends, (-math.inf, math.inf), strict=True):
+        row[index] = value = float(end) if end.is_number else outward
+        included = math.isfinite(value) and (support.discrete or np.isfinite(likelihood.terms(row, point)).all())
+        ends.append(value if included else math.nextafter(value, -outward))
+    return ends[0], ends[1]
+
+
+def _further_condition(likelihood: Likelihood) -> sp.Basic:
+    """Return what ends that depend on other variables require, and that no piece of zero density applies."""
+    family, conditions = likelihood.family, []
+    for symbol, support in zip(family.variables, family.supports, strict=True):
+        relation = sp.Ge if support.discrete else sp.Gt
+        gaps = ((support.lo, symbol - support.lo), (support.hi, support.hi - symbol))
+        conditions += [relation(gap, 0, evaluate=False) for end, gap in gaps if not end.is_number]
+    folded = sp.piecewise_fold(family.density)
+    if isinstance(folded, sp.Piecewise) and not any(condition.has(*family.params) for _, condition in folded.args):
+        earlier = sp.false
+        for value, condition in folded.args:
+            if value == 0:
+                conditions.append(earlier | ~condition)
+            earlier |= condition
+    return sp.And(*conditions)

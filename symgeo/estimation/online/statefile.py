@@ -1,0 +1,166 @@
+"""The saved form of an estimator: strict, versioned JSON with a checksum. docs/estimation.md describes it."""
+
+import contextlib
+import dataclasses
+import hashlib
+import json
+import math
+import os
+import secrets
+import shutil
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from symgeo.errors import SymgeoError
+from symgeo.estimation.likelihood.log_likelihood import Likelihood, likelihood_of
+from symgeo.estimation.online import fields
+from symgeo.estimation.online.runs import Run, Runner, read_settings
+from symgeo.families.records import from_record, to_record
+from symgeo.model import Model
+
+FORMAT = "symgeo.OnlineEstimator"
+VERSION = 1
+_LARGEST_FILE = 1 << 30
+
+
+class Snapshot(NamedTuple):
+    model: Model
+    runner: Runner
+    run: Run
+    pending: np.ndarray
+    metadata: dict[str, Any]
+
+
+def write(path: Any, snapshot: Snapshot) -> None:
+    name = _file_name(path)
+    document = {**to_document(snapshot), "model": to_record(snapshot.model._family)}
+    try:
+        if not isinstance(snapshot.metadata, dict):
+            raise TypeError("it is not a dict")
+        document["metadata"] = json.loads(json.dumps(snapshot.metadata, allow_nan=False))
+    except (TypeError, ValueError, RecursionError) as error:
+        raise SymgeoError(f"The metadata cannot be saved: {error}. Keep only JSON data in it.") from error
+    text = json.dumps({**document, "sha256": checksum(document)}, allow_nan=False) + "\n"
+    try:
+        _replace(os.path.realpath(name), text)
+    except (OSError, ValueError) as error:
+        raise SymgeoError(f"Cannot save to {name}: {_cause(error)}. Choose a file in a writable folder.") from error
+
+
+def _replace(target: str, text: str) -> None:
+    if os.path.exists(target) and not os.path.isfile(target):
+        raise ValueError("it is not a regular file")
+    temporary = os.path.join(os.path.dirname(target), f".symgeo-{secrets.token_hex(8)}.tmp")
+    try:
+        with open(temporary, "x", encoding="ascii") as file:
+            file.write(text)
+            file.flush()
+            os.fsync(file.fileno())
+        with contextlib.suppress(OSError):
+            shutil.copymode(target, temporary)
+        os.replace(temporary, target)
+    finally:
+        with contextlib.suppress(OSError):
+            os.remove(temporary)
+
+
+def read(path: Any) -> Snapshot:
+    name = _file_name(path)
+    try:
+        with open(name, "rb") as file:
+            too_large = os.fstat(file.fileno()).st_size > _LARGEST_FILE
+            content = b"" if too_large else file.read(_LARGEST_FILE)
+    except (OSError, ValueError) as error:
+        raise SymgeoError(f"Cannot read {name}: {_cause(error)}. Give the path that was passed to save.") from error
+    try:
+        document = _verified(content)
+        return from_document(document, Model._from_family(from_record(document.get("model"))))
+    except SymgeoError as error:
+        raise SymgeoError(f"Cannot load {name}. {error}") from error
+
+
+def _verified(content: bytes) -> dict[str, Any]:
+    try:
+        document = json.loads(content)
+        claimed = document.pop("sha256", None) if isinstance(document, dict) else None
+        actual = checksum(document)
+    except (ValueError, RecursionError) as error:
+        raise fields.damage("it is not valid JSON") from error
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        raise SymgeoError("It is not a saved estimator. Give a file that OnlineEstimator.save wrote.")
+    version = fields.whole(document, "version")
+    if version != VERSION:
+        raise SymgeoError(f"It has format version {version}, and this symgeo reads version {VERSION}. Upgrade symgeo.")
+    if claimed != actual:
+        raise fields.damage("its content does not match its checksum")
+    return document
+
+
+def checksum(document: Any) -> str:
+    """Hash the content and not its layout, so that reformatting the file does no harm."""
+    canonical = json.dumps(document, sort_keys=True, separators=(",", ":"), allow_nan=False)
+    return hashlib.sha256(canonical.encode("ascii")).hexdigest()
+
+
+def to_document(snapshot: Snapshot) -> dict[str, Any]:
+    """Return everything but the model as JSON data."""
+    run = snapshot.run
+    state = {field.name: _plain(getattr(run.state, field.name)) for field in dataclasses.fields(run.state)}
+    return {
+        "format": FORMAT,
+        "version": VERSION,
+        "settings": snapshot.runner.settings._asdict(),
+        "centred": _centred(snapshot.runner.likelihood),
+        "skipped": run.skipped,
+        "state": {"phase": fields.PHASE_OF[type(run.state)], **state},
+        "pending": snapshot.pending.tolist(),
+        "path": _plain(run.records),
+        "metadata": dict(snapshot.metadata) if isinstance(snapshot.metadata, dict) else snapshot.metadata,
+    }
+
+
+def from_document(document: dict[str, Any], model: Model) -> Snapshot:
+    likelihood = likelihood_of(model._family)
+    if document.get("centred", "") != _centred(likelihood):
+        raise fields.damage("'centred' does not suit the model")
+    options = fields.table(document, "settings")
+    initial = fields.table(options, "initial")
+    settings = read_settings(
+        likelihood,
+        options.get("method"),
+        {name: fields.number(initial, name) for name in initial},
+        fields.whole(options, "warmup"),
+        options.get("on_invalid"),
+        options.get("record"),
+    )
+    runner = Runner(likelihood, settings)
+    state = fields.read_state(fields.table(document, "state"), runner)
+    pending = fields.read_pending(document, likelihood, state.due - state.n)
+    run = Run(state, fields.whole(document, "skipped"), fields.read_records(document, runner, state.n))
+    return Snapshot(model, runner, run, pending, fields.table(document, "metadata"))
+
+
+def _centred(likelihood: Likelihood) -> str | None:
+    return likelihood.centring.symbol.name if likelihood.centring else None
+
+
+def _plain(value: Any) -> Any:
+    """JSON has no infinity and no NaN, so they are written as text."""
+    if isinstance(value, np.ndarray):
+        return value.tolist() if np.isfinite(value).all() else _plain(value.tolist())
+    if hasattr(value, "_asdict"):
+        return {key: _plain(item) for key, item in value._asdict().items() if key != "layout"}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return str(value) if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _file_name(path: Any) -> str:
+    if not isinstance(path, str | os.PathLike):
+        raise SymgeoError(f"The path must be text or a pathlib.Path, not {type(path).__name__}.")
+    return os.fsdecode(path)
+
+
+def _cause(error: Exception) -> str:
+    return getattr(error, "strerror", None) or str(error)

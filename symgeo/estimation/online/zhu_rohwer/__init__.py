@@ -1,0 +1,1 @@
+"""The on-line algorithm of Zhu and Rohwer (1996), ``method="ancillary"``."""

@@ -1,0 +1,236 @@
+"""The algorithm of Zhu and Rohwer (1996), equations 3.1 to 3.3, in the frame that `frames` describes.
+
+Lengths along the model are arc lengths, in which their rates of turning K and T are kappa2 and kappa3.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from symgeo.estimation.batch.ascent import LocalMaximum
+from symgeo.estimation.likelihood.log_likelihood import Batch, Likelihood
+from symgeo.estimation.likelihood.results import Estimate
+from symgeo.estimation.online.diagnostics import DRIFT, UNSETTLED, drift_threshold, troubles_of
+from symgeo.estimation.online.zhu_rohwer.frames import TILT_LOWEST, TILTS_PER_UNIT, Frame, Moments, frames_of
+
+_CELLS_PER_UNIT = 32  # the geometry is interpolated across cells this much shorter than an arc of length 1
+_FEWEST_JUDGED = 500
+_HOPELESS = 1e300
+
+
+@dataclass(frozen=True)
+class AncillaryState:
+    """The state after the start: the estimate, and the auxiliary point that criticises it."""
+
+    n: int
+    due: int  # the n at which the next block begins
+    spacing: float
+    cell: int
+    offset: float  # the estimate's coordinate is cell * spacing + offset
+    normal: float  # the paper's theta2
+    effective_n: float
+    squares: float  # the sum of T^2
+    block_sum: float  # of T, since the block began
+    block_squares: float
+    drifted: bool
+    spill: float  # the sum of T that steps too long for the osculating circle failed to use
+
+
+class _Cell(NamedTuple):
+    knot: float
+    frame: Frame
+    change: tuple[float, ...]  # of the frame, per unit of offset
+    tilts: list[Moments]
+
+    def frame_at(self, offset: float) -> Frame:
+        return Frame(*(value + offset * change for value, change in zip(self.frame, self.change, strict=True)))
+
+
+class AncillaryMethod:
+    """The rules by which a AncillaryState changes. Each returns a new one."""
+
+    default_warmup = 64
+    most_waiting = 128
+
+    def __init__(self, likelihood: Likelihood) -> None:
+        self.likelihood = likelihood
+        self._frames = frames_of(likelihood)
+        self._axis = self._frames.axis
+        self._cells: dict[tuple[float, int], _Cell | None] = {}
+
+    def ready(self, data: np.ndarray, optimum: LocalMaximum) -> bool:
+        return optimum.outcome == "maximum" and not self.begin(data, optimum, False).spill
+
+    def begin(self, data: np.ndarray, optimum: LocalMaximum, drifted: bool) -> AncillaryState:
+        n, value = data.shape[1], float(optimum.point[0])
+        frame = self._frames.at(value)
+        length = 1 / frame.kappa1 if frame else 1.0
+        width = min(length, 1.0) if self._axis.bounded else length
+        spacing = 2.0 ** round(math.log2(width / _CELLS_PER_UNIT))
+        cell, offset = self._located(spacing, value)
+        squares = float(optimum.jet.scatter[0, 0]) * length * length
+        sound = optimum.outcome == "maximum" and math.isfinite(squares) and self._cell(spacing, cell) is not None
+        squares, spill = (squares, 0.0) if sound else (float(n), _HOPELESS)
+        return AncillaryState(n, 2 * n, spacing, cell, offset, 0.0, float(n), squares, 0.0, 0.0, drifted, spill)
+
+    def absorb(self, state: AncillaryState, data: np.ndarray) -> AncillaryState:
+        """Take in observations, of which there must be no more than are due."""
+        state = replace(self._stepped(state, zip(*data.tolist(), strict=True)), n=state.n + data.shape[1])
+        return self._closed(state) if state.n == state.due else state
+
+    def _stepped(self, state: AncillaryState, rows: Iterator[tuple[float, ...]]) -> AncillaryState:
+        spacing, index, offset = state.spacing, state.cell, state.offset
+        b, size, spill = state.normal, state.effective_n, state.spill
+        total, squares, block_squares = state.block_sum, state.squares, state.block_squares
+        cell = self._cell(spacing, index)
+        if cell is None:
+            return state
+        scores, shift, bounded = self._frames.scores, self._axis.shift, self._axis.bounded
+        knot, (k1, k2, k3, ge, gm), (dk1, dk2, dk3, dge, dgm), tilts = cell
+        for row in rows:
+            kappa1, kappa2 = k1 + offset * dk1, k2 + offset * dk2
+            value = shift(knot, offset) if bounded else knot + offset
+            first, second = scores(*row, value)
+            if not math.isfinite(first + second):
+                first, second = Batch(self.likelihood, np.array([row]).T).jet(np.array([value])).sums[:2].tolist()
+            t = first / kappa1
+            m = (second - (ge + offset * dge) * first) / kappa1 / kappa1 / kappa2
+            if not abs(t) + abs(m) < 1e100:
+                spill = _HOPELESS
+                continue
+            total, squares, block_squares = total + t, squares + t * t, block_squares + t * t
+            size += 1
+            along, tilt = _newton(t, m + 1 / kappa2, b * kappa2, tilts, size)
+            # (3.2) and (3.3): project on the osculating circle, whose centre is at b = 1 / kappa2^2.
+            sine, cosine = along * kappa2, 1 - tilt * kappa2
+            arc = math.atan2(sine, cosine) / kappa2
+            b = max((1 - math.hypot(sine, cosine)) / kappa2, TILT_LOWEST) / kappa2
+            if abs(along) > 0.5:
+                spill += size * abs(along)
+            size = max(size * math.cos(min((k3 + offset * dk3) * abs(arc), 1.0)) ** 2, 1.0)
+            step = arc / kappa1
+            # Follow the mixture connection, along which an exponential family's estimate is a running mean.
+            step *= math.exp(max(-0.5, min(-0.5 * (gm + offset * dgm) * step, 0.5)))
+            if bounded and abs(step) > 1:
+                step, spill = math.copysign(1, step), spill + size * abs(arc)
+            if 0 <= offset + step < spacing:
+                offset += step
+                continue
+            cells, remainder = divmod(offset + step, spacing)
+            if not abs(cells) < 1e15 or (cell := self._cell(spacing, index + int(cells))) is None:
+                spill += size * abs(arc)
+                continue
+            index, offset = index + int(cells), remainder
+            knot, (k1, k2, k3, ge, gm), (dk1, dk2, dk3, dge, dgm), tilts = cell
+        state = replace(state, cell=index, offset=offset, normal=b, effective_n=size, spill=min(spill, _HOPELESS))
+        return replace(state, block_sum=total, squares=squares, block_squares=block_squares)
+
+    def _closed(self, state: AncillaryState) -> AncillaryState:
+        return replace(state, due=2 * state.n, block_sum=0.0, block_squares=0.0, drifted=_drifted(state))
+
+    def read(self, state: AncillaryState) -> Estimate:
+        frame = self.frame(state)
+        point = np.array([self._value(state)])
+        if frame is None:
+            return Estimate(point, None, None, state.effective_n, (UNSETTLED,))
+        covariance = np.ones((1, 1)) / frame.kappa1 / frame.kappa1 / state.effective_n
+        sandwich = covariance * (state.squares / state.n) / np.square(_observed_share(state, frame))
+        return Estimate(point, covariance, sandwich, state.effective_n, self.troubles(state))
+
+    def troubles(self, state: AncillaryState) -> tuple[str, ...]:
+        frame = self.frame(state)
+        if frame is None:
+            return (UNSETTLED,)
+        if state.n < _FEWEST_JUDGED:
+            return (UNSETTLED,) * (state.spill == _HOPELESS)
+        unsettled = state.spill > 3 * math.sqrt(state.n) or state.effective_n < state.n / 4
+        variance = np.array([[1 / frame.kappa1 / frame.kappa1 / state.effective_n]])
+        found = troubles_of("maximum", state.n, variance, self.likelihood.coordinates.bounded)
+        return (DRIFT,) * _drifted(state) + found + (UNSETTLED,) * unsettled
+
+    def merge(self, first: AncillaryState, second: AncillaryState) -> AncillaryState:
+        """Average the two auxiliary points, each weighted by the information that it has observed."""
+        n, size = first.n + second.n, first.effective_n + second.effective_n
+        joined = replace(
+            self._closed(first),
+            n=n,
+            due=2 * n,
+            effective_n=size,
+            normal=(first.effective_n * first.normal + second.effective_n * second.normal) / size,
+            squares=first.squares + second.squares,
+            spill=min(first.spill + second.spill, _HOPELESS),
+        )
+        one, other = self.read(first), self.read(second)
+        frames = self.frame(first), self.frame(second)
+        if frames[0] is None or frames[1] is None or one.sandwich is None or other.sandwich is None:
+            return replace(joined, spill=_HOPELESS)
+        weights = [c.effective_n * _observed_share(c, f) for c, f in ((first, frames[0]), (second, frames[1]))]
+        gap = self._axis.between(self._value(first), self._value(second))
+        step = gap * weights[1] / sum(weights)
+        cell, offset = self._located(first.spacing, self._axis.shift(self._value(first), step))
+        variance = max(one.sandwich[0, 0], other.sandwich[0, 0]) * min(first.n, second.n) * n / first.n / second.n
+        differ = min(first.n, second.n) >= _FEWEST_JUDGED and gap * gap > drift_threshold(1) * variance
+        return replace(joined, cell=cell, offset=offset, drifted=joined.drifted or _drifted(second) or bool(differ))
+
+    def frame(self, state: AncillaryState) -> Frame | None:
+        cell = self._cell(state.spacing, state.cell)
+        return None if cell is None else cell.frame_at(state.offset)
+
+    def _value(self, state: AncillaryState) -> float:
+        return self._axis.shift(self._knot(state.spacing, state.cell), state.offset)
+
+    def _knot(self, spacing: float, index: int) -> float:
+        return self._axis.shift(self._axis.origin, index * spacing)
+
+    def _located(self, spacing: float, value: float) -> tuple[int, float]:
+        index = math.floor(max(-1e300, min(self._axis.between(self._axis.origin, value) / spacing, 1e300)))
+        knot = self._knot(spacing, index)
+        offset = self._axis.between(knot, value) if self._axis.lo < knot < self._axis.hi else 0.0
+        return index, max(0.0, min(offset, spacing))
+
+    def _cell(self, spacing: float, index: int) -> _Cell | None:
+        if (spacing, index) not in self._cells:
+            if len(self._cells) > 4096:
+                self._cells.clear()
+            self._cells[spacing, index] = self._new_cell(spacing, index)
+        return self._cells[spacing, index]
+
+    def _new_cell(self, spacing: float, index: int) -> _Cell | None:
+        knot = self._knot(spacing, index)
+        left, right = self._frames.at(knot), self._frames.at(self._knot(spacing, index + 1))
+        if left is None or right is None:
+            return None
+        change = tuple((after - before) / spacing for before, after in zip(left, right, strict=True))
+        # The higher moments of r matter only to second order, so many cells share a table.
+        anchor = self._knot(spacing, round(index / _CELLS_PER_UNIT) * _CELLS_PER_UNIT)
+        return _Cell(knot, left, change, self._frames.tilts(anchor))
+
+
+def _newton(t: float, m: float, tilt: float, tilts: list[Moments], size: float) -> tuple[float, float]:
+    """(3.1): one Newton step in the auxiliary family for an observation with tangent t and centred normal m."""
+    place = (max(TILT_LOWEST, min(tilt, 1.0)) - TILT_LOWEST) * TILTS_PER_UNIT
+    row = int(place)
+    above = place - row
+    below = 1 - above
+    (t0, m0, tt0, tm0, mm0), (t1, m1, tt1, tm1, mm1) = tilts[row], tilts[row + 1]
+    t -= below * t0 + above * t1
+    m -= below * m0 + above * m1 + tilt
+    tt, tm, mm = below * tt0 + above * tt1, below * tm0 + above * tm1, below * mm0 + above * mm1
+    determinant = (tt * mm - tm * tm) * size
+    return (mm * t - tm * m) / determinant, tilt + (tt * m - tm * t) / determinant
+
+
+def _observed_share(state: AncillaryState, frame: Frame) -> float:
+    """Return the observed information as a share of the expected."""
+    return max(1 - state.normal * frame.kappa2 * frame.kappa2, 1e-6)
+
+
+def _drifted(state: AncillaryState) -> bool:
+    """Each T is drawn at an estimate that has not seen it, so on honest data a block's sum is a martingale."""
+    length = state.n - state.due // 2
+    variance = max(state.block_squares, length * state.squares / state.n, length)
+    unlikely = state.block_sum * state.block_sum > drift_threshold(1) * variance
+    return state.drifted or (state.n >= _FEWEST_JUDGED and unlikely)

@@ -1,0 +1,161 @@
+"""Find the ranges that the user left out, by walking outwards from a valid point until the density stops being one."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import sympy as sp
+
+from symgeo.errors import SymgeoError
+from symgeo.families.boundaries import boundaries
+from symgeo.families.declarations import Draft
+from symgeo.families.find_support import Reading
+from symgeo.families.probing import as_values, floats, grid, is_plausible
+from symgeo.integration.conditions import essential_part, open_conditions
+from symgeo.simplify.domain import Domain, Point, Range
+
+_PROBES = 3
+_MAX_CAPPED = 4
+_NUDGE = sp.Rational(1, 10**5)
+
+
+def find_domains(draft: Draft, reading: Reading) -> Iterator[Domain]:
+    """Yield domains around the reading's point, the widest first.
+
+    The narrower ones serve when a boundary that the probes passed changes the mass, as the sign of a scale can.
+    """
+    search = _Search(draft, reading)
+    for _ in range(2 if search.domain.positive else 1):
+        for symbol in search.cuts:
+            search.widen(symbol, -1)
+            search.widen(symbol, 1)
+    yield search.settled()
+    yield (cell := _Search(draft, reading).settled())
+    # A probability or a branching rate loses mass beyond 1, which no factor of the formula need show.
+    for symbol in list(search.cuts)[:_MAX_CAPPED]:
+        if 0 < reading.witness[symbol] < 1 < cell[symbol].hi:
+            yield cell.extended({symbol: cell[symbol]._replace(hi=sp.S.One)})
+    yield _Search(draft, reading, within_unit=True).settled()
+
+
+def pruned(domain: Domain) -> Domain:
+    """Drop the constraints that the ranges imply, and write the others as simply as the ranges allow."""
+    box = Domain(domain.ranges)
+    kept = open_conditions(domain.positive, box)
+    return box.constrained(domain.positive if kept is None else kept)
+
+
+def narrowed(domain: Domain, conditions: Iterable[sp.Expr], declared: frozenset[str]) -> Domain:
+    """Add the conditions under which the mass is finite, as ends of ranges where they can be."""
+    for condition in conditions:
+        condition = essential_part(condition, domain)
+        (symbol, *others), roots = condition.free_symbols, _real_roots(condition)
+        if not others and symbol.name in declared:
+            raise SymgeoError(
+                f"The mass of the density is finite only where {condition} > 0. Narrow the domain of {symbol}."
+            )
+        if others or len(roots) != 1 or sp.degree(condition) != 1 or domain[symbol].integer:
+            domain = domain.constrained([condition])
+        else:
+            end = "lo" if condition.coeff(symbol) > 0 else "hi"
+            domain = domain.extended({symbol: domain[symbol]._replace(**{end: roots[0]})})
+    return domain
+
+
+def _real_roots(polynomial: sp.Expr) -> list[sp.Expr]:
+    if len(polynomial.free_symbols) != 1 or not polynomial.is_polynomial():
+        return []
+    (symbol,) = polynomial.free_symbols
+    if polynomial == symbol:
+        return [sp.S.Zero]
+    coefficients = sp.Poly(polynomial, symbol).all_coeffs()
+    if len(coefficients) == 2:
+        return [-coefficients[1] / coefficients[0]]
+    return [root for root in sp.roots(coefficients) if root.is_real] if len(coefficients) == 3 else []
+
+
+class _Search:
+    def __init__(self, draft: Draft, reading: Reading, *, within_unit: bool = False) -> None:
+        self._draft, self._reading = draft, reading
+        limits, witness = reading.limits, reading.witness
+        found = boundaries(draft.density, draft.variables, reading.supports)
+        values = as_values(witness)
+        joint = [b if floats(b, values)[0] > 0 else -b for b in found if len(b.free_symbols) > 1]
+        self._doubtful = [b for b in joint if limits.sign(b) != 1]
+        self.cuts: dict[sp.Symbol, list[sp.Expr]] = {}
+        cells = {}
+        for symbol, (lo, hi, integer) in limits.ranges:
+            if symbol in draft.declared or integer:
+                continue
+            inner = {sp.S.Zero, *(root for b in found if b.free_symbols == {symbol} for root in _real_roots(b))}
+            if within_unit or any(b.has(symbol) and b.as_coeff_Add()[0] == 1 for b in joint):
+                inner.add(sp.S.One)
+            self.cuts[symbol] = cuts = [lo, *sorted(cut for cut in inner if lo < cut < hi), hi]
+            cells[symbol] = Range(
+                max(c for c in cuts if c < witness[symbol]), min(c for c in cuts if c > witness[symbol])
+            )
+        # A declared range that breaks a requirement by itself is an error to report, and is not narrowed silently.
+        required = [
+            e
+            for e in limits.positive
+            if e in draft.limits.positive or len(e.free_symbols) > 1 or not e.free_symbols <= draft.declared
+        ]
+        self.domain = Domain(limits.ranges).extended(cells).constrained([*required, *self._doubtful])
+
+    def _is_valid(self, point: Point) -> bool:
+        return is_plausible(self._draft.density, self._draft.variables, self._reading.supports, point)
+
+    def widen(self, symbol: sp.Symbol, side: int) -> None:
+        cuts = self.cuts[symbol][::side]
+        while True:
+            near, edge = self.domain[symbol][:2][::side]
+            if edge == cuts[-1] or (edge == 0 and self._is_a_half_turn(symbol)):
+                return
+            beyond = cuts[cuts.index(edge) + 1]
+            cell = self.domain.extended({symbol: Range(*(edge, beyond)[::side])})
+            if not self._is_valid_throughout(cell, symbol, edge):
+                return
+            self.domain = self.domain.extended({symbol: Range(*(near, beyond)[::side])})
+
+    def _is_a_half_turn(self, symbol: sp.Symbol) -> bool:
+        """Tell whether the other sign of a concentration only repeats the family, with its direction turned by pi."""
+        density = self._draft.density
+        angles = {s for wave in density.atoms(sp.sin, sp.cos) for s in wave.free_symbols} & self.cuts.keys() - {symbol}
+        turned = (density.xreplace({symbol: -symbol, angle: angle + sp.pi}) for angle in angles)
+        return density.xreplace({symbol: -symbol}) != density and density in turned
+
+    def _is_valid_throughout(self, cell: Domain, symbol: sp.Symbol, edge: sp.Expr) -> bool:
+        first = cell.sample(0)
+        if first is None or not self._is_valid(first) or not self._is_smooth_across({**first, symbol: edge}, symbol):
+            return False
+        return all(map(self._is_valid, [*cell.samples(_PROBES)[1:], *cell.near_edges(first, [symbol])]))
+
+    def _is_smooth_across(self, point: Point, symbol: sp.Symbol) -> bool:
+        """A scale collapses the density at 0, whereas a removable singularity leaves it as it was."""
+        if self._is_valid(point):
+            draft, supports = self._draft, self._reading.supports
+            return bool(np.any(floats(draft.density, grid(draft.variables, supports, point)) > 0)) or self._is_far_off(
+                point, symbol
+            )
+        heights = [self._heights({**point, symbol: point[symbol] + k * _NUDGE}) for k in (-1, 2)]
+        return bool(
+            np.any(heights[0] > 0) and np.allclose(heights[0], heights[1], rtol=0.05, atol=1e-4 * np.max(heights[0]))
+        )
+
+    def _is_far_off(self, point: Point, symbol: sp.Symbol) -> bool:
+        """Tell whether the grid misses the mass whatever the symbol is, as it does for a narrow peak far away."""
+        return not np.any(self._heights({**point, symbol: self._reading.witness[symbol]}) > 0)
+
+    def _heights(self, point: Point) -> np.ndarray:
+        return floats(self._draft.density, grid(self._draft.variables, self._reading.supports, point))
+
+    def settled(self) -> Domain:
+        """Return the domain without the joint constraints beyond which the density is just as valid."""
+        domain = self.domain
+        for boundary in self._doubtful:
+            without = Domain(domain.ranges, tuple(e for e in domain.positive if e != boundary))
+            if without.sign(boundary) != 1:
+                beyond = without.constrained([-boundary]).samples(2 * _PROBES)
+                if not beyond or not all(map(self._is_valid, beyond)):
+                    continue
+            domain = without
+        return pruned(domain)

@@ -1,0 +1,204 @@
+"""Find the support that the user left out, and a value of the parameters at which the formula is a density."""
+
+from collections.abc import Iterator
+from itertools import combinations, islice, product
+from typing import NamedTuple
+
+import numpy as np
+import sympy as sp
+from sympy.functions.elementary.trigonometric import TrigonometricFunction
+
+from symgeo.errors import SymgeoError
+from symgeo.families.boundaries import definiteness, irreducible_factors, requirements
+from symgeo.families.declarations import Draft
+from symgeo.families.mass import describe_space, mass_at
+from symgeo.families.probing import as_values, floats, grid, has_light_ends, is_plausible
+from symgeo.integration.conditions import open_conditions
+from symgeo.integration.support import Support
+from symgeo.simplify.calculus import differentiate, with_gammas
+from symgeo.simplify.domain import Domain, Point, Range
+
+Supports = tuple[Support, ...]
+
+_ZERO, _ONE = sp.S.Zero, sp.S.One
+_MAX_COMBINATIONS = 60
+_MAX_ROOTS = 4
+_MAX_TERMS = 20
+_MAX_SYMBOLS_AS_ENDS = 6
+# Where to look for a first valid point. The domain grows from there.
+_STARTS = (Range(_ZERO, _ONE), Range(sp.Integer(2), sp.oo), Range(_ZERO, sp.oo), Range(-sp.oo, _ZERO), Range())
+
+
+class Reading(NamedTuple):
+    """Supports, the limits that they put on the other symbols, and a point at which the density is valid on them."""
+
+    supports: Supports
+    limits: Domain
+    witness: Point
+
+
+def find_reading(draft: Draft, *, any_mass: bool) -> Reading | None:
+    """Return the one reading with mass 1, or with ``any_mass`` the first that has a finite mass."""
+    is_given = None not in draft.supports
+    for is_usual in (True,) if is_given or any_mass else (True, False):
+        for start, index in product(_STARTS, range(2)):
+            found: list[Reading] = []
+            for supports in _candidates(draft, start, index, is_usual):
+                # Half of a Gaussian response over twice the range of its input has mass 1 too, but makes no sense.
+                if len(supports) > 1 and any(_whole_lines(supports) < _whole_lines(r.supports) for r in found):
+                    continue
+                reading = _reading(draft, supports, start, index)
+                if reading is None or any(_is_nested(reading, other) for other in found):
+                    continue
+                if is_given:
+                    return reading
+                mass = mass_at(draft.density, dict(zip(draft.variables, supports, strict=True)), reading.witness)
+                if any_mass and mass > 0 and _is_natural(draft, reading):
+                    return reading
+                if abs(mass - 1) < 1e-6 and not any_mass:
+                    found.append(reading)
+            if found:
+                return _only(found, draft)
+    return None
+
+
+def _whole_lines(supports: Supports) -> int:
+    return sum(support.ends == (-sp.oo, sp.oo) for support in supports)
+
+
+def _only(found: list[Reading], draft: Draft) -> Reading:
+    most = max(_whole_lines(reading.supports) for reading in found)
+    found = [reading for reading in found if _whole_lines(reading.supports) == most]
+    if len(found) > 1:
+        spaces = (describe_space(dict(zip(draft.variables, r.supports, strict=True))) for r in found)
+        raise SymgeoError(f"The density has mass 1 on {' and on '.join(spaces)}. Choose one with support=.")
+    return found[0]
+
+
+def limits_for(draft: Draft, supports: Supports) -> Domain:
+    """Return what is known of the domain once the supports are chosen. The ends of a run of integers are integers."""
+    counts = {s for support in supports if support.discrete for end in support.ends for s in end.free_symbols}
+    counts = {s for s in counts - draft.declared - set(draft.variables) if not draft.limits[s].integer}
+    limits = draft.limits.extended(dict.fromkeys(counts, Range(_ONE, sp.oo, True)))
+    lengths = [s.hi - s.lo + int(s.discrete) for s in supports if not (s.lo.is_infinite or s.hi.is_infinite)]
+    needed = [*requirements(draft.density, draft.variables), *(e for e in lengths if not e.has(*draft.variables))]
+    limits = limits.constrained(e for e in needed if e.free_symbols and limits.sign(e) != 1)
+    if len(supports) == len(draft.variables):
+        unbounded = [x for x, s in zip(draft.variables, supports, strict=True) if s.ends == (-sp.oo, sp.oo)]
+        minors = [minor for minor in definiteness(draft.density, unbounded) if not minor.has(*draft.variables)]
+        limits = limits.constrained(open_conditions(minors, limits) or ())
+    return limits
+
+
+def _trial_point(draft: Draft, limits: Domain, start: Range, index: int) -> Point | None:
+    narrowed = {}
+    for symbol, (lo, hi, integer) in limits.ranges:
+        if symbol not in draft.declared and not integer and sp.Max(lo, start.lo) < sp.Min(hi, start.hi):
+            narrowed[symbol] = Range(sp.Max(lo, start.lo), sp.Min(hi, start.hi))
+    return limits.extended(narrowed).sample(index)
+
+
+def _reading(draft: Draft, supports: Supports, start: Range, index: int) -> Reading | None:
+    limits = limits_for(draft, supports)
+    point = _trial_point(draft, limits, start, index)
+    if point is None or not is_plausible(draft.density, draft.variables, supports, point):
+        return None
+    return Reading(supports, limits, point)
+
+
+def _is_nested(reading: Reading, found: Reading) -> bool:
+    """A part of a support with mass 1 has less, and a larger one adds only zeros."""
+    ends = sp.Tuple(*(end for support in (*reading.supports, *found.supports) for end in support.ends))
+    values = as_values(dict.fromkeys(ends.free_symbols, sp.Rational(1, 5)) | found.witness)
+    new, old = np.array([floats(end, values)[0] for end in ends]).reshape(2, -1, 2) * [-1, 1]
+    return bool(np.all(new <= old) or np.all(old <= new))
+
+
+def _is_natural(draft: Draft, reading: Reading) -> bool:
+    """Any finite interval has some mass. Only ends that the formula itself suggests will do for a bare kernel."""
+    for x, given, support in zip(draft.variables, draft.supports, reading.supports, strict=True):
+        natural = {*_roots(draft.density, x, support.discrete), *([-sp.pi, sp.pi] * _is_periodic(draft.density, x))}
+        if given is None and not all(
+            end.is_infinite or end in natural or (end == 0 and support.hi.is_infinite) for end in support.ends
+        ):
+            return False
+    return True
+
+
+def _candidates(draft: Draft, start: Range, index: int, is_usual: bool) -> Iterator[Supports]:
+    options = []
+    for position, (x, given) in enumerate(zip(draft.variables, draft.supports, strict=True)):
+        listed = [given] if given is not None else _options(draft, position, is_usual)
+        if given is None and len(draft.variables) > 1:
+            listed = [support for support in listed if _fits_alone(draft, x, support, start, index)]
+        options.append(listed)
+    yield from islice(product(*options), _MAX_COMBINATIONS)
+
+
+def _fits_alone(draft: Draft, x: sp.Symbol, support: Support, start: Range, index: int) -> bool:
+    """Screen a support for one variable, with the others held at a small value that most supports contain."""
+    point = _trial_point(draft, limits_for(draft, (support,)), start, index)
+    if point is None:
+        return False
+    small = sp.Rational(1, 4 * len(draft.variables))
+    point |= {v: _ZERO if flag else small for v, flag in zip(draft.variables, draft.discrete, strict=True) if v != x}
+    values = grid([x], [support], point)
+    heights = floats(draft.density, values)
+    is_bounded = not support.hi.is_infinite
+    return (is_bounded or not np.isnan(heights[:30]).any()) and has_light_ends(
+        draft.density, x, support, as_values(point)
+    )
+
+
+def _options(draft: Draft, position: int, is_usual: bool) -> list[Support]:
+    """List the supports to try, the larger first, since a part of one may miss too little mass to show."""
+    x, density, discrete = draft.variables[position], draft.density, draft.discrete[position]
+    later = dict.fromkeys(draft.variables[position + 1 :], _ZERO)
+    roots = {root.xreplace(later): slope for root, slope in _roots(density, x, discrete).items()}
+    roots = {root: slope for root, slope in roots.items() if not root.has(sp.nan, sp.zoo)}
+    if not is_usual:
+        symbols = draft.limits.symbols if len(draft.limits.symbols) <= _MAX_SYMBOLS_AS_ENDS else ()
+        ends = [pair for s in symbols for pair in ((s, sp.oo), (_ZERO, s), (_ONE if discrete else -s, s))]
+        if not discrete:
+            ends += [pair for r in roots for pair in ((r, sp.oo), (-sp.oo, r), (_ZERO, r))]
+            ends += [pair for a, b in combinations(symbols, 2) if not density.has(x) for pair in ((a, b), (b, a))]
+            ends += [(-sp.oo, _ZERO), (_ZERO, sp.pi), (_ZERO, 2 * sp.pi), (-sp.pi / 2, sp.pi / 2)]
+    elif _vanishes_somewhere(density, x) and not (discrete and roots):
+        ends = [(-sp.oo, sp.oo), (_ZERO, sp.oo), (_ZERO, _ONE)]
+    elif discrete:
+        starts = [_ZERO, _ONE, *(root for root, slope in roots.items() if not slope.is_negative)]
+        stops = [root for root, slope in roots.items() if slope.is_negative]
+        ends = [*product(starts, stops)] or [*product(starts, [sp.oo]), (_ZERO, _ONE), *[(-sp.oo, sp.oo)] * (not roots)]
+        ends += [(-sp.oo, sp.oo)] * _vanishes_somewhere(density, x)
+    else:
+        pairs = [pair for a, b in combinations(roots, 2) for pair in ((a, b), (b, a))]
+        ends = [(-sp.oo, sp.oo), *((r, sp.oo) for r in roots if r.free_symbols), (_ZERO, sp.oo), *pairs]
+        ends += [(-sp.pi, sp.pi)] * _is_periodic(density, x) + [(-_ONE, _ONE), (_ZERO, _ONE), (_ONE, sp.oo)]
+    return [Support(lo, hi, discrete) for lo, hi in dict.fromkeys(ends) if not (hi - lo).is_extended_nonpositive]
+
+
+def _vanishes_somewhere(density: sp.Expr, x: sp.Symbol) -> bool:
+    cases = [value for node in density.atoms(sp.Piecewise) if node.has(x) for value, _ in node.args]
+    return 0 in cases or any(node.has(x) for node in density.atoms(sp.Heaviside, sp.Max))
+
+
+def _is_periodic(density: sp.Expr, x: sp.Symbol) -> bool:
+    return any(wave.has(x) for wave in density.atoms(TrigonometricFunction))
+
+
+def _may_be_lines(expr: sp.Expr, x: sp.Symbol) -> bool:
+    return len(expr.args) <= _MAX_TERMS and expr.has(x) and bool(expr.is_rational_function(x))
+
+
+def _roots(density: sp.Expr, x: sp.Symbol, discrete: bool) -> dict[sp.Expr, sp.Expr]:
+    """Return the slope at each zero of a linear factor, or for a sum, of the argument of a factorial that divides."""
+    if discrete:
+        divisors = [p.base for p in sp.ordered(with_gammas(density).atoms(sp.Pow)) if p.exp.is_negative]
+        lines = [divisor.args[0] - 1 for divisor in divisors if isinstance(divisor, sp.gamma)]
+    else:
+        bases = [factor.as_base_exp()[0] for factor in sp.Mul.make_args(density)]
+        bases += [e.args[0] for e in sp.ordered(density.atoms(sp.log, sp.Pow)) if not e.args[-1].is_Integer]
+        lines = [line for base in dict.fromkeys(bases) if _may_be_lines(base, x) for line in irreducible_factors(base)]
+    slopes = ((line, differentiate(line, x)) for line in lines if _may_be_lines(line, x))
+    roots = [(sp.expand(x - line / slope), slope) for line, slope in slopes if slope != 0 and not slope.has(x)]
+    return dict([(root, slope) for root, slope in roots if not root.has(x)][:_MAX_ROOTS])

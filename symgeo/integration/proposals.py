@@ -1,0 +1,135 @@
+"""Propose changes of variable that may turn a density into a known kernel, and carry integrands through them."""
+
+from collections.abc import Iterator
+
+import sympy as sp
+from sympy.functions.elementary.hyperbolic import HyperbolicFunction
+from sympy.functions.elementary.trigonometric import TrigonometricFunction
+
+from symgeo.integration.substitutions import Branch, U
+from symgeo.integration.terms import linear_parts
+from symgeo.simplify.calculus import KINKS, differentiate, exponent_of
+from symgeo.simplify.canonical import cancel, factor_powers
+from symgeo.simplify.domain import Domain
+
+_POSITIVE = sp.Dummy("u", positive=True)
+ANGLE = sp.Dummy("angle", real=True)
+
+
+def proposals(density: sp.Expr, x: sp.Symbol, lo: sp.Expr, hi: sp.Expr, region: Domain) -> Iterator[sp.Expr]:
+    """Yield functions g(x) to take as the new variable, the likeliest first."""
+    if x == ANGLE:
+        yield from (x, sp.tan(x / 2))
+        return
+    if lo.is_infinite and hi.is_infinite and (centre := _gaussian_centre(density, x, region)) is not None:
+        yield x - centre
+    yield from _from_structure(density, x, region)
+    if not lo.is_infinite:
+        yield x - lo if hi.is_infinite else (x - lo) / (hi - lo)
+    elif not hi.is_infinite:
+        yield hi - x
+    yield x
+    if hi.is_infinite and region.sign(lo) == 1:
+        yield lo / x
+    for total in sp.ordered(density.atoms(sp.Add)):
+        yield from (power.exp for power in sp.ordered(total.atoms(sp.exp)) if power.has(x))
+    if not (lo.is_infinite or hi.is_infinite) and density.has(sp.exp):
+        yield (x - lo) / (hi - x)
+    if density.has(TrigonometricFunction):
+        yield from (sp.tan(angle / 2) for angle in _angles(density, x))
+    # Factoring shows bases that the density as typed hides, such as the 1 + exp(2*x) inside cosh(x).
+    for base, exponent in factor_powers(exponential_form(density, x), region)[1].items():
+        yield from _standardised(base, x, region)
+        yield from _from_structure(sp.exp(exponent) if base is sp.E else base, x, region)
+
+
+def _standardised(base: sp.Expr, x: sp.Symbol, region: Domain) -> Iterator[sp.Expr]:
+    """Yield the affine map that takes the location and the scale out of a polynomial of high degree."""
+    if not base.is_Add or not base.is_polynomial(x) or (poly := sp.Poly(base, x)).degree() < 3:
+        return
+    centre = cancel(-poly.all_coeffs()[1] / (poly.degree() * poly.LC()), region)
+    height = cancel(base.xreplace({x: centre}) / poly.LC(), region)
+    if region.sign(height) == 1:
+        yield (x - centre) / height.as_coeff_Mul()[1] ** sp.Rational(1, poly.degree())
+
+
+def _gaussian_centre(density: sp.Expr, x: sp.Symbol, region: Domain) -> sp.Expr | None:
+    slope = differentiate(exponent_of(density), x)
+    bend = differentiate(slope, x)
+    if bend == 0 or bend.has(x) or slope.has(*KINKS) or cancel(bend, region) == 0:
+        return None
+    return cancel(-slope.xreplace({x: sp.S.Zero}) / bend, region)
+
+
+def _from_structure(expr: sp.Expr, x: sp.Symbol, region: Domain) -> Iterator[sp.Expr]:
+    if not expr.has(x) or expr == x:
+        return
+    if isinstance(expr, sp.exp):
+        decays = [term for term in sp.Add.make_args(expr.exp) if term.has(x)]
+        for term in decays:
+            base, exponent = term.as_independent(x, as_Add=False)[1].as_base_exp()
+            if exponent == 2:
+                yield base
+            yield -term
+        yield expr
+    elif expr.is_Add:
+        constant, varying = expr.as_independent(x, as_Add=True)
+        if constant == 0 and len(expr.args) == 2:
+            constant, varying = expr.args
+        if constant != 0:
+            ratio = varying / constant
+            yield -ratio if region.sign(ratio.as_independent(x, as_Add=False)[0]) == -1 else ratio
+    elif isinstance(expr, sp.log):
+        yield from (expr, -expr)
+    # Exponentials decide the kernel when there are any, so they go first.
+    for argument in sorted(expr.args, key=lambda argument: not isinstance(argument, sp.exp)):
+        yield from _from_structure(argument, x, region)
+    if expr.is_Pow and expr.base.is_Add and expr.base.has(x):
+        yield expr.base
+
+
+def exponential_form(expr: sp.Expr, x: sp.Symbol) -> sp.Expr:
+    if not expr.has(HyperbolicFunction):
+        return expr
+    return expr.replace(
+        lambda e: isinstance(e, HyperbolicFunction) and e.has(x), lambda e: e.rewrite(sp.exp, deep=False)
+    )
+
+
+def transformed(integrand: sp.Expr, branch: Branch, region: Domain) -> tuple[sp.Expr, sp.Symbol]:
+    """Return the integrand times the Jacobian on one branch, and its new variable."""
+    u = _POSITIVE if region.sign(branch.lo) in (0, 1) else U
+    formulas = {stage: formula.xreplace({U: u}) for stage, formula in branch.formulas}
+    jacobian = branch.direction * differentiate(branch.inverse.xreplace({U: u}), u)
+    return _with_simple_angles(exponential_form(integrand.xreplace(formulas) * jacobian, u), u, region), u
+
+
+def _with_simple_angles(expr: sp.Expr, u: sp.Symbol, region: Domain) -> sp.Expr:
+    if not expr.has(TrigonometricFunction):
+        return expr
+
+    def expanded(node: sp.Expr) -> sp.Expr:
+        value = node.func(sp.expand(cancel(node.args[0], region)))
+        return sp.expand_trig(value if node.func in (sp.sin, sp.cos) else value.rewrite("sincos"))
+
+    return expr.replace(lambda node: isinstance(node, TrigonometricFunction) and node.has(u), expanded)
+
+
+def _angles(expr: sp.Expr, x: sp.Symbol) -> list[sp.Expr]:
+    return [node.args[0] for node in sp.ordered(expr.atoms(TrigonometricFunction)) if node.has(x)]
+
+
+def centred(
+    integrand: sp.Expr, density: sp.Expr, x: sp.Symbol, length: sp.Expr, region: Domain
+) -> tuple[sp.Expr, sp.Expr] | None:
+    """Move a periodic integrand and density from whole periods of x to ``ANGLE`` in (-pi, pi), with the phase at 0."""
+    for angle in _angles(density, x) or _angles(integrand, x):
+        line = linear_parts(angle, x, region)
+        turns = None if line is None else cancel(line[0] * length / (2 * sp.pi), region)
+        if line is None or turns is None or not turns.is_Integer:
+            continue
+        place = {x: (ANGLE - line[1]) / line[0]}
+        moved = [_with_simple_angles(e.xreplace(place), ANGLE, region) for e in (integrand, density)]
+        if not moved[0].xreplace({sp.sin(ANGLE): U, sp.cos(ANGLE): _POSITIVE}).has(ANGLE):
+            return moved[0] * length / (2 * sp.pi), moved[1]
+    return None

@@ -1,1 +1,0 @@
-"""From a density to its learning coefficient, a numeric check of it, and model selection."""

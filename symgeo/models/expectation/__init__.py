@@ -1,1 +1,0 @@
-"""Exact expectations, by rules that match the structure of an integrand."""

@@ -1,1 +1,0 @@
-"""Numbers from expressions: stable straight-line programs, the arithmetics that run them, and quadrature."""

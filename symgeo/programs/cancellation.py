@@ -1,0 +1,168 @@
+"""Rewrites of a sum whose terms would cancel in floating point."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+import sympy as sp
+
+from symgeo.programs.operations import erfc
+
+_MAX_TERMS = 200
+
+Powers = frozenset[tuple[sp.Expr, sp.Rational]]
+Polynomial = dict[Powers, sp.Expr]
+"""A sum of exponentials: the multiple of each basic exponent in a term, and the term's coefficient."""
+
+
+class power_minus_one(sp.Function):
+    """``z - 1`` for a ``z`` that is an exponential or a power."""
+
+
+class exp_remainder(sp.Function):
+    """``exp(z) - 1 - z``."""
+
+
+def without_cancellation(total: sp.Add) -> sp.Expr:
+    """An equal expression that loses fewer digits; ``total`` itself if none is known."""
+    if len(total.args) > _MAX_TERMS:
+        return total
+    return next(_paired(total), None) or _over_common_denominator(total)
+
+
+def _complements(factor: sp.Expr) -> Iterator[tuple[sp.Expr, sp.Expr]]:
+    """Pairs ``(c, f)`` with ``factor + c == f``, where the left side cancels somewhere and the right does not."""
+    if isinstance(factor, sp.exp):
+        yield -1 - factor.exp, exp_remainder(factor.exp)
+    if isinstance(factor, sp.exp) or (factor.is_Pow and not factor.exp.is_Integer and factor.free_symbols):
+        yield sp.S.NegativeOne, power_minus_one(factor)
+    elif factor.is_Pow and factor.exp == 2 and isinstance(factor.base, sp.tanh):
+        yield sp.S.NegativeOne, -(sp.cosh(factor.base.args[0]) ** -2)
+    elif isinstance(factor, sp.erfc):
+        yield sp.Integer(-2), -erfc(-factor.args[0])
+    elif isinstance(factor, sp.erf):
+        yield sp.S.One, erfc(-factor.args[0])
+        yield sp.S.NegativeOne, -erfc(factor.args[0])
+    elif isinstance(factor, sp.tanh):
+        yield sp.S.One, 2 / (1 + sp.exp(-2 * factor.args[0]))
+        yield sp.S.NegativeOne, -2 / (1 + sp.exp(2 * factor.args[0]))
+    elif isinstance(factor, sp.cos):
+        yield sp.S.NegativeOne, -2 * sp.sin(factor.args[0] / 2) ** 2
+    elif isinstance(factor, sp.cosh):
+        yield sp.S.NegativeOne, 2 * sp.sinh(factor.args[0] / 2) ** 2
+
+
+def _paired(total: sp.Add) -> Iterator[sp.Expr]:
+    terms = set(total.args)
+    for term in total.args:
+        factors = sp.Mul.make_args(term)
+        for position, factor in enumerate(factors):
+            for offset, joined in _complements(factor):
+                cofactor = sp.Mul(*factors[:position], *factors[position + 1 :])
+                partners = {cofactor * part for part in sp.Add.make_args(offset)}
+                if partners <= terms - {term}:
+                    yield sp.Add(cofactor * joined, *(terms - partners - {term}))
+
+
+class _TooLong(Exception):
+    pass
+
+
+def _over_common_denominator(total: sp.Add) -> sp.Expr:
+    """Join fractions over sums of exponentials, if terms of their numerators then cancel exactly.
+
+    ``E/(1 + E) - E**2/(1 + E)**2`` is 0 in floats for a large ``E``, and ``E/(1 + E)**2`` is not.
+    """
+    numerators, common = _joined(total)
+    if not common:
+        return total
+    exponents: dict[sp.Expr, sp.Expr] = {}
+    collected: dict[Powers, list[sp.Expr]] = defaultdict(list)
+    try:
+        for numerator in numerators:
+            for powers, coefficient in _expanded(numerator, exponents).items():
+                collected[powers].append(coefficient)
+    except _TooLong:
+        return total
+    sums = {powers: sp.Add(*coefficients) for powers, coefficients in collected.items()}
+    if all(value != 0 for value in sums.values()):
+        return total
+    terms = [
+        value * sp.Mul(*[sp.exp(multiple * exponents[key]) for key, multiple in powers])
+        for powers, value in sums.items()
+    ]
+    return sp.Mul(sp.Add(*terms), *[base**-count for base, count in common.items()])
+
+
+def _joined(total: sp.Add) -> tuple[list[sp.Expr], Counter[sp.Expr]]:
+    """The numerators of the terms over their common denominator, and the factors of that."""
+    fractions = [_as_fraction(term) for term in total.args]
+    common: Counter[sp.Expr] = Counter()
+    for _, below in fractions:
+        common |= below
+    if not common:
+        return list(total.args), common
+    return [sp.Mul(*above, *[base**n for base, n in (common - below).items()]) for above, below in fractions], common
+
+
+def _as_fraction(term: sp.Expr) -> tuple[list[sp.Expr], Counter[sp.Expr]]:
+    above, below = [], Counter[sp.Expr]()
+    for factor in sp.Mul.make_args(term):
+        base, exponent = factor.args if factor.is_Pow and factor.exp.is_Integer else (factor, 1)
+        if exponent < 0 and _is_exponential_sum(base):
+            below[base] -= int(exponent)
+        elif exponent > 0 and base.is_Add and base.has(sp.exp):
+            numerators, common = _joined(base)
+            above.append(sp.Add(*numerators) ** exponent)
+            below.update({inner: count * int(exponent) for inner, count in common.items()})
+        else:
+            above.append(factor)
+    return above, below
+
+
+def _is_exponential_sum(base: sp.Expr) -> bool:
+    """Expanding the powers of a difference would bring in more cancellation than it removes."""
+    if not base.is_Add or len({term.could_extract_minus_sign() for term in base.args}) > 1:
+        return False
+    return any(isinstance(factor, sp.exp) for term in base.args for factor in sp.Mul.make_args(term))
+
+
+def _expanded(expression: sp.Expr, exponents: dict[sp.Expr, sp.Expr]) -> Polynomial:
+    """Multiply out in the exponentials alone. ``exponents`` keeps each basic exponent as it was written."""
+    if isinstance(expression, sp.exp):
+        multiple, key = sp.expand_mul(expression.exp).as_content_primitive()
+        if key.could_extract_minus_sign():
+            multiple, key = -multiple, -key
+        exponents.setdefault(key, expression.exp / multiple)
+        return {frozenset({(key, multiple)}): sp.S.One}
+    if not expression.has(sp.exp):
+        return {frozenset(): expression}
+    result: Polynomial = {}
+    if expression.is_Add:
+        for term in expression.args:
+            for powers, coefficient in _expanded(term, exponents).items():
+                result[powers] = result.get(powers, 0) + coefficient
+        return result
+    if expression.is_Mul:
+        factors = [_expanded(factor, exponents) for factor in expression.args]
+    elif expression.is_Pow and expression.exp.is_Integer and 0 < expression.exp < _MAX_TERMS:
+        factors = [_expanded(expression.base, exponents)] * int(expression.exp)
+    else:
+        return {frozenset(): expression}
+    result = factors[0]
+    for factor in factors[1:]:
+        result = _times(result, factor)
+    return result
+
+
+def _times(left: Polynomial, right: Polynomial) -> Polynomial:
+    if len(left) * len(right) > _MAX_TERMS:
+        raise _TooLong
+    result: Polynomial = {}
+    for left_powers, left_coefficient in left.items():
+        for right_powers, right_coefficient in right.items():
+            multiples = dict(left_powers)
+            for key, multiple in right_powers:
+                multiples[key] = multiples.get(key, 0) + multiple
+            powers = frozenset(item for item in multiples.items() if item[1] != 0)
+            result[powers] = result.get(powers, 0) + left_coefficient * right_coefficient
+    return result

@@ -1,0 +1,293 @@
+"""Carry a value that may overflow as ``mantissa * exp(scale)``.
+
+Scales add in a product, and the largest is taken out of a sum, so only the final quotient has to fit in a float.
+A scale is a rational combination of nodes, and so equal scales above and below a fraction bar cancel exactly.
+"""
+
+from collections.abc import Callable, Iterable
+from fractions import Fraction
+from functools import reduce
+from typing import NamedTuple
+
+import sympy as sp
+
+from symgeo.programs.cancellation import exp_remainder, power_minus_one
+from symgeo.programs.operations import erfc, partial
+from symgeo.programs.program import Builder, Node
+
+Weights = dict[Node, Fraction]
+
+_EXPONENTIAL = (
+    sp.exp,
+    sp.cosh,
+    sp.sinh,
+    sp.gamma,
+    sp.binomial,
+    sp.besseli,
+    sp.besselk,
+    sp.erfc,
+    erfc,
+    power_minus_one,
+    exp_remainder,
+)
+_HIGH_POWER = 8
+_HUGE_BITS = 600
+
+
+class Scaled(NamedTuple):
+    mantissa: Node
+    scale: Weights
+
+
+def fraction(number: sp.Number) -> Fraction:
+    exact = sp.Rational(number)
+    return Fraction(exact.p, exact.q)
+
+
+def _combined(*parts: tuple[Fraction | int, Weights]) -> Weights:
+    total: Weights = {}
+    for multiple, weights in parts:
+        for node, weight in weights.items():
+            total[node] = total.get(node, Fraction(0)) + multiple * weight
+    return {node: weight for node, weight in total.items() if weight}
+
+
+def _only(node: Node, weight: int = 1) -> Weights:
+    return {node: Fraction(weight)}
+
+
+class Scaling:
+    """Scaled forms of expressions. The three callables lead back to the plain forms of their parts."""
+
+    def __init__(
+        self,
+        builder: Builder,
+        plain: Callable[[sp.Basic], Node],
+        weights: Callable[[sp.Expr], Weights],
+        rewritten: Callable[[sp.Basic], sp.Basic],
+    ) -> None:
+        self._build, self._call = builder, builder.call
+        self._plain, self._weights, self._rewritten = plain, weights, rewritten
+        self._growing: dict[sp.Basic, bool] = {}
+        self._scaled: dict[sp.Basic, Scaled] = {}
+
+    def grows(self, expression: sp.Basic) -> bool:
+        """Whether ordinary arguments can take the expression out of the range of a float."""
+        if expression not in self._growing:
+            self._growing[expression] = self._grows(self._rewritten(expression))
+        return self._growing[expression]
+
+    def needs_scales(self, product: sp.Mul) -> bool:
+        """Whether one factor can overflow while another makes up for it."""
+        growing = sum(map(self.grows, product.args))
+        return growing > 1 or (growing == 1 and any(map(_is_high_power, product.args)))
+
+    def value(self, expression: sp.Expr) -> Node:
+        mantissa, scale = self._split(expression)
+        return self._build.product([mantissa, self._exp(scale)])
+
+    def logarithm(self, expression: sp.Expr, *, absolute: bool = False) -> Node:
+        return self._build.combination(self._log_weights(expression, absolute))
+
+    def log_size(self, expression: sp.Expr) -> Node:
+        return self.logarithm(expression, absolute=True)
+
+    def minus_one(self, power: sp.Expr) -> Node:
+        mantissa, scale = self._split(power, force=True)
+        near = self._call("expm1", self._build.combination(scale))
+        if mantissa == self._build.one:
+            return near
+        far = self._call("sub", self._plain(power), self._build.one)
+        return self._call("where", self._call("eq", mantissa, self._build.one), near, far)
+
+    def _grows(self, form: sp.Basic) -> bool:
+        if form.is_Rational:
+            return abs(abs(form.p).bit_length() - form.q.bit_length()) > _HUGE_BITS
+        if form.is_Add or form.is_Mul or isinstance(form, sp.Abs):
+            return any(map(self.grows, form.args))
+        if form.is_Pow:
+            return not form.exp.is_Number or self.grows(form.base)
+        if isinstance(form, sp.Piecewise):
+            return any(self.grows(piece) for piece, _ in form.args)
+        if isinstance(form, partial):
+            return isinstance(form.args[0], sp.besseli | sp.besselk) and form.args[-1] == 0
+        return isinstance(form, _EXPONENTIAL)
+
+    def _split(self, expression: sp.Expr, *, force: bool = False) -> Scaled:
+        if not (force or self.grows(expression) or _is_high_power(expression)):
+            return Scaled(self._plain(expression), {})
+        if force and expression.is_Pow and not self.grows(expression):
+            return self._real_power(*expression.args)
+        if expression not in self._scaled:
+            self._scaled[expression] = self._split_form(self._rewritten(expression))
+        return self._scaled[expression]
+
+    def _split_form(self, form: sp.Expr) -> Scaled:
+        if form.is_Rational:
+            bits = abs(form.p).bit_length() - form.q.bit_length()
+            log_two = self._call("log", self._build.number(2))
+            return Scaled(self._build.number(fraction(form) / Fraction(2) ** bits), _only(log_two, bits))
+        if form.is_Mul:
+            return self._product(map(self._split, form.args))
+        if form.is_Add:
+            return self._sum([self._split(term) for term in form.args])
+        if form.is_Pow:
+            base, exponent = form.args
+            if not (exponent.is_Integer and self.grows(base)):
+                return self._real_power(base, exponent)
+            mantissa, scale = self._split(base)
+            return Scaled(self._build.power(mantissa, int(exponent)), _combined((int(exponent), scale)))
+        if isinstance(form, sp.Piecewise):
+            return self._piecewise(form)
+        if isinstance(form, sp.Abs):
+            mantissa, scale = self._split(form.args[0])
+            return Scaled(self._call("abs", mantissa), scale)
+        if isinstance(form, power_minus_one):
+            return self._split_minus_one(form.args[0])
+        if isinstance(form, sp.exp):
+            return Scaled(self._build.one, self._weights(form.exp))
+        return self._special(form)
+
+    def _special(self, form: sp.Expr) -> Scaled:
+        call, build = self._call, self._build
+        function, orders = (form.args[0], form.args[1:]) if isinstance(form, partial) else (form, ())
+        args = [self._plain(arg) for arg in (*function.args, *orders)]
+        z = args[len(function.args) - 1]
+        if isinstance(function, sp.besseli | sp.besselk):
+            op = f"{'partial_' * bool(orders)}{type(function).__name__}_scaled"
+            return Scaled(call(op, *args), _only(call("abs", z), 1 if isinstance(function, sp.besseli) else -1))
+        if isinstance(form, sp.gamma):
+            sign = build.one if form.args[0].is_positive else call("gamma_sign", z)
+            return Scaled(sign, _only(call("log_gamma_size", z)))
+        if isinstance(form, exp_remainder):
+            cap, excess = build.number(2), call("maximum", z, build.zero)
+            decay = call("exp", call("neg", excess))
+            near = build.product([call("exp_remainder", call("minimum", z, cap)), decay])
+            far = call("sub", build.one, build.product([call("add", build.one, z), decay]))
+            return Scaled(call("where", call("lt", z, cap), near, far), _only(excess))
+        if isinstance(form, sp.binomial):
+            return self._binomial(*args)
+        if isinstance(form, sp.erfc | erfc):
+            return Scaled(call("erfc_scaled", z), _only(build.power(call("maximum", z, build.zero), 2), -1))
+        size = call("abs", z)
+        decay = call("expm1", build.combination(_only(size, -2)))
+        if isinstance(form, sp.cosh):
+            return Scaled(build.combination({decay: Fraction(1, 2), build.one: Fraction(1)}), _only(size))
+        return Scaled(build.product([build.number(Fraction(-1, 2)), call("sign", z), decay]), _only(size))
+
+    def _binomial(self, n: Node, k: Node) -> Scaled:
+        """The gamma functions serve where none has a pole, and the plain value elsewhere."""
+        call, build = self._call, self._build
+        top, left, right = (call("add", node, build.one) for node in (n, k, call("sub", n, k)))
+        inside = call("gt", call("minimum", top, call("minimum", left, right)), build.zero)
+        logs = [(sign, _only(call("log_gamma_size", node))) for sign, node in ((1, top), (-1, left), (-1, right))]
+        outside = call("binomial", call("where", inside, build.zero, n), call("where", inside, build.zero, k))
+        return Scaled(outside, _only(call("where", inside, build.combination(_combined(*logs)), build.zero)))
+
+    def _product(self, factors: Iterable[Scaled]) -> Scaled:
+        mantissas, scales = zip(*factors, strict=True)
+        return Scaled(self._build.product(mantissas), _combined(*[(1, scale) for scale in scales]))
+
+    def _sum(self, terms: list[Scaled]) -> Scaled:
+        call, build = self._call, self._build
+        groups: dict[frozenset[tuple[Node, Fraction]], list[Node]] = {}
+        for mantissa, scale in terms:
+            groups.setdefault(frozenset(scale.items()), []).append(mantissa)
+        ordered = sorted(groups, key=lambda key: (len(key), sorted(key)))
+        if len(ordered) == 1:
+            return Scaled(self._total(groups[ordered[0]]), dict(ordered[0]))
+        # What all the scales share stays symbolic, so that it can still cancel further up.
+        shared = frozenset.intersection(*ordered)
+        sizes = [build.combination(dict(key - shared)) for key in ordered]
+        largest = reduce(lambda a, b: call("maximum", a, b), sizes)
+        if ordered[0] != shared:
+            # A finite stand-in keeps a sum of zeros, whose scales are all -inf, from being nan.
+            largest = call("where", call("eq", largest, build.number("ninf")), build.number(-(10**300)), largest)
+        parts = [
+            build.product([self._total(groups[key]), call("exp", self._gap(size, largest))])
+            for key, size in zip(ordered, sizes, strict=True)
+        ]
+        return Scaled(self._total(parts), _combined((1, dict(shared)), (1, _only(largest))))
+
+    def _gap(self, size: Node, largest: Node) -> Node:
+        """``size - largest``, and 0 where both are infinite."""
+        call = self._call
+        return call("where", call("eq", size, largest), self._build.zero, call("sub", size, largest))
+
+    def _total(self, nodes: list[Node]) -> Node:
+        return self._build.combination(_combined(*[(1, _only(node)) for node in nodes]))
+
+    def _real_power(self, base: sp.Expr, exponent: sp.Expr) -> Scaled:
+        call, build = self._call, self._build
+        mantissa, power = self._split(base).mantissa, self._plain(exponent)
+        if mantissa == build.one or base.is_nonnegative:
+            sign = build.one
+        elif exponent.is_Integer:
+            sign = call("sign", mantissa) if exponent % 2 else build.one
+        else:
+            sign = call("power_sign", mantissa, power)
+        logarithm = self._log_weights(base, absolute=True)
+        if exponent.is_Rational:
+            return Scaled(sign, _combined((fraction(exponent), logarithm)))
+        scale = build.product([power, build.combination(logarithm)])
+        if not (base.is_number or exponent.is_nonzero):
+            scale = call("where", call("eq", power, build.zero), build.zero, scale)  # 0**0 is 1
+        return Scaled(sign, _only(scale))
+
+    def _split_minus_one(self, power: sp.Expr) -> Scaled:
+        call, build = self._call, self._build
+        mantissa, weights = self._split(power, force=True)
+        scale = build.combination(weights)
+        excess = call("maximum", scale, build.zero)
+        near = build.product([call("sign", scale), call("neg", call("expm1", call("neg", call("abs", scale))))])
+        if mantissa != build.one:
+            above = build.product([mantissa, call("exp", call("minimum", scale, build.zero))])
+            far = call("sub", above, call("exp", call("neg", excess)))
+            near = call("where", call("eq", mantissa, build.one), near, far)
+        return Scaled(near, _only(excess))
+
+    def _piecewise(self, piecewise: sp.Piecewise) -> Scaled:
+        mantissa, scale = self._build.number("nan"), self._build.zero
+        for piece, condition in reversed(piecewise.args):
+            test, part = self._plain(condition), self._split(piece)
+            # A piece that is zero must stay zero, however large the other factors of a product are.
+            size = self._build.number("ninf") if piece == 0 else self._build.combination(part.scale)
+            mantissa, scale = self._call("where", test, part.mantissa, mantissa), self._call("where", test, size, scale)
+        return Scaled(mantissa, _only(scale))
+
+    def _exp(self, scale: Weights) -> Node:
+        return self._call("exp", self._build.combination(scale)) if scale else self._build.one
+
+    def _log_weights(self, expression: sp.Expr, absolute: bool) -> Weights:
+        call, build, form = self._call, self._build, self._rewritten(expression)
+        if absolute and form.is_Mul and self.grows(form):
+            return _combined(*[(1, self._log_weights(factor, True)) for factor in form.args])
+        mantissa, scale = self._split(form)
+        if absolute and form.is_Pow and scale and not form.exp.is_Integer:
+            return scale
+        if mantissa == build.one:
+            return scale
+        size = call("abs", mantissa) if absolute and not form.is_nonnegative else mantissa
+        excess = _excess_over_one(expression)
+        if excess is None:
+            return _combined((1, scale), (1, _only(call("log", size))))
+        small = self._plain(excess)
+        if not scale and excess.is_nonnegative:
+            return _only(call("log1p", small))
+        is_near = call("lt", call("abs", small), build.number(Fraction(1, 2)))
+        if not build.fast_division:
+            far = build.combination(_combined((1, scale), (1, _only(call("log", size)))))
+            return _only(call("where", is_near, call("log1p", small), far))
+        # One logarithm serves both ranges: log(1 + u) = log(w) + (u - (w - 1))/w for w = 1 + u rounded.
+        rounded = call("add", build.one, small)
+        lost = call("div", call("sub", small, call("sub", rounded, build.one)), rounded)
+        rest = call("where", is_near, lost, build.combination(scale))
+        return _only(call("add", call("log", call("where", is_near, rounded, size)), rest))
+
+
+def _is_high_power(expression: sp.Expr) -> bool:
+    return expression.is_Pow and expression.exp.is_Rational and abs(expression.exp.p) > _HIGH_POWER * expression.exp.q
+
+
+def _excess_over_one(expression: sp.Expr) -> sp.Expr | None:
+    return expression - 1 if expression.is_Add and expression.args[0] == 1 else None

@@ -1,0 +1,1 @@
+"""Numerical integrals and sums, with an estimate of their error."""

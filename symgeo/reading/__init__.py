@@ -1,0 +1,1 @@
+"""Read text, numbers and SymPy objects as checked, exact expressions. Knows no statistics."""

@@ -1,0 +1,94 @@
+"""Time limits that hold in any thread and in Jupyter."""
+
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from symgeo.errors import SymgeoError
+from symgeo.runtime.alarms import WATCHER, Alarm
+from symgeo.runtime.worker import Worker
+
+T = TypeVar("T")
+
+
+class OutOfTime(SymgeoError):
+    """A step used up its time budget. That says nothing about the mathematics."""
+
+    def __init__(self, message: str = "The time limit ran out. Simplify the input, or allow more time.") -> None:
+        super().__init__(message)
+
+
+@contextmanager
+def suppress_refusal() -> Iterator[None]:
+    """Suppress a `SymgeoError`, but let a time-out through, so that it is never taken for a refusal."""
+    try:
+        yield
+    except OutOfTime:
+        raise
+    except SymgeoError:
+        pass
+
+
+class Deadline:
+    """The moment that lies some seconds from now. It is the only clock that the library reads."""
+
+    def __init__(self, seconds: float) -> None:
+        self._moment = time.monotonic() + seconds
+
+    @property
+    def left(self) -> float:
+        return max(self._moment - time.monotonic(), 0.0)
+
+    @property
+    def expired(self) -> bool:
+        return time.monotonic() >= self._moment
+
+    def within(self, seconds: float) -> "Deadline":
+        """Return the earlier of this deadline and the one ``seconds`` from now."""
+        return Deadline(min(self.left, seconds))
+
+
+def call_with_limit(seconds: float, function: Callable[..., T], *args: Any) -> T:
+    """Return ``function(*args)``, or raise OutOfTime after ``seconds``. Limits may nest.
+
+    This interrupts Python code only: a call into C finishes first. Use `call_in_worker` for those.
+    """
+    if seconds <= 0:
+        raise OutOfTime
+
+    # A class for each call lets nested limits tell their own alarm from an outer one, and BaseException
+    # keeps the `except Exception` clauses inside SymPy from swallowing it.
+    class Expired(BaseException):
+        pass
+
+    alarm = Alarm(time.monotonic() + seconds, Expired, threading.get_ident(), sys._getframe())
+    try:
+        try:
+            WATCHER.add(alarm)
+            return function(*args)
+        finally:
+            alarm.armed, alarm.frame = False, None
+            with WATCHER.firing:
+                _deliver_pending_alarm()
+    except Expired:
+        raise OutOfTime from None
+
+
+def _deliver_pending_alarm() -> None:
+    """Entering a Python function makes the interpreter raise an alarm that is set but not yet delivered."""
+
+
+def call_in_worker(seconds: float, function: Callable[..., T], *args: Any) -> T:
+    """Return ``function(*args)`` from a subprocess, which is killed after ``seconds``, also inside C code.
+
+    The function must be importable, and the arguments and result must pickle. Start-up is not counted.
+    """
+    if seconds <= 0:
+        raise OutOfTime
+    try:
+        return Worker.call(seconds, function, args)
+    except TimeoutError:
+        raise OutOfTime from None

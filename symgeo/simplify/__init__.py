@@ -1,0 +1,1 @@
+"""Computer algebra on a domain: signs, normal forms, derivatives and matrices."""

@@ -1,0 +1,203 @@
+"""The atlas of a singular K: a tree of steps down to monomial patches, and toric blow-ups below those."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import sympy as sp
+
+from symgeo.algebra.polynomials import TooLarge, to_polynomial, to_rational
+from symgeo.display import describe_point
+from symgeo.errors import SymgeoError
+from symgeo.runtime.deadline import Deadline
+from symgeo.singular.charts.assumed_signs import Signs
+from symgeo.singular.charts.chart import Chart, pulled_back
+from symgeo.singular.charts.proof.leaves import Negative
+from symgeo.singular.charts.proof.maps import Root
+from symgeo.singular.charts.proof.patch import FUNCTION_BIT
+from symgeo.singular.charts.proof.stratum import Stuck, count_undecided
+from symgeo.singular.charts.proof.tiles import measure
+from symgeo.singular.charts.proof.toric import Principalisation
+from symgeo.singular.charts.proof.tree import Node, Plan, replay
+from symgeo.singular.charts.request import Request
+from symgeo.singular.charts.resolution.assembly import Assembler
+from symgeo.singular.charts.resolution.germ import make_germ
+from symgeo.singular.charts.resolution.presentation import Presentation, Presenter
+from symgeo.singular.charts.search.planner import Planner
+from symgeo.singular.coefficient.witness import negative_point
+from symgeo.singular.problem import Statement, describe_briefly, positive_sides
+from symgeo.singular.variables import degree_bound
+
+_FIRST_WORK = 100
+_HIGHER_ORDERS = (8, 16, 32)
+_REWRITING_SECONDS = 5
+
+
+class _Built(NamedTuple):
+    tree: Node
+    toric: Principalisation
+    assembler: Assembler
+
+
+@dataclass(frozen=True)
+class SingularAtlas:
+    request: Request
+    form: Presentation
+    plan: Plan
+
+    @property
+    def size(self) -> int:
+        return self._built.tree.size
+
+    @property
+    def is_cheap(self) -> bool:
+        nodes = list(self._built.tree.nodes())
+        has_roots = any(isinstance(node.map, Root) or node.patch.stratum.numbers.degree > 2 for node in nodes)
+        return not has_roots and len(self._built.assembler.germ.remainders) <= 1
+
+    def threshold(self) -> tuple[sp.Rational, int]:
+        found = filter(None, (node.leaf.threshold() for node in self._built.tree.nodes() if node.leaf and node.size))
+        least = min(found, key=lambda threshold: (threshold.value, -threshold.multiplicity))
+        return to_rational(least.value), least.multiplicity
+
+    def measured(self) -> "SingularAtlas":
+        """Replay the plan and lay out the tiles now, so that a failure to do so is not left for later."""
+        _ = self._built
+        return self
+
+    def region(self) -> Any:
+        return self._built.assembler.region()
+
+    def chart(self, index: int) -> Chart:
+        path = [self._built.tree]
+        while (leaf := path[-1].leaf) is None:
+            for child in path[-1].children:
+                if index < child.size:
+                    break
+                index -= child.size
+            path.append(child)
+        chart = self._built.assembler.chart(path, leaf, self._built.toric.path(leaf.ideal, index))
+        is_quadratic = degree_bound(self.request.function, frozenset(self.request.variables)) <= 2
+        return _with_unit_one(chart) if is_quadratic else chart
+
+    def is_sound(self) -> bool:
+        undecided = count_undecided()
+        try:
+            fresh = replace(self)
+            return self._presents_the_function() and (fresh.size, fresh.threshold()) == (self.size, self.threshold())
+        except (Stuck, Negative):
+            if count_undecided() > undecided:
+                raise SymgeoError(
+                    "verify() could not decide a question about real zeros in time. Try again on a quieter machine."
+                ) from None
+            return False
+
+    def _presents_the_function(self) -> bool:
+        variables, form = self.request.variables, self.form
+        forward = dict(zip(variables, form.images, strict=False))
+        differences = [z.xreplace(forward) - w for w, z in zip(variables, form.inverse, strict=False)]
+        return all(_is_zero(d, variables) for d in [self.request.function - form.expression(), *differences])
+
+    @cached_property
+    def _built(self) -> _Built:
+        germ, toric = make_germ(self.request, self.form), Principalisation()
+        tree = replay(self.plan, germ.patch, toric)
+        return _Built(tree, toric, Assembler(self.request, self.form, germ, measure(tree)))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """FLINT's polynomials do not pickle, so the tree is replayed after loading."""
+        return {item.name: getattr(self, item.name) for item in fields(self)}
+
+
+def singular_atlas(request: Request, deadline: Deadline) -> SingularAtlas:
+    presenter = Presenter(request, Signs(request.assumptions))
+    if request.point is not None and presenter.unit_sign(request.function):
+        value = request.function.xreplace(request.point)
+        raise SymgeoError(f"K is {value}, not 0, at {describe_point(request.point)}. Pass a zero of K as at=.")
+    try:
+        atlas = _search(presenter, deadline)
+    except Negative as found:
+        raise _negative(request, *found.args) from None
+    except (Stuck, RecursionError):
+        atlas = None
+    if atlas is None:
+        raise SymgeoError(
+            "No charts were found: within their limits on size, the steps available do not make this K monomial. "
+            "Call learning_coefficient, which needs no charts and has more methods."
+        )
+    if not atlas.size:
+        raise SymgeoError("K has no zero in the closure of the inside of the allowed region. Check K and constraints=.")
+    return atlas
+
+
+def _search(presenter: Presenter, deadline: Deadline) -> SingularAtlas | None:
+    """Give each presentation a growing share of work, and bring in the next whenever a round fails."""
+    entries, work = _entries(presenter, deadline), _FIRST_WORK
+    running: list[tuple[SingularAtlas, Planner]] = []
+    while running := [*itertools.islice(entries, 1), *(entry for entry in running if not entry[1].is_exhausted)]:
+        for entry in list(running):
+            atlas, planner = entry
+            if (plan := planner.advance(work)) is not None:
+                try:
+                    return replace(atlas, plan=plan).measured()
+                except (Stuck, TooLarge):
+                    running.remove(entry)
+        work *= 2
+    return None
+
+
+def _entries(presenter: Presenter, deadline: Deadline) -> Iterator[tuple[SingularAtlas, Planner]]:
+    first = presenter.as_written()
+    request = replace(presenter.request, assumptions=tuple(presenter.signs.assumptions))
+    germ = make_germ(request, first)
+    request = replace(request, assumptions=germ.assumptions)
+    yield SingularAtlas(request, first, Plan()), Planner(germ.patch)
+    if germ.remainders:
+        others: Any = (replace(first, order=order) for order in _HIGHER_ORDERS)
+    else:
+        others = presenter.rewritten(first, min(_REWRITING_SECONDS, deadline.left / 8))
+    try:
+        for form in others:
+            yield SingularAtlas(request, form, Plan()), Planner(make_germ(request, form).patch)
+    except (Stuck, TooLarge):
+        return
+
+
+def _with_unit_one(chart: Chart) -> Chart:
+    """Absorb the unit into a coordinate with k = 1 that it does not depend on, as the regular charts do."""
+    unit: sp.Expr = chart.unit
+    radii = [u for u, k in zip(chart.coordinates, chart.k or (), strict=True) if k == 1 and not unit.has(u)]
+    if unit == 1 or not radii or not all(isinstance(k, int) for k in chart.k or ()):
+        return chart
+    scale = 1 / sp.sqrt(unit)
+    images = {radii[0]: radii[0] * scale}
+    return replace(
+        chart,
+        substitution={w: image.xreplace(images) for w, image in chart.substitution.items()},
+        jacobian=chart.jacobian.xreplace(images) * scale,
+        prior=chart.prior.xreplace(images) * scale,
+        domain=pulled_back(chart.domain, images),
+        unit=sp.S.One,
+    )
+
+
+def _negative(request: Request, bit: int) -> SymgeoError:
+    name, expression = ("K", request.function) if bit == FUNCTION_BIT else ("The prior", request.prior)
+    sides = tuple(side for condition in request.inequalities for side in positive_sides(condition))
+    point = None if request.point is None else tuple(request.point.values())
+    found = negative_point(Statement(request.function, request.variables, point, request.prior, sides), expression, 8)
+    if found is None:
+        fault = "has a factor that changes sign, or is negative, near a zero of K"
+    else:
+        fault = f"is negative near a zero of K: it is {found[1]} at {describe_briefly(request.variables, found[0])}"
+    return SymgeoError(f"{name} {fault}. Check its signs, or restrict the variables with constraints=.")
+
+
+def _is_zero(expression: sp.Expr, variables: tuple[sp.Symbol, ...]) -> bool:
+    try:
+        return bool(to_polynomial(expression, variables).is_zero())
+    except SymgeoError:
+        generic = expression.xreplace({piece: piece.args[-1].expr for piece in expression.atoms(sp.Piecewise)})
+        return bool(sp.expand(sp.numer(sp.together(generic))) == 0)

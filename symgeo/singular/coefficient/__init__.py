@@ -1,0 +1,1 @@
+"""The learning coefficient of a function K, with proof: formulate, search, and verify."""

@@ -1,0 +1,158 @@
+"""The learning coefficient of a non-negative function, with proof."""
+
+import warnings
+from typing import Any
+
+import sympy as sp
+
+from symgeo.errors import SymgeoError, SymgeoWarning
+from symgeo.reading.expressions import read_timeout
+from symgeo.runtime.deadline import Deadline, call_with_limit
+from symgeo.runtime.progress import progress_bar
+from symgeo.singular.coefficient.formulation.nodes import K_NEGATIVE
+from symgeo.singular.coefficient.proof.poles import EMPTY, Bounds
+from symgeo.singular.coefficient.result import LearningCoefficient, result_of
+from symgeo.singular.coefficient.search.driver import Driver, Formulation
+from symgeo.singular.coefficient.witness import negative_point
+from symgeo.singular.problem import Statement, describe_briefly, read_statement
+
+_READING_SECONDS = 15
+_WITNESS_SECONDS = 10
+
+
+def learning_coefficient(
+    K: Any,
+    variables: Any = None,
+    *,
+    prior: Any = 1,
+    at: Any = None,
+    constraints: Any = (),
+    timeout: float | None = 60,
+    progress: bool | None = False,
+) -> LearningCoefficient:
+    """Return the learning coefficient (real log canonical threshold) of K and its multiplicity.
+
+    They are the numbers lambda and m for which the prior volume of ``K < t`` near the point is of order
+    ``t**lambda * log(1/t)**(m - 1)``. In a chart where ``K = prod u**(2k)`` and the volume is ``prod |u|**h du``,
+    ``lambda = min (h + 1)/(2k)``; so d independent squares give d/2.
+
+    A value is returned only when it is proved. Otherwise the result holds proved bounds, and a SymgeoWarning says
+    why. Ctrl-C also returns the bounds so far.
+
+    Parameters
+    ----------
+    K : expression, or list of expressions
+        A non-negative function that is analytic at the point. A list stands for the sum of the squares of its
+        members. Squares left unexpanded are solved faster.
+    variables : list of symbols or names, optional
+        The parameters; by default every symbol, sorted by name. Other symbols are constants.
+    prior : expression, optional
+        A product of powers of polynomials or their absolute values, times any positive analytic function.
+    at : dict, sequence or "global", optional
+        A zero of K, or "global" for the worst point of the real zero set. By default the origin, or the minimum
+        of a quadratic K.
+    constraints : list of inequalities, optional
+        The region of the parameters, such as ``["a >= 0", "a <= 1"]``.
+    timeout : float or None, optional
+        Seconds for the search.
+    progress : bool or None, optional
+        Whether a long search shows its bounds on standard error. None shows them on a terminal only.
+
+    Returns
+    -------
+    LearningCoefficient
+
+    Raises
+    ------
+    SymgeoError
+        If K is not zero at the point, or is negative near it.
+
+    Examples
+    --------
+    >>> tuple(learning_coefficient("(a*b + c*d)^2 + (a*b^3 + c*d^3)^2"))
+    (2/3, 1)
+    >>> learning_coefficient(["x^2 - 2", "y^2"], at="global").value
+    3/4
+    """
+    result = resolve(K, variables, prior=prior, at=at, constraints=constraints, timeout=timeout, progress=progress)
+    warn_if_inexact(result)
+    return result
+
+
+def warn_if_inexact(result: LearningCoefficient) -> None:
+    """Warn the caller of the public function that calls this one."""
+    if not result.exact:
+        lower, upper = result.bounds
+        message = f"The learning coefficient is not determined: it lies in [{lower}, {upper}]. {' '.join(result.notes)}"
+        warnings.warn(message, SymgeoWarning, stacklevel=3)
+
+
+def resolve(
+    K: Any,
+    variables: Any = None,
+    *,
+    prior: Any = 1,
+    at: Any = None,
+    constraints: Any = (),
+    timeout: float | None = 60,
+    tail: Any = (),
+    unknowns: Any = (),
+    progress: bool | None = False,
+) -> LearningCoefficient:
+    """Do the work of `learning_coefficient` without warning. See `Statement` for `tail` and `unknowns`."""
+    seconds = read_timeout(timeout)
+    deadline = Deadline(seconds)
+    arguments = K, variables, prior, at, constraints, tail, unknowns
+    statement = call_with_limit(max(seconds, _READING_SECONDS), read_statement, *arguments)
+    interrupted = False
+    with progress_bar(progress, desc="Resolving", unit=" nodes") as bar:
+
+        def show(bounds: Bounds) -> None:
+            bar.set_postfix_str(f"{bounds.lower.value} <= lambda <= {bounds.upper.value}", refresh=False)
+            bar.update()
+
+        driver = Driver(statement, deadline, show)
+        try:
+            driver.run()
+        except KeyboardInterrupt:
+            interrupted = True
+    reason = "The search was interrupted." if interrupted else _why_stopped(deadline)
+    if (attempt := driver.best()) is None:
+        return LearningCoefficient(None, None, (sp.S.Zero, sp.oo), (reason,), interrupted)
+    _refuse_if_undefined(statement, attempt)
+    return result_of(driver.record(attempt), reason, interrupted)
+
+
+def _why_stopped(deadline: Deadline) -> str:
+    if deadline.expired:
+        return "The time ran out. Try a longer timeout, or give K as a list of short generators."
+    return "The search reached the limits of its rules or of its memory. Other coordinates may help."
+
+
+def _refuse_if_undefined(statement: Statement, attempt: Formulation) -> None:
+    if (role := attempt.negative()) is not None:
+        raise SymgeoError(_negative_message(statement, role, attempt.posing.order))
+    lower = attempt.conclusion().bounds.lower
+    if lower == EMPTY and statement.constraints:
+        where = "" if statement.point is None else f" near {statement.place()}"
+        raise SymgeoError(f"The constraints leave a region of no volume{where}. Check the inequalities.")
+    if not lower.is_finite:
+        if statement.point is not None:
+            raise SymgeoError(f"K is not 0 at {statement.place()}. Pass a zero of K as at=, or at='global'.")
+        region = " that the constraints allow" if statement.constraints else ""
+        raise SymgeoError(f"K has no real zero{region}. Subtract its minimum, so that it vanishes somewhere.")
+
+
+def _negative_message(statement: Statement, role: str, order: int) -> str:
+    subject, expression = ("K", statement.summands[0]) if role == K_NEGATIVE else ("The prior", statement.prior)
+    where = "somewhere" if statement.point is None else f"arbitrarily near {statement.place()}"
+    advice = "Square it, use Abs, or restrict the region with constraints=."
+    try:
+        found = call_with_limit(_WITNESS_SECONDS, negative_point, statement, expression, order)
+    except SymgeoError:
+        found = None
+    if found is None:
+        return f"{subject} is negative, or takes a root of a negative number, {where}. {advice}"
+    point, value = found
+    shown = value if len(str(value)) < 40 else value.evalf(6)
+    return f"{subject} is negative {where}: it is {shown} at {describe_briefly(statement.variables, point)}. {advice}"

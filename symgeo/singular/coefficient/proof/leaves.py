@@ -1,0 +1,225 @@
+"""Bounds that are read off a node, by comparing K with monomials."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from flint import fmpq, fmpq_mpoly
+
+from symgeo.algebra.newton import NewtonThreshold, newton_threshold
+from symgeo.algebra.polynomials import select_terms, variables_of
+from symgeo.algebra.realzeros import Condition, find_point, is_satisfiable
+from symgeo.singular.coefficient.proof.node import CONSTANT, FREE, FUNCTION, NEAR, ZERO, Node, Part
+from symgeo.singular.coefficient.proof.poles import EMPTY, NO_ZERO, UNKNOWN, Bounds, Pole, pole
+
+# Each further generator in a lower bound costs a pass over its terms, and few add anything.
+_MAX_STAND_INS = 40
+
+
+def as_pole(threshold: NewtonThreshold | None) -> Pole:
+    return NO_ZERO if threshold is None else pole(threshold.value, threshold.multiplicity)
+
+
+def newton_bounds(node: Node, seconds: float) -> Bounds:
+    # An equation in one unknown is about to be solved, which is much quicker than z3 on algebraic numbers.
+    free = set(node.of_kind(FREE))
+    if any(
+        len(free.intersection(variables_of(e))) == 1 and not node.involves(e, CONSTANT, FUNCTION)
+        for e in node.equations
+    ):
+        seconds = 0
+    if _is_empty(node, seconds):
+        return Bounds(EMPTY, EMPTY)
+    if any(variable.prior <= -1 for variable in node.variables):
+        return Bounds()
+    return Bounds(_lower_bound(node), _upper_bound(node, seconds))
+
+
+def near_content(node: Node, poly: fmpq_mpoly) -> fmpq_mpoly:
+    """Return the largest monomial in the NEAR coordinates that divides a polynomial."""
+    return node.ring.term(1, tuple((node.powers(poly).min(axis=0) * node.mask(NEAR)).tolist()))
+
+
+def _is_empty(node: Node, seconds: float) -> bool:
+    """Tell whether no point of the stratum touches the region. Here a NEAR variable stands for its sign."""
+    if not node.constraints and not node.equations:
+        return False
+    conditions = node.stratum()
+    for constraint in node.constraints:
+        content = near_content(node, constraint)
+        if not node.is_uncertain(restricted := node.restrict(constraint / content)):
+            conditions += [(content * restricted, ">="), (content, "!=")]
+    return is_satisfiable(conditions, seconds=seconds) is False
+
+
+def has_point(node: Node, extra: Sequence[Condition], seconds: float) -> bool:
+    """Tell whether a point of the stratum meets `extra`, whatever the unknown constants and functions are."""
+    conditions = [*node.stratum(), *extra]
+    facts = node.facts()
+    own = [condition for condition in conditions if condition not in facts]
+    if not any(node.involves(poly, CONSTANT) or node.is_uncertain(poly) for poly, _ in own):
+        if all(relation == "!=" and not poly.is_zero() for poly, relation in own):
+            return True
+        return is_satisfiable(conditions, seconds=seconds) is True
+    # A condition on an unknown function seldom holds for all its values, so it is not worth z3's time.
+    point = find_point(conditions, seconds=0 if any(node.is_uncertain(poly) for poly, _ in own) else seconds)
+    if point is None:
+        return False
+    values = {i: point[i] for i in node.of_kind(NEAR, FREE)}
+    failures = {"==": (1, "!="), "!=": (1, "=="), ">": (-1, ">=")}
+    for poly, relation in own:
+        sign, opposite = failures[relation]
+        if is_satisfiable([(sign * poly.subs(values), opposite), *facts], seconds=seconds) is not False:
+            return False
+    return True
+
+
+def newton_polyhedron(node: Node) -> NewtonThreshold | None:
+    """Return the threshold of the monomials in the NEAR coordinates that occur in K."""
+    near = node.mask(NEAR)
+    ideals = [(np.vstack([node.powers(g) for g in part.generators]) * near, part.order) for part in node.parts]
+    orders = [variable.order if variable.kind == NEAR else ZERO for variable in node.variables]
+    return newton_threshold([ideal for ideal in ideals if ideal[1]], [v.prior + 1 for v in node.variables], orders)
+
+
+def _upper_bound(node: Node, seconds: float) -> Pole:
+    """K is at most a multiple of the sum of its monomials, so their threshold is an upper bound."""
+    threshold = newton_polyhedron(node)
+    conditions = [(node.ring.gen(i), "!=") for i in node.of_kind(FREE) if node.variables[i].prior > 0]
+    priors = [part for part in node.parts if part.prior > 0]
+    if not priors and not node.constraints:
+        return as_pole(threshold) if has_point(node, conditions, seconds) else EMPTY
+    # Follow the curves x_i = c_i t^weight_i, for the open set of c on which the initial forms have the right signs.
+    weights = np.array(threshold.weights if threshold else [1] * node.size, dtype=np.int64) * node.mask(NEAR)
+    if not weights[node.mask(NEAR)].all():
+        weights = (1000 * weights + 1) * node.mask(NEAR)
+    conditions += [(initial_form(node, constraint, weights), ">") for constraint in node.constraints]
+    for part in priors:
+        lowest = min(part.generators, key=lambda generator: (node.powers(generator) @ weights).min())
+        conditions.append((initial_form(node, lowest, weights), "!="))
+    if not has_point(node, conditions, seconds):
+        return EMPTY
+    is_orthant = all(not node.restrict(c / near_content(node, c)).is_zero() for c in node.constraints)
+    if threshold is None or (is_orthant and not any(_order_along(node, part, weights) for part in priors)):
+        return as_pole(threshold)
+    volume = sum((int(w) * (v.prior + 1) for w, v in zip(weights, node.variables, strict=True)), ZERO)
+    order = sum((int(w) * v.order for w, v in zip(weights, node.variables, strict=True)), ZERO)
+    volume += sum((part.prior * _order_along(node, part, weights) for part in priors), ZERO)
+    order += sum((part.order * _order_along(node, part, weights) for part in node.parts), ZERO)
+    return pole(volume / order, 1)
+
+
+def _order_along(node: Node, part: Part, weights: np.ndarray) -> int:
+    return min(int((node.powers(generator) @ weights).min()) for generator in part.generators)
+
+
+def initial_form(node: Node, poly: fmpq_mpoly, weights: np.ndarray) -> fmpq_mpoly:
+    degrees = node.powers(poly) @ weights
+    return select_terms(poly, node.powers(poly), degrees == degrees.min())
+
+
+@dataclass
+class _StandIns:
+    """Monomials that stand in for generators in a lower bound.
+
+    If a k-th derivative of g has no zero, then ``|g| < t`` holds on a length of at most ``C t^(1/k)`` along the lines
+    in some direction, as for ``z^k``. So g may be replaced by ``z^k`` in a new variable z, provided that nothing
+    integrated later varies in that direction.
+    """
+
+    node: Node
+    taken: np.ndarray
+    directions: np.ndarray
+    rows: list[tuple[int, np.ndarray, int]] = field(default_factory=list)
+
+    def add(self, part: int, generator: fmpq_mpoly) -> None:
+        node = self.node
+        content = node.powers(generator).min(axis=0) * node.mask(NEAR, FREE)
+        if (self.directions & (content > 0)).any():
+            return
+        derivative = _nonzero_derivative(node, generator, content, self.taken | (content > 0))
+        if derivative is not None:
+            self.rows.append((part, content, int(derivative.sum())))
+            self.directions |= derivative > 0
+            self.taken |= node.powers(generator).any(axis=0)
+            if node.involves(generator, FUNCTION):
+                self.taken |= np.array([variable.tied for variable in node.variables])
+
+
+def _nonzero_derivative(node: Node, poly: fmpq_mpoly, content: np.ndarray, taken: np.ndarray) -> np.ndarray | None:
+    """Find a low derivative of ``poly / x^content``, in coordinates not `taken`, that has no zero on the stratum."""
+    powers, near, free = node.powers(poly) - content, node.mask(NEAR), node.mask(FREE)
+    candidates = powers[~powers[:, near & taken].any(axis=1)] * near
+    uncertain = powers[powers[:, node.mask(FUNCTION)].any(axis=1)] * near
+    best = None
+    for row in sorted({tuple(row) for row in candidates.tolist()}, key=lambda row: (sum(row), row))[:8]:
+        derivative = np.array(row)
+        if best is not None and best.sum() <= derivative.sum():
+            break
+        if (uncertain <= derivative).all(axis=1).any():
+            continue
+        chosen = (powers * near == derivative).all(axis=1)
+        rest = powers[chosen] * ~near
+        if rest.any():
+            monomial = node.ring.term(1, tuple((content + derivative).tolist()))
+            if not node.is_unit(select_terms(poly, node.powers(poly), chosen) / monomial):
+                # Differentiate on, down to a constant: by a term that no other term is a multiple of.
+                trials = np.vstack([rest[::-1][:20], rest[:5]])
+                tops = (r for r in trials if not r[taken | ~free].any() and (rest >= r).all(axis=1).sum() == 1)
+                if (top := next(tops, None)) is None:
+                    continue
+                derivative = derivative + top
+        if best is None or derivative.sum() < best.sum():
+            best = derivative
+    return best
+
+
+def _lower_bound(node: Node) -> Pole:
+    """K is at least a multiple of the sum of its monomial generators. The constraints and factors of the prior go."""
+    if any(part.prior < 0 for part in node.parts):
+        return UNKNOWN
+    parts = [part for part in node.parts if part.order]
+    monomials = [[node.powers(g)[0] for g in part.generators if node.is_monomial(g)] for part in parts]
+    taken = np.array([bool(variable.order or variable.prior < 0) for variable in node.variables], dtype=bool)
+    for row in (row for rows in monomials for row in rows):
+        taken |= row > 0
+    stand_ins = _StandIns(node, taken, np.zeros(node.size, dtype=bool))
+    for j, part in enumerate(parts):
+        others = [generator for generator in part.generators if not node.is_monomial(generator)]
+        for generator in sorted(others, key=lambda g: node.powers(g).sum(axis=1).min())[:_MAX_STAND_INS]:
+            stand_ins.add(j, generator)
+    extra = len(stand_ins.rows)
+    ideals = [[[*row.tolist(), *[0] * extra] for row in rows] for rows in monomials]
+    for k, (j, content, order) in enumerate(stand_ins.rows):
+        ideals[j].append([*content.tolist(), *(order * (i == k) for i in range(extra))])
+    if not all(ideals):
+        return _order_bound(node)
+    volume = [*(variable.prior + 1 for variable in node.variables), *[1] * extra]
+    orders = [*(variable.order for variable in node.variables), *[0] * extra]
+    return as_pole(newton_threshold([(rows, p.order) for rows, p in zip(ideals, parts, strict=True)], volume, orders))
+
+
+def _order_bound(node: Node) -> Pole:
+    """Return 1/(the order of K), less what Hölder's inequality loses to negative exponents in the prior."""
+    order = sum((variable.order for variable in node.variables), ZERO)
+    nothing = np.zeros(node.size, dtype=np.int64)
+    for part in (part for part in node.parts if part.order):
+        derivatives = (_nonzero_derivative(node, g, nothing, nothing > 0) for g in part.generators[:_MAX_STAND_INS])
+        orders = [int(derivative.sum()) for derivative in derivatives if derivative is not None]
+        if not orders:
+            return UNKNOWN
+        order += part.order * min(orders)
+    room = sum((min(variable.prior, ZERO) for variable in node.variables), fmpq(1))
+    if room <= 0 or not order:
+        return UNKNOWN
+    return pole(room / order, 1 if room == 1 else node.size + 1)
+
+
+def region_is_empty(node: Node, radius: fmpq | None, seconds: float) -> bool:
+    """Tell whether the constraints fail together everywhere within `radius` of the stratum (None: at any distance)."""
+    conditions = [*((c, ">") for c in node.constraints), *((p, "!=") for p in node.nonzeros), *node.facts()]
+    if radius is not None:
+        used = {i for constraint in node.constraints for i in variables_of(constraint)}
+        near = [node.ring.gen(i) for i in node.of_kind(NEAR) if i in used]
+        conditions += [(radius + sign * x, ">") for x in near for sign in (1, -1)]
+    return is_satisfiable(conditions, seconds=seconds) is False

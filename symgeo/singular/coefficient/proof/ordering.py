@@ -1,0 +1,85 @@
+"""Number a node's variables by their role alone, so that nodes which differ by a renaming usually come out equal.
+
+Any order is correct. A poor one only makes the search solve the same node twice.
+"""
+
+import zlib
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+from flint import fmpq_mpoly
+
+from symgeo.algebra.polynomials import from_terms, monic
+from symgeo.singular.coefficient.proof.node import Node
+
+
+def in_canonical_order(node: Node, kept: Sequence[int]) -> tuple[Node, tuple[int, ...]]:
+    """Return the node on the variables `kept`, sorted, and the old index of each."""
+    origin = tuple(kept[i] for i in np.argsort(_colours(node, kept), kind="stable"))
+    columns, powers = list(origin), node.powers
+    variables = (node.variables[i] for i in origin)
+    node = node.mapped(lambda poly: from_terms(len(origin), powers(poly)[:, columns], poly.coeffs()), variables)
+    parts = [part._replace(generators=_sorted(map(monic, part.generators))) for part in node.parts]
+    ordered = replace(
+        node,
+        parts=tuple(sorted(parts, key=lambda part: (part.prior, part.order, [str(g) for g in part.generators]))),
+        constraints=_sorted(poly / abs(poly.leading_coefficient()) for poly in node.constraints),
+        equations=_sorted(map(monic, node.equations)),
+        nonzeros=_sorted(map(monic, node.nonzeros)),
+        relations=_sorted(map(monic, node.relations)),
+    )
+    return ordered, origin
+
+
+def _sorted(polys: Iterable[fmpq_mpoly]) -> tuple[fmpq_mpoly, ...]:
+    return tuple(sorted(polys, key=lambda poly: (poly.total_degree(), len(poly), str(poly))))
+
+
+def _mix(values: np.ndarray) -> np.ndarray:
+    values = (values ^ (values >> np.uint64(31))) * np.uint64(0x9E3779B97F4A7C15)
+    return (values ^ (values >> np.uint64(29))) * np.uint64(0xBF58476D1CE4E5B9)
+
+
+def _hashes(items: Iterable[object]) -> np.ndarray:
+    return _mix(np.array([zlib.crc32(str(item).encode()) + 1 for item in items], dtype=np.uint64))
+
+
+class Colouring:
+    """Colour refinement on the graph that joins variables to terms and terms to polynomials."""
+
+    def __init__(self, node: Node, kept: Sequence[int]) -> None:
+        polys = node.polynomials()
+        roles = [(part.order, part.prior, len(part.generators)) for part in node.parts for _ in part.generators]
+        counts = {
+            "constraint": node.constraints,
+            "equation": node.equations,
+            "nonzero": node.nonzeros,
+            "relation": node.relations,
+        }
+        self.roles = _hashes([*roles, *(role for role, group in counts.items() for _ in group)])
+        self.lengths = np.array([len(poly) for poly in polys], dtype=np.int64)
+        powers = np.vstack([np.zeros((0, node.size), np.int64), *map(node.powers, polys)])
+        self.table = _mix(powers[:, list(kept)].astype(np.uint64))
+        self.initial = _hashes(tuple(node.variables[i]) for i in kept)
+
+    def refine(self, colours: np.ndarray) -> np.ndarray:
+        classes = 0
+        while len(self.lengths) and classes < (classes := len(set(colours.tolist()))) < len(colours):
+            terms = _mix(self.table @ colours + np.uint64(1))
+            polys = _mix(np.add.reduceat(terms, np.cumsum(self.lengths) - self.lengths) + self.roles)
+            colours = _mix(colours + _mix(terms + np.repeat(polys, self.lengths)) @ self.table)
+        return colours
+
+
+def _colours(node: Node, kept: Sequence[int]) -> np.ndarray:
+    colouring = Colouring(node, kept)
+    colours = colouring.refine(colouring.initial)
+    for turn in range(len(kept)):
+        order = np.argsort(colours, kind="stable")
+        ties = np.flatnonzero(colours[order][1:] == colours[order][:-1])
+        if not len(ties):
+            break
+        colours[order[ties[:1]]] += np.uint64(turn + 1)
+        colours = colouring.refine(colours)
+    return colours

@@ -1,0 +1,112 @@
+"""The result of `learning_coefficient`."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+import sympy as sp
+
+from symgeo.display import Displayed, Row
+from symgeo.errors import SymgeoError
+from symgeo.singular.coefficient import certificate, explanation
+from symgeo.singular.coefficient.explanation import ProofStep
+from symgeo.singular.coefficient.formulation.nodes import K_NEGATIVE
+from symgeo.singular.coefficient.record import Record
+from symgeo.singular.coefficient.wording import as_number
+
+
+@dataclass(frozen=True, repr=False)
+class LearningCoefficient(Displayed):
+    """A learning coefficient with its multiplicity, or proved bounds on it.
+
+    The prior volume of ``K < t`` is of order ``t**value * log(1/t)**(multiplicity - 1)`` as t tends to 0.
+    ``lam, m = result`` unpacks the value and the multiplicity.
+
+    Attributes
+    ----------
+    value : sympy.Rational or None
+        The learning coefficient, if it is proved.
+    multiplicity : int or None
+        The order of the pole, if it is proved.
+    bounds : tuple
+        Proved lower and upper bounds on the value; equal when the result is exact. The upper one may be ``oo``.
+    notes : tuple of str
+        Why the result is not exact.
+    interrupted : bool
+        Whether Ctrl-C ended the search.
+
+    Examples
+    --------
+    >>> import symgeo
+    >>> result = symgeo.learning_coefficient("x^2*y^2")
+    >>> tuple(result), result.exact, result.bounds
+    ((1/2, 2), True, (1/2, 1/2))
+    """
+
+    value: sp.Rational | None
+    multiplicity: int | None
+    bounds: tuple[sp.Expr, sp.Expr]
+    notes: tuple[str, ...] = ()
+    interrupted: bool = False
+    _record: Record | None = field(default=None, compare=False)
+
+    @property
+    def exact(self) -> bool:
+        """Whether the value and the multiplicity are proved."""
+        return self.value is not None
+
+    def __iter__(self) -> Iterator[sp.Rational | int | None]:
+        return iter((self.value, self.multiplicity))
+
+    def explain(self, latex: bool = False, *, max_steps: int = 200) -> str:
+        """Return the first `max_steps` steps of the proof as indented text, or as LaTeX for math mode."""
+        if type(max_steps) is not int or max_steps < 0:
+            raise SymgeoError("max_steps must be a whole number, such as 200.")
+        return explanation.explain(self._proof(), latex, max_steps)
+
+    def certificate(self) -> str:
+        """Return the proof as JSON text, which `symgeo.verify_certificate` replays."""
+        return certificate.write(self._proof())
+
+    def proof_tree(self) -> ProofStep:
+        """Return the first step of the proof, which has a ``label``, ``bounds``, ``multiplicity`` and ``children``.
+
+        Subproblems that differ only by a renaming are the same object.
+        """
+        return explanation.proof_tree(self._proof())
+
+    def _title(self) -> str:
+        return "Learning coefficient" if self.exact else "Bounds on the learning coefficient"
+
+    def _rows(self) -> Sequence[Row]:
+        rows = [
+            Row("value", self.value, r"\lambda"),
+            Row("multiplicity", self.multiplicity, "m"),
+            Row("exact", self.exact),
+            Row("bounds", self.bounds),
+        ]
+        return [*rows, Row("notes", " ".join(self.notes))] if self.notes else rows
+
+    def _proof(self) -> Record:
+        if self._record is None:
+            raise SymgeoError("This result has no proof, because the search never began. Allow a longer timeout.")
+        return self._record
+
+
+def result_of(record: Record, reason: str = "", interrupted: bool = False) -> LearningCoefficient:
+    """Return what a record proves. `reason` says why the search stopped, in case that was too early."""
+    outcome = record.conclusion()
+    lower, upper = outcome.bounds
+    bounds = as_number(lower.value), as_number(upper.value)
+    if outcome.exact:
+        return LearningCoefficient(bounds[0], lower.multiplicity, bounds, _record=record)
+    notes = [reason] if reason else []
+    if lower.value == upper.value and lower != upper:
+        notes.append(f"The bounds meet, but the multiplicity may be from {upper.multiplicity} to {lower.multiplicity}.")
+    for role in outcome.doubts:
+        subject = "K" if role == K_NEGATIVE else "the prior"
+        notes.append(f"It is not proved that {subject} is non-negative; the bounds hold if it is.")
+    if constants := record.statement.constants:
+        names = ", ".join(map(str, constants))
+        advice = f"Put in numbers, or give signs with constraints such as '{constants[0]} > 0'."
+        notes.append(f"The bounds hold for all values of {names}. {advice}")
+    return LearningCoefficient(None, None, bounds, tuple(notes), interrupted, record)

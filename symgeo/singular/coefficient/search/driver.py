@@ -1,0 +1,209 @@
+"""The outer loop: pose the problem, give each strategy a growing share of work, and raise the order of series."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from itertools import count, product
+
+from symgeo.algebra.heuristics.coordinates import simpler_coordinates
+from symgeo.algebra.polynomials import TooLarge
+from symgeo.errors import SymgeoError
+from symgeo.runtime.deadline import Deadline, OutOfTime, call_with_limit
+from symgeo.singular.coefficient.formulation.magnitude import Squares
+from symgeo.singular.coefficient.formulation.nesting import inner_coordinates
+from symgeo.singular.coefficient.formulation.nodes import TAIL, Conclusion, K, Posing, Problem, conclusion, pose
+from symgeo.singular.coefficient.proof.poles import EMPTY, Bounds
+from symgeo.singular.coefficient.proof.steps import InvalidStep
+from symgeo.singular.coefficient.record import Record, RootEntry, SquaresText, flatten
+from symgeo.singular.coefficient.search.branching import Search, State
+from symgeo.singular.coefficient.search.hints import SquareFinder, vanishing_factors
+from symgeo.singular.coefficient.search.proposals import JETS, MANY_VARIABLES, STRATEGIES, Strategy
+from symgeo.singular.coefficient.search.tidying import density
+from symgeo.singular.problem import Statement
+
+_ORDERS = (4, 8, 12, 20, 32, 50)
+_FIRST_WORK = 6000
+_COORDINATE_SECONDS = 8
+# The turns at which the search for sums of squares is repeated, and its time.
+_SQUARE_SECONDS = {0: 3.0, 2: 12.0}
+_SHORT = 30
+# Reading the problem is allowed this long even when the time limit is shorter, so that there are bounds to return.
+_GRACE_SECONDS = 1.0
+_OVERRUN_SECONDS = 0.3
+
+
+@dataclass
+class Formulation:
+    """One way of posing the statement, and the state of each of its roots."""
+
+    posing: Posing
+    squares: tuple[SquaresText, ...]
+    problem: Problem
+    states: list[State]
+
+    def conclusion(self) -> Conclusion:
+        return conclusion([root.role for root in self.problem.roots], [state.bounds for state in self.states])
+
+    def negative(self) -> str | None:
+        """Return the role of a region that should be empty and is not."""
+        pairs = zip(self.problem.roots, self.states, strict=True)
+        return next((r.role for r, state in pairs if r.role not in (K, TAIL) and state.bounds.upper != EMPTY), None)
+
+    def is_finished(self) -> bool:
+        return self.conclusion().exact or self.negative() is not None
+
+    def size(self) -> int:
+        return sum(len(poly) for state in self.states for poly in state.node.polynomials())
+
+    def density(self) -> float:
+        return max(density(state.node) for state in self.states)
+
+    def strategies(self) -> list[Strategy]:
+        """Long polynomials suggest poor coordinates, so the search for better ones then comes first."""
+        return sorted(self._by_size(), key=lambda strategy: self.density() > 1.5 and not strategy.tries_new_coordinates)
+
+    def quickest(self) -> list[Strategy]:
+        return self._by_size()[:1]
+
+    def _by_size(self) -> list[Strategy]:
+        return sorted(
+            STRATEGIES, key=lambda strategy: self.states[0].node.size > MANY_VARIABLES and not strategy.series
+        )
+
+    def needs(self, role: str) -> bool:
+        """A root with a tail is needed only until its upper bound meets the lower bound without the tail."""
+        return role != TAIL or not self.conclusion().bounds.exact
+
+    def merit(self) -> tuple[bool, bool, float]:
+        (lower, upper), doubts = self.conclusion()
+        return (
+            self.is_finished(),
+            not doubts,
+            float(lower.value - upper.value if upper.is_finite else lower.value - 1e9),
+        )
+
+
+class Driver:
+    def __init__(self, statement: Statement, deadline: Deadline, on_progress: Callable[[Bounds], None]) -> None:
+        self.statement, self.deadline, self.on_progress = statement, deadline, on_progress
+        self.search = Search(deadline, self._report)
+        self.attempts: list[Formulation] = []
+        self._squares = SquareFinder(len(statement.variables), deadline)
+
+    def best(self) -> Formulation | None:
+        return max(reversed(self.attempts), key=Formulation.merit, default=None)
+
+    def record(self, attempt: Formulation) -> Record:
+        positions, entries = flatten([state.proof for state in attempt.states])
+        roots = (RootEntry(r.role, at, r.names) for r, at in zip(attempt.problem.roots, positions, strict=True))
+        return Record(self.statement, attempt.posing, attempt.squares, tuple(roots), entries)
+
+    def run(self) -> None:
+        with suppress(OutOfTime):
+            active = self._first_attempts()
+            # The search watches the clock between steps; the limit ends a step that is itself too long.
+            call_with_limit(self.deadline.left + _OVERRUN_SECONDS, self._take_turns, active)
+
+    def _take_turns(self, active: list[Formulation]) -> None:
+        if len(self.statement.variables) <= 2:
+            active = self._follow_curve(active)
+        for attempt in active:
+            if not self._squares.failed or attempt.size() <= _SHORT:
+                self._work_on(attempt, _FIRST_WORK * (1 / 6 if self._squares.failed else 1), attempt.quickest())
+        if self._squares.failed and not self._is_over():
+            active = [*self._in_simpler_coordinates(), *active]
+        for turn in count():
+            self.search.order = _ORDERS[min(turn, len(_ORDERS) - 1)]
+            self.search.patience = 0.5 * 2 ** min(turn, 4)
+            renewed = self._pose_again(active, _SQUARE_SECONDS.get(turn))
+            hopeful = [self._work_on(attempt, _FIRST_WORK * 2.5**turn, attempt.strategies()) for attempt in renewed]
+            if self._is_over() or (not any(hopeful) and turn >= len(_ORDERS)):
+                return
+            active = renewed
+
+    def _follow_curve(self, active: list[Formulation]) -> list[Formulation]:
+        """Blow-ups and ever longer jets decide a curve, and sooner than a search for squares or coordinates would."""
+        for turn, order in enumerate(_ORDERS, 1):
+            self.search.order = order
+            active = self._pose_again(active, None)
+            for attempt in active:
+                self._work_on(attempt, _FIRST_WORK * turn**2, [JETS])
+                self._work_on(attempt, _FIRST_WORK / 3, STRATEGIES[:1])
+        return active
+
+    def _is_over(self) -> bool:
+        return self.search.is_exhausted or any(attempt.is_finished() for attempt in self.attempts)
+
+    def _report(self) -> None:
+        if self.attempts:
+            self.on_progress(self.attempts[-1].conclusion().bounds)
+
+    def _seconds(self) -> float:
+        return max(self.deadline.left, 0 if self.attempts else _GRACE_SECONDS)
+
+    def _first_attempts(self) -> list[Formulation]:
+        """Pose the statement in the coordinates that its form suggests, and as it is unless that is far longer."""
+        plain = Posing(_ORDERS[0])
+        if self.statement.is_rational:
+            # Any fault in the statement shows again below, in the user's own coordinates.
+            with suppress(SymgeoError):
+                if inner := call_with_limit(self._seconds(), inner_coordinates, self.statement):
+                    attempt = self._pose(plain._replace(inner=inner))
+                    if attempt.density() <= 1:
+                        self._work_on(attempt, _FIRST_WORK / 6, attempt.quickest())
+        if not self.attempts:
+            return [self._pose(plain)]
+        if not self._is_over():
+            with suppress(TooLarge):
+                if self._pose(plain).size() <= self.attempts[0].size():
+                    return self.attempts[1:]
+        return list(self.attempts)
+
+    def _pose(self, posing: Posing) -> Formulation:
+        used: dict[str, Squares] = {}
+        problem = call_with_limit(self._seconds(), pose, self.statement, posing, partial(self._squares.find, used))
+        squares = tuple((text, tuple((str(c), str(f)) for c, f in found)) for text, found in used.items())
+        self.attempts.append(
+            Formulation(posing, squares, problem, [self.search.state_of(r.node) for r in problem.roots])
+        )
+        return self.attempts[-1]
+
+    def _pose_again(self, active: list[Formulation], square_seconds: float | None) -> list[Formulation]:
+        """Return the attempts for a turn, with longer series and more time for squares where those could help."""
+        retry = square_seconds is not None and self._squares.retry(square_seconds)
+        renewed = []
+        for attempt in active:
+            wants_order = attempt.problem.truncated and self.search.order > attempt.posing.order
+            if not self._is_over() and (wants_order or (retry and attempt.conclusion().doubts)):
+                with suppress(TooLarge, InvalidStep):
+                    attempt = self._pose(attempt.posing._replace(order=max(self.search.order, attempt.posing.order)))
+                    if attempt.density() <= 1:
+                        self._work_on(attempt, _FIRST_WORK / 6, attempt.quickest())
+            renewed.append(attempt)
+        # An attempt that is far longer than another only takes time from it.
+        shortest = min(attempt.size() for attempt in renewed)
+        return sorted((attempt for attempt in renewed if attempt.size() <= 4 * shortest + _SHORT), key=Formulation.size)
+
+    def _in_simpler_coordinates(self) -> list[Formulation]:
+        """Pose the statement in coordinates that shorten K, in which its squares or its sign may be easier to see."""
+        with suppress(TooLarge, InvalidStep):
+            polys = vanishing_factors(self.statement) if self.statement.is_rational else []
+            if images := simpler_coordinates(polys, self.deadline.within(_COORDINATE_SECONDS)):
+                self._squares.seconds = _SQUARE_SECONDS[0]
+                attempt = self._pose(Posing(_ORDERS[0], (), tuple(map(str, images))))
+                self._work_on(attempt, _FIRST_WORK / 3, attempt.quickest())
+                return [attempt]
+        return []
+
+    def _work_on(self, attempt: Formulation, work: float, strategies: Sequence[Strategy]) -> bool:
+        """Give each strategy its share on each root, signs first. Return whether more work could help."""
+        hopeful = False
+        states = zip(attempt.problem.roots, attempt.states, strict=True)
+        ordered = sorted(states, key=lambda pair: pair[0].role in (K, TAIL))
+        for strategy, (root, state) in product(strategies, ordered):
+            if self._is_over():
+                return False
+            allowance = work * strategy.share * max(1, state.node.size / 12)
+            hopeful |= self.search.deepen(state, partial(attempt.needs, root.role), strategy, allowance)
+        return hopeful

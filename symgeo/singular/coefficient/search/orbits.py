@@ -1,0 +1,60 @@
+"""Proposals that use a continuous symmetry of a node to look at fewer points, or fewer variables."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from flint import fmpq, fmpq_mat
+
+from symgeo.algebra.heuristics.flows import moving_fields
+from symgeo.algebra.lp import maximise
+from symgeo.algebra.newton import coprime_integers
+from symgeo.algebra.polynomials import variables_of
+from symgeo.singular.coefficient.proof.node import FREE, NEAR, Node
+from symgeo.singular.coefficient.proof.steps import Step
+
+
+def deepest_point(node: Node) -> Iterator[Step]:
+    """Look for a scaling symmetry that contracts as many FREE coordinates as possible."""
+    fixed = {i for poly in node.nonzeros for i in variables_of(poly)}
+    near, free = ([i for i in node.of_kind(k) if i not in fixed and not node.variables[i].tied] for k in (NEAR, FREE))
+    if not free:
+        return
+    columns = near + free
+    gaps = np.vstack(
+        [np.zeros((1, node.size), np.int64), *(node.powers(p) - node.powers(p)[0] for p in node.polynomials())]
+    )
+    gaps = gaps[:, columns]
+    reduced, rank = fmpq_mat((gaps.T @ gaps).tolist()).rref()
+    rows = reduced.tolist()[:rank]
+    binding = [row[len(near) :] for row in rows if not any(row[: len(near)])]
+    speeds = [fmpq(1)] * len(free)
+    if binding:
+        cone = maximise([0] * len(free), binding + [[-c for c in row] for row in binding], [0] * (2 * len(binding)))
+        speeds = cone.primal if cone else []
+    if any(speeds):
+        weights = dict(zip(free, speeds, strict=True))
+        for row in rows[: rank - len(binding)]:
+            pivot = next(j for j, entry in enumerate(row) if entry)
+            weights[near[pivot]] = -sum(c * speed for c, speed in zip(row[len(near) :], speeds, strict=True))
+        yield Step("deepest", (coprime_integers([weights.get(i, 0) for i in range(node.size)]),))
+
+
+def slices(node: Node) -> Iterator[Step]:
+    """Look for affine symmetries that move the points of the stratum."""
+    near = node.mask(NEAR)
+    spaces = [*(part.generators for part in node.parts), *([constraint] for constraint in node.constraints)]
+    orders = [node.powers(poly)[:, near].sum(axis=1) for space in spaces for poly in space]
+    # Such a field lowers the degree of one term and keeps that of another, so homogeneous nodes rarely have one.
+    if node.of_kind(FREE) or near.sum() < 3 or not any(np.ptp(degrees) for degrees in orders):
+        return
+    burden = node.burden()
+    plain = [i for i in node.of_kind(NEAR) if not node.variables[i].tied and not node.variables[i].is_divisor]
+    if not plain:
+        return
+    variables = node.ring.gens()
+    speeds = [variables[i] for i in node.of_kind(NEAR)]
+    if len(plain) < len(speeds) <= len(plain) + 3:
+        speeds += [variables[i] * variables[j] for i in plain for j in node.of_kind(NEAR) if j not in plain]
+    if fields := moving_fields(spaces, sorted(plain, key=lambda i: -burden[i]), speeds):
+        texts = (tuple((i, str(speed)) for i, speed in field.items()) for field in fields.values())
+        yield Step("slice", (tuple(fields), tuple(texts)))

@@ -1,0 +1,220 @@
+"""Which step to try at a node. Nothing here is trusted: the rules check every step."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+from flint import fmpq_mpoly
+
+from symgeo.algebra.newton import minimal_points
+from symgeo.algebra.polynomials import TooLarge, digits, exponents, factors, select_terms, variables_of
+from symgeo.singular.coefficient.proof.node import CONSTANT, FREE, FUNCTION, NEAR, ROOT, Node
+from symgeo.singular.coefficient.proof.poles import Pole
+from symgeo.singular.coefficient.proof.separation import factor_blocks, summand_blocks
+from symgeo.singular.coefficient.proof.steps import Step
+from symgeo.singular.coefficient.search import centres, orbits, tidying
+from symgeo.singular.coefficient.search.obstacles import Target, targets_of
+
+MANY_VARIABLES = 60
+_MAX_EQUATIONS = 7
+_MAX_SURFACES = 8
+_Z3_TERMS, _Z3_DEGREE = 60, 10
+# A discriminant can take seconds, so it waits until short jets have failed.
+_DISCRIMINANT_ORDER = 12
+_SPARSE = 0.6
+
+
+class Strategy(NamedTuple):
+    """A way to choose steps, and its `share` of the work.
+
+    `aim` and `spare` choose centres. With `series`, implicit functions are expanded with remainders.
+    `tries_new_coordinates` looks for shorter coordinates, and `drops` leaves out high generators, for a lower bound.
+    """
+
+    aim: str
+    spare: str
+    series: bool = False
+    tries_new_coordinates: bool = False
+    drops: bool = False
+    share: int = 1
+
+
+JETS = Strategy(centres.IDEALS, centres.NONE, series=True)
+STRATEGIES = (
+    Strategy(centres.FACTORS, centres.LINEAR, share=3),
+    Strategy(centres.FACTORS, centres.LINEAR, drops=True, share=3),
+    Strategy(centres.FACTORS, centres.LINEAR, series=True, tries_new_coordinates=True),
+    JETS,
+    Strategy(centres.LOWEST, centres.NONE),
+    Strategy(centres.FACTORS, centres.NONLINEAR, tries_new_coordinates=True),
+)
+
+
+def propose(
+    node: Node, strategy: Strategy, order: int, disguise: Callable[[], Step | None], goal: Pole
+) -> Iterator[Step]:
+    """Yield steps from the most promising down. The search takes the leaves as they come, and one reduction.
+
+    `goal` is the lower bound that is worth giving up generators for.
+    """
+    if len(factor_blocks(node)) > 1:
+        yield Step("product")
+    if len(summand_blocks(node)) > 1:
+        yield Step("sum")
+    if not node.parts and node.size == len(node.of_kind(NEAR)) == 2 and order >= _DISCRIMINANT_ORDER:
+        yield Step("discriminant")
+    yield from _solve_equations(node)
+    yield from orbits.deepest_point(node)
+    # With very many variables, exact elimination one at a time swells the polynomials beyond use.
+    at_once = tidying.regular_block(node, order if strategy.series and node.size > MANY_VARIABLES else None)
+    for steps in (at_once, tidying.regular_block(node, isolated=True), orbits.slices(node)):
+        with suppress(TooLarge):
+            yield from steps
+    if strategy.tries_new_coordinates and tidying.density(node) > _SPARSE and (step := disguise()):
+        yield step
+    for steps in (tidying.combinations(node), tidying.shears(node)):
+        with suppress(TooLarge):
+            yield from steps
+    if strategy.drops:
+        yield from tidying.sub_ideal(node, goal)
+    targets, busy = targets_of(node), _busy_coordinates(node)
+    yield from _straighten(node, targets, busy)
+    is_small = all(len(c) <= _Z3_TERMS and c.total_degree() <= _Z3_DEGREE for c in node.constraints)
+    if not node.parts and targets and is_small and not node.of_kind(FUNCTION):
+        yield from (Step("empty", (inverse_radius,)) for inverse_radius in (0, 64))
+    splits = list(_splits(node, targets, busy))
+    if not splits or splits[0].total_degree() > 1 or node.equations:
+        yield from _crossings(node, targets)
+    if strategy.series:
+        yield from tidying.regular_block(node, order)
+    yield from _resultants(node)
+    yield from (Step("split", (str(poly),)) for poly in splits)
+    yield from _levels(node, targets)
+    for step in centres.blow_ups(node, targets, strategy.aim, strategy.spare):
+        if strategy.series:
+            vanishing = [target.factor for target in targets if not target.restricted]
+            yield from tidying.contact_shears(node, vanishing, np.array(step.data[1]), order)
+        if strategy == JETS:
+            yield from tidying.truncation(node, order)
+        yield step
+    slopes = (equation.derivative(i) for equation in node.equations for i in node.of_kind(FREE))
+    yield from (Step("split", (str(poly),)) for poly in _undecided(node, slopes))
+
+
+def _undecided(node: Node, polys: Iterator[fmpq_mpoly] | Sequence[fmpq_mpoly]) -> list[fmpq_mpoly]:
+    """Return the factors of restricted polynomials on which the stratum has yet to be split, simplest first."""
+    found = {str(factor): factor for poly in polys if poly for factor in node.open_factors(poly)}
+    fresh = [f for f in found.values() if not node.is_uncertain(f) and all(f != e for e in node.equations)]
+    return sorted(fresh, key=lambda factor: (factor.total_degree(), len(factor)))
+
+
+def _solve_equations(node: Node) -> Iterator[Step]:
+    coefficients = []
+    for index, equation in enumerate(node.equations):
+        if len(pieces := factors(equation)) > 1:
+            yield Step("split", (str(pieces[0][0]),))
+        if node.involves(equation, FUNCTION):
+            continue
+        unknowns = [i for i in variables_of(equation) if node.variables[i].kind == FREE]
+        is_irrational = equation.total_degree() > 1 or node.involves(equation, ROOT)
+        if len(unknowns) == 1 and is_irrational and not node.involves(equation, CONSTANT):
+            yield Step("roots", (index,))
+        for y in sorted(unknowns, key=lambda i: node.variables[i].is_divisor):
+            if equation.degrees()[y] == 1:
+                coefficients.append(equation.derivative(y))
+                if node.is_unit(coefficients[-1]):
+                    yield Step("coordinate", (y, str(equation)))
+    yield from (Step("split", (str(poly),)) for poly in _undecided(node, coefficients))
+
+
+def _levels(node: Node, targets: Sequence[Target]) -> Iterator[Step]:
+    """Where K is singular along a curved equation, make that a coordinate, away from its special points."""
+    if len(node.equations) != 1 or node.of_kind(FUNCTION):
+        return
+    (equation,), near = node.equations, node.mask(NEAR)
+    curved = [t.factor for t in targets if t.restricted and (t.restricted % equation).is_zero()]
+    if not curved:
+        return
+    slopes = {x: equation.derivative(x) for x in variables_of(equation) if node.variables[x].kind == FREE}
+    leading = []
+    for digit in filter(None, (digit for poly in curved for digit in digits(poly, equation))):
+        powers = exponents(digit)
+        for row in minimal_points(powers * near):
+            chosen = (powers * near == row).all(axis=1)
+            leading.append(select_terms(digit, powers, chosen) / node.ring.term(1, tuple(row.tolist())))
+    smooth = [x for x, slope in slopes.items() if node.is_unit(slope)]
+    for poly in _undecided(node, leading if smooth else list(slopes.values()))[:1]:
+        yield Step("split", (str(poly),))
+    yield from (Step("level", (0, x)) for x in smooth)
+
+
+def _resultants(node: Node) -> Iterator[Step]:
+    if len(node.equations) > _MAX_EQUATIONS:
+        return
+    choices = []
+    for (j, left), (k, right) in combinations(enumerate(node.equations), 2):
+        for y in node.of_kind(FREE):
+            if (cost := int(left.degrees()[y] * right.degrees()[y])) > 0:
+                choices.append((len({*variables_of(left), *variables_of(right)}), cost, j, k, y))
+    yield from (Step("resultant", choice[2:]) for choice in sorted(choices)[:12])
+
+
+def _busy_coordinates(node: Node) -> np.ndarray:
+    """Mark the coordinates that are already a factor of something. Replacing one would undo progress."""
+    busy = np.array([variable.is_divisor for variable in node.variables], dtype=bool)
+    for poly in (*node.generators(), *node.constraints):
+        busy |= node.powers(poly).min(axis=0) > 0
+    return busy
+
+
+def _replaceable(node: Node, target: Target, busy: np.ndarray) -> list[int]:
+    """Return the coordinates in which the target is linear, and whose place it could take."""
+    kinds = (FREE,) if target.restricted else (NEAR,)
+    degrees, whole = target.factor.degrees(), target.is_whole_generator(node)
+    if node.involves(target.restricted, FUNCTION) or any(target.restricted == e for e in node.equations):
+        return []
+    bound = {i for equation in node.equations for i in variables_of(equation)}
+    linear = (i for i in node.of_kind(*kinds) if degrees[i] == 1 and i not in bound)
+    found = [i for i in linear if not busy[i] or (whole and not node.variables[i].is_divisor)]
+    if target.restricted and whole:
+        # Elimination is gentlest in a coordinate in which every generator is linear, even at the price of a split.
+        return [i for i in found if all(generator.degrees()[i] <= 1 for generator in node.generators())] or found
+    return found
+
+
+def _straighten(node: Node, targets: Sequence[Target], busy: np.ndarray) -> Iterator[Step]:
+    burden = node.burden()
+    for target in targets:
+        choices = []
+        for y in _replaceable(node, target, busy):
+            if node.is_unit(coefficient := target.factor.derivative(y)):
+                choices.append((len(coefficient), coefficient.total_degree(), burden[y], y))
+        if choices:
+            yield Step("coordinate", (min(choices)[-1], str(target.factor)))
+
+
+def _splits(node: Node, targets: Sequence[Target], busy: np.ndarray) -> Iterator[fmpq_mpoly]:
+    """Yield polynomials whose zeros set apart the points where the node looks different."""
+    crossed = [node.ring.gen(i) for i in node.of_kind(FREE) if busy[i]]
+    for target in targets:
+        slopes = [node.restrict(target.factor.derivative(y)) for y in _replaceable(node, target, busy)]
+        present = [x for x in crossed if target.restricted.degrees()[variables_of(x)[0]] > 0 and not slopes]
+        if found := _undecided(node, [*present, *slopes, target.restricted]):
+            yield found[0]
+            break
+    yield from _undecided(node, crossed)[:1]
+
+
+def _crossings(node: Node, targets: Sequence[Target]) -> Iterator[Step]:
+    """Offer the smooth factors as coordinates: all of them, and then those of the lowest generator alone."""
+    near = node.mask(NEAR)
+    smooth = [target for target in targets if node.powers(target.factor)[:, near].sum(axis=1).min() <= 1]
+    lowest = [target for target in smooth if target.generator is smooth[0].generator]
+    priors = [p.generators[0] for p in node.parts if len(p.generators) == 1 and not p.order]
+    for chosen in (smooth, lowest):
+        surfaces = [target.factor for target in chosen]
+        for extra in ([], priors):
+            if 0 < len(texts := tuple(dict.fromkeys(map(str, surfaces + extra)))) <= _MAX_SURFACES:
+                yield Step("crossing", (texts,))

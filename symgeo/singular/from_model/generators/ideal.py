@@ -1,0 +1,153 @@
+"""Generators of a model's ideal: the one that the differences p(x, w) - p(x, w0) generate, as x ranges over all values.
+
+Each step replaces a function of x and w by simpler ones with the same ideal, until none depends on x.
+"""
+
+import math
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import sympy as sp
+
+from symgeo.singular.from_model.generators.exponentials import deciding_derivatives
+from symgeo.singular.from_model.generators.folding import folded
+from symgeo.singular.from_model.generators.gaussian import mean_and_covariance
+from symgeo.singular.from_model.generators.immersion import identified_params, regular_contents, stripped
+from symgeo.singular.from_model.generators.moments import Form, Truncation, truncate
+from symgeo.singular.from_model.generators.nakayama import sufficient_forms
+from symgeo.singular.from_model.generators.slots import depends
+from symgeo.singular.from_model.generators.terms import decompose
+from symgeo.singular.from_model.true_point import TruePoint
+
+_ORDERS = (1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 14, 16, 20, 26, 32, 48)
+_MAX_COEFFICIENTS = 500
+_IMPATIENT_ORDER = 3
+_FEW_VALUES = 8
+MAX_OUTCOMES = 4_096
+_LISTING = "A variable with finitely many values gives one function for each."
+
+
+class Task(NamedTuple):
+    """A function whose ideal is part of the model's, and its series as far as they have been taken."""
+
+    function: sp.Expr
+    truth: TruePoint
+    truncations: list[Truncation]
+    is_density: bool = False
+
+
+@dataclass
+class Ideal:
+    """The model's ideal is the sum of that of ``generators`` and those of the ``pending`` functions, at all times."""
+
+    pending: list[Task]
+    generators: list[sp.Expr] = field(default_factory=list)
+    steps: list[str] = field(default_factory=list)
+
+    def record(self, step: str) -> None:
+        if step not in self.steps:
+            self.steps.append(step)
+
+
+def complete(ideal: Ideal) -> None:
+    """Work through the pending functions. Those that resist stay pending."""
+    density, truth, _, is_density = ideal.pending[0]
+    if is_density and (moments := mean_and_covariance(density, truth)) is not None:
+        ideal.record("A normal law is a regular function of its mean and covariance.")
+        ideal.pending = [Task(entry, truth, []) for entry in moments]
+    elif is_density:
+        ideal.pending = [Task(folded(density), truth, [], is_density)]
+    seen, resisting = set(), 0
+    while resisting < len(ideal.pending):
+        task = ideal.pending[resisting]
+        key = task.function, task.truth.supports
+        parts = [] if key in seen else _simpler(task, ideal)
+        seen.add(key)
+        if parts is None:
+            resisting += 1
+        else:
+            ideal.pending[resisting : resisting + 1] = [Task(function, truth, []) for function, truth in parts]
+
+
+def _simpler(task: Task, ideal: Ideal) -> list[tuple[sp.Expr, TruePoint]] | None:
+    function, truth = task.function, task.truth
+    if not depends(function, truth.params):
+        return []
+    function = stripped(function, truth)
+    if not depends(function, truth.variables):
+        if (generator := truth.change(function)) not in ideal.generators:
+            ideal.generators.append(generator)
+        return []
+    normalised = task.is_density and function == task.function
+    parts = _outcomes(function, truth, _FEW_VALUES)
+    if (task.is_density or not parts) and (params := identified_params(function, truth, normalised=normalised)):
+        ideal.record("Parameters in which the derivatives are linearly independent functions of x are generators.")
+        return [(w, truth) for w in params]
+    if parts:
+        ideal.record(_LISTING)
+        return parts
+    if (contents := regular_contents(function, truth, normalised=normalised)) is not None:
+        ideal.record("A regular function of inner expressions, such as a regression's mean, has their ideal.")
+        return [(content, truth) for content in contents]
+    derivatives = deciding_derivatives(function, truth)
+    if _expand(function, task, ideal, impatient=derivatives is not None):
+        return []
+    if derivatives is not None:
+        ideal.record("A linear differential equation in x shows that finitely many derivatives at x = 0 decide.")
+        return [(derivative, truth) for derivative in derivatives()]
+    if parts := _outcomes(function, truth, MAX_OUTCOMES):
+        ideal.record(_LISTING)
+    return parts
+
+
+def _outcomes(function: sp.Expr, truth: TruePoint, limit: int) -> list[tuple[sp.Expr, TruePoint]] | None:
+    """Go through the values of the first variable that has at most ``limit``, unless all together have too many."""
+    pairs = zip(truth.variables, truth.supports, strict=True)
+    finite = [(x, values) for x, support in pairs if function.has(x) and (values := support.values()) is not None]
+    if math.prod(len(values) for _, values in finite) > MAX_OUTCOMES:
+        return None
+    for x, values in finite:
+        if len(values) <= limit:
+            return [(function.xreplace({x: value}), truth.given(x, value)) for value in values]
+    return None
+
+
+def _expand(function: sp.Expr, task: Task, ideal: Ideal, *, impatient: bool) -> bool:
+    """Raise the order of the series until it is proved to decide the ideal. Return whether it does.
+
+    With another way in hand, an ``impatient`` call gives up on relations that spoil Prony's argument.
+    """
+    decomposition = decompose(function, task.truth)
+    for order in _ORDERS:
+        size = sum(math.comb(order + len(cluster.slots), order) for cluster in decomposition.clusters)
+        if (order > 1 and size > _MAX_COEFFICIENTS) or (
+            truncation := truncate(decomposition, order, task.truth)
+        ) is None:
+            break
+        task.truncations.append(truncation)
+        if impatient and order > _IMPATIENT_ORDER and truncation.is_entangled:
+            break
+        if (forms := _sufficient(truncation, task.truth, ideal)) is not None:
+            ideal.generators += [truncation.generator(form) for form in forms]
+            return True
+    return False
+
+
+def _sufficient(truncation: Truncation, truth: TruePoint, ideal: Ideal) -> list[Form] | None:
+    ends = [truncation.prony_degree(source) for source in range(len(truncation.decomposition.clusters))]
+    unsettled = [source for source, end in enumerate(ends) if end is None]
+    if any(all(truncation.whole_degrees(source).values()) for source in unsettled):
+        return None
+    forms = sufficient_forms(truncation, unsettled, truth) if unsettled else truncation.forms
+    if forms is None:
+        return None
+    ideal.record("The coefficients along functions of x that are proved linearly independent lie in the ideal.")
+    if len(unsettled) < len(ends):
+        ideal.record("By Prony's argument, H units that are alike need the moments of H degrees only.")
+    if unsettled:
+        ideal.record(f"By Nakayama's lemma, the terms past order {truncation.order} add nothing.")
+
+    def is_implied(form: Form) -> bool:
+        return all(column.degree > 0 and column.degree > (ends[column.source] or math.inf) for column in form)
+
+    return [form for form in forms if not is_implied(form)]

@@ -1,0 +1,78 @@
+"""Undo a change of parameters, by taking the inner expressions of a density as coordinates.
+
+If they have independent gradients they are part of a chart, and the density, the prior and the edges of the domain do
+not depend on its other coordinates. So the learning coefficient is the same in them, and far easier to find.
+"""
+
+from dataclasses import replace
+
+import sympy as sp
+
+from symgeo.algebra.balls import Balls, are_independent, precision
+from symgeo.simplify.calculus import differentiate
+from symgeo.simplify.domain import Point
+from symgeo.simplify.tidy import size
+from symgeo.singular.from_model.generators.folding import folded
+from symgeo.singular.from_model.generators.series import is_analytic
+from symgeo.singular.from_model.generators.slots import depends, in_terms_of, layers, template
+from symgeo.singular.from_model.model_at_truth import ModelAtTruth
+from symgeo.singular.from_model.true_point import TruePoint
+
+_MAX_PARAMETERS = 12
+
+
+def straightened(model: ModelAtTruth) -> tuple[ModelAtTruth, Point]:
+    """Return the model in new coordinates, and what each stands for. With none to be had, it is returned as it is."""
+    truth = model.truth
+    if len(truth.params) > _MAX_PARAMETERS:
+        return model, {}
+    formula, contents = template(folded(model.density), truth.variables, truth.params)
+    parts = [model.prior, *model.edges, *contents.values()]
+    cores = _independent_cores(parts, truth)
+    if cores is None or all(core.is_Symbol for core in cores):
+        return model, {}
+    taken = {symbol.name for symbol in model.family.symbols}
+    names = (f"z{k}" for k in range(1, len(taken) + len(cores) + 1) if f"z{k}" not in taken)
+    new = {core: core if core.is_Symbol else sp.Symbol(next(names), real=True) for core in cores}
+    prior, *rest = (in_terms_of(part, new, truth.params) for part in parts)
+    if any(depends(part, set(truth.params) - set(cores)) for part in (prior, *rest)):
+        return model, {}
+    edges, fills = rest[: len(rest) - len(contents)], rest[len(rest) - len(contents) :]
+    changed = model._replace(
+        density=formula.xreplace(dict(zip(contents, fills, strict=True))),
+        truth=replace(truth, point={symbol: truth.at_point(core) for core, symbol in new.items()}),
+        prior=prior,
+        boundaries=tuple(edges),
+    )
+    return changed, {symbol: core for core, symbol in new.items() if symbol != core}
+
+
+def _independent_cores(parts: list[sp.Expr], truth: TruePoint) -> list[sp.Expr] | None:
+    """Take the parts apart until what is left are sums and parameters with independent gradients."""
+    kept: list[sp.Expr] = []
+    pending = [part for part in parts if depends(part, truth.params)]
+    while pending:
+        pending = sorted({layers(part, truth.params)[-1] for part in pending} - set(kept), key=_smallest_last)
+        if not pending:
+            break
+        core = pending.pop()
+        if (core.is_Symbol or core.is_Add) and _is_submersion([*kept, core], truth):
+            kept.append(core)
+        elif core.is_Symbol or not all(isinstance(argument, sp.Expr) for argument in core.args):
+            return None
+        else:
+            pending += [argument for argument in core.args if depends(argument, truth.params)]
+    return kept
+
+
+def _smallest_last(expr: sp.Expr) -> tuple[bool, int, str]:
+    """Products come off the end first, so that their factors are tried in turn with the rest."""
+    return not (expr.is_Add or expr.is_Symbol), -size(expr), str(expr)
+
+
+def _is_submersion(cores: list[sp.Expr], truth: TruePoint) -> bool:
+    if not is_analytic(cores[-1], truth.point):
+        return False
+    with precision():
+        balls = Balls(truth.point)
+        return are_independent(([balls(differentiate(c, w)) for c in cores] for w in truth.params), len(cores))

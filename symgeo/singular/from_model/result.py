@@ -1,0 +1,100 @@
+"""The result of `Model.learning_coefficient`."""
+
+import numbers
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import sympy as sp
+
+from symgeo.display import Row, latex_text
+from symgeo.errors import SymgeoError
+from symgeo.reading.expressions import read_timeout
+from symgeo.runtime.deadline import OutOfTime, call_with_limit
+from symgeo.singular.coefficient.result import LearningCoefficient
+from symgeo.singular.from_model.divergence import taylor_polynomial
+from symgeo.singular.from_model.model_at_truth import ModelAtTruth
+
+_MAX_ORDER = 60
+_SECONDS_TO_SHOW = 3
+_MAX_TERMS_SHOWN = 40
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class ModelCoefficient(LearningCoefficient):
+    """The learning coefficient of a model at a true parameter, with what lies behind it.
+
+    Attributes
+    ----------
+    at : dict
+        The true parameter.
+    generators : tuple of Expr
+        Functions whose squares add up to within constant factors of K near the point. When the result is not exact,
+        they may be only some of them.
+    fisher_rank : int or None
+        The rank of the Fisher matrix, or None if it was not found.
+    unidentifiable : tuple of Matrix
+        A basis of its kernel: the directions in which the density does not change to first order.
+
+    Examples
+    --------
+    >>> import symgeo
+    >>> result = symgeo.Model("exp(-(x - a*b)^2/2)/sqrt(2*pi)").learning_coefficient({"a": 0, "b": 0})
+    >>> tuple(result), result.generators, result.fisher_rank, result.taylor(4)
+    ((1/2, 2), (a*b,), 0, a**2*b**2/2)
+    """
+
+    at: dict[sp.Symbol, sp.Expr] = field(hash=False)
+    generators: tuple[sp.Expr, ...]
+    fisher_rank: int | None
+    unidentifiable: tuple[sp.ImmutableMatrix, ...]
+    _order: int = field(compare=False)
+    _steps: tuple[str, ...] = field(compare=False)
+    _model: ModelAtTruth = field(compare=False)
+    _expansions: dict[int, sp.Expr] = field(default_factory=dict, compare=False)
+
+    def taylor(self, order: int | None = None, *, timeout: float | None = 60) -> sp.Expr:
+        """Return the Taylor polynomial of ``K = E_truth[log(truth/model)]`` about the point.
+
+        ``order`` is its total degree, by default the one given to `Model.learning_coefficient`. Coefficients with no
+        closed form are floats, from quadrature. The expansion is for reading: the proof does not use it.
+        """
+        order = self._order if order is None else read_order(order)
+        if order not in self._expansions:
+            polynomial = call_with_limit(read_timeout(timeout), taylor_polynomial, self._model, order)
+            self._expansions[order] = self._model.family.to_user(polynomial)
+        return self._expansions[order]
+
+    def explain(self, latex: bool = False, **options: Any) -> str:
+        """Return the steps from the density to its generators, and then those of their resolution."""
+        lines = [*self._steps, "Generators: " + ", ".join(map(str, self.generators))]
+        rest = super().explain(latex=latex, **options) if self._record is not None else ""
+        if latex:
+            return "\\begin{array}{l}\n" + " \\\\\n".join([*map(latex_text, lines), rest]) + "\n\\end{array}"
+        return "\n".join([*lines, rest])
+
+    def _rows(self) -> Sequence[Row]:
+        return [
+            *super()._rows(),
+            Row("at", self.at),
+            Row("generators", self.generators),
+            Row(f"K to order {self._order}", self._shown_expansion()),
+            Row("Fisher rank", self.fisher_rank),
+            Row("unidentifiable", [tuple(direction) for direction in self.unidentifiable]),
+        ]
+
+    def _shown_expansion(self) -> Any:
+        try:
+            polynomial = self.taylor(timeout=_SECONDS_TO_SHOW)
+        except OutOfTime:
+            return "slow to derive; call taylor()"
+        except SymgeoError as error:
+            return f"none. {error}"
+        count = len(sp.Add.make_args(polynomial))
+        return polynomial if count <= _MAX_TERMS_SHOWN else f"{count} terms; call taylor()"
+
+
+def read_order(order: Any) -> int:
+    if isinstance(order, bool) or not isinstance(order, numbers.Integral) or not 2 <= int(order) <= _MAX_ORDER:
+        raise SymgeoError(f"order is {order!r}. Give the degree of the expansion, an integer from 2 to {_MAX_ORDER}.")
+    return int(order)

@@ -1,0 +1,1 @@
+"""A numerical estimate of the learning coefficient, which shares no reasoning with the proof."""

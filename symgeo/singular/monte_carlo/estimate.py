@@ -1,0 +1,237 @@
+"""A numerical estimate of the learning coefficient, which shares no reasoning with the exact engine."""
+
+import math
+import numbers
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from symgeo.display import Displayed, Row
+from symgeo.errors import SymgeoError, SymgeoWarning
+from symgeo.reading.expressions import read_conditions, read_timeout
+from symgeo.runtime.deadline import OutOfTime, call_with_limit
+from symgeo.runtime.progress import progress_bar
+from symgeo.singular.charts.request import read_request
+from symgeo.singular.from_model.model_at_truth import read_model_at_truth
+from symgeo.singular.monte_carlo.targets import FormulaLandscape, ModelLandscape
+from symgeo.singular.monte_carlo.tempering import GROUPS, LAST_LOG_N, Floats, Population, Stage, Target
+
+_MAX_PARTICLES = 100_000
+_START_ROUNDS = 300
+_LARGEST_MEAN = 100
+_LEAST_LOG_N = 8
+_SOUND_LOG_N = 20
+# A group slows down for about this long, in log n, before it shows as stuck.
+_SLOWING_LOG_N = 6
+
+# What can stop the sampler early, and the cure.
+_TIME = "The time limit", "Raise timeout=, or lower particles="
+_ROUNDING = "Rounding error in K", "Write K as a sum of squares, or raise radius="
+_STUCK = "A population that stuck in a valley of K", "Raise particles=, or lower radius="
+
+
+@dataclass(frozen=True, repr=False)
+class EstimatedCoefficient(Displayed):
+    """A Monte Carlo estimate of a learning coefficient. It is not a proof.
+
+    Attributes
+    ----------
+    value, error : float
+        The estimate and its standard error, which includes an allowance for the extrapolation in n.
+    multiplicity : int
+        A guess, far less sure than the value.
+    log_n, curve : tuple of float
+        The mean of ``n*K`` at each ``log(n)``, which tends to the coefficient. K is scaled to about 1 on the box.
+    """
+
+    value: float
+    error: float
+    multiplicity: int
+    log_n: tuple[float, ...] = field(compare=False)
+    curve: tuple[float, ...] = field(compare=False)
+
+    def __float__(self) -> float:
+        return self.value
+
+    def _title(self) -> str:
+        return "Estimate of the learning coefficient (Monte Carlo, not a proof)"
+
+    def _rows(self) -> Sequence[Row]:
+        return [
+            Row("estimate", round(self.value, 4), r"\hat\lambda"),
+            Row("standard error", round(self.error, 4)),
+            Row("likely multiplicity", self.multiplicity),
+            Row("largest log n", round(self.log_n[-1], 1)),
+        ]
+
+
+def estimate_learning_coefficient(
+    K: Any,
+    variables: Any = None,
+    *,
+    prior: Any = 1,
+    at: Any = None,
+    constraints: Any = (),
+    radius: float | None = None,
+    particles: int | None = None,
+    seed: int | None = 0,
+    progress: bool | None = None,
+    timeout: float | None = 120,
+) -> EstimatedCoefficient:
+    """Estimate the learning coefficient by tempered sequential Monte Carlo, with an error bar.
+
+    Under the density proportional to ``exp(-n*K)*prior`` on a box, the mean of ``n*K`` is
+    ``lambda - (m - 1)/log(n) + ...``. It is sampled up to the largest n that floats allow, and both terms are fitted.
+
+    Parameters
+    ----------
+    K : expression, list or Model
+        A function that is not negative; a list of generators, meaning the sum of their squares; or a model, meaning
+        its divergence from the law at ``at``, within its domain.
+    variables, prior, at, constraints
+        As for `learning_coefficient`. With ``at="global"`` the box lies around the origin.
+    radius : float, optional
+        Half the side of the box: 1/4, or 3 for ``at="global"``. The estimate is that of the worst zero in the box.
+    particles : int, optional
+        By default 1200, or 600 for a model. The random error falls as its inverse square root.
+    seed : int or None
+        The same seed gives the same estimate. None draws a fresh one.
+    progress : bool or None
+        Whether to show a progress bar. None shows it on a terminal.
+    timeout : float or None
+        Seconds, after which the fit uses the values of n reached so far, with a warning.
+
+    Examples
+    --------
+    >>> estimate = estimate_learning_coefficient("x^2*y^2", particles=400)
+    >>> abs(estimate.value - 0.5) < 0.05, estimate.multiplicity
+    (True, 2)
+    """
+    seconds = read_timeout(timeout)
+    _check_options(radius, particles, seed)
+    rng, stages = np.random.default_rng(seed), list[Stage]()
+
+    def sample(bar: Any) -> tuple[str, str]:
+        if hasattr(K, "_family"):
+            target: Target = _of_model(K._family, variables, prior, at, constraints, radius, rng)
+            count, sweeps = particles or 600, 10
+        else:
+            target = _of_formula(K, variables, prior, at, constraints, radius)
+            count, sweeps = particles or 1200, min(2 + 3 * target.dimension, 15)
+        for stage in Population(target, _start(target, count // GROUPS * GROUPS, rng), rng).stages(sweeps):
+            if stage.means.min() > _LARGEST_MEAN + 2 * target.dimension:
+                raise SymgeoError("The sampler finds no zero of K in the box. Check K and at=, or raise radius=.")
+            if stage.is_stuck:
+                stages[:] = [earlier for earlier in stages if earlier.log_n < stage.log_n - _SLOWING_LOG_N]
+                return _STUCK
+            stages.append(stage)
+            bar.update(stage.log_n - bar.n)
+        return _ROUNDING
+
+    layout = "{l_bar}{bar}| {elapsed}"
+    with np.errstate(all="ignore"), progress_bar(progress, total=LAST_LOG_N, desc="log n", bar_format=layout) as bar:
+        try:
+            stop = call_with_limit(seconds, sample, bar)
+        except OutOfTime:
+            stop = _TIME
+    _check_reach(stages, stop)
+    return _fit(stages)
+
+
+def _check_options(radius: Any, particles: Any, seed: Any) -> None:
+    if radius is not None and not (isinstance(radius, numbers.Real | sp.Number) and 0 < float(radius) < math.inf):
+        raise SymgeoError(f"radius is {radius!r}. Give a positive number, such as 0.25.")
+    if particles is not None and not (
+        isinstance(particles, numbers.Integral) and 10 * GROUPS <= int(particles) <= _MAX_PARTICLES
+    ):
+        raise SymgeoError(f"particles is {particles!r}. Give an integer from {10 * GROUPS} to {_MAX_PARTICLES:,}.")
+    if seed is not None and not (isinstance(seed, numbers.Integral) and int(seed) >= 0):
+        raise SymgeoError(f"seed is {seed!r}. Give an integer that is not negative, or None.")
+
+
+def _of_formula(K: Any, variables: Any, prior: Any, at: Any, constraints: Any, radius: Any) -> Target:
+    request = read_request(K, variables, prior, at, constraints)
+    if constants := [symbol.name for symbol in request.symbols if symbol not in request.variables]:
+        raise SymgeoError(
+            f"Sampling needs numbers for {', '.join(constants)}. Put them in, or list them in variables=."
+        )
+    point = request.point or dict.fromkeys(request.variables, sp.S.Zero)
+    radius = float(radius or (3 if request.is_global else 0.25))
+    target = FormulaLandscape(request.function, point, request.prior, request.constraints, radius)
+    if not request.is_global and abs(value := target.energy(np.zeros((len(point), 1)))[0]) > 1e-12:
+        raise SymgeoError(f"K is {value:.6g} at the point, not 0. Pass a zero of K as at=, or at='global'.")
+    return target
+
+
+def _of_model(
+    family: Any, variables: Any, prior: Any, at: Any, constraints: Any, radius: Any, rng: np.random.Generator
+) -> Target:
+    if variables is not None or at is None:
+        raise SymgeoError("For a Model, give the true parameter as at=, and leave out variables=.")
+    model = read_model_at_truth(family, at, prior)
+    own = [family.from_user(condition) for condition in read_conditions(constraints, family.user_symbols)]
+    conditions = [*own, *(sp.Ge(boundary, 0, evaluate=False) for boundary in model.boundaries)]
+    radius = float(radius or _radius_within(model.boundaries, model.truth.point))
+    log_density = family.log_density.xreplace(model.constants)
+    return ModelLandscape(log_density, model.truth, model.prior, conditions, radius, rng)
+
+
+def _radius_within(boundaries: Sequence[sp.Expr], point: dict[sp.Symbol, sp.Expr]) -> float:
+    """Keep the box off those edges of the domain that the point is not on, where K may have worse zeros."""
+    gaps = [float(boundary.xreplace(point)) / len(boundary.free_symbols) for boundary in boundaries]
+    return min([0.25, *(gap / 2 for gap in gaps if gap > 0)])
+
+
+def _start(target: Target, count: int, rng: np.random.Generator) -> Floats:
+    """Draw uniform points of the box where the prior is positive and K is finite."""
+    kept = np.empty((target.dimension, 0))
+    for _ in range(_START_ROUNDS):
+        w = rng.uniform(-target.radius, target.radius, (target.dimension, count))
+        w = w[:, np.isfinite(target.log_prior(w))]
+        energy = target.energy(w)
+        if len(energy) and np.nan_to_num(energy).min() < -1e-12:
+            witness = ", ".join(f"{offset:.4g}" for offset in w[:, np.nan_to_num(energy).argmin()])
+            raise SymgeoError(f"K is negative at the offset ({witness}) from the point. Check K, or lower radius=.")
+        kept = np.hstack([kept, w[:, np.isfinite(energy)]])
+        if kept.shape[1] >= count:
+            break
+    if kept.shape[1] < 10 * GROUPS:
+        raise SymgeoError("Almost no point of the box meets the constraints and has a finite K. Check them, and at=.")
+    if not np.quantile(target.energy(kept), 0.95) > 1e-280:
+        raise SymgeoError("K is zero, or too small for floats, on the whole box. Check K, or raise radius=.")
+    return kept[:, np.arange(count) % kept.shape[1]]
+
+
+def _check_reach(stages: list[Stage], stop: tuple[str, str]) -> None:
+    reached = stages[-1].log_n if stages else 0.0
+    cause, cure = stop
+    if reached < _LEAST_LOG_N:
+        raise SymgeoError(f"{cause} stopped the sampler at log n = {reached:.0f}, too soon for an estimate. {cure}.")
+    if stop == _TIME or reached < _SOUND_LOG_N:
+        message = f"{cause} stopped the sampler at log n = {reached:.0f}, so the estimate is rough. {cure}."
+        warnings.warn(message, SymgeoWarning, stacklevel=3)
+
+
+def _fit(stages: list[Stage]) -> EstimatedCoefficient:
+    """Fit lambda - b/(log n + 2) to each group. The spread of the groups and of two windows gives the error."""
+    log_n, means = np.array([stage.log_n for stage in stages]), np.array([stage.means for stage in stages])
+    design = np.column_stack([np.ones(len(log_n)), -1 / (log_n + 2)])
+
+    def fitted(share: float) -> Floats:
+        window = log_n >= share * log_n[-1]
+        return np.linalg.lstsq(design[window], means[window], rcond=None)[0]
+
+    (values, slopes), later = fitted(0.3), fitted(0.5)[0]
+    value, slope = float(values.mean()), float(slopes.mean())
+    if slope < 0:  # no multiplicity makes the curve fall, so its late level is the better estimate
+        value = float(means[log_n >= 0.5 * log_n[-1]].mean())
+    # A second pole within 1/log(n) of the first cannot be told from it, and a slowly dying one looks like a logarithm.
+    unresolved = (0.35 + 0.25 * max(slope, 0)) / log_n[-1]
+    parts = values.std(ddof=1) / math.sqrt(GROUPS), (later.mean() - value) / 2, unresolved
+    multiplicity = max(1 + round(slope), 1)
+    curve = tuple(means.mean(axis=1).tolist())
+    return EstimatedCoefficient(value, math.hypot(*parts), multiplicity, tuple(log_n.tolist()), curve)

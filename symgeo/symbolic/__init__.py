@@ -1,1 +1,0 @@
-"""Reading, printing and time-limiting SymPy expressions. Knows no statistics."""

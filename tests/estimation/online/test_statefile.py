@@ -1,0 +1,179 @@
+import copy
+import json
+import os
+import random
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from symgeo import OnlineEstimator, SymgeoError, SymgeoWarning
+from symgeo.estimation.online.statefile import checksum
+from tests.estimation.online.families import fitted, rng
+
+FIXTURES = Path(__file__).parent / "fixtures"
+DATA = 3 + rng().standard_cauchy(5000)
+
+
+@pytest.mark.parametrize("method", ["jet", "ancillary"])
+@pytest.mark.parametrize("cut", [0, 10, 3000])
+def test_a_resumed_run_equals_an_unbroken_one(tmp_path, method, cut):
+    unbroken = fitted("cauchy location", [*DATA[:cut], np.nan], method=method, on_invalid="skip", initial=[2])
+    unbroken.update(1.5)
+    unbroken.metadata["source"] = "données.csv"
+    unbroken.save(tmp_path / "state.json")
+    resumed = OnlineEstimator.load(tmp_path / "state.json")
+    for estimator in (unbroken, resumed):
+        estimator.update_many(DATA[cut:])
+    assert resumed.summary() == unbroken.summary()
+    assert (resumed.metadata, resumed.model) == (unbroken.metadata, unbroken.model)
+    resumed.merge(unbroken)
+    assert os.listdir(tmp_path) == ["state.json"]
+
+
+def test_the_file_is_strict_json_and_keeps_the_path(tmp_path):
+    estimator = fitted("normal", DATA[:4], warmup=3, record=True)
+    estimator.update_many(DATA[4:12])
+    estimator.save(tmp_path / "state.json")
+    json.loads((tmp_path / "state.json").read_text(), parse_constant=pytest.fail)
+    stderr = OnlineEstimator.load(tmp_path / "state.json").path.stderr["s"]
+    assert stderr[0] == np.inf
+    assert stderr.tolist() == estimator.path.stderr["s"].tolist()
+
+
+@pytest.mark.parametrize(
+    ("name", "n", "estimate"),
+    [
+        ("start", 13, {"mu": 3.238333, "s": 1.369145}),
+        ("jet", 701, {"mu": 3.001584, "s": 2.238182}),
+        ("ancillary", 701, {"mu": 2.945166}),
+    ],
+)
+def test_files_of_version_one_still_load(name, n, estimate):
+    estimator = OnlineEstimator.load(FIXTURES / f"{name}-v1.json")
+    assert estimator.n == n
+    assert estimator.estimate == pytest.approx(estimate, rel=1e-5)
+
+
+def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
+    estimator, path = fitted("cauchy", DATA[:10]), tmp_path / "state.json"
+    estimator.save(path)
+    estimator.update(1.0)
+
+    def full_disk(descriptor):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", full_disk)
+    with pytest.raises(SymgeoError, match="No space left"):
+        estimator.save(path)
+    assert OnlineEstimator.load(path).n == 10
+    assert os.listdir(tmp_path) == ["state.json"]
+
+
+def test_bad_paths_and_metadata(tmp_path):
+    estimator = fitted("cauchy", [])
+    for path in (tmp_path, tmp_path / "missing" / "state.json", None, 1, "a\0b"):
+        for action in (estimator.save, OnlineEstimator.load):
+            with pytest.raises(SymgeoError):
+                action(path)
+    estimator.metadata["when"] = object()
+    with pytest.raises(SymgeoError, match="metadata"):
+        estimator.save(tmp_path / "state.json")
+
+
+def signed(document):
+    content = {key: value for key, value in document.items() if key != "sha256"}
+    return json.dumps({**content, "sha256": checksum(content)})
+
+
+def test_each_kind_of_wrong_file_is_named(tmp_path):
+    text = (FIXTURES / "start-v1.json").read_text()
+    document = json.loads(text)
+    for content, message in (
+        (text[:200], "not valid JSON"),
+        ("[" * 100_000, "not valid JSON"),
+        ("[1]", "not a saved estimator"),
+        (json.dumps({**document, "version": 2}), "version 2"),
+        (json.dumps({**document, "skipped": 9}), "checksum"),
+        (signed({**document, "skipped": -1}), "skipped"),
+    ):
+        (tmp_path / "state.json").write_text(content)
+        with pytest.raises(SymgeoError, match=message):
+            OnlineEstimator.load(tmp_path / "state.json")
+
+
+def test_the_model_text_is_never_run(tmp_path):
+    document = json.loads((FIXTURES / "start-v1.json").read_text())
+    document["model"]["density"] = f"open({str(tmp_path / 'marker')!r}, 'w')"
+    (tmp_path / "state.json").write_text(signed(document))
+    with pytest.raises(SymgeoError):
+        OnlineEstimator.load(tmp_path / "state.json")
+    assert not (tmp_path / "marker").exists()
+
+
+def test_damaged_bytes_are_refused_or_harmless(tmp_path):
+    original, generator = (FIXTURES / "ancillary-v1.json").read_bytes(), random.Random(0)
+    expected = OnlineEstimator.load(FIXTURES / "ancillary-v1.json").summary()
+    for _ in range(200):
+        place = generator.randrange(len(original))
+        patch = generator.randbytes(generator.randrange(2))
+        (tmp_path / "state.json").write_bytes(original[:place] + patch + original[place + generator.choice([1, 50]) :])
+        try:
+            loaded = OnlineEstimator.load(tmp_path / "state.json")
+        except SymgeoError:
+            continue
+        assert loaded.summary() == expected
+
+
+JUNK = [
+    None,
+    True,
+    -1,
+    0,
+    3,
+    10**30,
+    10**400,
+    1e308,
+    -1e308,
+    1e-320,
+    0.5,
+    "",
+    "nan",
+    "x",
+    [],
+    [[]],
+    [1.0],
+    {},
+    {"n": 1},
+]
+
+
+def mutated(document, generator):
+    document = parent = copy.deepcopy(document)
+    key = generator.choice(["state"] * 8 + list(document))
+    while isinstance(parent[key], dict | list) and parent[key] and generator.random() < 0.85:
+        parent = parent[key]
+        key = generator.choice(list(parent) if isinstance(parent, dict) else range(len(parent)))
+    if generator.random() < 0.1:
+        del parent[key]
+    else:
+        parent[key] = generator.choice(JUNK)
+    return document
+
+
+@pytest.mark.parametrize("name", ["start", "jet", "ancillary"])
+def test_damage_behind_a_right_checksum_gives_only_our_error(tmp_path, name):
+    original, generator = json.loads((FIXTURES / f"{name}-v1.json").read_text()), random.Random(0)
+    refused = 0
+    for _ in range(120):
+        (tmp_path / "state.json").write_text(signed(mutated(original, generator)))
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore", SymgeoWarning)
+                estimator = OnlineEstimator.load(tmp_path / "state.json")
+                estimator.update_many(DATA[:5])
+                estimator.summary(kind="sandwich")
+        except SymgeoError:
+            refused += 1
+    assert 60 < refused < 120
