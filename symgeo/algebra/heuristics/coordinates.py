@@ -10,14 +10,14 @@ from flint import fmpq_mat, fmpq_mpoly
 from symgeo.algebra.heuristics.shears import likely_shears
 from symgeo.algebra.heuristics.symmetries import split_by_symmetry
 from symgeo.algebra.implicit import independent_columns
-from symgeo.algebra.polynomials import TooLarge, exponents, factors, select_terms, substitute
+from symgeo.algebra.polynomials import TooLarge, add_all, exponents, factors, select_terms, substitute
 from symgeo.runtime.deadline import Deadline
 
 _MAX_TERMS = 60_000
 _MAX_PIECES = 6
 
 
-class _View(NamedTuple):
+class _Coordinates(NamedTuple):
     """The polynomials in new coordinates, and the old variables in terms of the new."""
 
     polys: list[fmpq_mpoly]
@@ -27,8 +27,8 @@ class _View(NamedTuple):
     def length(self) -> int:
         return sum(map(len, self.polys))
 
-    def after(self, change: Mapping[int, fmpq_mpoly]) -> "_View":
-        return _View(*([substitute(poly, change, _MAX_TERMS) for poly in part] for part in self))
+    def after(self, change: Mapping[int, fmpq_mpoly]) -> "_Coordinates":
+        return _Coordinates(*([substitute(poly, change, _MAX_TERMS) for poly in part] for part in self))
 
 
 def simpler_coordinates(polys: Sequence[fmpq_mpoly], deadline: Deadline) -> list[fmpq_mpoly] | None:
@@ -39,13 +39,13 @@ def simpler_coordinates(polys: Sequence[fmpq_mpoly], deadline: Deadline) -> list
     polys = [poly for poly in polys if not poly.is_constant()]
     if not polys or sum(map(len, polys)) > _MAX_TERMS:
         return None
-    best = start = _View(polys, list(polys[0].context().gens()))
+    best = start = _Coordinates(polys, list(polys[0].context().gens()))
     while (shorter := _shorter(best, deadline)) is not None:
         best = shorter
     return None if best is start else best.images
 
 
-def _shorter(view: _View, deadline: Deadline) -> _View | None:
+def _shorter(view: _Coordinates, deadline: Deadline) -> _Coordinates | None:
     best = _without_shears(view, deadline)
     for propose in (_by_linear_factors, _by_symmetries):
         with contextlib.suppress(TooLarge):
@@ -55,7 +55,7 @@ def _shorter(view: _View, deadline: Deadline) -> _View | None:
     return best if best.length < view.length else None
 
 
-def _without_shears(view: _View, deadline: Deadline) -> _View:
+def _without_shears(view: _Coordinates, deadline: Deadline) -> _Coordinates:
     while not deadline.expired:
         best = view
         for tried, shear in enumerate(likely_shears(view.polys), 1):
@@ -69,9 +69,9 @@ def _without_shears(view: _View, deadline: Deadline) -> _View:
     return view
 
 
-def _linear_change(view: _View, matrix: fmpq_mat) -> _View:
+def _linear_change(view: _Coordinates, matrix: fmpq_mat) -> _Coordinates:
     variables = view.polys[0].context().gens()
-    rows = (sum(c * v for c, v in zip(row, variables, strict=True)) for row in matrix.tolist())
+    rows = (add_all([c * v for c, v in zip(row, variables, strict=True)]) for row in matrix.tolist())
     return view.after(dict(enumerate(rows)))
 
 
@@ -82,7 +82,7 @@ def _homogeneous_parts(poly: fmpq_mpoly) -> list[fmpq_mpoly]:
     return [select_terms(poly, powers, degrees == degree) for degree in np.unique(degrees[degrees > 0])]
 
 
-def _by_linear_factors(view: _View, deadline: Deadline) -> Iterator[_View]:
+def _by_linear_factors(view: _Coordinates, deadline: Deadline) -> Iterator[_Coordinates]:
     """Take the linear factors of the lowest parts, or of the highest, as the variables."""
     context = view.polys[0].context()
     size = context.nvars()
@@ -97,7 +97,7 @@ def _by_linear_factors(view: _View, deadline: Deadline) -> Iterator[_View]:
             yield _linear_change(view, fmpq_mat([rows[j] for j in independent]).inv())
 
 
-def _by_symmetries(view: _View, deadline: Deadline) -> Iterator[_View]:
+def _by_symmetries(view: _Coordinates, deadline: Deadline) -> Iterator[_Coordinates]:
     """Refine the variables by the symmetries of the whole, then of its parts, starting from either end."""
     size = view.polys[0].context().nvars()
     for from_the_top in (False, True):

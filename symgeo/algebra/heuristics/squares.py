@@ -9,7 +9,7 @@ import scipy.linalg
 from flint import fmpq, fmpq_mat, fmpq_mpoly
 
 from symgeo.algebra.heuristics.gram import GramProblem
-from symgeo.algebra.polynomials import exponents, from_terms, rational
+from symgeo.algebra.polynomials import add_all, exponents, from_terms, rational
 from symgeo.runtime.deadline import Deadline
 
 Squares = list[tuple[fmpq, fmpq_mpoly]]
@@ -83,7 +83,7 @@ def _proposals(poly: fmpq_mpoly, monomials: np.ndarray, deadline: Deadline) -> I
         pivots = scipy.linalg.qr(factor, mode="r", pivoting=True)[1][: len(factor)]
         precise = problem.refined(factor)
         for rows in _rational_row_spaces(precise, pivots):
-            span = [sum(c * monomial for c, monomial in zip(row, basis, strict=True)) for row in rows]
+            span = [add_all([c * monomial for c, monomial in zip(row, basis, strict=True)]) for row in rows]
             gram = _exact_gram(poly, span, precise[:, pivots].T @ precise[:, pivots])
             yield None if gram is None else _complete_squares(gram, span)
 
@@ -135,7 +135,7 @@ def _complete_squares(gram: list[list[fmpq]], basis: list[fmpq_mpoly]) -> Square
             continue
         if row[k] <= 0:
             return None
-        squares.append((row[k], sum(row[j] / row[k] * basis[j] for j in used)))
+        squares.append((row[k], add_all([row[j] / row[k] * basis[j] for j in used])))
         for i in used[1:]:
             for j in used[1:]:
                 gram[i][j] -= row[i] * row[j] / row[k]

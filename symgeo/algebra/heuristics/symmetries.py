@@ -31,7 +31,7 @@ def split_by_symmetry(
     unknowns = len(entries) + len(polys) ** 2
     if unknowns > _MAX_UNKNOWNS or unknowns * sum(blocks) * max(map(len, polys)) > _MAX_WORK:
         return None
-    best, best_count = None, len(blocks)
+    best, best_count = None, float(len(blocks))
     for field in _elements(_symmetries(polys, entries)):
         values = iter(field)
         parts = [fmpz_mat(n, n, [next(values) for _ in range(n * n)]) for n in blocks]

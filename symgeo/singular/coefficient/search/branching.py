@@ -15,7 +15,7 @@ from symgeo.singular.coefficient.proof.rules import BOTH, LEAVES, Reduction, bou
 from symgeo.singular.coefficient.proof.steps import InvalidStep, Step
 from symgeo.singular.coefficient.record import Proof
 from symgeo.singular.coefficient.search.proposals import Strategy, propose
-from symgeo.singular.coefficient.search.tidying import disguise
+from symgeo.singular.coefficient.search.simplifications import shortening_change
 
 _NEWTON = Step("newton")
 _MAX_PATH = 250
@@ -73,9 +73,9 @@ class Search:
         self.deadline, self.on_node = deadline, on_node
         self.states: dict[NodeText, State] = {}
         self.work, self.work_limit = 0, math.inf
-        self.order, self.patience = 4, 0.5
+        self.order, self.z3_seconds = 4, 0.5
         self.depth, self.reached_depth = 0, False
-        self._disguises: dict[NodeText, Step | None] = {}
+        self._changes: dict[NodeText, Step | None] = {}
         self._path: set[State] = set()
         self._visited: dict[State, tuple[int, Pole]] = {}
 
@@ -105,10 +105,10 @@ class Search:
         return False
 
     def _leaf(self, node: Node, step: Step) -> Proof:
-        patience = Deadline(self.patience)
-        bounds = bound_leaf(node, step, min(self.patience, self.deadline.left))
-        if patience.expired:
-            self.work += int(_WORK_PER_SECOND * self.patience)
+        allowed = Deadline(self.z3_seconds)
+        bounds = bound_leaf(node, step, min(self.z3_seconds, self.deadline.left))
+        if allowed.expired:
+            self.work += int(_WORK_PER_SECOND * self.z3_seconds)
         return Proof(node.text, step, (), bounds)
 
     def _spend(self, work: int) -> None:
@@ -176,12 +176,12 @@ class Search:
         self.work += _WORK_PER_NODE + sum(map(len, node.polynomials()))
         if not before_blow_ups:
             return propose(node, strategy, self.order, lambda: None, EMPTY)
-        return propose(node, strategy, self.order, partial(self._disguise, node), state.bounds.upper)
+        return propose(node, strategy, self.order, partial(self._change, node), state.bounds.upper)
 
-    def _disguise(self, node: Node) -> Step | None:
-        if node.text not in self._disguises:
-            self._disguises[node.text] = disguise(node, self.deadline)
-        return self._disguises[node.text]
+    def _change(self, node: Node) -> Step | None:
+        if node.text not in self._changes:
+            self._changes[node.text] = shortening_change(node, self.deadline)
+        return self._changes[node.text]
 
     def _try_leaf(self, state: State, step: Step) -> None:
         if step not in state.expansions:

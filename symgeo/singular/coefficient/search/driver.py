@@ -3,13 +3,13 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from fractions import Fraction
 from functools import partial
 from itertools import count, product
 
 from symgeo.algebra.heuristics.coordinates import simpler_coordinates
 from symgeo.algebra.polynomials import TooLarge
-from symgeo.errors import SymgeoError
-from symgeo.runtime.deadline import Deadline, OutOfTime, call_with_limit
+from symgeo.runtime.deadline import Deadline, OutOfTime, call_with_limit, suppress_refusal
 from symgeo.singular.coefficient.formulation.magnitude import Squares
 from symgeo.singular.coefficient.formulation.nesting import inner_coordinates
 from symgeo.singular.coefficient.formulation.nodes import TAIL, Conclusion, K, Posing, Problem, conclusion, pose
@@ -19,17 +19,21 @@ from symgeo.singular.coefficient.record import Record, RootEntry, SquaresText, f
 from symgeo.singular.coefficient.search.branching import Search, State
 from symgeo.singular.coefficient.search.hints import SquareFinder, vanishing_factors
 from symgeo.singular.coefficient.search.proposals import JETS, MANY_VARIABLES, STRATEGIES, Strategy
-from symgeo.singular.coefficient.search.tidying import density
+from symgeo.singular.coefficient.search.simplifications import density
 from symgeo.singular.problem import Statement
 
-_ORDERS = (4, 8, 12, 20, 32, 50)
-_FIRST_WORK = 6000
+# These constants steer the search only: they change how soon a proof is found, and never what is proved.
+_ORDERS = (4, 8, 12, 20, 32, 50)  # of Taylor series, turn by turn
+_FIRST_WORK = 6000  # terms that each strategy may handle in the first turn
+_GROWTH = 2.5  # of that allowance from turn to turn, so that the earlier turns cost less than the last one
+_GLANCE, _SHORT_TRY = _FIRST_WORK / 6, _FIRST_WORK / 3  # for formulations that may prove to be poor ones
+_TYPICAL_VARIABLES = 12  # a larger node gets more work in proportion
+_DENSE = 1.5  # terms per variable, above which the coordinates are suspect
+_SHORT, _FAR_LONGER = 30, 4  # terms that are always affordable; the ratio of lengths at which a formulation is dropped
+_Z3_SECONDS = (0.5, 1.0, 2.0, 4.0, 8.0)  # for each question, turn by turn
 _COORDINATE_SECONDS = 8
-# The turns at which the search for sums of squares is repeated, and its time.
-_SQUARE_SECONDS = {0: 3.0, 2: 12.0}
-_SHORT = 30
-# Reading the problem is allowed this long even when the time limit is shorter, so that there are bounds to return.
-_GRACE_SECONDS = 1.0
+_SQUARE_SECONDS = {0: 3.0, 2: 12.0}  # the turns at which sums of squares are sought again, and for how long
+_GRACE_SECONDS = 1.0  # for posing the problem even under a shorter limit, so that there are bounds to return
 _OVERRUN_SECONDS = 0.3
 
 
@@ -61,27 +65,21 @@ class Formulation:
 
     def strategies(self) -> list[Strategy]:
         """Long polynomials suggest poor coordinates, so the search for better ones then comes first."""
-        return sorted(self._by_size(), key=lambda strategy: self.density() > 1.5 and not strategy.tries_new_coordinates)
+        return sorted(self._by_size(), key=lambda s: self.density() > _DENSE and not s.tries_new_coordinates)
 
     def quickest(self) -> list[Strategy]:
         return self._by_size()[:1]
 
     def _by_size(self) -> list[Strategy]:
-        return sorted(
-            STRATEGIES, key=lambda strategy: self.states[0].node.size > MANY_VARIABLES and not strategy.series
-        )
+        return sorted(STRATEGIES, key=lambda s: self.states[0].node.size > MANY_VARIABLES and not s.series)
 
     def needs(self, role: str) -> bool:
         """A root with a tail is needed only until its upper bound meets the lower bound without the tail."""
         return role != TAIL or not self.conclusion().bounds.exact
 
-    def merit(self) -> tuple[bool, bool, float]:
+    def merit(self) -> tuple[bool, bool, bool, Fraction | float]:
         (lower, upper), doubts = self.conclusion()
-        return (
-            self.is_finished(),
-            not doubts,
-            float(lower.value - upper.value if upper.is_finite else lower.value - 1e9),
-        )
+        return self.is_finished(), not doubts, upper.is_finite, lower.value - (upper.value if upper.is_finite else 0)
 
 
 class Driver:
@@ -110,14 +108,14 @@ class Driver:
             active = self._follow_curve(active)
         for attempt in active:
             if not self._squares.failed or attempt.size() <= _SHORT:
-                self._work_on(attempt, _FIRST_WORK * (1 / 6 if self._squares.failed else 1), attempt.quickest())
+                self._work_on(attempt, _GLANCE if self._squares.failed else _FIRST_WORK, attempt.quickest())
         if self._squares.failed and not self._is_over():
             active = [*self._in_simpler_coordinates(), *active]
         for turn in count():
             self.search.order = _ORDERS[min(turn, len(_ORDERS) - 1)]
-            self.search.patience = 0.5 * 2 ** min(turn, 4)
+            self.search.z3_seconds = _Z3_SECONDS[min(turn, len(_Z3_SECONDS) - 1)]
             renewed = self._pose_again(active, _SQUARE_SECONDS.get(turn))
-            hopeful = [self._work_on(attempt, _FIRST_WORK * 2.5**turn, attempt.strategies()) for attempt in renewed]
+            hopeful = [self._work_on(attempt, _FIRST_WORK * _GROWTH**turn, attempt.strategies()) for attempt in renewed]
             if self._is_over() or (not any(hopeful) and turn >= len(_ORDERS)):
                 return
             active = renewed
@@ -129,7 +127,7 @@ class Driver:
             active = self._pose_again(active, None)
             for attempt in active:
                 self._work_on(attempt, _FIRST_WORK * turn**2, [JETS])
-                self._work_on(attempt, _FIRST_WORK / 3, STRATEGIES[:1])
+                self._work_on(attempt, _SHORT_TRY, STRATEGIES[:1])
         return active
 
     def _is_over(self) -> bool:
@@ -147,11 +145,11 @@ class Driver:
         plain = Posing(_ORDERS[0])
         if self.statement.is_rational:
             # Any fault in the statement shows again below, in the user's own coordinates.
-            with suppress(SymgeoError):
+            with suppress_refusal():
                 if inner := call_with_limit(self._seconds(), inner_coordinates, self.statement):
                     attempt = self._pose(plain._replace(inner=inner))
                     if attempt.density() <= 1:
-                        self._work_on(attempt, _FIRST_WORK / 6, attempt.quickest())
+                        self._work_on(attempt, _GLANCE, attempt.quickest())
         if not self.attempts:
             return [self._pose(plain)]
         if not self._is_over():
@@ -179,11 +177,11 @@ class Driver:
                 with suppress(TooLarge, InvalidStep):
                     attempt = self._pose(attempt.posing._replace(order=max(self.search.order, attempt.posing.order)))
                     if attempt.density() <= 1:
-                        self._work_on(attempt, _FIRST_WORK / 6, attempt.quickest())
+                        self._work_on(attempt, _GLANCE, attempt.quickest())
             renewed.append(attempt)
         # An attempt that is far longer than another only takes time from it.
-        shortest = min(attempt.size() for attempt in renewed)
-        return sorted((attempt for attempt in renewed if attempt.size() <= 4 * shortest + _SHORT), key=Formulation.size)
+        longest = _FAR_LONGER * min(map(Formulation.size, renewed)) + _SHORT
+        return sorted((attempt for attempt in renewed if attempt.size() <= longest), key=Formulation.size)
 
     def _in_simpler_coordinates(self) -> list[Formulation]:
         """Pose the statement in coordinates that shorten K, in which its squares or its sign may be easier to see."""
@@ -192,7 +190,7 @@ class Driver:
             if images := simpler_coordinates(polys, self.deadline.within(_COORDINATE_SECONDS)):
                 self._squares.seconds = _SQUARE_SECONDS[0]
                 attempt = self._pose(Posing(_ORDERS[0], (), tuple(map(str, images))))
-                self._work_on(attempt, _FIRST_WORK / 3, attempt.quickest())
+                self._work_on(attempt, _SHORT_TRY, attempt.quickest())
                 return [attempt]
         return []
 
@@ -204,6 +202,6 @@ class Driver:
         for strategy, (root, state) in product(strategies, ordered):
             if self._is_over():
                 return False
-            allowance = work * strategy.share * max(1, state.node.size / 12)
+            allowance = work * strategy.share * max(1, state.node.size / _TYPICAL_VARIABLES)
             hopeful |= self.search.deepen(state, partial(attempt.needs, root.role), strategy, allowance)
         return hopeful

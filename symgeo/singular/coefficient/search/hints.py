@@ -5,8 +5,7 @@ from flint import fmpq_mpoly
 
 from symgeo.algebra.heuristics.squares import as_sum_of_squares
 from symgeo.algebra.polynomials import factors, ring, substitute, to_polynomial, variables_of, widen
-from symgeo.errors import SymgeoError
-from symgeo.runtime.deadline import Deadline
+from symgeo.runtime.deadline import Deadline, suppress_refusal
 from symgeo.singular.coefficient.formulation.magnitude import Squares
 from symgeo.singular.problem import Statement
 
@@ -48,9 +47,7 @@ def vanishing_factors(statement: Statement) -> list[fmpq_mpoly]:
         i: to_polynomial(variables[i] + value, variables) for i, value in enumerate(statement.point or ()) if value
     }
     for factor in (factor for summand in statement.summands for factor in sp.Mul.make_args(summand)):
-        try:
+        with suppress_refusal():
             poly = substitute(to_polynomial(factor.as_base_exp()[0], variables), shift)
-        except SymgeoError:
-            continue
-        polys += [f for f, _ in factors(poly) if statement.point is None or f(*[0] * len(variables)) == 0]
+            polys += [f for f, _ in factors(poly) if statement.point is None or f(*[0] * len(variables)) == 0]
     return polys

@@ -35,7 +35,7 @@ def deepest_point(node: Node) -> Iterator[Step]:
         weights = dict(zip(free, speeds, strict=True))
         for row in rows[: rank - len(binding)]:
             pivot = next(j for j, entry in enumerate(row) if entry)
-            weights[near[pivot]] = -sum(c * speed for c, speed in zip(row[len(near) :], speeds, strict=True))
+            weights[near[pivot]] = -sum(map(fmpq.__mul__, row[len(near) :], speeds), fmpq(0))
         yield Step("deepest", (coprime_integers([weights.get(i, 0) for i in range(node.size)]),))
 
 

@@ -14,16 +14,16 @@ from symgeo.singular.coefficient.proof.node import CONSTANT, FREE, FUNCTION, NEA
 from symgeo.singular.coefficient.proof.poles import Pole
 from symgeo.singular.coefficient.proof.separation import factor_blocks, summand_blocks
 from symgeo.singular.coefficient.proof.steps import Step
-from symgeo.singular.coefficient.search import centres, orbits, tidying
-from symgeo.singular.coefficient.search.obstacles import Target, targets_of
+from symgeo.singular.coefficient.search import centres, orbits, simplifications
+from symgeo.singular.coefficient.search.factors import Factor, nonmonomial_factors
 
-MANY_VARIABLES = 60
-_MAX_EQUATIONS = 7
-_MAX_SURFACES = 8
-_Z3_TERMS, _Z3_DEGREE = 60, 10
+MANY_VARIABLES = 60  # beyond this, series are cheaper than exact elimination
+_MAX_EQUATIONS = 7  # of which resultants are taken
+_MAX_SURFACES = 8  # offered as a normal crossing
+_Z3_TERMS, _Z3_DEGREE = 60, 10  # of a constraint that is worth giving to z3
 # A discriminant can take seconds, so it waits until short jets have failed.
 _DISCRIMINANT_ORDER = 12
-_SPARSE = 0.6
+_SPARSE = 0.6  # terms per variable, below which no shorter coordinates are sought
 
 
 class Strategy(NamedTuple):
@@ -53,7 +53,7 @@ STRATEGIES = (
 
 
 def propose(
-    node: Node, strategy: Strategy, order: int, disguise: Callable[[], Step | None], goal: Pole
+    node: Node, strategy: Strategy, order: int, shortening_change: Callable[[], Step | None], goal: Pole
 ) -> Iterator[Step]:
     """Yield steps from the most promising down. The search takes the leaves as they come, and one reduction.
 
@@ -68,18 +68,18 @@ def propose(
     yield from _solve_equations(node)
     yield from orbits.deepest_point(node)
     # With very many variables, exact elimination one at a time swells the polynomials beyond use.
-    at_once = tidying.regular_block(node, order if strategy.series and node.size > MANY_VARIABLES else None)
-    for steps in (at_once, tidying.regular_block(node, isolated=True), orbits.slices(node)):
+    at_once = simplifications.regular_block(node, order if strategy.series and node.size > MANY_VARIABLES else None)
+    for steps in (at_once, simplifications.regular_block(node, isolated=True), orbits.slices(node)):
         with suppress(TooLarge):
             yield from steps
-    if strategy.tries_new_coordinates and tidying.density(node) > _SPARSE and (step := disguise()):
+    if strategy.tries_new_coordinates and simplifications.density(node) > _SPARSE and (step := shortening_change()):
         yield step
-    for steps in (tidying.combinations(node), tidying.shears(node)):
+    for steps in (simplifications.combinations(node), simplifications.shears(node)):
         with suppress(TooLarge):
             yield from steps
     if strategy.drops:
-        yield from tidying.sub_ideal(node, goal)
-    targets, busy = targets_of(node), _busy_coordinates(node)
+        yield from simplifications.sub_ideal(node, goal)
+    targets, busy = nonmonomial_factors(node), _divisor_coordinates(node)
     yield from _straighten(node, targets, busy)
     is_small = all(len(c) <= _Z3_TERMS and c.total_degree() <= _Z3_DEGREE for c in node.constraints)
     if not node.parts and targets and is_small and not node.of_kind(FUNCTION):
@@ -88,16 +88,16 @@ def propose(
     if not splits or splits[0].total_degree() > 1 or node.equations:
         yield from _crossings(node, targets)
     if strategy.series:
-        yield from tidying.regular_block(node, order)
+        yield from simplifications.regular_block(node, order)
     yield from _resultants(node)
     yield from (Step("split", (str(poly),)) for poly in splits)
     yield from _levels(node, targets)
     for step in centres.blow_ups(node, targets, strategy.aim, strategy.spare):
         if strategy.series:
             vanishing = [target.factor for target in targets if not target.restricted]
-            yield from tidying.contact_shears(node, vanishing, np.array(step.data[1]), order)
+            yield from simplifications.contact_shears(node, vanishing, np.array(step.data[1]), order)
         if strategy == JETS:
-            yield from tidying.truncation(node, order)
+            yield from simplifications.truncation(node, order)
         yield step
     slopes = (equation.derivative(i) for equation in node.equations for i in node.of_kind(FREE))
     yield from (Step("split", (str(poly),)) for poly in _undecided(node, slopes))
@@ -129,7 +129,7 @@ def _solve_equations(node: Node) -> Iterator[Step]:
     yield from (Step("split", (str(poly),)) for poly in _undecided(node, coefficients))
 
 
-def _levels(node: Node, targets: Sequence[Target]) -> Iterator[Step]:
+def _levels(node: Node, targets: Sequence[Factor]) -> Iterator[Step]:
     """Where K is singular along a curved equation, make that a coordinate, away from its special points."""
     if len(node.equations) != 1 or node.of_kind(FUNCTION):
         return
@@ -161,7 +161,7 @@ def _resultants(node: Node) -> Iterator[Step]:
     yield from (Step("resultant", choice[2:]) for choice in sorted(choices)[:12])
 
 
-def _busy_coordinates(node: Node) -> np.ndarray:
+def _divisor_coordinates(node: Node) -> np.ndarray:
     """Mark the coordinates that are already a factor of something. Replacing one would undo progress."""
     busy = np.array([variable.is_divisor for variable in node.variables], dtype=bool)
     for poly in (*node.generators(), *node.constraints):
@@ -169,7 +169,7 @@ def _busy_coordinates(node: Node) -> np.ndarray:
     return busy
 
 
-def _replaceable(node: Node, target: Target, busy: np.ndarray) -> list[int]:
+def _replaceable(node: Node, target: Factor, busy: np.ndarray) -> list[int]:
     """Return the coordinates in which the target is linear, and whose place it could take."""
     kinds = (FREE,) if target.restricted else (NEAR,)
     degrees, whole = target.factor.degrees(), target.is_whole_generator(node)
@@ -184,7 +184,7 @@ def _replaceable(node: Node, target: Target, busy: np.ndarray) -> list[int]:
     return found
 
 
-def _straighten(node: Node, targets: Sequence[Target], busy: np.ndarray) -> Iterator[Step]:
+def _straighten(node: Node, targets: Sequence[Factor], busy: np.ndarray) -> Iterator[Step]:
     burden = node.burden()
     for target in targets:
         choices = []
@@ -195,7 +195,7 @@ def _straighten(node: Node, targets: Sequence[Target], busy: np.ndarray) -> Iter
             yield Step("coordinate", (min(choices)[-1], str(target.factor)))
 
 
-def _splits(node: Node, targets: Sequence[Target], busy: np.ndarray) -> Iterator[fmpq_mpoly]:
+def _splits(node: Node, targets: Sequence[Factor], busy: np.ndarray) -> Iterator[fmpq_mpoly]:
     """Yield polynomials whose zeros set apart the points where the node looks different."""
     crossed = [node.ring.gen(i) for i in node.of_kind(FREE) if busy[i]]
     for target in targets:
@@ -207,7 +207,7 @@ def _splits(node: Node, targets: Sequence[Target], busy: np.ndarray) -> Iterator
     yield from _undecided(node, crossed)[:1]
 
 
-def _crossings(node: Node, targets: Sequence[Target]) -> Iterator[Step]:
+def _crossings(node: Node, targets: Sequence[Factor]) -> Iterator[Step]:
     """Offer the smooth factors as coordinates: all of them, and then those of the lowest generator alone."""
     near = node.mask(NEAR)
     smooth = [target for target in targets if node.powers(target.factor)[:, near].sum(axis=1).min() <= 1]

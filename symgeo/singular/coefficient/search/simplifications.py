@@ -16,11 +16,11 @@ from symgeo.singular.coefficient.proof.poles import Pole
 from symgeo.singular.coefficient.proof.steps import Step
 from symgeo.singular.coefficient.proof.truncation import high_terms
 
-_EXACT_ORDER = 8
-_SMALL = 3000
-_LONG = 100
-_LOOK_AHEAD = 4
-_DISGUISE_SECONDS = 8
+_EXACT_ORDER = 8  # the highest degree at which an implicit function is tested for being a polynomial
+_SMALL = 3000  # terms of a node on which trial substitutions are affordable
+_LONG = 100  # terms of a node that is worth truncating
+_LOOK_AHEAD = 4  # shears that gain nothing themselves and are still followed by a second one
+_CHANGE_SECONDS = 8
 
 
 def _order(node: Node, poly: fmpq_mpoly) -> int:
@@ -164,11 +164,11 @@ def density(node: Node) -> float:
     return max(map(len, node.polynomials()), default=0) / max(node.size, 1)
 
 
-def disguise(node: Node, deadline: Deadline) -> Step | None:
+def shortening_change(node: Node, deadline: Deadline) -> Step | None:
     """Look for coordinates, not near the present ones, in which the node is short."""
     if node.equations or node.nonzeros or node.size < 3 or any(v.is_divisor for v in node.variables):
         return None
     if node.size not in (len(node.of_kind(NEAR)), len(node.of_kind(FREE))):
         return None
-    images = simpler_coordinates(node.polynomials(), deadline.within(_DISGUISE_SECONDS))
+    images = simpler_coordinates(node.polynomials(), deadline.within(_CHANGE_SECONDS))
     return Step("change", (tuple(range(node.size)), tuple(map(str, images)))) if images else None

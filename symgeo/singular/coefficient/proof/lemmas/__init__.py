@@ -1,0 +1,1 @@
+"""Rules of proof for whole structures, such as matrix products. docs/lemmas.md states and proves each."""
