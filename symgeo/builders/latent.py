@@ -1,5 +1,6 @@
 """Models with a hidden variable: mixtures, latent classes and factors."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,6 +10,7 @@ from symgeo.builders.arguments import check_size, numbered, read_count, read_cou
 from symgeo.errors import SymgeoError
 from symgeo.model import Model
 from symgeo.reading.expressions import read_symbols
+from symgeo.reading.types import ExprLike, SymbolsLike
 from symgeo.simplify.domain import Domain, Range
 from symgeo.simplify.fractions import Field
 
@@ -17,7 +19,7 @@ _MAX_LOADINGS_EXPANDED = 12
 _MODEL_OPTIONS = {"x", "params", "support", "discrete", "domain", "constraints", "normalise"}
 
 
-def mixture(component: Any, components: int = 2, *, shared: Any = (), **options: Any) -> Model:
+def mixture(component: Model | ExprLike, components: int = 2, *, shared: SymbolsLike = (), **options: Any) -> Model:
     """Return the mixture ``w1*q(x; theta1) + ... + (1 - w1 - ...)*q(x; thetaK)`` of any family.
 
     The parameters are the weights, then each component's own, numbered from 1, then the shared ones.
@@ -77,7 +79,7 @@ def _copy_name(name: str, number: int) -> str:
     return f"{name}_{number}" if name[-1].isdigit() else f"{name}{number}"
 
 
-def latent_class(classes: int, levels: Any) -> Model:
+def latent_class(classes: int, levels: Sequence[int]) -> Model:
     """Return a mixture of laws under which several categorical variables are independent.
 
     Variable ``xj`` takes the values 0, ..., ``levels[j] - 1``. In class k, ``pj_k`` is the probability that a binary

@@ -2,6 +2,7 @@
 
 import itertools
 import string
+from collections.abc import Sequence
 from typing import Any
 
 import sympy as sp
@@ -9,11 +10,14 @@ import sympy as sp
 from symgeo.builders.arguments import check_size, read_count, read_counts, symbol_matrix
 from symgeo.errors import SymgeoError
 from symgeo.reading.expressions import read_matrix
+from symgeo.reading.types import MatrixLike
+
+Weights = Sequence[MatrixLike] | None
 
 _MAX_PATHS = 200_000
 
 
-def deep_linear(widths: Any, *, true_rank: int | None = None, weights: Any = None) -> sp.Expr:
+def deep_linear(widths: Sequence[int], *, true_rank: int | None = None, weights: Weights = None) -> sp.Expr:
     """Return ``K = |W_L ... W_1 - T|**2 / 2`` for a linear network, in coordinates centred on true weights.
 
     The variables are the offsets from those weights: ``a1_1, a1_2, ...`` for the first layer, ``b1_1, ...`` for the
@@ -54,7 +58,9 @@ def deep_linear(widths: Any, *, true_rank: int | None = None, weights: Any = Non
     return sp.Add(*(entry**2 / 2 for entry in network - target))
 
 
-def reduced_rank(inputs: int, outputs: int, rank: int, *, true_rank: int | None = None, weights: Any = None) -> sp.Expr:
+def reduced_rank(
+    inputs: int, outputs: int, rank: int, *, true_rank: int | None = None, weights: Weights = None
+) -> sp.Expr:
     """Return ``K = |B A - T|**2 / 2`` for reduced-rank regression, where A has ``rank`` rows.
 
     This is `deep_linear` with one hidden layer, and ``weights`` is ``[A, B]``. Rank 0 gives K = 0.

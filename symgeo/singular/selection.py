@@ -1,4 +1,4 @@
-"""What a learning coefficient is for: the free energy, and the choice among nested models."""
+"""Watanabe's expansion of the free energy, and Drton and Plummer's singular BIC."""
 
 import math
 import numbers
@@ -12,6 +12,7 @@ import sympy as sp
 from symgeo.display import Displayed, Row
 from symgeo.errors import SymgeoError
 from symgeo.reading.expressions import read_expression, read_expressions, read_timeout
+from symgeo.reading.types import ExprLike
 from symgeo.singular.charts.standard_form import StandardForm
 from symgeo.singular.coefficient.learning_coefficient import resolve
 from symgeo.singular.coefficient.result import LearningCoefficient
@@ -20,6 +21,7 @@ from symgeo.singular.from_model.result import ModelCoefficient
 from symgeo.singular.monte_carlo.estimate import EstimatedCoefficient
 
 Pair = tuple[sp.Expr, int]
+Coefficient = LearningCoefficient | StandardForm | Sequence[ExprLike]
 
 
 @dataclass(frozen=True, repr=False)
@@ -84,7 +86,9 @@ class SingularBIC(Displayed):
         ]
 
 
-def free_energy(coefficient: Any, n: Any = "n", *, log_likelihood: Any = 0, dimension: int | None = None) -> FreeEnergy:
+def free_energy(
+    coefficient: Coefficient, n: ExprLike = "n", *, log_likelihood: ExprLike = 0, dimension: int | None = None
+) -> FreeEnergy:
     """Return ``-log_likelihood + lambda*log(n) - (m - 1)*log(log(n))``, beside what BIC puts in its place.
 
     Parameters

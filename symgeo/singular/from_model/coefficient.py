@@ -9,6 +9,7 @@ import sympy as sp
 from symgeo.errors import SymgeoError
 from symgeo.families.family import Family
 from symgeo.reading.expressions import read_timeout
+from symgeo.reading.types import ExprLike, PointLike
 from symgeo.runtime.deadline import Deadline, call_with_limit
 from symgeo.singular.charts import standard_form as form
 from symgeo.singular.coefficient.learning_coefficient import resolve
@@ -16,23 +17,23 @@ from symgeo.singular.coefficient.result import LearningCoefficient
 from symgeo.singular.from_model import divergence
 from symgeo.singular.from_model.comparison import Comparison, compare
 from symgeo.singular.from_model.curves import curve_generators
-from symgeo.singular.from_model.model_at_truth import ModelAtTruth, read_model_at_truth
 from symgeo.singular.from_model.result import ModelCoefficient, read_order
 from symgeo.singular.from_model.tails import Doubt
+from symgeo.singular.from_model.true_point import ModelAtTruth, read_model_at_truth
 
 _MAX_UNKNOWNS = 120
 
 
 def resolve_model(
     family: Family,
-    at: Any,
+    at: PointLike,
     *,
-    prior: Any = 1,
+    prior: ExprLike = 1,
     timeout: float | None = 60,
     order: int = 4,
     progress: bool | None = False,
 ) -> ModelCoefficient:
-    """Do the same without warning."""
+    """Do the work of `Model.learning_coefficient`, but give no warning for bounds."""
     order, deadline = read_order(order), Deadline(read_timeout(timeout))
     model = read_model_at_truth(family, at, prior)
     comparison = compare(model, deadline, straighten=True)
@@ -53,7 +54,9 @@ def resolve_model(
     )
 
 
-def standard_form(family: Family, at: Any, *, prior: Any = 1, timeout: float | None = 60) -> form.StandardForm:
+def standard_form(
+    family: Family, at: PointLike, *, prior: ExprLike = 1, timeout: float | None = 60
+) -> form.StandardForm:
     """Do the work of `Model.standard_form`."""
     model = read_model_at_truth(family, at, prior)
     engine = _Engine(model, Deadline(read_timeout(timeout)), False)
@@ -63,14 +66,14 @@ def standard_form(family: Family, at: Any, *, prior: Any = 1, timeout: float | N
         raise SymgeoError(f"There is no standard form to give: {reason}. Call learning_coefficient for bounds.")
     _require_dependence(comparison)
     if comparison.kernel == [] and not model.edges:
-        fisher = engine.for_user(call_with_limit(engine.left(), divergence.hessian, model))
-        K = engine.for_user(call_with_limit(engine.left(), divergence.whole, model))
-        return form.regular_form(K, options["at"], fisher, prior=options["prior"], timeout=engine.left())
+        fisher = engine.for_user(call_with_limit(engine.deadline.left, divergence.hessian, model))
+        K = engine.for_user(call_with_limit(engine.deadline.left, divergence.whole, model))
+        return form.regular_form(K, options["at"], fisher, prior=options["prior"], timeout=engine.deadline.left)
     function = comparison.function
     if comparison.kernel and len(comparison.kernel) == 1:
         problem = comparison.generators, model.truth.point, comparison.kernel[0]
-        function = call_with_limit(engine.left(), curve_generators, *problem) or function
-    return form.standard_form(engine.for_user(function), **options, timeout=engine.left())
+        function = call_with_limit(engine.deadline.left, curve_generators, *problem) or function
+    return form.standard_form(engine.for_user(function), **options, timeout=engine.deadline.left)
 
 
 class _Engine:
@@ -85,14 +88,11 @@ class _Engine:
             "constraints": [sp.Ge(edge, 0, evaluate=False) for edge in self.for_user(model.edges)],
         }
 
-    def left(self) -> float:
-        return self.deadline.left
-
     def for_user(self, value: Any) -> Any:
         return list(map(self.for_user, value)) if isinstance(value, list) else self.model.family.to_user(value)
 
     def resolve(self, function: Any, share: float, **extra: Any) -> LearningCoefficient:
-        limits: dict[str, Any] = {"timeout": share * self.left(), "progress": self._progress}
+        limits: dict[str, Any] = {"timeout": share * self.deadline.left, "progress": self._progress}
         return resolve(self.for_user(function), **self.options, **limits, **extra)
 
 

@@ -1,4 +1,4 @@
-"""From a density at a point to a simpler function that is proved to be within constant factors of its K."""
+"""From a density at a point to a sum of squares within constant factors of its K, as in Watanabe's theory."""
 
 import contextlib
 from dataclasses import dataclass
@@ -18,10 +18,9 @@ from symgeo.singular.from_model import divergence
 from symgeo.singular.from_model.generators.atoms import Atoms
 from symgeo.singular.from_model.generators.ideal import MAX_OUTCOMES, Ideal, Task, complete
 from symgeo.singular.from_model.generators.series import require_analytic
-from symgeo.singular.from_model.model_at_truth import ModelAtTruth
 from symgeo.singular.from_model.reparametrising import straightened
 from symgeo.singular.from_model.tails import Doubt, doubt_about_tails
-from symgeo.singular.from_model.true_point import TruePoint
+from symgeo.singular.from_model.true_point import ModelAtTruth, TruePoint
 
 _SHARE_FOR_COORDINATES = 0.1
 _SHARE_FOR_IDEAL = 0.4

@@ -14,7 +14,7 @@ from symgeo.singular.from_model.generators.atoms import Atoms
 from symgeo.singular.from_model.generators.series import Powers, Series, require_analytic
 from symgeo.singular.from_model.generators.slots import depends
 from symgeo.singular.from_model.generators.terms import weighted_terms
-from symgeo.singular.from_model.model_at_truth import ModelAtTruth
+from symgeo.singular.from_model.true_point import ModelAtTruth
 
 
 def _under_truth(model: ModelAtTruth) -> Expectations:

@@ -12,11 +12,9 @@ from symgeo.algebra.balls import Balls, are_independent, precision
 from symgeo.simplify.calculus import differentiate
 from symgeo.simplify.domain import Point
 from symgeo.simplify.tidy import size
-from symgeo.singular.from_model.generators.folding import folded
 from symgeo.singular.from_model.generators.series import is_analytic
-from symgeo.singular.from_model.generators.slots import depends, in_terms_of, layers, template
-from symgeo.singular.from_model.model_at_truth import ModelAtTruth
-from symgeo.singular.from_model.true_point import TruePoint
+from symgeo.singular.from_model.generators.slots import depends, folded, in_terms_of, layers, template
+from symgeo.singular.from_model.true_point import ModelAtTruth, TruePoint
 
 _MAX_PARAMETERS = 12
 

@@ -13,7 +13,7 @@ from symgeo.reading.expressions import read_timeout
 from symgeo.runtime.deadline import OutOfTime, call_with_limit
 from symgeo.singular.coefficient.result import LearningCoefficient
 from symgeo.singular.from_model.divergence import taylor_polynomial
-from symgeo.singular.from_model.model_at_truth import ModelAtTruth
+from symgeo.singular.from_model.true_point import ModelAtTruth
 
 _MAX_ORDER = 60
 _SECONDS_TO_SHOW = 3

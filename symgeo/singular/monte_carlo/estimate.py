@@ -13,11 +13,12 @@ import sympy as sp
 from symgeo.display import Displayed, Row
 from symgeo.errors import SymgeoError, SymgeoWarning
 from symgeo.reading.expressions import read_conditions, read_timeout
+from symgeo.reading.types import ConstraintsLike, ExprLike, PointLike, SymbolsLike
 from symgeo.runtime.deadline import OutOfTime, call_with_limit
 from symgeo.runtime.progress import progress_bar
 from symgeo.singular.charts.request import read_request
-from symgeo.singular.from_model.model_at_truth import read_model_at_truth
-from symgeo.singular.monte_carlo.targets import FormulaLandscape, ModelLandscape
+from symgeo.singular.from_model.true_point import read_model_at_truth
+from symgeo.singular.monte_carlo.targets import FormulaTarget, ModelTarget
 from symgeo.singular.monte_carlo.tempering import GROUPS, LAST_LOG_N, Floats, Population, Stage, Target
 
 _MAX_PARTICLES = 100_000
@@ -70,12 +71,12 @@ class EstimatedCoefficient(Displayed):
 
 
 def estimate_learning_coefficient(
-    K: Any,
-    variables: Any = None,
+    K: ExprLike | Sequence[ExprLike] | Displayed,
+    variables: SymbolsLike | None = None,
     *,
-    prior: Any = 1,
-    at: Any = None,
-    constraints: Any = (),
+    prior: ExprLike = 1,
+    at: PointLike | None = None,
+    constraints: ConstraintsLike = (),
     radius: float | None = None,
     particles: int | None = None,
     seed: int | None = 0,
@@ -161,7 +162,7 @@ def _of_formula(K: Any, variables: Any, prior: Any, at: Any, constraints: Any, r
         )
     point = request.point or dict.fromkeys(request.variables, sp.S.Zero)
     radius = float(radius or (3 if request.is_global else 0.25))
-    target = FormulaLandscape(request.function, point, request.prior, request.constraints, radius)
+    target = FormulaTarget(request.function, point, request.prior, request.constraints, radius)
     if not request.is_global and abs(value := target.energy(np.zeros((len(point), 1)))[0]) > 1e-12:
         raise SymgeoError(f"K is {value:.6g} at the point, not 0. Pass a zero of K as at=, or at='global'.")
     return target
@@ -177,7 +178,7 @@ def _of_model(
     conditions = [*own, *(sp.Ge(boundary, 0, evaluate=False) for boundary in model.boundaries)]
     radius = float(radius or _radius_within(model.boundaries, model.truth.point))
     log_density = family.log_density.xreplace(model.constants)
-    return ModelLandscape(log_density, model.truth, model.prior, conditions, radius, rng)
+    return ModelTarget(log_density, model.truth, model.prior, conditions, radius, rng)
 
 
 def _radius_within(boundaries: Sequence[sp.Expr], point: dict[sp.Symbol, sp.Expr]) -> float:

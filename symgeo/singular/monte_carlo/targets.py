@@ -62,7 +62,7 @@ class _Box:
         return np.where(allowed, np.log(np.abs(values[0])), -np.inf)
 
 
-class FormulaLandscape(_Box):
+class FormulaTarget(_Box):
     """A K that is given as a formula."""
 
     def __init__(self, K: sp.Expr, point: Point, prior: sp.Expr, constraints: Sequence[Any], radius: float) -> None:
@@ -94,7 +94,7 @@ class FormulaLandscape(_Box):
         return float(np.abs(self.energy(probes) - exact).mean())
 
 
-class ModelLandscape(_Box):
+class ModelTarget(_Box):
     """A model's K, with the mean over x taken at fixed values drawn from the true law and from its flanks.
 
     Each value adds r - 1 - log(r), where r = p/p0, so the sum has no cancellation and vanishes where K does.

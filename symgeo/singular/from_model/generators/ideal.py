@@ -10,12 +10,11 @@ from typing import NamedTuple
 import sympy as sp
 
 from symgeo.singular.from_model.generators.exponentials import deciding_derivatives
-from symgeo.singular.from_model.generators.folding import folded
 from symgeo.singular.from_model.generators.gaussian import mean_and_covariance
 from symgeo.singular.from_model.generators.immersion import identified_params, regular_contents, stripped
 from symgeo.singular.from_model.generators.moments import Form, Truncation, truncate
 from symgeo.singular.from_model.generators.nakayama import sufficient_forms
-from symgeo.singular.from_model.generators.slots import depends
+from symgeo.singular.from_model.generators.slots import depends, folded
 from symgeo.singular.from_model.generators.terms import decompose
 from symgeo.singular.from_model.true_point import TruePoint
 

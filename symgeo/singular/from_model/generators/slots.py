@@ -5,9 +5,13 @@ In ``exp(-(x - a*b)**2/(2*s**2))/s`` they are ``-a*b`` and ``s``. The formula is
 
 import math
 from collections.abc import Collection, Iterator, Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 import sympy as sp
+
+from symgeo.simplify.fractions import Field, TooManyTerms, factors
+from symgeo.simplify.tidy import size
 
 Symbols = Collection[sp.Symbol]
 
@@ -122,3 +126,31 @@ def _like_terms(total: sp.Expr, outer: Symbols) -> list[sp.Expr]:
         multiple, varying = term.as_independent(*outer, as_Add=False)
         multiples.setdefault(varying, []).append(multiple)
     return [sp.Add(*parts) * varying for varying, parts in multiples.items()]
+
+
+@lru_cache(maxsize=1_000)
+def folded(expr: sp.Basic) -> sp.Basic:
+    """Undo expansion: factor the sums under functions and powers where that is shorter, so that slots show."""
+    if not expr.args or not expr.free_symbols:
+        return expr
+    arguments = [folded(argument) for argument in expr.args]
+    if expr.is_Mul:
+        exponentials, others = sp.sift(arguments, lambda factor: isinstance(factor, sp.exp), binary=True)
+        if len(exponentials) > 1:
+            exponent = sp.Add(*(factor.exp for factor in exponentials))
+            if (shorter := _factored(exponent)) != exponent:
+                arguments = [sp.exp(shorter), *others]
+    elif expr.is_Function or expr.is_Pow:
+        arguments = [_factored(argument) if argument.is_Add else argument for argument in arguments]
+    return expr if tuple(arguments) == expr.args else expr.func(*arguments)
+
+
+def _factored(total: sp.Expr) -> sp.Expr:
+    try:
+        field = Field([total])
+        fraction = field.fraction(total)
+        number, parts = factors(fraction) if fraction else (sp.S.Zero, [])
+    except (TooManyTerms, ZeroDivisionError):
+        return total
+    product = sp.Mul(number, *(field.expression(part) ** count for part, count in parts))
+    return product if size(product) < size(total) else total
