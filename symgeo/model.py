@@ -1,6 +1,6 @@
 """The public front of a statistical model."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -18,6 +18,7 @@ from symgeo.geometry.evaluation import Formula, compute
 from symgeo.geometry.frenet_curvatures import Curvatures
 from symgeo.geometry.moments import Geometry
 from symgeo.integration.conditions import as_relation
+from symgeo.reading.types import ConstraintsLike, DensityLike, DomainLike, ExprLike, PointLike, SupportLike, SymbolsLike
 from symgeo.runtime.deadline import Deadline, OutOfTime, call_with_limit
 from symgeo.simplify.domain import Point
 
@@ -84,14 +85,14 @@ class Model(Displayed):
 
     def __init__(
         self,
-        density: Any,
-        x: Any = None,
-        params: Any = None,
+        density: DensityLike | LogDensity,
+        x: SymbolsLike | None = None,
+        params: SymbolsLike | None = None,
         *,
-        support: Any = None,
-        discrete: Any = False,
-        domain: Any = None,
-        constraints: Any = (),
+        support: SupportLike | None = None,
+        discrete: bool | Sequence[bool] = False,
+        domain: DomainLike | None = None,
+        constraints: ConstraintsLike = (),
         normalise: bool = False,
     ) -> None:
         if not isinstance(normalise, bool):
@@ -100,30 +101,25 @@ class Model(Displayed):
         self._family = _limited(partial(build, draft, normalise=normalise))
 
     @classmethod
-    def from_log_density(cls, log_density: Any, x: Any = None, params: Any = None, **options: Any) -> "Model":
-        """Build a model from ``log q``. The other arguments are those of `Model`."""
+    def from_log_density(
+        cls, log_density: ExprLike, x: SymbolsLike | None = None, params: SymbolsLike | None = None, **options: Any
+    ) -> "Model":
+        """Build a model from ``log q``. The other arguments are those of `Model`.
+
+        Examples
+        --------
+        >>> Model.from_log_density("log(t) - t*x").density
+        t*exp(-t*x)
+        """
         return cls(LogDensity(log_density), x, params, **options)
 
-    @classmethod
-    def _from_family(cls, family: Family) -> "Model":
-        model = cls.__new__(cls)
-        model._family = family
-        return model
+    @staticmethod
+    def _from_family(family: Family) -> "Model":
+        return model_of(family)
 
-    @classmethod
-    def _trusted(
-        cls,
-        density: Any,
-        x: Any,
-        params: Any,
-        *,
-        support: Any,
-        discrete: Any = False,
-        domain: Any = None,
-        constraints: Any = (),
-    ) -> "Model":
-        """Build a model that is normalised by construction. Nothing is inferred: a range left out is the real line."""
-        return cls._from_family(as_declared(read_draft(density, x, params, support, discrete, domain, constraints)))
+    @staticmethod
+    def _trusted(*args: Any, **options: Any) -> "Model":
+        return declared_model(*args, **options)
 
     @property
     def density(self) -> sp.Expr:
@@ -172,18 +168,32 @@ class Model(Displayed):
             sp.Matrix([frenet_curvatures.short_derivative(self._geometry, (i,)) for i in range(self._size)])
         )
 
-    def expect(self, expr: Any, at: Any = None) -> sp.Expr:
-        """Return ``E[expr]``. It may bring new symbols, as ``exp(t*x)`` does. A condition gives its probability."""
+    def expect(self, expr: ExprLike, at: PointLike | None = None) -> sp.Expr:
+        """Return ``E[expr]``. It may bring new symbols, as ``exp(t*x)`` does. A condition gives its probability.
+
+        Examples
+        --------
+        >>> Model("t*exp(-t*x)").expect("x > 1")
+        exp(-t)
+        """
         return _limited(functionals.expect, self._geometry, expr, at)
 
-    def entropy(self, at: Any = None) -> sp.Expr:
+    def entropy(self, at: PointLike | None = None) -> sp.Expr:
         """Return ``-E[l]`` in nats."""
         return _limited(functionals.entropy, self._geometry, at)
 
-    def kl(self, truth: Any, at: Any = None) -> sp.Expr:
+    def kl(self, truth: "Model | PointLike", at: PointLike | None = None) -> sp.Expr:
         """Return ``E_truth[log(truth/model)]``, which is ``oo`` if it diverges or the model misses part of the truth.
 
-        ``truth`` is ``{name: value or symbol}``, or a `Model`, whose symbols are matched with this one's by name.
+        Parameters
+        ----------
+        truth : dict or Model
+            ``{name: value or symbol}``, or a model whose symbols are matched with this one's by name.
+
+        Examples
+        --------
+        >>> Model("t*exp(-t*x)").kl({"t": 1})
+        t - log(t) - 1
         """
         if isinstance(truth, Model):
             pair = divergences.pair_with_family(self._family, truth._family)
@@ -191,76 +201,146 @@ class Model(Displayed):
             pair = divergences.pair_with_values(self._family, truth)
         return _limited(divergences.kl, pair, {} if at is None else pair.truth.read_point(at, partial=True))
 
-    def curvatures(self, at: Any = None) -> Curvatures:
+    def curvatures(self, at: PointLike | None = None) -> Curvatures:
         """Return the Frenet curvatures of a model with one parameter."""
         return _limited(frenet_curvatures.curvatures, self._geometry, self._point(at))
 
-    def fisher(self, at: Any = None) -> sp.Matrix:
-        """Return the ``(d, d)`` matrix ``g_ij = E[l_i l_j]``."""
+    def fisher(self, at: PointLike | None = None) -> sp.Matrix:
+        """Return the ``(d, d)`` matrix ``g_ij = E[l_i l_j]``.
+
+        Examples
+        --------
+        >>> Model("t*exp(-t*x)").fisher(at={"t": 2})
+        Matrix([[1/4]])
+        """
         return sp.Matrix(self._size, self._size, self._entries(tensors.fisher, at))
 
-    def amari_chentsov(self, at: Any = None) -> sp.Array:
+    def amari_chentsov(self, at: PointLike | None = None) -> sp.Array:
         """Return the ``(d, d, d)`` array ``T[i, j, k] = E[l_i l_j l_k]``."""
         return sp.Array(self._entries(tensors.amari_chentsov, at), (self._size,) * 3)
 
-    def connection(self, alpha: Any = 0, at: Any = None) -> sp.Array:
-        """Return the ``(d, d, d)`` array ``[i, j, k] = E[(l_ij + (1 - alpha)/2 l_i l_j) l_k]``, of the first kind."""
+    def connection(self, alpha: ExprLike = 0, at: PointLike | None = None) -> sp.Array:
+        """Return the ``(d, d, d)`` array ``[i, j, k] = E[(l_ij + (1 - alpha)/2 l_i l_j) l_k]``, of the first kind.
+
+        Parameters
+        ----------
+        alpha : number or symbol
+            1 gives the exponential connection, -1 the mixture connection, and 0 that of Levi-Civita.
+
+        Examples
+        --------
+        >>> Model("t*exp(-t*x)").connection(-1)
+        [[[-2/t**3]]]
+        """
         return sp.Array(_limited(functionals.connection, self._regular(), alpha, self._point(at)), (self._size,) * 3)
 
-    def scalar_curvature(self, at: Any = None) -> sp.Expr:
+    def scalar_curvature(self, at: PointLike | None = None) -> sp.Expr:
         """Return the scalar curvature of the Fisher metric, which is -1 for the normal family."""
         return self._entries(tensors.scalar_curvature, at)[0]
 
-    def efron_curvature(self, at: Any = None) -> sp.Expr:
+    def efron_curvature(self, at: PointLike | None = None) -> sp.Expr:
         """Return ``gamma**2 = g^ik g^jl E[h_ij h_kl]``, with ``h_ij`` the residual of ``l_ij`` on 1 and the scores."""
         return self._entries(tensors.efron_curvature, at)[0]
 
-    def bias(self, at: Any = None) -> sp.Matrix:
-        """Return Cox and Snell's column ``b``, with ``E[mle] - theta = b/n + O(1/n**2)``."""
+    def bias(self, at: PointLike | None = None) -> sp.Matrix:
+        """Return Cox and Snell's column ``b``, with ``E[mle] - theta = b/n + O(1/n**2)``.
+
+        Examples
+        --------
+        >>> Model("t*exp(-t*x)").bias()
+        Matrix([[t]])
+        """
         return sp.Matrix(self._entries(tensors.bias, at))
 
-    def jeffreys_prior(self, at: Any = None) -> sp.Expr:
+    def jeffreys_prior(self, at: PointLike | None = None) -> sp.Expr:
         """Return ``sqrt(det g)``, not normalised."""
         return self._entries(tensors.jeffreys_prior, at)[0]
 
-    def natural_gradient(self, objective: Any = None, at: Any = None) -> sp.Matrix:
+    def natural_gradient(self, objective: ExprLike | None = None, at: PointLike | None = None) -> sp.Matrix:
         """Return the column ``g**-1 * grad(objective)``. The objective is by default the log-density."""
         return sp.Matrix(_limited(functionals.natural_gradient, self._regular(), objective, at))
 
-    def geodesic(self, start: Any, end: Any = None, *, velocity: Any = None, count: int = 51) -> "Geodesic":
+    def geodesic(
+        self, start: PointLike, end: PointLike | None = None, *, velocity: PointLike | None = None, count: int = 51
+    ) -> "Geodesic":
         """Return the geodesic from ``start`` to ``end``, or with a starting ``velocity``, for times from 0 to 1.
 
-        The result has ``times``, ``points`` of shape ``(count, d)``, and ``length``. ``start`` also sets the constants.
+        The result has ``times``, ``points`` of shape ``(count, d)``, and ``length``.
+
+        Parameters
+        ----------
+        start, end, velocity : dict or list
+            Give ``end`` or ``velocity``. ``start`` also sets the constants.
+        count : int
+            The number of times.
+
+        Examples
+        --------
+        >>> round(Model("t*exp(-t*x)").geodesic([1], [2]).length, 4)
+        0.6931
         """
         from symgeo.geometry.geodesics import geodesic
 
         return _limited(geodesic, self._regular(), start, end, velocity, count)
 
-    def distance(self, start: Any, end: Any) -> float:
+    def distance(self, start: PointLike, end: PointLike) -> float:
         """Return the Fisher-Rao distance, as the length of `geodesic`, to about eight digits."""
         return self.geodesic(start, end, count=2).length
 
-    def fix(self, values: Any = None, /, **named: Any) -> "Model":
-        """Return the model with some symbols replaced by numbers, as in ``fix(s=2)`` or ``fix({"lambda": 2})``."""
+    def fix(self, values: PointLike | None = None, /, **named: ExprLike) -> "Model":
+        """Return the model with some symbols replaced by numbers, given in a dictionary or as keywords.
+
+        Examples
+        --------
+        >>> Model("t*exp(-t*x)").fix(t=2).density
+        2*exp(-2*x)
+        """
         point = self._point(values) | self._point(named)
         fixed = self._family.fixed(point)
         if fixed.density.has(sp.nan, sp.zoo):
             raise SymgeoError("The formula of the density is undefined at these values. Type its limit as a new model.")
-        return self._from_family(fixed)
+        return model_of(fixed)
 
-    def reparametrise(self, formulas: Mapping[Any, Any], params: Any = None, *, domain: Any = None) -> "Model":
-        """Return the model in new parameters, given formulas for the old, as in ``{"s": "exp(r)"}``.
+    def reparametrise(
+        self, formulas: Mapping[Any, ExprLike], params: SymbolsLike | None = None, *, domain: DomainLike | None = None
+    ) -> "Model":
+        """Return the model in new parameters.
 
-        The formulas ``"log"`` and ``"logit"`` map a range to the real line, with a new name such as ``log_s``.
+        Parameters
+        ----------
+        formulas : dict
+            A formula for each old parameter that changes. ``"log"`` and ``"logit"`` map its range to the real line,
+            under a name such as ``log_s``.
+        params, domain : optional
+            Of the new parameters, as for `Model`.
+
+        Examples
+        --------
+        >>> Model("t*exp(-t*x)").reparametrise({"t": "exp(r)"}).fisher()
+        Matrix([[1]])
         """
-        return self._from_family(_limited(reparametrised, self._family, formulas, params, domain))
+        return model_of(_limited(reparametrised, self._family, formulas, params, domain))
 
     def learning_coefficient(
-        self, at: Any, *, prior: Any = 1, timeout: float = 60, order: int = 4, progress: bool = False
+        self, at: PointLike, *, prior: ExprLike = 1, timeout: float = 60, order: int = 4, progress: bool = False
     ) -> "ModelCoefficient":
-        """Return the learning coefficient when the truth is the model at ``at``, which may lie on the domain's edge.
+        """Return Watanabe's learning coefficient when the truth is the model at ``at``.
 
-        ``order`` is that of the Taylor expansion of the divergence which the result shows.
+        Parameters
+        ----------
+        at : dict or list
+            The true parameters, which may lie on the edge of the domain.
+        prior : formula
+            The density of the prior, up to a constant.
+        timeout : float
+            Seconds, after which the result holds bounds.
+        order : int
+            Of the Taylor expansion of the divergence that the result shows.
+
+        Examples
+        --------
+        >>> Model("exp(-(x - a*b)^2/2)/sqrt(2*pi)").learning_coefficient([0, 0]).multiplicity
+        2
         """
         from symgeo.singular.coefficient.learning_coefficient import warn_if_inexact
         from symgeo.singular.from_model.coefficient import resolve_model
@@ -269,7 +349,7 @@ class Model(Displayed):
         warn_if_inexact(result)
         return result
 
-    def standard_form(self, at: Any, *, prior: Any = 1, timeout: float = 60) -> "StandardForm":
+    def standard_form(self, at: PointLike, *, prior: ExprLike = 1, timeout: float = 60) -> "StandardForm":
         """Return the charts that put the divergence from the model at ``at`` in standard form."""
         from symgeo.singular.from_model.coefficient import standard_form
 
@@ -288,10 +368,10 @@ class Model(Displayed):
             raise SymgeoError("The model has no parameter, so it has no geometry. Put a symbol in the density.")
         return self._geometry
 
-    def _point(self, at: Any) -> Point:
+    def _point(self, at: PointLike | None) -> Point:
         return {} if at is None else self._family.read_point(at, partial=True)
 
-    def _entries(self, formula: Formula, at: Any) -> list[sp.Expr]:
+    def _entries(self, formula: Formula, at: PointLike | None) -> list[sp.Expr]:
         return _limited(compute, formula, self._regular(), self._point(at))[0]
 
     def __eq__(self, other: object) -> bool:
@@ -326,20 +406,44 @@ class Model(Displayed):
         ]
 
 
+def family_of(model: Model) -> Family:
+    """Return the form of a model that the rest of the library computes with."""
+    return model._family
+
+
+def model_of(family: Family) -> Model:
+    """Return the model of a family, with no inference and no checks."""
+    model = Model.__new__(Model)
+    model._family = family
+    return model
+
+
+def declared_model(density: DensityLike, x: SymbolsLike, params: SymbolsLike | None, **options: Any) -> Model:
+    """Build a model that is normalised by construction. It needs ``support``; a range left out is the real line."""
+    return model_of(as_declared(read_draft(density, x, params, **options)))
+
+
 def curvatures(
-    density: Any,
-    x: Any = None,
-    params: Any = None,
+    density: DensityLike,
+    x: SymbolsLike | None = None,
+    params: SymbolsLike | None = None,
     *,
-    support: Any = None,
-    discrete: Any = False,
-    domain: Any = None,
-    at: Any = None,
+    support: SupportLike | None = None,
+    discrete: bool | Sequence[bool] = False,
+    domain: DomainLike | None = None,
+    at: PointLike | None = None,
     normalise: bool = False,
 ) -> Curvatures:
     """Derive the squared speed, curvature and torsion of a one-parameter density.
 
-    The arguments are those of `Model`, and ``at={name: value}`` evaluates the result. See `Curvatures`.
+    These are the Frenet curvatures of Zhu and Rohwer. See `Curvatures`.
+
+    Parameters
+    ----------
+    density, x, params, support, discrete, domain, normalise
+        As for `Model`.
+    at : dict, optional
+        Values at which to evaluate the result.
 
     Examples
     --------
@@ -348,6 +452,5 @@ def curvatures(
     >>> c.kappa1_sq, c.kappa2_sq, c.kappa3_sq, c.efron_sq
     (1/2, 7/2, 20/7, 5/2)
     """
-    return Model(density, x, params, support=support, discrete=discrete, domain=domain, normalise=normalise).curvatures(
-        at
-    )
+    model = Model(density, x, params, support=support, discrete=discrete, domain=domain, normalise=normalise)
+    return model.curvatures(at)

@@ -2,14 +2,10 @@
 
 import argparse
 
-from symgeo.cli.densities import add_density_arguments, read_model
-from symgeo.cli.options import assignments, emit
+from symgeo.cli.options import add_density_arguments, assignments, emit, read_model
 
 SUMMARY = "derive the metric, curvature and torsion of a density with one parameter"
-
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_density_arguments(parser)
+add_arguments = add_density_arguments
 
 
 def run(args: argparse.Namespace) -> None:

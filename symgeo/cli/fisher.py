@@ -2,24 +2,21 @@
 
 import argparse
 
-from symgeo.cli.densities import add_density_arguments, read_model
-from symgeo.cli.options import assignments, emit
+from symgeo.cli.options import add_density_arguments, assignments, emit, read_model
 
 SUMMARY = "derive the Fisher information matrix of a density"
-
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_density_arguments(parser)
+add_arguments = add_density_arguments
 
 
 def run(args: argparse.Namespace) -> None:
     import sympy as sp
 
     from symgeo.display import Report, Row
+    from symgeo.model import family_of
 
     model, at = read_model(args), assignments(args.at)
     matrix = model.fisher(at)
-    family = model._family
+    family = family_of(model)
     rows = [
         Row("fisher", matrix, "g"),
         Row("params", model.params),

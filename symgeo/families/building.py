@@ -9,7 +9,7 @@ from symgeo.errors import SymgeoError
 from symgeo.families.declarations import Draft
 from symgeo.families.family import Family, assemble
 from symgeo.families.find_domain import find_domains, narrowed, pruned
-from symgeo.families.find_support import Reading, find_reading, limits_for
+from symgeo.families.find_support import Candidate, find_support, limits_for
 from symgeo.families.mass import check_sign, derived_mass, with_mass_one
 from symgeo.integration.checking import converges
 from symgeo.integration.pieces import Uncut, pieces
@@ -27,20 +27,20 @@ def build(draft: Draft, *, normalise: bool = False) -> Family:
         raise SymgeoError("The density holds an integral or a sum. Give its kernel alone, with normalise=True.")
     if None in draft.supports and (size(draft.density) > _MAX_SIZE or _depth(draft.density) > _MAX_DEPTH):
         raise SymgeoError("The density is too large to search for its support. Give support=.")
-    reading = find_reading(draft, any_mass=normalise)
-    return _without_reading(draft, normalise) if reading is None else _first_valid(draft, reading, normalise)
+    candidate = find_support(draft, any_mass=normalise)
+    return _without_candidate(draft, normalise) if candidate is None else _first_valid(draft, candidate, normalise)
 
 
 def _depth(expr: sp.Basic) -> int:
     return 1 + max(map(_depth, expr.args), default=0)
 
 
-def _first_valid(draft: Draft, reading: Reading, normalise: bool) -> Family:
+def _first_valid(draft: Draft, candidate: Candidate, normalise: bool) -> Family:
     errors: dict[Domain, SymgeoError] = {}
-    for domain in find_domains(draft, reading):
+    for domain in find_domains(draft, candidate):
         try:
             if domain not in errors:
-                return _checked(draft, reading.supports, domain, normalise)
+                return _checked(draft, candidate.supports, domain, normalise)
         except SymgeoError as error:
             errors[domain] = error
     raise next(iter(errors.values()))
@@ -55,8 +55,8 @@ def _given_supports(draft: Draft) -> tuple[Support, ...]:
     return tuple(support for support in draft.supports if support is not None)
 
 
-def _without_reading(draft: Draft, normalise: bool) -> Family:
-    """Run the checks on the likeliest reading, so that the error says which one fails."""
+def _without_candidate(draft: Draft, normalise: bool) -> Family:
+    """Run the checks on the likeliest candidate, so that the error says which one fails."""
     if None not in draft.supports:
         supports = _given_supports(draft)
         limits = limits_for(draft, supports)
@@ -71,7 +71,7 @@ def _without_reading(draft: Draft, normalise: bool) -> Family:
         raise SymgeoError(
             "The density has mass 1 on no usual interval, but sums to 1 over integers. Pass discrete=True."
         )
-    kernel: Reading | None = None if normalise else find_reading(draft, any_mass=True)
+    kernel: Candidate | None = None if normalise else find_support(draft, any_mass=True)
     if kernel is not None:
         return _first_valid(draft, kernel, normalise)
     wanted = "a finite mass" if normalise else "mass 1"
@@ -83,7 +83,7 @@ def _without_reading(draft: Draft, normalise: bool) -> Family:
 
 def _has_mass_one(draft: Draft) -> bool:
     try:
-        return find_reading(draft, any_mass=False) is not None
+        return find_support(draft, any_mass=False) is not None
     except SymgeoError:
         return False
 

@@ -50,7 +50,9 @@ class _Symbols:
         return self.inner(read_expression(source, self.users.values(), what=what))
 
 
-def read_draft(density: Any, x: Any, params: Any, support: Any, discrete: Any, domain: Any, constraints: Any) -> Draft:
+def read_draft(
+    density: Any, x: Any, params: Any, support: Any, discrete: Any = False, domain: Any = None, constraints: Any = ()
+) -> Draft:
     if domain is not None and not isinstance(domain, Mapping):
         raise SymgeoError("domain must be a dictionary of ranges, such as {'s': (0, 'oo')}.")
     given = [s for s in density.free_symbols if isinstance(s, sp.Symbol)] if isinstance(density, sp.Expr) else []

@@ -8,7 +8,7 @@ import sympy as sp
 from symgeo.errors import SymgeoError
 from symgeo.families.boundaries import boundaries
 from symgeo.families.declarations import Draft
-from symgeo.families.find_support import Reading
+from symgeo.families.find_support import Candidate
 from symgeo.families.probing import as_values, floats, grid, is_plausible
 from symgeo.integration.conditions import essential_part, open_conditions
 from symgeo.simplify.domain import Domain, Point, Range
@@ -18,23 +18,23 @@ _MAX_CAPPED = 4
 _NUDGE = sp.Rational(1, 10**5)
 
 
-def find_domains(draft: Draft, reading: Reading) -> Iterator[Domain]:
-    """Yield domains around the reading's point, the widest first.
+def find_domains(draft: Draft, candidate: Candidate) -> Iterator[Domain]:
+    """Yield domains around the candidate's point, the widest first.
 
     The narrower ones serve when a boundary that the probes passed changes the mass, as the sign of a scale can.
     """
-    search = _Search(draft, reading)
+    search = _Search(draft, candidate)
     for _ in range(2 if search.domain.positive else 1):
         for symbol in search.cuts:
             search.widen(symbol, -1)
             search.widen(symbol, 1)
     yield search.settled()
-    yield (cell := _Search(draft, reading).settled())
+    yield (cell := _Search(draft, candidate).settled())
     # A probability or a branching rate loses mass beyond 1, which no factor of the formula need show.
     for symbol in list(search.cuts)[:_MAX_CAPPED]:
-        if 0 < reading.witness[symbol] < 1 < cell[symbol].hi:
+        if 0 < candidate.witness[symbol] < 1 < cell[symbol].hi:
             yield cell.extended({symbol: cell[symbol]._replace(hi=sp.S.One)})
-    yield _Search(draft, reading, within_unit=True).settled()
+    yield _Search(draft, candidate, within_unit=True).settled()
 
 
 def pruned(domain: Domain) -> Domain:
@@ -74,10 +74,10 @@ def _real_roots(polynomial: sp.Expr) -> list[sp.Expr]:
 
 
 class _Search:
-    def __init__(self, draft: Draft, reading: Reading, *, within_unit: bool = False) -> None:
-        self._draft, self._reading = draft, reading
-        limits, witness = reading.limits, reading.witness
-        found = boundaries(draft.density, draft.variables, reading.supports)
+    def __init__(self, draft: Draft, candidate: Candidate, *, within_unit: bool = False) -> None:
+        self._draft, self._candidate = draft, candidate
+        limits, witness = candidate.limits, candidate.witness
+        found = boundaries(draft.density, draft.variables, candidate.supports)
         values = as_values(witness)
         joint = [b if floats(b, values)[0] > 0 else -b for b in found if len(b.free_symbols) > 1]
         self._doubtful = [b for b in joint if limits.sign(b) != 1]
@@ -102,7 +102,7 @@ class _Search:
         self.domain = Domain(limits.ranges).extended(cells).constrained([*required, *self._doubtful])
 
     def _is_valid(self, point: Point) -> bool:
-        return is_plausible(self._draft.density, self._draft.variables, self._reading.supports, point)
+        return is_plausible(self._draft.density, self._draft.variables, self._candidate.supports, point)
 
     def widen(self, symbol: sp.Symbol, side: int) -> None:
         cuts = self.cuts[symbol][::side]
@@ -132,7 +132,7 @@ class _Search:
     def _is_smooth_across(self, point: Point, symbol: sp.Symbol) -> bool:
         """A scale collapses the density at 0, whereas a removable singularity leaves it as it was."""
         if self._is_valid(point):
-            draft, supports = self._draft, self._reading.supports
+            draft, supports = self._draft, self._candidate.supports
             return bool(np.any(floats(draft.density, grid(draft.variables, supports, point)) > 0)) or self._is_far_off(
                 point, symbol
             )
@@ -143,10 +143,10 @@ class _Search:
 
     def _is_far_off(self, point: Point, symbol: sp.Symbol) -> bool:
         """Tell whether the grid misses the mass whatever the symbol is, as it does for a narrow peak far away."""
-        return not np.any(self._heights({**point, symbol: self._reading.witness[symbol]}) > 0)
+        return not np.any(self._heights({**point, symbol: self._candidate.witness[symbol]}) > 0)
 
     def _heights(self, point: Point) -> np.ndarray:
-        return floats(self._draft.density, grid(self._draft.variables, self._reading.supports, point))
+        return floats(self._draft.density, grid(self._draft.variables, self._candidate.supports, point))
 
     def settled(self) -> Domain:
         """Return the domain without the joint constraints beyond which the density is just as valid."""

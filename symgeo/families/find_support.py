@@ -29,7 +29,7 @@ _MAX_SYMBOLS_AS_ENDS = 6
 _STARTS = (Range(_ZERO, _ONE), Range(sp.Integer(2), sp.oo), Range(_ZERO, sp.oo), Range(-sp.oo, _ZERO), Range())
 
 
-class Reading(NamedTuple):
+class Candidate(NamedTuple):
     """Supports, the limits that they put on the other symbols, and a point at which the density is valid on them."""
 
     supports: Supports
@@ -37,26 +37,26 @@ class Reading(NamedTuple):
     witness: Point
 
 
-def find_reading(draft: Draft, *, any_mass: bool) -> Reading | None:
-    """Return the one reading with mass 1, or with ``any_mass`` the first that has a finite mass."""
+def find_support(draft: Draft, *, any_mass: bool) -> Candidate | None:
+    """Return the one candidate with mass 1, or with ``any_mass`` the first that has a finite mass."""
     is_given = None not in draft.supports
     for is_usual in (True,) if is_given or any_mass else (True, False):
         for start, index in product(_STARTS, range(2)):
-            found: list[Reading] = []
-            for supports in _candidates(draft, start, index, is_usual):
+            found: list[Candidate] = []
+            for supports in _combinations(draft, start, index, is_usual):
                 # Half of a Gaussian response over twice the range of its input has mass 1 too, but makes no sense.
                 if len(supports) > 1 and any(_whole_lines(supports) < _whole_lines(r.supports) for r in found):
                     continue
-                reading = _reading(draft, supports, start, index)
-                if reading is None or any(_is_nested(reading, other) for other in found):
+                candidate = _candidate(draft, supports, start, index)
+                if candidate is None or any(_is_nested(candidate, other) for other in found):
                     continue
                 if is_given:
-                    return reading
-                mass = mass_at(draft.density, dict(zip(draft.variables, supports, strict=True)), reading.witness)
-                if any_mass and mass > 0 and _is_natural(draft, reading):
-                    return reading
+                    return candidate
+                mass = mass_at(draft.density, dict(zip(draft.variables, supports, strict=True)), candidate.witness)
+                if any_mass and mass > 0 and _is_natural(draft, candidate):
+                    return candidate
                 if abs(mass - 1) < 1e-6 and not any_mass:
-                    found.append(reading)
+                    found.append(candidate)
             if found:
                 return _only(found, draft)
     return None
@@ -66,9 +66,9 @@ def _whole_lines(supports: Supports) -> int:
     return sum(support.ends == (-sp.oo, sp.oo) for support in supports)
 
 
-def _only(found: list[Reading], draft: Draft) -> Reading:
-    most = max(_whole_lines(reading.supports) for reading in found)
-    found = [reading for reading in found if _whole_lines(reading.supports) == most]
+def _only(found: list[Candidate], draft: Draft) -> Candidate:
+    most = max(_whole_lines(candidate.supports) for candidate in found)
+    found = [candidate for candidate in found if _whole_lines(candidate.supports) == most]
     if len(found) > 1:
         spaces = (describe_space(dict(zip(draft.variables, r.supports, strict=True))) for r in found)
         raise SymgeoError(f"The density has mass 1 on {' and on '.join(spaces)}. Choose one with support=.")
@@ -98,25 +98,25 @@ def _trial_point(draft: Draft, limits: Domain, start: Range, index: int) -> Poin
     return limits.extended(narrowed).sample(index)
 
 
-def _reading(draft: Draft, supports: Supports, start: Range, index: int) -> Reading | None:
+def _candidate(draft: Draft, supports: Supports, start: Range, index: int) -> Candidate | None:
     limits = limits_for(draft, supports)
     point = _trial_point(draft, limits, start, index)
     if point is None or not is_plausible(draft.density, draft.variables, supports, point):
         return None
-    return Reading(supports, limits, point)
+    return Candidate(supports, limits, point)
 
 
-def _is_nested(reading: Reading, found: Reading) -> bool:
+def _is_nested(candidate: Candidate, found: Candidate) -> bool:
     """A part of a support with mass 1 has less, and a larger one adds only zeros."""
-    ends = sp.Tuple(*(end for support in (*reading.supports, *found.supports) for end in support.ends))
+    ends = sp.Tuple(*(end for support in (*candidate.supports, *found.supports) for end in support.ends))
     values = as_values(dict.fromkeys(ends.free_symbols, sp.Rational(1, 5)) | found.witness)
     new, old = np.array([floats(end, values)[0] for end in ends]).reshape(2, -1, 2) * [-1, 1]
     return bool(np.all(new <= old) or np.all(old <= new))
 
 
-def _is_natural(draft: Draft, reading: Reading) -> bool:
+def _is_natural(draft: Draft, candidate: Candidate) -> bool:
     """Any finite interval has some mass. Only ends that the formula itself suggests will do for a bare kernel."""
-    for x, given, support in zip(draft.variables, draft.supports, reading.supports, strict=True):
+    for x, given, support in zip(draft.variables, draft.supports, candidate.supports, strict=True):
         natural = {*_roots(draft.density, x, support.discrete), *([-sp.pi, sp.pi] * _is_periodic(draft.density, x))}
         if given is None and not all(
             end.is_infinite or end in natural or (end == 0 and support.hi.is_infinite) for end in support.ends
@@ -125,7 +125,7 @@ def _is_natural(draft: Draft, reading: Reading) -> bool:
     return True
 
 
-def _candidates(draft: Draft, start: Range, index: int, is_usual: bool) -> Iterator[Supports]:
+def _combinations(draft: Draft, start: Range, index: int, is_usual: bool) -> Iterator[Supports]:
     options = []
     for position, (x, given) in enumerate(zip(draft.variables, draft.supports, strict=True)):
         listed = [given] if given is not None else _options(draft, position, is_usual)

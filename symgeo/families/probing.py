@@ -1,6 +1,7 @@
 """Look at a density in floating point, to find quickly where it cannot be one."""
 
-from collections.abc import Sequence
+import random
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -19,6 +20,7 @@ Values = dict[sp.Symbol, np.ndarray]
 _SHARES = np.concatenate([[1e-4, 1e-2], np.linspace(0.03, 0.97, 44), [1 - 1e-2, 1 - 1e-4]]) * (1 - 1e-5)
 _DISTANCES = np.geomspace(1.1e-3, 61, len(_SHARES))
 _ROUNDING = 1e-12
+_PRIME = 997  # as a denominator it avoids the integers and halves, where formulas have poles
 
 
 @lru_cache(maxsize=256)
@@ -48,25 +50,47 @@ def as_values(point: Point) -> Values:
     return {symbol: np.array([float(value)]) for symbol, value in point.items()}
 
 
+def sample_points(space: Mapping[sp.Symbol, Support], count: int) -> list[Point]:
+    """Return fixed, exact observations of moderate size. A longer list begins with a shorter one."""
+    generator = random.Random(0)
+    points: list[Point] = [{} for _ in range(count)]
+    for index, point in enumerate(points):
+        for x, support in space.items():
+            step = index if len(space) == 1 else generator.randrange(8 + index // 2)
+            share = sp.Rational(generator.randrange(20, _PRIME - 20), _PRIME)
+            listed, ends = support.points, support.replaced(point).ends
+            point[x] = listed[step % len(listed)] if listed else sp.S(_place(support, *ends, step, share, 3 * share))
+    return points
+
+
 def grid(variables: Sequence[sp.Symbol], supports: Sequence[Support], point: Point) -> Values:
-    """Return the point, with arrays of observations spread over the supports."""
+    """Return the point in floats, with arrays of observations that reach close to the ends of the supports."""
     values, generator = as_values(point), np.random.default_rng(0) if len(variables) > 1 else None
     for x, support in zip(variables, supports, strict=True):
-        order = np.arange(len(_SHARES)) if generator is None else generator.integers(len(_SHARES), size=256)
-        lo, hi = floats(support.lo, values), floats(support.hi, values)
+        step = np.arange(len(_SHARES)) if generator is None else generator.integers(len(_SHARES), size=256)
+        lo, hi, share, distance = (
+            floats(support.lo, values),
+            floats(support.hi, values),
+            _SHARES[step],
+            _DISTANCES[step],
+        )
         if support.points is not None:
-            values[x] = np.array([float(p) for p in support.points])[order % len(support.points)]
-            continue
-        steps = order.astype(float) if support.discrete else _DISTANCES[order]
-        if np.isinf(lo).any():
-            values[x] = hi - steps if np.isfinite(hi).all() else steps * (-1.0) ** order
-        elif np.isinf(hi).any():
-            values[x] = lo + steps
+            values[x] = np.array([float(p) for p in support.points])[step % len(support.points)]
         else:
-            values[x] = lo + (
-                np.floor((hi - lo + 1) * _SHARES[order]) if support.discrete else (hi - lo) * _SHARES[order]
-            )
+            is_run = support.discrete and np.isfinite(hi - lo).all()
+            step = np.floor((hi - lo + 1) * share) if is_run else step.astype(float)
+            values[x] = _place(support, lo, hi, step, share, distance)
     return values
+
+
+def _place(support: Support, lo: Any, hi: Any, step: Any, share: Any, distance: Any) -> Any:
+    """Go ``step`` integers into a support, or a ``share`` of an interval, or a ``distance`` along a line."""
+    if support.lo.is_infinite and support.hi.is_infinite:
+        return (-1) ** step * ((step + 1) // 2 if support.discrete else distance)
+    offset = step if support.discrete else distance
+    if support.lo.is_infinite or support.hi.is_infinite:
+        return hi - offset if support.lo.is_infinite else lo + offset
+    return lo + (step % (hi - lo + 1) if support.discrete else (hi - lo) * share)
 
 
 def fault(density: sp.Expr, variables: Sequence[sp.Symbol], supports: Sequence[Support], point: Point) -> str | None:

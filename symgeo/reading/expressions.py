@@ -15,7 +15,7 @@ from sympy.matrices.expressions.matexpr import MatrixElement
 from symgeo.errors import SymgeoError
 from symgeo.reading import sizes
 from symgeo.reading.parser import is_condition, parse
-from symgeo.reading.tokens import Unreadable, name_key
+from symgeo.reading.tokens import MAX_NESTING, Unreadable, name_key
 from symgeo.runtime.deadline import OutOfTime, call_with_limit
 
 Names = Iterable[sp.Symbol | str]
@@ -155,8 +155,8 @@ def _read(source: Any, declared: dict[str, sp.Symbol | None], what: str) -> Any:
         problem = str(fault)
         if isinstance(source, str) and fault.position is not None:
             problem += f".\n{_pointer(source, fault.position)}"
-    except (sizes.TooLarge, OutOfTime) as fault:
-        problem = str(fault).rstrip(".")
+    except OutOfTime:
+        raise OutOfTime(f"Cannot read {what} in the time allowed. Shorten it.") from None
     except RecursionError:
         problem = "it nests too deeply. Flatten it"
     except (TypeError, ValueError, ArithmeticError, NotImplementedError):
@@ -165,7 +165,7 @@ def _read(source: Any, declared: dict[str, sp.Symbol | None], what: str) -> Any:
 
 
 def _convert(source: Any, declared: dict[str, sp.Symbol | None], depth: int) -> Any:
-    if depth > sizes.MAX_NESTING:
+    if depth > MAX_NESTING:
         raise RecursionError
     if isinstance(source, str):
         parsed = parse(source, {name: sp.Symbol(name) if s is None else s for name, s in declared.items()})
@@ -226,10 +226,10 @@ def _inspect(root: sp.Basic) -> list[Any]:
     floats: list[sp.Float] = []
     symbols: dict[str, sp.Symbol] = {}
     level, visited = [root], 0
-    for _ in range(4 * sizes.MAX_NESTING):
+    for _ in range(4 * MAX_NESTING):
         visited += len(level)
         if visited > sizes.MAX_NODES:
-            raise sizes.TooLarge(f"it has more than {sizes.MAX_NODES:,} parts. Shorten it")
+            raise Unreadable(f"it has more than {sizes.MAX_NODES:,} parts. Shorten it")
         for node in level:
             if isinstance(node, sp.Symbol):
                 if symbols.setdefault(node.name, node) != node:

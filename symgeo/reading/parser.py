@@ -10,7 +10,7 @@ from sympy.core.relational import Relational
 from sympy.logic.boolalg import BooleanAtom, BooleanFunction
 
 from symgeo.reading import sizes
-from symgeo.reading.tokens import CLOSING, Token, Unreadable, name_key, tokenise
+from symgeo.reading.tokens import CLOSING, MAX_NESTING, Token, Unreadable, name_key, tokenise
 from symgeo.reading.vocabulary import CONSTANTS, FUNCTIONS, NEVER_SYMBOLS, Function
 
 _COMPARISONS = {"<": sp.Lt, "<=": sp.Le, ">": sp.Gt, ">=": sp.Ge, "==": sp.Eq, "!=": sp.Ne}
@@ -124,8 +124,8 @@ class _Parser:
 
     def factor(self) -> Any:
         self.depth += 1
-        if self.depth > sizes.MAX_NESTING + 1:
-            raise Unreadable(f"it nests more than {sizes.MAX_NESTING} deep. Flatten it", self.token.position)
+        if self.depth > MAX_NESTING + 1:
+            raise Unreadable(f"it nests more than {MAX_NESTING} deep. Flatten it", self.token.position)
         if sign := self.accept("+", "-"):
             result = self.value(self.factor())
             result = result if sign == "+" else -result

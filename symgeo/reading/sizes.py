@@ -7,10 +7,8 @@ from collections.abc import Iterable
 
 import sympy as sp
 
-from symgeo.errors import SymgeoError
+from symgeo.reading.tokens import Unreadable
 
-MAX_CHARACTERS = 500_000
-MAX_NESTING = 100
 MAX_NODES = 2_000_000
 MAX_DIGITS = 3_000
 MAX_EXPONENT = 100_000
@@ -20,12 +18,8 @@ MAX_ORDER = 100  # of a special function that SymPy unrolls into a sum
 _MAX_BITS = MAX_DIGITS * 10 // 3
 
 
-class TooLarge(SymgeoError):
-    """Input beyond one of the limits above."""
-
-
-def too_many_digits() -> TooLarge:
-    return TooLarge(f"it needs a number of more than {MAX_DIGITS:,} digits. Rescale it, or use a symbol")
+def too_many_digits() -> Unreadable:
+    return Unreadable(f"it needs a number of more than {MAX_DIGITS:,} digits. Rescale it, or use a symbol")
 
 
 def check_digits(number: sp.Rational) -> None:
@@ -39,7 +33,7 @@ def check_magnitude(value: sp.Expr, limit: float, role: str) -> None:
         return
     size = abs(value) if value.is_Rational else abs(value.evalf(5))
     if size.is_Number and size.is_finite and size > limit:
-        raise TooLarge(f"{role} is larger than the limit of {limit:,}. Rescale it, or use a symbol")
+        raise Unreadable(f"{role} is larger than the limit of {limit:,}. Rescale it, or use a symbol")
 
 
 def product(factors: list[sp.Expr]) -> sp.Expr:

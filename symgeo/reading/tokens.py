@@ -6,7 +6,9 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from symgeo.errors import SymgeoError
-from symgeo.reading.sizes import MAX_CHARACTERS, MAX_NESTING
+
+MAX_CHARACTERS = 500_000
+MAX_NESTING = 100
 
 _GREEK = "\u0391-\u03a9\u03b1-\u03c9µϐϑϕϖϰϱϵ"
 _SUPERSCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁽⁾ⁿⁱˣᵏᵃᵇᵖᵗ"
@@ -37,7 +39,7 @@ class Token(NamedTuple):
 
 
 class Unreadable(SymgeoError):
-    """A fault in typed text, with the place where it was found."""
+    """A fault in the input, or an excess of size, with its place in the text where that is known."""
 
     def __init__(self, problem: str, position: int | None = None) -> None:
         super().__init__(problem)

@@ -18,5 +18,14 @@ SymbolsLike: TypeAlias = str | sp.Symbol | Sequence[str | sp.Symbol]
 PointLike: TypeAlias = str | Mapping[Any, ExprLike] | Sequence[ExprLike]
 """Values by name or symbol, or in the order of the variables."""
 
+DensityLike: TypeAlias = ExprLike | Sequence[ExprLike] | Mapping[Any, ExprLike]
+"""A formula, a ``sympy.stats`` variable, the probabilities of 0, 1, ..., or ``{outcome: probability}``."""
+
+SupportLike: TypeAlias = str | sp.Set | set[Any] | Sequence[Any]
+"""``(lo, hi)``, a set, or a list with one of those for each variable."""
+
+DomainLike: TypeAlias = Mapping[Any, str | sp.Set | Sequence[ExprLike]]
+"""``(lo, hi)`` or a set, by name or symbol."""
+
 ConstraintsLike: TypeAlias = ExprLike | Sequence[ExprLike]
 """One inequality, or several."""

@@ -10,6 +10,7 @@ from sympy import stats
 
 from symgeo import Model, SymgeoError
 from symgeo.families.records import from_record, to_record
+from symgeo.model import family_of
 
 R, oo = sp.Rational, sp.oo
 NORMAL = "exp(-(x - m)^2/(2*s^2))/(s*sqrt(2*pi))"
@@ -132,13 +133,13 @@ def test_a_declared_range_carries_over_to_new_parameters():
 def test_a_model_survives_pickling_and_its_record(density):
     model = Model(density)
     assert pickle.loads(pickle.dumps(model)) == model
-    assert from_record(json.loads(json.dumps(to_record(model._family)))) == model._family
+    assert from_record(json.loads(json.dumps(to_record(family_of(model))))) == family_of(model)
 
 
 @pytest.mark.parametrize("change", [{"version": 2}, {"density": "__import__('os')"}, {"params": ["z"]}, {"domain": 3}])
 def test_a_damaged_record(change):
     with pytest.raises(SymgeoError):
-        from_record({**to_record(Model(NORMAL)._family), **change})
+        from_record({**to_record(family_of(Model(NORMAL))), **change})
 
 
 def test_threads_may_share_a_model():
