@@ -7,47 +7,30 @@ so that ``import symgeo`` loads nothing heavy.
 import importlib
 from typing import TYPE_CHECKING
 
-from symgeo.errors import SymgeoError, SymgeoWarning
+from symgeo.errors import SymgeoError as SymgeoError
+from symgeo.errors import SymgeoWarning as SymgeoWarning
 
 if TYPE_CHECKING:
     from symgeo import builders as builders
     from symgeo import plot as plot
-    from symgeo.compiling.lambdify import lambdify
-    from symgeo.estimation.online.estimator import OnlineEstimator
-    from symgeo.estimation.online.partitions import fit_dask
-    from symgeo.geometry.frenet_curvatures import Curvatures
-    from symgeo.model import Model, curvatures
-    from symgeo.singular.charts.blow_up import blow_up
-    from symgeo.singular.charts.chart import Chart
-    from symgeo.singular.charts.standard_form import StandardForm, standard_form
-    from symgeo.singular.coefficient.learning_coefficient import learning_coefficient
-    from symgeo.singular.coefficient.result import LearningCoefficient
-    from symgeo.singular.coefficient.verifier import verify_certificate
-    from symgeo.singular.monte_carlo.estimate import estimate_learning_coefficient
-    from symgeo.singular.selection import free_energy, singular_bic
+    from symgeo.compiling.lambdify import lambdify as lambdify
+    from symgeo.estimation.online.estimator import OnlineEstimator as OnlineEstimator
+    from symgeo.estimation.online.partitions import fit_dask as fit_dask
+    from symgeo.geometry.frenet_curvatures import Curvatures as Curvatures
+    from symgeo.model import Model as Model
+    from symgeo.model import curvatures as curvatures
+    from symgeo.singular.charts.blow_up import blow_up as blow_up
+    from symgeo.singular.charts.chart import Chart as Chart
+    from symgeo.singular.charts.standard_form import StandardForm as StandardForm
+    from symgeo.singular.charts.standard_form import standard_form as standard_form
+    from symgeo.singular.coefficient.learning_coefficient import learning_coefficient as learning_coefficient
+    from symgeo.singular.coefficient.result import LearningCoefficient as LearningCoefficient
+    from symgeo.singular.coefficient.verifier import verify_certificate as verify_certificate
+    from symgeo.singular.monte_carlo.estimate import estimate_learning_coefficient as estimate_learning_coefficient
+    from symgeo.singular.selection import free_energy as free_energy
+    from symgeo.singular.selection import singular_bic as singular_bic
 
 __version__ = "0.1.0"
-
-__all__ = [
-    "Chart",
-    "Curvatures",
-    "LearningCoefficient",
-    "Model",
-    "OnlineEstimator",
-    "StandardForm",
-    "SymgeoError",
-    "SymgeoWarning",
-    "blow_up",
-    "curvatures",
-    "estimate_learning_coefficient",
-    "fit_dask",
-    "free_energy",
-    "lambdify",
-    "learning_coefficient",
-    "singular_bic",
-    "standard_form",
-    "verify_certificate",
-]
 
 _SUBMODULES = ("builders", "plot")
 _HOME_OF = {
@@ -68,6 +51,7 @@ _HOME_OF = {
     "standard_form": "singular.charts.standard_form",
     "verify_certificate": "singular.coefficient.verifier",
 }
+__all__ = ["SymgeoError", "SymgeoWarning", *_HOME_OF]
 
 
 def __getattr__(name: str) -> object:

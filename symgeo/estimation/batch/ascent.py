@@ -11,7 +11,16 @@ from symgeo.estimation.likelihood.log_likelihood import Batch
 # "edge": the likelihood levels off towards the edge of the domain. "lost": it has no bound, or no top was found.
 Outcome = Literal["maximum", "edge", "lost"]
 
-_EDGE_BEND = 0.3
+# The decrement is the squared length of Newton's step in standard errors, and the bend is the relative change of the
+# information along it. Near a regular maximum both vanish. On the way to an asymptote the bend stays near 1.
+_FINAL_DECREMENT, _FINAL_BEND = 1e-4, 1e-2
+_CUBIC_BEND, _EDGE_BEND = 0.25, 0.3
+_EDGE_DECREMENT_PER_ROW = 1e-4
+_NEGLIGIBLE_PER_ROW, _NEGLIGIBLE = 1e-7, (1e-6, 0.05)  # a gain not worth chasing to the edge, and limits on it
+_ROUNDING_MARGIN = 1e3
+_BLIND_DECREMENT = 1e-2  # below it, the gain may be smaller than the rounding error of the value
+_IDLE_GAIN = 1e-7
+_LEAST_CURVATURE, _SADDLE_CURVATURE = 1e-10, -1e-6  # of the information scaled to a unit diagonal
 _MOST_STEPS = 150
 _MOST_IDLE_STEPS = 6
 _LONGEST_STEP = 3.0  # in a logarithmic coordinate
@@ -37,13 +46,13 @@ def climb(batch: Batch, start: np.ndarray) -> LocalMaximum:
     idle = 0
     for _ in range(_MOST_STEPS):
         newton = newton_step(jet)
-        if newton is not None and newton.decrement < 1e-4 and newton.bend < 1e-2:
+        if newton is not None and newton.decrement < _FINAL_DECREMENT and newton.bend < _FINAL_BEND:
             return _finish(batch, LocalMaximum(point, value, jet, "maximum"), newton)
         if newton is not None and _levels_off(batch, point, newton):
             return _rest_at_edge(batch, LocalMaximum(point, value, jet, "edge"), newton)
         ahead, higher = _advance(batch, point, value, jet, newton)
         jet_ahead = jet if ahead is point else batch.jet(ahead)
-        idle = 0 if higher > value + 1e-7 else idle + 1
+        idle = 0 if higher > value + _IDLE_GAIN else idle + 1
         if ahead is point or not jet_ahead.finite or idle == _MOST_IDLE_STEPS:
             return LocalMaximum(point, value, jet, _stalled(newton))
         point, value, jet = ahead, higher, jet_ahead
@@ -53,13 +62,11 @@ def climb(batch: Batch, start: np.ndarray) -> LocalMaximum:
 
 
 def _levels_off(batch: Batch, point: np.ndarray, newton: Newton) -> bool:
-    """Near a regular maximum the bend shrinks with the gain. On the way to an asymptote it stays near 1.
-
-    The climb then stops when the gain is negligible, and in any case well before rounding error swamps it.
-    """
-    if not (newton.bend > _EDGE_BEND and newton.decrement < 1e-4 * batch.n):
+    """Stop short of an asymptote when the gain is negligible, and well before rounding error swamps it."""
+    if not (newton.bend > _EDGE_BEND and newton.decrement < _EDGE_DECREMENT_PER_ROW * batch.n):
         return False
-    return newton.decrement < max(min(1e-7 * batch.n, 0.05), 1e-6, 1e3 * batch.rounding_error(point))
+    negligible = float(np.clip(_NEGLIGIBLE_PER_ROW * batch.n, *_NEGLIGIBLE))
+    return newton.decrement < max(negligible, _ROUNDING_MARGIN * batch.rounding_error(point))
 
 
 def _rest_at_edge(batch: Batch, optimum: LocalMaximum, newton: Newton) -> LocalMaximum:
@@ -97,12 +104,11 @@ def _advance(
     """Return a higher point and its value, or the very same ``point`` if there is none."""
     if newton is None:
         return _line_search(batch, point, value, _uphill(jet))
-    if newton.bend < 0.25:
+    if newton.bend < _CUBIC_BEND:
         step = cubic_step(jet, newton)
         ahead = batch.likelihood.coordinates.shift(point, step)
         higher = batch.value(ahead)
-        # Close to the top the gain may be smaller than the rounding error of the value.
-        if (higher > value or (newton.decrement < 1e-2 and higher > value - 1)) and (ahead != point).any():
+        if (higher > value or (newton.decrement < _BLIND_DECREMENT and higher > value - 1)) and (ahead != point).any():
             return ahead, higher
     straight = _line_search(batch, point, value, newton.step, stretch=newton.decrement > 1)
     if straight[1] - value > newton.decrement / 4:
@@ -122,10 +128,10 @@ def _uphill(jet: Jet) -> np.ndarray:
     if not np.isfinite(scaled).all():
         return jet.gradient / scales**2
     curvatures, directions = np.linalg.eigh(scaled)
-    magnitudes = np.maximum(np.abs(curvatures), 1e-10)
+    magnitudes = np.maximum(np.abs(curvatures), _LEAST_CURVATURE)
     lengths = directions.T.dot(jet.gradient / scales) / magnitudes
     pushed = np.copysign(np.maximum(np.abs(lengths), magnitudes**-0.5), lengths)
-    return directions.dot(np.where(curvatures < -1e-6, pushed, lengths)) / scales
+    return directions.dot(np.where(curvatures < _SADDLE_CURVATURE, pushed, lengths)) / scales
 
 
 def _line_search(
