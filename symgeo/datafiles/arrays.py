@@ -13,18 +13,17 @@ import numpy as np
 from numpy.lib import format as npy
 
 from symgeo.datafiles.batches import Batch, Position, Request, changed_file, choose_columns
-from symgeo.datafiles.streams import BLOCK_BYTES, MAX_LINE_BYTES, Stream
+from symgeo.datafiles.streams import BLOCK_BYTES, MAX_LINE_BYTES
 from symgeo.errors import SymgeoError
 
 MAGIC = npy.MAGIC_PREFIX
-_MAX_HEADER_BYTES = 1 << 17
 _REAL_KINDS = "biuf"
 
 
 class ArrayReader:
     place_name = "Index"
 
-    def __init__(self, stream: Stream, request: Request) -> None:
+    def __init__(self, stream: io.BufferedReader, request: Request) -> None:
         self._stream = stream
         self.notes: list[str] = []
         shape, self._is_by_column, self._dtype = _header(stream)
@@ -99,8 +98,8 @@ class ArrayReader:
                 yield np.stack([np.frombuffer(parts[column], self._dtype) for column in self._columns], axis=1)
 
 
-def _header(stream: Stream) -> tuple[tuple[int, ...], bool, np.dtype]:
-    start = io.BytesIO(stream.peek(_MAX_HEADER_BYTES))
+def _header(stream: io.BufferedReader) -> tuple[tuple[int, ...], bool, np.dtype]:
+    start = io.BytesIO(stream.peek())
     try:
         with warnings.catch_warnings(action="ignore"):  # about files from Python 2, and old names of types
             read = npy.read_array_header_1_0 if npy.read_magic(start)[0] == 1 else npy.read_array_header_2_0

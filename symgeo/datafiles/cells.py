@@ -1,12 +1,11 @@
 """Split text into records and cells, and read a cell as a number, in every spelling that has one meaning."""
 
+import csv
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
-from typing import NamedTuple
-
-from symgeo.datafiles.streams import decoded
+from typing import Any, NamedTuple
 
 SPACES = " "
 """The delimiter that stands for any run of spaces and tabs."""
@@ -27,37 +26,38 @@ class Record(NamedTuple):
     cells: list[str]
     start: int
     end: int
-    """Where the next record starts."""
+    """The index of the line at which the next record starts."""
 
 
-@cache
-def _cell_pattern(delimiter: str) -> re.Pattern[bytes]:
-    """A quoted or a bare cell, and what ends it. A quotation mark that opens or closes nothing is a plain character."""
-    if delimiter == SPACES:
-        return re.compile(rb'[ \t]*+(?:"((?:[^"]++|"")*+)"(?=[ \t\n])|([^ \t\n]*+))[ \t]*+(\n?)')
-    mark = re.escape(delimiter.encode())
-    return re.compile(rb'(?: *+"((?:[^"]++|"")*+)" *+|([^%b\n]*+))(?:%b|(\n))' % (mark, mark))
-
-
-def records(text: bytes, delimiter: str, *, more_follows: bool = False) -> Iterator[Record]:
-    """The records of whole lines. If ``more_follows``, stop before one whose quotation is still open at the end."""
-    pattern, cells, start, position = _cell_pattern(delimiter), [], 0, 0
-    while position < len(text):
-        match = pattern.match(text, position)
-        assert match is not None, "the text ends with a line feed"
-        inside, bare, line_end = match.groups()
-        if more_follows and bare and re.compile(rb' *+"(?:[^"]++|"")*+\Z').match(text, position):
-            return
+def records(lines: Sequence[str], delimiter: str, start: int = 0, *, more_follows: bool = False) -> Iterator[Record]:
+    """Yield the records from a line on. If ``more_follows``, stop before one whose quotation is open at the end."""
+    while start < len(lines):
+        reader = _reader(map(lines.__getitem__, range(start, len(lines))), delimiter)
+        try:
+            cells, count = next(reader), reader.line_num
+        except csv.Error:
+            if more_follows and start + reader.line_num == len(lines):
+                return
+            cells, count = _unquoted_cells(lines[start], delimiter), 1
         # Quoted emptiness is a missing value, where an empty line is no row at all.
-        cells.append(decoded(bare).strip() if inside is None else decoded(inside).replace('""', '"').strip() or '""')
-        position = match.end()
-        if line_end:
-            yield Record(cells, start, position)
-            cells, start = [], position
+        cells = [cell.strip() for cell in cells] or [""]
+        yield Record(['""'] if cells == [""] and '"' in lines[start] else cells, start, start + count)
+        start += count
+
+
+def _reader(lines: Iterable[str], delimiter: str) -> Any:
+    ended = ((line.replace("\t", " ").strip(" ") if delimiter == SPACES else line) + "\n" for line in lines)
+    return csv.reader(ended, delimiter=delimiter, skipinitialspace=True, strict=True)
+
+
+def _unquoted_cells(line: str, delimiter: str) -> list[str]:
+    """Split a line whose quotation marks do not pair up, so that they are plain characters."""
+    cells = line.split() if delimiter == SPACES else line.split(delimiter)
+    return [re.sub(r'^ *"([^"]*)" *$', r"\1", cell) for cell in cells]
 
 
 def is_blank(cells: list[str]) -> bool:
-    return not any(cells) or (len(cells) > 1 and set(cells) <= {"", '""'})
+    return not any(cells)
 
 
 def is_missing(cell: str) -> bool:
@@ -73,9 +73,8 @@ def is_remark(cells: list[str]) -> bool:
 def _number_pattern(decimal: str) -> re.Pattern[str]:
     groups = "|".join(rf"(?:{re.escape(mark)}[0-9]{{3}})+" for mark in ".,' " if mark != decimal)
     point = re.escape(decimal)
-    fraction = rf"{point}[0-9]{'*' if decimal == '.' else '+'}"
     return re.compile(
-        rf"([+-]?)([0-9]+|[1-9][0-9]{{0,2}}(?:{groups})|(?={point}[0-9]))({fraction})?([eEdD][+-]?[0-9]+)?"
+        rf"([+-]?)([0-9]+|[1-9][0-9]{{0,2}}(?:{groups})|(?={point}[0-9]))({point}[0-9]*)?([eEdD][+-]?[0-9]+)?"
     )
 
 

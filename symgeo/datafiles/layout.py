@@ -7,7 +7,6 @@ from itertools import islice
 
 from symgeo.datafiles.batches import Request, choose_columns, name_key, quoted
 from symgeo.datafiles.cells import SPACES, Record, is_blank, is_missing, is_remark, marks_of, records
-from symgeo.datafiles.streams import decoded
 from symgeo.errors import SymgeoError
 
 _SAMPLE_ROWS = 300
@@ -26,18 +25,18 @@ class Layout:
     points_may_group: bool
     """Whether 1.234 could be over a thousand: after semicolons, or among whole numbers in the hundreds."""
     start: int
-    """The offset of the first line of data."""
+    """The index of the first line of data."""
     starts_with_text: bool
     """Whether the first column holds text, which may begin with # and yet be no comment."""
     notes: list[str]
 
 
-def find_layout(head: bytes, request: Request) -> Layout:
-    """``head`` is the start of the file, from the first line that the user has not asked to skip."""
+def find_layout(head: list[str], request: Request) -> Layout:
+    """``head`` holds the first lines of the file, from the first that the user has not asked to skip."""
     _refuse_other_formats(head)
-    declared = re.match(rb'"?sep=([\t -!#-~])"?[^\w\n]*\n', head, re.IGNORECASE)  # Excel's convention
-    begin = declared.end() if declared else 0
-    delimiter = request.delimiter or (declared[1].decode() if declared else _guess_delimiter(head, request))
+    declared = re.fullmatch(r'"?sep=([\t -!#-~])"?\W*', head[0], re.IGNORECASE)  # Excel's convention
+    begin = 1 if declared else 0
+    delimiter = request.delimiter or (declared[1] if declared else _guess_delimiter(head, request))
     rows = _sample(head, begin, delimiter)
     content = [row for row in rows if not _is_comment(row.cells)]
     with_numbers = [row.cells for row in content if any(map(marks_of, row.cells))]
@@ -75,11 +74,9 @@ def _notes(titles: int, names: list[str] | None, columns: list[int], request: Re
     return notes
 
 
-def _refuse_other_formats(head: bytes) -> None:
-    start = head[:4096]
-    if len(re.findall(rb"[\x00-\x08\x0e-\x1a]", start)) > len(start) / 16:
-        raise SymgeoError("This is a binary file of a kind that symgeo does not read. Save the data as CSV or .npy.")
-    if re.match(rb'\s*(\{\s*"|\[\s*[-\d\[{]|<[?!a-zA-Z]+[ >])', start):
+def _refuse_other_formats(head: list[str]) -> None:
+    start = "\n".join(head)[:4096]
+    if re.match(r'\s*(\{\s*"|\[\s*[-\d\[{]|<[?!a-zA-Z]+[ >])', start):
         raise SymgeoError("This file looks like JSON, XML or HTML. Save the data as CSV, one observation on each line.")
 
 
@@ -88,21 +85,21 @@ def _is_comment(cells: list[str]) -> bool:
     return is_remark(cells) and not (len(cells) > 1 and re.fullmatch(r"#\w+", cells[0]))
 
 
-def _sample(head: bytes, begin: int, delimiter: str) -> list[Record]:
+def _sample(head: list[str], begin: int, delimiter: str) -> list[Record]:
     rows, cells = [], 0
-    for row in records(head[begin:], delimiter):
+    for row in records(head, delimiter, begin):
         if not is_blank(row.cells):
-            rows.append(Record(row.cells, begin + row.start, begin + row.end))
+            rows.append(row)
             cells += len(row.cells)
         if len(rows) >= _SAMPLE_ROWS or (cells > _SAMPLE_CELLS and len(rows) > 20):
             break
     return rows
 
 
-def _guess_delimiter(head: bytes, request: Request) -> str:
+def _guess_delimiter(head: list[str], request: Request) -> str:
     # A quotation counts as one piece of text, whatever it holds.
-    bare = re.sub(rb'"[^"]{0,2000}"', lambda match: b"0" if re.search(rb"\d", match[0]) else b"a", head)
-    every = (decoded(match[0]).strip(" ") for match in re.finditer(rb"[^\n]+", bare))
+    bare = re.sub(r'"[^"]{0,2000}"', lambda match: "0" if re.search(r"\d", match[0]) else "a", "\n".join(head))
+    every = (line.strip(" ") for line in bare.split("\n"))
     lines = list(
         islice(
             (line for line in every if line.strip(" \t,;|") and not _is_comment(re.split("[\t;|,]", line))),
@@ -152,7 +149,7 @@ def _is_row_counter(cells: list[str], names: list[str] | None) -> bool:
 
 
 def _find_header(rows: list[Record], numeric: list[int], width: int, request: Request) -> tuple[Record | None, int]:
-    """The row of names, if any, and the offset at which the data start."""
+    """The row of names, if any, and the line at which the data start."""
     wanted = {name_key(name) for name in request.columns or request.variables if not name.isdecimal()}
     content = [row for row in rows if not _is_comment(row.cells)]
     for row, following in zip(content, [*content[1:], None], strict=True):
@@ -207,7 +204,7 @@ def _is_units(cells: list[str], numeric: list[int], width: int) -> bool:
 
 def _is_pandas_header(first: Record, content: list[Record], request: Request) -> bool:
     """pandas names unnamed columns 0, 1, ..., which look like data."""
-    indexed = first.cells[0] in ("", '""')
+    indexed = not first.cells[0]
     labels = first.cells[indexed:]
     if not labels or labels != [str(j) for j in range(len(labels))] or first is not content[0]:
         return False
@@ -226,11 +223,11 @@ def _uncommented(cells: list[str]) -> list[str]:
     return [cell for cell in [cells[0].lstrip("# ")] if cell] + cells[1:]
 
 
-def _names(head: bytes, header: Record, width: int, delimiter: str) -> list[str]:
-    names = ["" if cell == '""' else cell for cell in _uncommented(header.cells)]
+def _names(head: list[str], header: Record, width: int, delimiter: str) -> list[str]:
+    names = _uncommented(header.cells)
     if width == 1:
         return [" ".join(names).strip()]
-    if len(names) == width - 1 and delimiter in (SPACES, "\t") and b'"' in head[header.start : header.end]:
+    if len(names) == width - 1 and delimiter in (SPACES, "\t") and '"' in head[header.start]:
         return ["", *names]  # R gives its row names no heading
     if len(names) == width - 1 and all(not row.cells[-1] for row in _sample(head, header.end, delimiter)):
         return [*names, ""]

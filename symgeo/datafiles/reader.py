@@ -9,9 +9,19 @@ from typing import BinaryIO
 
 from symgeo.datafiles.arrays import MAGIC, ArrayReader
 from symgeo.datafiles.batches import Batch, Position, Request
-from symgeo.datafiles.streams import Stream, unpacked
+from symgeo.datafiles.streams import CountedFile, buffered, decompressed
 from symgeo.datafiles.text import TextReader
 from symgeo.errors import SymgeoError
+
+_FOREIGN = {
+    b"PK\x03\x04": "a zip archive, such as an .xlsx workbook or an .npz file",
+    b"\xd0\xcf\x11\xe0": "an .xls workbook",
+    b"PAR1\x15": "a Parquet file",
+    b"ARROW1": "an Arrow file",
+    b"\x89HDF": "an HDF5 file",
+    b"%PDF": "a PDF document",
+    **{bytes([0x80, protocol]): "a Python pickle, which could run code" for protocol in range(2, 6)},
+}
 
 
 class DataFile:
@@ -24,13 +34,16 @@ class DataFile:
     """
 
     def __init__(self, file: BinaryIO, request: Request, size: int | None = None) -> None:
-        self.size, self._raw = size, Stream(file)
-        stream = unpacked(self._raw)
-        self._reader = (ArrayReader if stream.peek(len(MAGIC)) == MAGIC else TextReader)(stream, request)
+        self.size, self._raw = size, CountedFile(file)
+        stream = decompressed(buffered(self._raw))
+        for magic, kind in _FOREIGN.items():
+            if stream.peek().startswith(magic):
+                raise SymgeoError(f"This file is {kind}. Save the data as CSV or .npy, with or without gzip.")
+        self._reader = (ArrayReader if stream.peek().startswith(MAGIC) else TextReader)(stream, request)
 
     @property
     def bytes_read(self) -> int:
-        return self._raw.consumed
+        return self._raw.count
 
     @property
     def notes(self) -> list[str]:

@@ -1,24 +1,23 @@
 """Stream the rows of a delimited text file. Every line becomes a row, an error, or a count in the notes."""
 
+import io
 import math
 import re
 import zlib
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Generator, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import chain
+from itertools import chain, islice
 
 import numpy as np
 
 from symgeo.datafiles.batches import Batch, Position, Request, changed_file, quoted
-from symgeo.datafiles.cells import is_blank, is_missing, is_remark, marks_of, number, records
-from symgeo.datafiles.layout import find_layout
-from symgeo.datafiles.scanning import Scan, scan
-from symgeo.datafiles.streams import MAX_LINE_BYTES, Stream, text_blocks
+from symgeo.datafiles.cells import SPACES, Record, is_blank, is_missing, is_remark, marks_of, number, records
+from symgeo.datafiles.layout import Layout, find_layout
+from symgeo.datafiles.streams import Text
 from symgeo.errors import SymgeoError
 
 _FOOTER_ROWS = 4
-_SCANNERS = 2
+_FEW_LINES = 32
 _SUMMARY = re.compile(
     r"(?i)((grand |sub-?)?total[se]?|totaal|sum|summe|gesamt|somme|mean|average|median|count|合计|合計|итого)\b.{0,20}"
 )
@@ -29,17 +28,43 @@ class _BadRow(Exception):
     """What is wrong with a row, as the end of a sentence that starts with its line."""
 
 
+def _quoted_cells_only(delimiter: str) -> re.Pattern[str]:
+    """Match text in which quotation marks only enclose whole cells, each within one line."""
+    inner = f"[^{re.escape(delimiter)}\\n]"
+    return re.compile(rf'[^"]*+(?:(?<!{inner})(?:"[^"\n]*+")++(?!{inner})[^"]*+)*+')
+
+
+def plain_rows(lines: list[str], layout: Layout, decimal: str | None) -> np.ndarray | None:
+    """Return the chosen columns if each line is one row with plain numbers in them, and otherwise None."""
+    text = "\n".join(lines)
+    if "#" in text and not layout.starts_with_text:
+        return None
+    if '"' in text and not _quoted_cells_only(layout.delimiter).fullmatch(text):
+        return None
+    if not text.strip() or (layout.delimiter == SPACES and not text.isascii()):
+        return None
+    if decimal != ".":  # a point is then no decimal mark, or not yet known to be one
+        text = text.replace(".", "?")
+        lines = (text.replace(",", ".") if decimal == "," != layout.delimiter else text).split("\n")
+    fields = [(str(j), float if j in layout.columns else "U1") for j in range(layout.width)]
+    delimiter = None if layout.delimiter == SPACES else layout.delimiter
+    try:
+        table = np.loadtxt(lines, fields, comments=None, delimiter=delimiter, quotechar='"', ndmin=1)
+    except ValueError:
+        return None
+    return np.stack([table[str(j)] for j in layout.columns], axis=1) if len(table) == len(lines) else None
+
+
 class TextReader:
     place_name = "Line"
 
-    def __init__(self, stream: Stream, request: Request) -> None:
-        self._request, self._blocks = request, text_blocks(stream)
-        self._line = 1
+    def __init__(self, stream: io.BufferedReader, request: Request) -> None:
+        self._request, self._text, self._line = request, Text(stream), 1
+        self._blocks = self._text.blocks()
         head, is_last = self._head()
-        self._layout = layout = find_layout(head, request)
-        self._line += head.count(b"\n", 0, layout.start)
-        self._first_line = self._line
-        self._blocks = chain([(head[layout.start :], is_last)], self._blocks)
+        self._layout = layout = find_layout(head.split("\n")[:-1], request)
+        self._line = self._first_line = self._line + layout.start
+        self._blocks = chain([(head.split("\n", layout.start)[-1], is_last)], self._blocks)
         self._decimal = layout.decimal
         self._ignored: Counter[str] = Counter()
         self._first_fault: list[str] = []
@@ -52,42 +77,41 @@ class TextReader:
         return [*self._layout.notes, *comma, *counted, *self._first_fault]
 
     def batches(self, start: Position) -> Generator[Batch, None, None]:
-        # Freeing one large allocation makes glibc keep freed memory. It would otherwise hand the temporaries of each
-        # block back to the system, and paging them in again would double the time.
-        np.empty(30 << 20, np.uint8)
-        position, left_over = start, b""
+        position, left_over = start, ""
         self._decimal = start.decimal or self._decimal
-        for fresh, is_last, decimal, found in self._scanned_ahead(self._after(start)):
+        for fresh, is_last in self._after(start):
             block = left_over + fresh
-            if left_over or decimal != self._decimal:
-                found = self._scan(block, self._decimal)
-            values, lines, used = self._read(block, found, is_last)
-            left_over = block[used:]
-            if len(left_over) > MAX_LINE_BYTES:
-                raise SymgeoError(f"Line {self._line} opens a quotation that never closes. Remove the stray mark.")
-            checksum = zlib.crc32(memoryview(block)[:used], position.checksum)
-            position = Position(position.rows + len(lines), position.offset + used, checksum, self._decimal)
-            yield Batch(values.T, lines, position)
+            lines = block.split("\n")
+            lines.pop()
+            values, indices, used = self._read(lines, is_last)
+            left_over = "".join(line + "\n" for line in lines[used:])
+            data = self._text.to_bytes(block.removesuffix(left_over))
+            checksum = zlib.crc32(data, position.checksum)
+            position = Position(position.rows + len(values), position.offset + len(data), checksum, self._decimal)
+            first, self._line = self._line, self._line + used
+            yield Batch(values, first + indices, position)
 
-    def _head(self) -> tuple[bytes, bool]:
-        """The first block after the lines that the user asked to skip."""
+    def _head(self) -> tuple[str, bool]:
+        """Return the first block after the lines that the user asked to skip."""
         remaining = self._request.skip_lines or 0
         for block, is_last in self._blocks:
-            *skipped, rest = block.split(b"\n", min(remaining, len(block)))
+            *skipped, rest = block.split("\n", min(remaining, len(block)))
             remaining -= len(skipped)
             self._line += len(skipped)
             if rest.strip():
                 return rest, is_last
-            self._line += rest.count(b"\n")
+            self._line += rest.count("\n")
         raise SymgeoError("The file is empty" + " after the skipped lines" * bool(self._request.skip_lines) + ".")
 
-    def _after(self, start: Position) -> Iterator[tuple[bytes, bool]]:
-        """The blocks from a position on. Those before it are only checked, which is far quicker than reading them."""
+    def _after(self, start: Position) -> Iterator[tuple[str, bool]]:
+        """Yield the blocks from a position on. Those before it are only checked, which is far quicker than reading."""
         remaining, checksum = start.offset, 0
         for block, is_last in self._blocks:
-            known, block = block[:remaining], block[remaining:]
-            remaining, checksum = remaining - len(known), zlib.crc32(known, checksum)
-            self._line += known.count(b"\n")
+            if remaining:
+                data = self._text.to_bytes(block)
+                known, block = data[:remaining], self._text.from_bytes(data[remaining:])
+                remaining, checksum = remaining - len(known), zlib.crc32(known, checksum)
+                self._line += known.count(b"\n")
             if not remaining and checksum != start.checksum:
                 break
             if block:
@@ -95,64 +119,40 @@ class TextReader:
         if remaining or checksum != start.checksum:
             raise changed_file()
 
-    def _scanned_ahead(
-        self, blocks: Iterator[tuple[bytes, bool]]
-    ) -> Iterator[tuple[bytes, bool, str | None, Scan | None]]:
-        """Each block with its scan and the decimal mark assumed. Threads scan the next ones in the meantime."""
-        waiting: deque[tuple[bytes, bool, str | None, Future[Scan | None]]] = deque()
-        with ThreadPoolExecutor(_SCANNERS) as pool:
-            for block, is_last in chain(blocks, [(b"", True)] * _SCANNERS):
-                waiting.append((block, is_last, self._decimal, pool.submit(self._scan, block, self._decimal)))
-                if len(waiting) > _SCANNERS:
-                    ready = waiting.popleft()
-                    yield *ready[:3], ready[3].result()
+    def _read(self, lines: list[str], is_last: bool) -> tuple[np.ndarray, np.ndarray, int]:
+        """Return the rows, the index of each row's line, and how many lines that used.
 
-    def _scan(self, block: bytes, decimal: str | None) -> Scan | None:
-        return scan(block, self._layout.delimiter, self._layout.width, self._layout.columns, decimal)
-
-    def _read(self, block: bytes, found: Scan | None, is_last: bool) -> tuple[np.ndarray, np.ndarray, int]:
-        """The values (columns, rows), the line of each row, and how many bytes of the block that used."""
-        layout = self._layout
-        if found is None or not len(found.ends) or (is_last and found.ends[-1] < len(block)):
-            ends = np.array([row.end for row in records(block, layout.delimiter, more_follows=not is_last)], dtype=int)
-            values, is_plain = np.zeros((len(layout.columns), len(ends))), np.zeros(len(ends), dtype=bool)
-        else:
-            values, is_plain, ends = found
-        starts = np.append(0, ends)
-        lines = self._line + np.arange(len(starts))
-        if b'"' in block:
-            lines = self._line + np.searchsorted(np.flatnonzero(np.frombuffer(block, np.uint8) == ord("\n")), starts)
-            self._ignored["rows that a quotation spreads over several lines"] += int((np.diff(lines) > 1).sum())
-        footer = self._footer(block, starts) if is_last else []
-        is_plain[footer] = False
-        is_row = np.ones(len(ends), dtype=bool)
-        for index in np.flatnonzero(~is_plain).tolist():
-            row = self._row(block[starts[index] : ends[index]], int(lines[index]), index in footer)
-            if row is None:
-                is_row[index] = False
+        Runs of plain lines are read at once. The run shrinks round a line that is not plain, and grows again after it.
+        """
+        values, is_row = np.empty((len(lines), len(self._layout.columns))), np.zeros(len(lines), dtype=bool)
+        footer = self._footer(lines) if is_last else []
+        done, size, plain_end = 0, len(lines), min(footer, default=len(lines))
+        while done < len(lines):
+            run = lines[done : min(done + size, plain_end)]
+            if run and (found := plain_rows(run, self._layout, self._decimal)) is not None:
+                values[done : done + len(run)], is_row[done : done + len(run)] = found, True
+                done, size = done + len(run), 2 * size
+            elif len(run) > _FEW_LINES:
+                size = max(len(run) // 8, _FEW_LINES)
             else:
-                values[:, index] = row
-        self._line, lines = int(lines[-1]), lines[:-1]
-        return (values, lines, int(starts[-1])) if is_row.all() else (values[:, is_row], lines[is_row], int(starts[-1]))
+                few = list(islice(records(lines, self._layout.delimiter, done, more_follows=not is_last), _FEW_LINES))
+                if not few:
+                    break
+                for record in few:
+                    if (row := self._row(record, record.start in footer)) is not None:
+                        values[record.start], is_row[record.start] = row, True
+                done = few[-1].end
+        return values if is_row.all() else values[is_row], np.flatnonzero(is_row), done
 
-    def _footer(self, block: bytes, starts: np.ndarray) -> list[int]:
-        """Those of the last rows that a word such as Total marks as a summary, unless earlier rows use it too."""
-        footer, seen = [], 0
-        for index in reversed(range(len(starts) - 1)):
-            cells = self._cells(block[starts[index] : starts[index + 1]])
-            seen += not is_blank(cells)
-            if seen > _FOOTER_ROWS:
-                break
-            label = next(filter(None, cells), "")
-            if _SUMMARY.fullmatch(label) and label.encode() not in block[: starts[index]]:
-                footer.append(index)
-        return footer
+    def _footer(self, lines: list[str]) -> list[int]:
+        """Return those of the last rows that a word such as Total marks as a summary, unless earlier rows use it."""
+        filled = islice((index for index in reversed(range(len(lines))) if lines[index].strip(" \t,;|")), _FOOTER_ROWS)
+        labels = {i: next(filter(None, next(records([lines[i]], self._layout.delimiter)).cells), "") for i in filled}
+        return [i for i, label in labels.items() if _SUMMARY.fullmatch(label) and label not in "\n".join(lines[:i])]
 
-    def _cells(self, text: bytes) -> list[str]:
-        return next(records(text, self._layout.delimiter)).cells
-
-    def _row(self, text: bytes, line: int, is_summary: bool) -> list[float] | None:
-        layout, cells = self._layout, self._cells(text)
+    def _row(self, record: Record, is_summary: bool) -> list[float] | None:
+        layout, cells, line = self._layout, record.cells, self._line + record.start
+        self._ignored["rows that a quotation spreads over several lines"] += record.end - record.start > 1
         if is_blank(cells):
             self._ignored["blank lines ignored"] += 1
             return None

@@ -248,6 +248,6 @@ def test_fuzz_gives_a_result_or_a_refusal_and_the_fast_path_changes_neither(monk
     cases = [(mutated(rng), rng.choice(choices)) for _ in range(500)]
     fast = [outcome(content, **options) for content, options in cases]
     assert 50 < sum(result.startswith("[") for result in fast) < 450
-    monkeypatch.setattr("symgeo.datafiles.text.scan", lambda *_: None)
+    monkeypatch.setattr("symgeo.datafiles.text.plain_rows", lambda *_: None)
     for (content, options), result in zip(cases, fast, strict=True):
         assert outcome(content, **options) == result, content
