@@ -74,3 +74,8 @@ def test_imports_go_one_way():
         if imported != part and LEVEL[imported] >= LEVEL[part]
     ]
     assert upward == []
+
+
+def test_the_package_runs_as_a_module():
+    printed = subprocess.run([sys.executable, "-m", "symgeo", "--version"], capture_output=True, text=True).stdout
+    assert printed == f"symgeo {symgeo.__version__}\n"

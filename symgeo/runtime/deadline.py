@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from symgeo.errors import SymgeoError
-from symgeo.runtime.alarms import WATCHER, Alarm
+from symgeo.runtime.alarms import WATCHER, Alarm, Expired
 from symgeo.runtime.worker import Worker
 
 T = TypeVar("T")
@@ -59,12 +59,10 @@ def call_with_limit(seconds: float, function: Callable[..., T], *args: Any) -> T
     if seconds <= 0:
         raise OutOfTime
 
-    # A class for each call lets nested limits tell their own alarm from an outer one, and BaseException
-    # keeps the `except Exception` clauses inside SymPy from swallowing it.
-    class Expired(BaseException):
+    class OwnAlarm(Expired):  # lets nested limits tell their own alarm from an outer one
         pass
 
-    alarm = Alarm(time.monotonic() + seconds, Expired, threading.get_ident(), sys._getframe())
+    alarm = Alarm(time.monotonic() + seconds, OwnAlarm, threading.get_ident(), sys._getframe())
     try:
         try:
             WATCHER.add(alarm)
@@ -73,7 +71,7 @@ def call_with_limit(seconds: float, function: Callable[..., T], *args: Any) -> T
             alarm.armed, alarm.frame = False, None
             with WATCHER.firing:
                 _deliver_pending_alarm()
-    except Expired:
+    except OwnAlarm:
         raise OutOfTime from None
 
 

@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from symgeo import SymgeoError
-from symgeo.runtime.deadline import OutOfTime, call_in_worker, call_with_limit
+from symgeo.runtime.deadline import OutOfTime, call_in_worker, call_with_limit, suppress_refusal
 
 
 def spin():
@@ -40,6 +40,41 @@ def test_an_inner_limit_does_not_swallow_an_outer_one():
 
     with pytest.raises(OutOfTime):
         call_with_limit(0.2, keep_trying)
+
+
+def test_an_alarm_lets_a_finaliser_finish():
+    finished = []
+
+    class Resource:
+        def __del__(self):
+            time.sleep(0.05)
+            finished.append(True)
+
+    with pytest.raises(OutOfTime):
+        call_with_limit(0.01, lambda: (Resource() is None, spin()))
+    assert finished
+
+
+def test_an_alarm_in_a_collected_generator_prints_nothing(monkeypatch):
+    reports = []
+    monkeypatch.setattr("sys.unraisablehook", reports.append)
+
+    def generator():
+        try:
+            yield
+        finally:
+            spin()
+
+    with pytest.raises(OutOfTime):
+        call_with_limit(0.01, lambda: (next(generator()), spin()))
+    assert not reports
+
+
+def test_a_time_out_is_not_suppressed_as_a_refusal():
+    with suppress_refusal():
+        raise SymgeoError("no density")
+    with pytest.raises(OutOfTime), suppress_refusal():
+        raise OutOfTime
 
 
 def test_no_alarm_or_thread_outlives_the_call():
