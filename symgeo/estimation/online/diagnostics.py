@@ -1,4 +1,4 @@
-"""The warnings, and the test that its data do not change along the way."""
+"""An estimator's warnings, and the test for drift in its data."""
 
 import math
 

@@ -1,7 +1,6 @@
 """The public one-pass estimator."""
 
 import os
-import re
 import reprlib
 import sys
 import threading
@@ -10,8 +9,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import lru_cache
-from math import isfinite
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -21,13 +19,13 @@ from symgeo.estimation.likelihood.observations import admission_of, chunks_of, c
 from symgeo.estimation.likelihood.results import Estimate
 from symgeo.estimation.online import statefile, summary
 from symgeo.estimation.online.path import Path, path_from
-from symgeo.estimation.online.pending import MOST_SAVED, Pending, pending_of
-from symgeo.estimation.online.runs import Run, Runner, read_settings
+from symgeo.estimation.online.runs import MOST_SAVED, Run, Runner, read_settings
 from symgeo.estimation.online.zhu_rohwer.auxiliary import auxiliary_density
-from symgeo.model import Model
+from symgeo.model import Model, family_of
+from symgeo.reading.types import ExprLike, PointLike
+from symgeo.runtime.deadline import OutOfTime
 
 _LONGEST_DEFERRED = 64
-_NO_SLOTS = iter(range(0))
 
 
 class OnlineEstimator:
@@ -75,45 +73,35 @@ class OnlineEstimator:
 
     def __init__(
         self,
-        model: Any,
+        model: Model | ExprLike,
         *,
-        method: str = "jet",
-        initial: Any = None,
+        method: Literal["jet", "ancillary"] = "jet",
+        initial: PointLike | None = None,
         warmup: int | None = None,
-        on_invalid: str = "raise",
+        on_invalid: Literal["raise", "skip"] = "raise",
         record: bool = False,
     ) -> None:
         model = _model_of(model)
-        likelihood = likelihood_of(model._family)
+        likelihood = likelihood_of(family_of(model))
         runner = Runner(likelihood, read_settings(likelihood, method, initial, warmup, on_invalid, record))
-        self._restore(model, runner, runner.new_run(), np.empty((len(model._family.variables), 0)), {})
+        self._restore(model, runner, runner.new_run(), np.empty((len(family_of(model).variables), 0)), {})
 
     def _restore(self, model: Model, runner: Runner, run: Run, pending: np.ndarray, metadata: dict) -> None:
         self._model, self._runner, self._run, self.metadata = model, runner, run, metadata
         self._admission = admission_of(runner.likelihood)
-        self._lo, self._hi, self._whole = self._admission.lone_values
-        self._pending = pending_of(pending, self._runner.room(run))
+        lo, hi, self._whole = self._admission.lone_values
+        self._lo, self._hi = max(lo, -sys.float_info.max), min(hi, sys.float_info.max)
+        self._width, self._room = len(pending), runner.room(run)
+        self._pending: list[float] = pending.T.ravel().tolist()  # valid rows that wait, one after another
         self._lock = threading.RLock()
         self._announced: set[str] = set()
         self._last_read: tuple[Run, int, Run, Estimate] | None = None
-        self._open()
 
     def update(self, x: Any) -> None:
         """Take in one observation: a number, or a row of numbers if there are several observed variables."""
-        # Each loop stores one value, or does nothing if it has no slot. Every bytecode here shows in the benchmark.
-        try:
-            if isfinite(x):
-                for slot in self._unchecked_slots:
-                    self._view[slot] = x
-                    return
-                if self._lo < x and x < self._hi and not (self._whole and x % 1):
-                    for slot in self._slots:
-                        self._view[slot] = x
-                        return
-        except (TypeError, ValueError, ArithmeticError):
-            pass  # not a plain number
-        if self._opened_next_window():
-            self.update(x)
+        plain = isinstance(x, float) or type(x) is int
+        if plain and self._lo < x < self._hi and not (self._whole and x % 1) and len(self._pending) < self._room:
+            self._pending.append(x)
         else:
             self._take([columns_of([x], self._admission.names)])
 
@@ -142,7 +130,8 @@ class OnlineEstimator:
             )
         theirs = other._flushed()[0]
         with self._changing():
-            self._commit(self._runner.merge(self._flushed()[0], theirs))
+            ours, used = self._flushed()
+            self._commit(self._runner.merge(ours, theirs), used)
 
     @property
     def model(self) -> Model:
@@ -155,7 +144,7 @@ class OnlineEstimator:
     @property
     def n(self) -> int:
         """The number of observations taken in."""
-        return self._run.state.n + len(self._pending)
+        return self._run.state.n + len(self._pending) // self._width
 
     @property
     def skipped(self) -> int:
@@ -177,7 +166,7 @@ class OnlineEstimator:
         """The model-based standard errors. They are infinite while the likelihood has no maximum."""
         return self._named(self._runner.standard_errors(self._reading()).tolist())
 
-    def covariance(self, kind: str = "model") -> np.ndarray:
+    def covariance(self, kind: Literal["model", "sandwich"] = "model") -> np.ndarray:
         """Return the covariance of the estimate, of shape (d, d) and in the order of `estimate`.
 
         With H the summed information and J the summed outer product of the score, "model" is ``H^-1``, and "sandwich"
@@ -185,14 +174,16 @@ class OnlineEstimator:
         """
         return summary.covariance(self._runner.likelihood, self._reading(), kind)
 
-    def confidence_interval(self, level: float = 0.95, *, kind: str = "model") -> dict[str, tuple[float, float]]:
+    def confidence_interval(
+        self, level: float = 0.95, *, kind: Literal["model", "sandwich"] = "model"
+    ) -> dict[str, tuple[float, float]]:
         """Return Wald intervals, from the covariance of that ``kind``.
 
         A bounded parameter's interval is symmetric in its logarithm or logit, and so stays in the domain.
         """
         return self._named(summary.intervals(self._runner.likelihood, self._reading(), level, kind))
 
-    def summary(self, level: float = 0.95, *, kind: str = "model") -> summary.Summary:
+    def summary(self, level: float = 0.95, *, kind: Literal["model", "sandwich"] = "model") -> summary.Summary:
         """Return the present results as a frozen table, which lists the warnings as well."""
         return summary.summarise(self._runner, self._read()[0], self._reading(), level, kind)
 
@@ -242,33 +233,15 @@ class OnlineEstimator:
 
     def _snapshot(self) -> statefile.Snapshot:
         with self._changing(announce=False):
-            if len(self._pending) > MOST_SAVED:
-                self._commit(self._flushed()[0])
-            return statefile.Snapshot(self._model, self._runner, self._run, self._pending.data.copy(), self.metadata)
-
-    def _open(self) -> None:
-        """Let `update` write straight into the buffer."""
-        pending = self._pending
-        self._view, self._slots = pending.view, pending.slots
-        self._unchecked_slots = pending.slots if self._admission.any_finite_number else _NO_SLOTS
-
-    def _opened_next_window(self) -> bool:
-        with self._lock:
-            following = self._pending.next_window()
-            if following is not None:
-                self._pending = following
-                self._open()
-            return following is not None
+            if len(self._pending) > MOST_SAVED * self._width:
+                self._commit(*self._flushed())
+            return statefile.Snapshot(self._model, self._runner, self._run, self._waiting(), self.metadata)
 
     @contextmanager
     def _changing(self, *, announce: bool = True) -> Iterator[None]:
         """Keep other threads out, and afterwards warn of any new trouble."""
         with self._lock:
-            try:
-                self._slots = self._unchecked_slots = _NO_SLOTS
-                yield
-            finally:
-                self._open()
+            yield
         for trouble in self._runner.troubles(self._run.state) if announce else ():
             if trouble not in self._announced:
                 self._announced.add(trouble)
@@ -276,24 +249,24 @@ class OnlineEstimator:
 
     def _take(self, chunks: Iterable[np.ndarray]) -> None:
         with self._changing():
-            if not self._pending.free:
-                self._commit(self._flushed()[0])
-            run, pending, position = self._run, self._pending, 0
+            run, used, position = self._run, 0, 0
             for chunk in chunks:
-                if run.state is self._run.state and chunk.shape[1] <= min(pending.free, _LONGEST_DEFERRED):
+                few = chunk.shape[1] <= min(self._room - len(self._pending) // self._width, _LONGEST_DEFERRED)
+                if few and not position:  # a short first chunk is the only one
                     valid = self._admitted(chunk, position)
-                    pending = pending.extended(valid)
+                    self._pending += valid.T.ravel().tolist()
                 else:
-                    run, valid = self._advanced(self._runner.advance(run, pending.data), chunk, position)
-                    pending = pending.emptied(self._runner.room(run))
+                    run, used = (run, used) if position else self._flushed()
+                    run, valid = self._advanced(run, chunk, position)
                 run = replace(run, skipped=run.skipped + chunk.shape[1] - valid.shape[1])
                 position += chunk.shape[1]
-            self._commit(run, pending)
+            self._commit(run, used)
 
-    def _commit(self, run: Run, pending: Pending | None = None) -> None:
-        if pending is None:
-            pending = self._pending.emptied(self._runner.room(run))
-        self._run, self._pending = run, pending  # Python delivers no interrupt between two stores
+    def _commit(self, run: Run, used: int) -> None:
+        self._run, self._room, self._pending[:used] = run, self._runner.room(run), ()  # no interrupt falls in between
+
+    def _waiting(self) -> np.ndarray:
+        return np.array(self._pending.copy(), dtype=float).reshape(-1, self._width).T.copy()
 
     def _advanced(self, run: Run, chunk: np.ndarray, position: int) -> tuple[Run, np.ndarray]:
         """Return the run after the chunk, and the valid part of the chunk."""
@@ -314,10 +287,10 @@ class OnlineEstimator:
         raise self._admission.refusal(chunk[:, first], position + first) from None
 
     def _flushed(self) -> tuple[Run, int]:
-        """Return the run as it would be after the pending observations, and their number."""
+        """Return the run as it would be after the pending values, and their number."""
         with self._lock:
-            data = self._pending.data
-            return self._runner.advance(self._run, data), data.shape[1]
+            data = self._waiting()
+            return self._runner.advance(self._run, data), data.size
 
     def _read(self) -> tuple[Run, Estimate]:
         with self._lock:
@@ -343,17 +316,15 @@ _model_of_text = lru_cache(maxsize=32)(Model)
 def _model_of(source: Any) -> Model:
     try:
         return source if isinstance(source, Model) else (_model_of_text if isinstance(source, str) else Model)(source)
+    except OutOfTime:
+        raise
     except SymgeoError as error:
-        if not re.search(r"\b(x|params|support|discrete|domain|normalise)=", str(error)):
-            raise
-        raise SymgeoError(f"{error} Give such options to symgeo.Model, and the Model to the estimator.") from None
+        raise SymgeoError(f"{error} Options of a density go to symgeo.Model, and the Model to the estimator.") from None
 
 
 def _warn(message: str) -> None:
     """Attribute the warning to the first caller outside this package."""
     frame, level = sys._getframe(), 1
-    while frame.f_back is not None and frame.f_globals.get("__name__", "").startswith(
-        (f"{__package__}.", "contextlib")
-    ):
+    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] in ("symgeo", "contextlib"):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, SymgeoWarning, stacklevel=level)

@@ -14,8 +14,7 @@ from symgeo.estimation.likelihood.observations import admission_of
 from symgeo.estimation.online.jet_method.sketch import Sketch
 from symgeo.estimation.online.jet_method.state import MOST_OUTLIERS, JetState
 from symgeo.estimation.online.path import next_mark
-from symgeo.estimation.online.pending import MOST_SAVED
-from symgeo.estimation.online.runs import Record, Runner, State
+from symgeo.estimation.online.runs import MOST_SAVED, Record, Runner, State
 from symgeo.estimation.online.start import Start
 from symgeo.estimation.online.zhu_rohwer.state import AncillaryState
 
@@ -142,5 +141,5 @@ def _read_ancillary_state(source: dict[str, Any], n: int, due: int) -> Ancillary
         block_sum=number(source, "block_sum"),
         block_squares=number(source, "block_squares", 0),
         drifted=_flag(source, "drifted"),
-        spill=number(source, "spill", 0),
+        unused_score=number(source, "spill", 0),
     )

@@ -1,7 +1,7 @@
 """Fit a Dask collection by fitting its partitions and merging the estimators."""
 
 import copy
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from symgeo.errors import SymgeoError, import_extra
 from symgeo.estimation.likelihood.observations import InvalidObservation
@@ -22,10 +22,10 @@ def fit_dask(
     model: Any,
     data: Any,
     *,
-    method: str = "jet",
+    method: Literal["jet", "ancillary"] = "jet",
     initial: Any = None,
     warmup: int | None = None,
-    on_invalid: str = "raise",
+    on_invalid: Literal["raise", "skip"] = "raise",
 ) -> OnlineEstimator:
     """Fit a model to a Dask array, series or frame, on whichever scheduler Dask is set to use.
 

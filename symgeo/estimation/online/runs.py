@@ -7,11 +7,12 @@ interrupt loses nothing. Everything here is scheduled by n alone, so how the dat
 import numbers
 import reprlib
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
 from symgeo.errors import SymgeoError
+from symgeo.estimation.batch.ascent import LocalMaximum
 from symgeo.estimation.batch.search import Search
 from symgeo.estimation.likelihood.log_likelihood import Likelihood, require_finite
 from symgeo.estimation.likelihood.results import Estimate
@@ -21,11 +22,32 @@ from symgeo.estimation.online.start import LONGEST_START, Start, drifts, read_st
 from symgeo.estimation.online.zhu_rohwer.state import AncillaryMethod, AncillaryState
 from symgeo.reading.expressions import read_point
 
-METHODS: dict[str, Any] = {"jet": JetMethod, "ancillary": AncillaryMethod}
+MOST_SAVED = 1024  # rows that wait; more are summed before the state is saved
 _LONGEST_WARMUP = 10_000_000
 
 State = Start | JetState | AncillaryState
 Record = tuple[float, ...]
+
+
+S = TypeVar("S")
+
+
+class Method(Protocol[S]):
+    """The rules by which a state of type S changes after the start. Each returns a new state."""
+
+    default_warmup: int
+    most_waiting: int
+
+    def __init__(self, likelihood: Likelihood) -> None: ...
+    def ready(self, data: np.ndarray, optimum: LocalMaximum) -> bool: ...
+    def begin(self, data: np.ndarray, optimum: LocalMaximum, drifted: bool) -> S: ...
+    def absorb(self, state: S, data: np.ndarray, /) -> S: ...
+    def merge(self, first: S, second: S, /) -> S: ...
+    def read(self, state: S, /) -> Estimate: ...
+    def troubles(self, state: S, /) -> tuple[str, ...]: ...
+
+
+METHODS: dict[str, type[Method]] = {"jet": JetMethod, "ancillary": AncillaryMethod}
 
 
 class Settings(NamedTuple):

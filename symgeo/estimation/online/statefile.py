@@ -1,7 +1,6 @@
 """The saved form of an estimator: strict, versioned JSON with a checksum. docs/estimation.md describes it."""
 
 import contextlib
-import dataclasses
 import hashlib
 import json
 import math
@@ -17,10 +16,12 @@ from symgeo.estimation.likelihood.log_likelihood import Likelihood, likelihood_o
 from symgeo.estimation.online import fields
 from symgeo.estimation.online.runs import Run, Runner, read_settings
 from symgeo.families.records import from_record, to_record
-from symgeo.model import Model
+from symgeo.model import Model, family_of, model_of
+from symgeo.runtime.deadline import OutOfTime
 
 FORMAT = "symgeo.OnlineEstimator"
 VERSION = 1
+_KEYS = {"unused_score": "spill"}  # fields that the format names otherwise
 _LARGEST_FILE = 1 << 30
 
 
@@ -34,7 +35,7 @@ class Snapshot(NamedTuple):
 
 def write(path: Any, snapshot: Snapshot) -> None:
     name = _file_name(path)
-    document = {**to_document(snapshot), "model": to_record(snapshot.model._family)}
+    document = {**to_document(snapshot), "model": to_record(family_of(snapshot.model))}
     try:
         if not isinstance(snapshot.metadata, dict):
             raise TypeError("it is not a dict")
@@ -75,7 +76,9 @@ def read(path: Any) -> Snapshot:
         raise SymgeoError(f"Cannot read {name}: {_cause(error)}. Give the path that was passed to save.") from error
     try:
         document = _verified(content)
-        return from_document(document, Model._from_family(from_record(document.get("model"))))
+        return from_document(document, model_of(from_record(document.get("model"))))
+    except OutOfTime:
+        raise
     except SymgeoError as error:
         raise SymgeoError(f"Cannot load {name}. {error}") from error
 
@@ -106,7 +109,7 @@ def checksum(document: Any) -> str:
 def to_document(snapshot: Snapshot) -> dict[str, Any]:
     """Return everything but the model as JSON data."""
     run = snapshot.run
-    state = {field.name: _plain(getattr(run.state, field.name)) for field in dataclasses.fields(run.state)}
+    state = {_KEYS.get(name, name): _plain(value) for name, value in vars(run.state).items()}
     return {
         "format": FORMAT,
         "version": VERSION,
@@ -121,7 +124,7 @@ def to_document(snapshot: Snapshot) -> dict[str, Any]:
 
 
 def from_document(document: dict[str, Any], model: Model) -> Snapshot:
-    likelihood = likelihood_of(model._family)
+    likelihood = likelihood_of(family_of(model))
     if document.get("centred", "") != _centred(likelihood):
         raise fields.damage("'centred' does not suit the model")
     options = fields.table(document, "settings")

@@ -1,4 +1,4 @@
-"""Carry a jet further than its cubic reaches, with the help of a few kept observations.
+"""Evaluate a summed log-likelihood far from its point of expansion, through a few kept observations.
 
 The kept observations are reweighted until their derivatives add up to those of all the data. Their weighted
 log-likelihood then agrees with the true one to third order, and has the model's own shape beyond. In an exponential

@@ -16,8 +16,9 @@ from symgeo.compiling.lambdify import lambdify
 from symgeo.compiling.scalar import scalar_function
 from symgeo.errors import SymgeoError
 from symgeo.estimation.likelihood.log_likelihood import Likelihood
-from symgeo.model import Model
+from symgeo.model import model_of
 from symgeo.quadrature.evaluation import approximate
+from symgeo.runtime.deadline import suppress_refusal
 from symgeo.simplify.calculus import differentiate
 
 # The moments of r are tabulated in b * kappa2, which (3.3) keeps below 1.
@@ -60,7 +61,7 @@ class Frames:
         self.likelihood, self.axis = likelihood, likelihood.coordinates.axes[0]
         family = likelihood.family
         (self._symbol,) = family.params
-        model = Model._from_family(family)
+        model = model_of(family)
         metric, curvature, torsion = (family.from_user(value) for value in model.curvatures())
         slope = likelihood.slopes[0]
         connections = [
@@ -80,10 +81,10 @@ class Frames:
         """Return None where the geometry does not exist, or floats cannot hold it."""
         if not self.likelihood.allows(np.array([value])):
             return None
-        try:
-            metric, curvature, torsion, e_connection, m_connection = entries = list(map(float, self._geometry(value)))
-        except SymgeoError:  # a leftover integral diverges here
-            return None
+        entries = [math.nan] * len(Frame._fields)
+        with suppress_refusal():  # a leftover integral may diverge here
+            entries = list(map(float, self._geometry(value)))
+        metric, curvature, torsion, e_connection, m_connection = entries
         if not (all(map(math.isfinite, entries)) and metric > 0):
             return None
         return Frame(metric**0.5, max(curvature, 1.0) ** 0.5, max(torsion, 0.0) ** 0.5, e_connection, m_connection)
@@ -101,9 +102,10 @@ class Frames:
             return _FIRST_ORDER
         middle, radius = (TILT_HIGHEST + TILT_LOWEST) / 2, (TILT_HIGHEST - TILT_LOWEST) / 2
         nodes = middle + radius * np.polynomial.chebyshev.chebpts1(_TILT_NODES)
-        try:
+        integrals = None
+        with suppress_refusal():
             integrals = [self._integrals(value, frame, tilt) for tilt in nodes.tolist()]
-        except SymgeoError:  # N has a pole inside the support, so it is unbounded after all
+        if integrals is None:  # N has a pole inside the support, so it is unbounded after all
             return _FIRST_ORDER
         tilts = TILT_LOWEST + np.arange(len(_FIRST_ORDER)) / TILTS_PER_UNIT
         series = np.polynomial.chebyshev.chebfit((nodes - middle) / radius, integrals, _TILT_NODES - 1)

@@ -1,4 +1,4 @@
-"""The algorithm of Zhu and Rohwer (1996), equations 3.1 to 3.3, in the frame that `frames` describes.
+"""Run the `equations` of Zhu and Rohwer on any regular family of one parameter, in the frame of `frames`.
 
 Lengths along the model are arc lengths, in which their rates of turning K and T are kappa2 and kappa3.
 """
@@ -14,8 +14,10 @@ from symgeo.estimation.batch.ascent import LocalMaximum
 from symgeo.estimation.likelihood.log_likelihood import Batch, Likelihood
 from symgeo.estimation.likelihood.results import Estimate
 from symgeo.estimation.online.diagnostics import DRIFT, UNSETTLED, drift_threshold, troubles_of
+from symgeo.estimation.online.zhu_rohwer.equations import efficiency, newton_step, projection
 from symgeo.estimation.online.zhu_rohwer.frames import TILT_LOWEST, TILTS_PER_UNIT, Frame, Moments, frames_of
 
+_LONGEST_ARC = 0.5  # over which the osculating circle is trusted
 _CELLS_PER_UNIT = 32  # the geometry is interpolated across cells this much shorter than an arc of length 1
 _FEWEST_JUDGED = 500
 _HOPELESS = 1e300
@@ -23,7 +25,7 @@ _HOPELESS = 1e300
 
 @dataclass(frozen=True)
 class AncillaryState:
-    """The state after the start: the estimate, and the auxiliary point that criticises it."""
+    """The state after the start: the estimate q, and the auxiliary density r about it."""
 
     n: int
     due: int  # the n at which the next block begins
@@ -36,7 +38,7 @@ class AncillaryState:
     block_sum: float  # of T, since the block began
     block_squares: float
     drifted: bool
-    spill: float  # the sum of T that steps too long for the osculating circle failed to use
+    unused_score: float  # the sum of T that steps too long for the osculating circle failed to use
 
 
 class _Cell(NamedTuple):
@@ -50,7 +52,7 @@ class _Cell(NamedTuple):
 
 
 class AncillaryMethod:
-    """The rules by which a AncillaryState changes. Each returns a new one."""
+    """The rules by which an AncillaryState changes. Each returns a new one."""
 
     default_warmup = 64
     most_waiting = 128
@@ -62,7 +64,7 @@ class AncillaryMethod:
         self._cells: dict[tuple[float, int], _Cell | None] = {}
 
     def ready(self, data: np.ndarray, optimum: LocalMaximum) -> bool:
-        return optimum.outcome == "maximum" and not self.begin(data, optimum, False).spill
+        return optimum.outcome == "maximum" and not self.begin(data, optimum, False).unused_score
 
     def begin(self, data: np.ndarray, optimum: LocalMaximum, drifted: bool) -> AncillaryState:
         n, value = data.shape[1], float(optimum.point[0])
@@ -73,8 +75,8 @@ class AncillaryMethod:
         cell, offset = self._located(spacing, value)
         squares = float(optimum.jet.scatter[0, 0]) * length * length
         sound = optimum.outcome == "maximum" and math.isfinite(squares) and self._cell(spacing, cell) is not None
-        squares, spill = (squares, 0.0) if sound else (float(n), _HOPELESS)
-        return AncillaryState(n, 2 * n, spacing, cell, offset, 0.0, float(n), squares, 0.0, 0.0, drifted, spill)
+        squares, unused_score = (squares, 0.0) if sound else (float(n), _HOPELESS)
+        return AncillaryState(n, 2 * n, spacing, cell, offset, 0.0, float(n), squares, 0.0, 0.0, drifted, unused_score)
 
     def absorb(self, state: AncillaryState, data: np.ndarray) -> AncillaryState:
         """Take in observations, of which there must be no more than are due."""
@@ -83,7 +85,7 @@ class AncillaryMethod:
 
     def _stepped(self, state: AncillaryState, rows: Iterator[tuple[float, ...]]) -> AncillaryState:
         spacing, index, offset = state.spacing, state.cell, state.offset
-        b, size, spill = state.normal, state.effective_n, state.spill
+        b, size, unused_score = state.normal, state.effective_n, state.unused_score
         total, squares, block_squares = state.block_sum, state.squares, state.block_squares
         cell = self._cell(spacing, index)
         if cell is None:
@@ -99,33 +101,33 @@ class AncillaryMethod:
             t = first / kappa1
             m = (second - (ge + offset * dge) * first) / kappa1 / kappa1 / kappa2
             if not abs(t) + abs(m) < 1e100:
-                spill = _HOPELESS
+                unused_score = _HOPELESS
                 continue
             total, squares, block_squares = total + t, squares + t * t, block_squares + t * t
             size += 1
-            along, tilt = _newton(t, m + 1 / kappa2, b * kappa2, tilts, size)
-            # (3.2) and (3.3): project on the osculating circle, whose centre is at b = 1 / kappa2^2.
-            sine, cosine = along * kappa2, 1 - tilt * kappa2
-            arc = math.atan2(sine, cosine) / kappa2
-            b = max((1 - math.hypot(sine, cosine)) / kappa2, TILT_LOWEST) / kappa2
-            if abs(along) > 0.5:
-                spill += size * abs(along)
-            size = max(size * math.cos(min((k3 + offset * dk3) * abs(arc), 1.0)) ** 2, 1.0)
+            along, across = _newton_step(t, m, b, kappa2, tilts, size)
+            arc, b = projection(along, b + across, kappa2)
+            b = max(b, TILT_LOWEST / kappa2)
+            if abs(along) > _LONGEST_ARC:
+                unused_score += size * abs(along)
+            size = max(size * efficiency(min((k3 + offset * dk3) * abs(arc), 1.0)), 1.0)
             step = arc / kappa1
             # Follow the mixture connection, along which an exponential family's estimate is a running mean.
             step *= math.exp(max(-0.5, min(-0.5 * (gm + offset * dgm) * step, 0.5)))
             if bounded and abs(step) > 1:
-                step, spill = math.copysign(1, step), spill + size * abs(arc)
+                step, unused_score = math.copysign(1, step), unused_score + size * abs(arc)
             if 0 <= offset + step < spacing:
                 offset += step
                 continue
             cells, remainder = divmod(offset + step, spacing)
             if not abs(cells) < 1e15 or (cell := self._cell(spacing, index + int(cells))) is None:
-                spill += size * abs(arc)
+                unused_score += size * abs(arc)
                 continue
             index, offset = index + int(cells), remainder
             knot, (k1, k2, k3, ge, gm), (dk1, dk2, dk3, dge, dgm), tilts = cell
-        state = replace(state, cell=index, offset=offset, normal=b, effective_n=size, spill=min(spill, _HOPELESS))
+        state = replace(
+            state, cell=index, offset=offset, normal=b, effective_n=size, unused_score=min(unused_score, _HOPELESS)
+        )
         return replace(state, block_sum=total, squares=squares, block_squares=block_squares)
 
     def _closed(self, state: AncillaryState) -> AncillaryState:
@@ -145,8 +147,8 @@ class AncillaryMethod:
         if frame is None:
             return (UNSETTLED,)
         if state.n < _FEWEST_JUDGED:
-            return (UNSETTLED,) * (state.spill == _HOPELESS)
-        unsettled = state.spill > 3 * math.sqrt(state.n) or state.effective_n < state.n / 4
+            return (UNSETTLED,) * (state.unused_score == _HOPELESS)
+        unsettled = state.unused_score > 3 * math.sqrt(state.n) or state.effective_n < state.n / 4
         variance = np.array([[1 / frame.kappa1 / frame.kappa1 / state.effective_n]])
         found = troubles_of("maximum", state.n, variance, self.likelihood.coordinates.bounded)
         return (DRIFT,) * _drifted(state) + found + (UNSETTLED,) * unsettled
@@ -161,12 +163,12 @@ class AncillaryMethod:
             effective_n=size,
             normal=(first.effective_n * first.normal + second.effective_n * second.normal) / size,
             squares=first.squares + second.squares,
-            spill=min(first.spill + second.spill, _HOPELESS),
+            unused_score=min(first.unused_score + second.unused_score, _HOPELESS),
         )
         one, other = self.read(first), self.read(second)
         frames = self.frame(first), self.frame(second)
         if frames[0] is None or frames[1] is None or one.sandwich is None or other.sandwich is None:
-            return replace(joined, spill=_HOPELESS)
+            return replace(joined, unused_score=_HOPELESS)
         weights = [c.effective_n * _observed_share(c, f) for c, f in ((first, frames[0]), (second, frames[1]))]
         gap = self._axis.between(self._value(first), self._value(second))
         step = gap * weights[1] / sum(weights)
@@ -209,18 +211,12 @@ class AncillaryMethod:
         return _Cell(knot, left, change, self._frames.tilts(anchor))
 
 
-def _newton(t: float, m: float, tilt: float, tilts: list[Moments], size: float) -> tuple[float, float]:
-    """(3.1): one Newton step in the auxiliary family for an observation with tangent t and centred normal m."""
-    place = (max(TILT_LOWEST, min(tilt, 1.0)) - TILT_LOWEST) * TILTS_PER_UNIT
-    row = int(place)
-    above = place - row
-    below = 1 - above
-    (t0, m0, tt0, tm0, mm0), (t1, m1, tt1, tm1, mm1) = tilts[row], tilts[row + 1]
-    t -= below * t0 + above * t1
-    m -= below * m0 + above * m1 + tilt
-    tt, tm, mm = below * tt0 + above * tt1, below * tm0 + above * tm1, below * mm0 + above * mm1
-    determinant = (tt * mm - tm * tm) * size
-    return (mm * t - tm * m) / determinant, tilt + (tt * m - tm * t) / determinant
+def _newton_step(t: float, m: float, b: float, kappa2: float, tilts: list[Moments], size: float) -> tuple[float, float]:
+    """Apply equation 3.1 to an observation with unit tangent t and unit normal m, with r's moments interpolated."""
+    row, above = divmod((max(TILT_LOWEST, min(b * kappa2, 1.0)) - TILT_LOWEST) * TILTS_PER_UNIT, 1)
+    r = Moments(*[low + above * (high - low) for low, high in zip(tilts[int(row)], tilts[int(row) + 1], strict=True)])
+    along, across = newton_step((t, m), (r.t, r.m + b * kappa2 - 1 / kappa2), (r.tt, r.tm, r.mm), size)
+    return along, across / kappa2
 
 
 def _observed_share(state: AncillaryState, frame: Frame) -> float:
