@@ -5,7 +5,6 @@ from functools import cached_property
 
 import sympy as sp
 
-from symgeo.errors import SymgeoError
 from symgeo.families.exponential import ExponentialFamily
 from symgeo.families.family import Family
 from symgeo.integration.checking import Claim, converges, points_within, refuted
@@ -14,6 +13,7 @@ from symgeo.integration.iterated import Derivation, integrate, nested
 from symgeo.integration.last_resort import LastResort
 from symgeo.integration.terms import Moment
 from symgeo.quadrature.evaluation import Divergent
+from symgeo.runtime.deadline import suppress_refusal
 from symgeo.simplify.fractions import TooManyTerms
 from symgeo.simplify.tidy import normal_form, size, tidy
 
@@ -113,11 +113,10 @@ class Expectations:
     @cached_property
     def _mass(self) -> sp.Expr:
         """The mass as the rules write it, which is 1 by an identity that they may not know."""
-        try:
+        with suppress_refusal():
             mass = integrate(self._family.density, self._family.density, self._space, self._family.domain)
-        except SymgeoError:
-            return sp.S.One
-        return mass.moment.value if mass.is_complete else sp.S.One
+            return mass.moment.value if mass.is_complete else sp.S.One
+        return sp.S.One
 
     def _shortened(self, moment: Moment) -> Moment:
         domain, value = self._family.domain, moment.value

@@ -17,12 +17,14 @@ from symgeo.geometry.moments import Geometry, Key
 from symgeo.integration.conditions import open_conditions, restricted
 from symgeo.integration.terms import combined
 from symgeo.quadrature.evaluation import approximate, evaluate
+from symgeo.runtime.deadline import suppress_refusal
 from symgeo.simplify.domain import Point
 from symgeo.simplify.matrices import determinant, inverse
 from symgeo.simplify.tidy import normal_form, tidy
 
 Formula = Callable[["MomentsAt"], list[Moment]]
 
+_SECONDS = 60
 _DIGITS = 15
 _WORKING_DIGITS = (21, 42, 84)
 # Nested integrals are done in hardware arithmetic, which has no digits to spare.
@@ -102,12 +104,10 @@ class MomentsAt:
         if volume != 0 and not self.is_exact and not volume.free_symbols:
             volume = volume if abs(volume / scale) > sp.Float(10) ** (6 - self.digits) else sp.S.Zero
         elif volume.has(sp.Function, sp.Integral, sp.Sum) and (sample := self.domain.sample(0)) is not None:
-            try:
-                (rough,) = approximate([volume], sample, timeout=5)
+            with suppress_refusal():
+                (rough,) = approximate([volume], sample, timeout=_SECONDS)
                 if abs(rough.value) <= 1000 * rough.error + 1e-12:
-                    volume = evaluate([volume], sample, digits=3, timeout=10)[0].value
-            except SymgeoError:
-                return
+                    volume = evaluate([volume], sample, digits=3, timeout=_SECONDS)[0].value
         if volume == 0:
             raise Singular(self.point)
 

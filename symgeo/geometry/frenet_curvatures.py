@@ -1,4 +1,7 @@
-"""Zhu and Rohwer's Frenet curvatures of a one-parameter model."""
+"""The Frenet curvatures of a one-parameter model.
+
+Source: Zhu and Rohwer, "Using Ancillary Statistics in On-Line Learning Algorithms" (ICONIP 1996), section 3.
+"""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass

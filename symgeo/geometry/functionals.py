@@ -1,6 +1,5 @@
 """The quantities that take an expression from the user, which may bring symbols of its own."""
 
-import contextlib
 from typing import Any
 
 import sympy as sp
@@ -12,6 +11,7 @@ from symgeo.geometry import tensors
 from symgeo.geometry.evaluation import MomentsAt, compute
 from symgeo.geometry.moments import Geometry
 from symgeo.reading.expressions import read_conditions, read_expression
+from symgeo.runtime.deadline import suppress_refusal
 from symgeo.simplify.calculus import differentiate
 from symgeo.simplify.domain import Domain, Point
 from symgeo.simplify.tidy import tidy
@@ -34,7 +34,7 @@ def _expectation(geometry: Geometry, expr: sp.Expr, at: Any, what: str) -> sp.Ex
 
 
 def expect(geometry: Geometry, source: Any, at: Any) -> sp.Expr:
-    with contextlib.suppress(SymgeoError):
+    with suppress_refusal():
         if conditions := read_conditions(source, geometry.family.user_symbols):
             source = sp.Piecewise((1, sp.And(*conditions)), (0, True))
     geometry, expr = _read(geometry, source, "the expression")

@@ -34,7 +34,7 @@ def pieces(
 ) -> Iterator[Piece]:
     """Yield the pieces from left to right. An integer span includes its ends, and a break is a piece of its own."""
     if any(e.has(sp.Max, sp.Min) for e in expressions):
-        expressions = tuple(e.replace(lambda n: isinstance(n, sp.Max | sp.Min), _as_piecewise) for e in expressions)
+        expressions = tuple(e.rewrite([sp.Max, sp.Min], sp.Piecewise) for e in expressions)
     breaks = [b for e in expressions for b in break_expressions(e) if b.has(x)]
     if not breaks or span.lo == span.hi:
         yield Piece(expressions, span.lo, span.hi)
@@ -45,10 +45,6 @@ def pieces(
     for part, side in (_integer_parts if span.integer else _parts)(kink, x, span, region):
         resolved = expressions if side is None else tuple(_resolved(e, kink, side) for e in expressions)
         yield from pieces(resolved, x, part, region, depth + 1)
-
-
-def _as_piecewise(node: sp.Expr) -> sp.Expr:
-    return node.rewrite(sp.Piecewise, deep=False)
 
 
 def _parts(kink: sp.Expr, x: sp.Symbol, span: Range, region: Domain) -> list[tuple[Range, int | None]]:

@@ -3,12 +3,11 @@
 from collections.abc import Iterator
 
 import sympy as sp
-from sympy.functions.elementary.hyperbolic import HyperbolicFunction
 from sympy.functions.elementary.trigonometric import TrigonometricFunction
 
 from symgeo.integration.substitutions import Branch, U
 from symgeo.integration.terms import linear_parts
-from symgeo.simplify.calculus import KINKS, differentiate, exponent_of
+from symgeo.simplify.calculus import KINKS, differentiate, exponent_of, without_hyperbolics
 from symgeo.simplify.canonical import cancel, factor_powers
 from symgeo.simplify.domain import Domain
 
@@ -38,7 +37,7 @@ def proposals(density: sp.Expr, x: sp.Symbol, lo: sp.Expr, hi: sp.Expr, region: 
     if density.has(TrigonometricFunction):
         yield from (sp.tan(angle / 2) for angle in _angles(density, x))
     # Factoring shows bases that the density as typed hides, such as the 1 + exp(2*x) inside cosh(x).
-    for base, exponent in factor_powers(exponential_form(density, x), region)[1].items():
+    for base, exponent in factor_powers(without_hyperbolics(density, x), region)[1].items():
         yield from _standardised(base, x, region)
         yield from _from_structure(sp.exp(exponent) if base is sp.E else base, x, region)
 
@@ -88,20 +87,12 @@ def _from_structure(expr: sp.Expr, x: sp.Symbol, region: Domain) -> Iterator[sp.
         yield expr.base
 
 
-def exponential_form(expr: sp.Expr, x: sp.Symbol) -> sp.Expr:
-    if not expr.has(HyperbolicFunction):
-        return expr
-    return expr.replace(
-        lambda e: isinstance(e, HyperbolicFunction) and e.has(x), lambda e: e.rewrite(sp.exp, deep=False)
-    )
-
-
 def transformed(integrand: sp.Expr, branch: Branch, region: Domain) -> tuple[sp.Expr, sp.Symbol]:
     """Return the integrand times the Jacobian on one branch, and its new variable."""
     u = _POSITIVE if region.sign(branch.lo) in (0, 1) else U
     formulas = {stage: formula.xreplace({U: u}) for stage, formula in branch.formulas}
     jacobian = branch.direction * differentiate(branch.inverse.xreplace({U: u}), u)
-    return _with_simple_angles(exponential_form(integrand.xreplace(formulas) * jacobian, u), u, region), u
+    return _with_simple_angles(without_hyperbolics(integrand.xreplace(formulas) * jacobian, u), u, region), u
 
 
 def _with_simple_angles(expr: sp.Expr, u: sp.Symbol, region: Domain) -> sp.Expr:

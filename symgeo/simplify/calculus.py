@@ -6,6 +6,7 @@ from functools import lru_cache
 import sympy as sp
 from sympy.core.function import ArgumentIndexError
 from sympy.core.relational import Relational
+from sympy.functions.elementary.hyperbolic import HyperbolicFunction
 
 from symgeo.simplify.domain import Domain
 from symgeo.simplify.partial import PartialDerivative
@@ -30,6 +31,14 @@ def gamma_form(node: sp.Basic) -> sp.Expr | None:
         return sp.gamma(a + b) / sp.gamma(a)
     falling = sp.gamma(a + 1) / sp.gamma(a - b + 1)
     return falling if isinstance(node, sp.FallingFactorial) else falling / sp.gamma(b + 1)
+
+
+def without_hyperbolics(expr: sp.Expr, *symbols: sp.Symbol) -> sp.Expr:
+    """Write with exponentials the hyperbolic functions of some symbols, or all of them if none is given."""
+    return expr.replace(
+        lambda node: isinstance(node, HyperbolicFunction) and (not symbols or node.has(*symbols)),
+        lambda node: node.rewrite(sp.exp, deep=False),
+    )
 
 
 def exponent_of(product: sp.Expr) -> sp.Expr:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import sympy as sp
 
-from symgeo.simplify import generic_signs as signs
+from symgeo.simplify import signs
 
 Point = dict[sp.Symbol, sp.Expr]
 

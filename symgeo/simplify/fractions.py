@@ -11,7 +11,7 @@ import flint
 import sympy as sp
 
 from symgeo.algebra.polynomials import to_rational
-from symgeo.runtime.deadline import OutOfTime
+from symgeo.errors import SymgeoError
 
 Polynomial = Any  # flint.fmpq_mpoly
 Definition = Callable[[sp.Expr], sp.Expr | None]
@@ -22,7 +22,7 @@ _MAX_FACTORED_TERMS = 3_000
 _MAX_DEGREE = 400
 
 
-class TooManyTerms(OutOfTime):
+class TooManyTerms(SymgeoError):
     def __init__(self) -> None:
         super().__init__("An expression is too large to expand. Fix some of the parameters, or simplify the density.")
 

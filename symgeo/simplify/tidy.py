@@ -5,6 +5,7 @@ from itertools import combinations
 import sympy as sp
 from sympy.functions.elementary.hyperbolic import HyperbolicFunction
 
+from symgeo.simplify.calculus import without_hyperbolics
 from symgeo.simplify.canonical import Canonical, Powers, cancel, product
 from symgeo.simplify.domain import Domain
 from symgeo.simplify.fractions import Fraction, Polynomial, TooManyTerms, factors
@@ -60,12 +61,6 @@ def _reading_cost(expr: sp.Expr) -> float:
     """Logarithms read best as terms of their own."""
     buried = any(base.is_Add and base.has(sp.log) for base in expr.args) if expr.is_Mul else False
     return size(expr) * (1.3 if buried else 1)
-
-
-def without_hyperbolics(expr: sp.Expr) -> sp.Expr:
-    return expr.replace(
-        lambda node: isinstance(node, HyperbolicFunction), lambda node: node.rewrite(sp.exp, deep=False)
-    )
 
 
 def _forms(expr: sp.Expr, domain: Domain) -> list[sp.Expr]:

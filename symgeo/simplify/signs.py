@@ -6,14 +6,14 @@ quantity is written as a rational function of a new positive variable, and the c
 
 import math
 from functools import lru_cache
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import sympy as sp
 
+from symgeo.algebra.constants import enclosure, sign_of
+from symgeo.algebra.polynomials import to_rational
+from symgeo.runtime.deadline import suppress_refusal
 from symgeo.simplify.fractions import Field, Polynomial, TooManyTerms, factors
-
-if TYPE_CHECKING:
-    from symgeo.simplify.domain import Domain
 
 Bounds = tuple[sp.Expr, sp.Expr]
 
@@ -23,8 +23,18 @@ _POSITIVE_ON_POSITIVES = (sp.gamma, sp.beta, sp.lowergamma, sp.polylog)
 _POSITIVE_ON_POSITIVE_LAST = (sp.besselk, sp.uppergamma, sp.expint)
 
 
+class Region(Protocol):
+    """A range (lo, hi, integer) for each symbol, and expressions that are positive."""
+
+    @property
+    def ranges(self) -> tuple[tuple[sp.Symbol, tuple[sp.Expr, sp.Expr, bool]], ...]: ...
+    @property
+    def positive(self) -> tuple[sp.Expr, ...]: ...
+    def __hash__(self) -> int: ...
+
+
 @lru_cache(maxsize=20_000)
-def sign(expr: sp.Expr, domain: "Domain") -> int | None:
+def sign(expr: sp.Expr, domain: Region) -> int | None:
     """Return 1, -1 or 0, or None where the sign varies or cannot be proved."""
     if expr.has(sp.polygamma):
         return None  # slow to evaluate, and no rule depends on its sign
@@ -47,11 +57,11 @@ def sign(expr: sp.Expr, domain: "Domain") -> int | None:
 
 
 def _sign_of_number(number: sp.Expr) -> int | None:
-    if number.has(sp.Integral, sp.Sum):
-        return None
-    if number.is_zero:
-        return 0
-    return 1 if number.is_extended_positive else -1 if number.is_extended_negative else None
+    if number in (sp.oo, -sp.oo):
+        return 1 if number is sp.oo else -1
+    with suppress_refusal():  # of a number that is not real
+        return None if number.has(sp.Integral, sp.Sum) else sign_of(number)
+    return None
 
 
 def _product(signs: list[int | None]) -> int | None:
@@ -59,7 +69,7 @@ def _product(signs: list[int | None]) -> int | None:
     return math.prod(known) if len(known) == len(signs) else None
 
 
-def _sign_by_algebra(expr: sp.Expr, domain: "Domain") -> int | None:
+def _sign_by_algebra(expr: sp.Expr, domain: Region) -> int | None:
     constraints = [c for c in domain.positive if c.free_symbols & expr.free_symbols]
     field = Field([expr, *constraints])
     fraction = field.fraction(expr)
@@ -75,7 +85,7 @@ def _sign_by_algebra(expr: sp.Expr, domain: "Domain") -> int | None:
     return _sign_on_box(expr, domain) or _sign_of_quadratic(field, fraction.top * fraction.bottom, domain)
 
 
-def _sign_on_box(expr: sp.Expr, domain: "Domain") -> int | None:
+def _sign_on_box(expr: sp.Expr, domain: Region) -> int | None:
     formulas: dict[sp.Expr, sp.Expr] = {}
     positive: set[sp.Expr] = set()
 
@@ -102,7 +112,7 @@ def _common_sign(polynomial: Polynomial, signed: list[int]) -> int | None:
     return signs.pop() if len(signs) == 1 else None
 
 
-def _sign_of_quadratic(field: Field, polynomial: Polynomial, domain: "Domain") -> int | None:
+def _sign_of_quadratic(field: Field, polynomial: Polynomial, domain: Region) -> int | None:
     """A quadratic with no real root has the sign of its leading coefficient."""
     for generator, degree in zip(field.generators, polynomial.degrees(), strict=False):
         if degree == 2 and len(polynomial) <= 25:
@@ -113,16 +123,16 @@ def _sign_of_quadratic(field: Field, polynomial: Polynomial, domain: "Domain") -
     return None
 
 
-def _bounds(leaf: sp.Expr, domain: "Domain") -> Bounds:
+def _bounds(leaf: sp.Expr, domain: Region) -> Bounds:
     """Return an open interval that holds the generic values of a symbol, a power or a function."""
     if leaf.is_Symbol:
-        if leaf not in domain.symbols:
+        if leaf not in dict(domain.ranges):
             return _POSITIVE if leaf.is_positive else _ANY
-        lo, hi, integer = domain[leaf]
+        lo, hi, integer = dict(domain.ranges)[leaf]
         return (lo - sp.S.Half if integer and lo.is_positive else lo), hi
-    if leaf.is_number and not leaf.has(sp.Integral, sp.Sum) and (value := leaf.evalf(30)).is_Float:
-        centre = sp.Rational(str(value.evalf(12)))
-        return centre - abs(centre) / 10**9, centre + abs(centre) / 10**9
+    if leaf.is_number and _sign_of_number(leaf):
+        low, high = enclosure(leaf)
+        return _ANY if low is None or high is None else (to_rational(low), to_rational(high))
     if leaf.is_Pow or isinstance(leaf, sp.exp):
         base, exponent = leaf.as_base_exp() if not leaf.is_Pow else leaf.args
         if sign(base, domain) != 1:
@@ -132,7 +142,7 @@ def _bounds(leaf: sp.Expr, domain: "Domain") -> Bounds:
     return _bounds_of_function(leaf, domain) if leaf.is_Function and not leaf.is_Piecewise else _ANY
 
 
-def _bounds_of_function(leaf: sp.Expr, domain: "Domain") -> Bounds:
+def _bounds_of_function(leaf: sp.Expr, domain: Region) -> Bounds:
     kind, last = leaf.func, leaf.args[-1]
     if kind in (sp.sin, sp.cos):
         reach = sp.pi if kind is sp.sin else sp.pi / 2
