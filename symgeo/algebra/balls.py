@@ -2,7 +2,7 @@
 
 import operator
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import reduce
 
@@ -11,33 +11,13 @@ import sympy as sp
 from flint import arb
 
 from symgeo.algebra.polynomials import rational
+from symgeo.functions.table import BY_CLASS
 
 Values = Mapping[sp.Symbol, sp.Expr]
 
 BITS = 384
 _LOCK = threading.RLock()
 _CONSTANTS = {sp.pi: arb.pi, sp.E: arb.const_e, sp.EulerGamma: arb.const_euler, sp.Catalan: arb.const_catalan}
-_SAME_NAME = "exp log sin cos tan cot sec csc sinh cosh tanh coth sech csch asin acos atan asinh acosh atanh erf erfc"
-_FUNCTIONS: dict[type, Callable[..., arb]] = {
-    **{getattr(sp, name): getattr(arb, name) for name in _SAME_NAME.split()},
-    sp.Abs: abs,
-    sp.sign: arb.sgn,
-    sp.Max: lambda *args: reduce(arb.max, args),
-    sp.Min: lambda *args: reduce(arb.min, args),
-    sp.erfi: arb.erfi,
-    sp.gamma: arb.gamma,
-    sp.loggamma: arb.lgamma,
-    sp.factorial: lambda n: (n + 1).gamma(),
-    sp.binomial: lambda n, k: (n + 1).gamma() * (k + 1).rgamma() * (n - k + 1).rgamma(),
-    sp.beta: lambda a, b: a.gamma() * b.gamma() * (a + b).rgamma(),
-    sp.zeta: arb.zeta,
-    sp.polygamma: lambda n, z: z.digamma() if n == 0 else (-1) ** (n + 1) * (n + 1).gamma() * (n + 1).zeta(z),
-    sp.besseli: lambda order, z: z.bessel_i(order),
-    sp.besselj: lambda order, z: z.bessel_j(order),
-    sp.besselk: lambda order, z: z.bessel_k(order),
-    sp.uppergamma: lambda s, z: z.gamma_upper(s),
-    sp.lowergamma: lambda s, z: z.gamma_lower(s),
-}
 
 
 @contextmanager
@@ -70,8 +50,8 @@ class Balls:
             return reduce(operator.add if expr.is_Add else operator.mul, map(self, expr.args))
         if expr.is_Pow:
             return self(expr.base) ** (int(expr.exp) if expr.exp.is_Integer else self(expr.exp))
-        if expr.func in _FUNCTIONS:
-            return _FUNCTIONS[expr.func](*map(self, expr.args))
+        if expr.func in BY_CLASS and (function := BY_CLASS[expr.func].ball):
+            return function(*map(self, expr.args))
         plain = expr.xreplace(self._point) if expr is not sp.GoldenRatio else expr.rewrite(sp.sqrt)
         return arb.nan() if plain == expr else self(plain)
 

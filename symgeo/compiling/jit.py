@@ -5,19 +5,19 @@ import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, lru_cache
+from inspect import isfunction
 from typing import Any
 
 import numpy as np
 
-from symgeo.compiling import elements
 from symgeo.compiling.source import define, loop_source
 from symgeo.errors import SymgeoError
-from symgeo.programs import special
+from symgeo.functions import floats as special
+from symgeo.functions.table import FUNCTIONS
 from symgeo.programs.program import Program, Step
 
 _VECTORISED = ("exp", "expm1", "log", "log1p", "tanh", "power_sign")
-_OPERATORS = ("input", "number", "add", "sub", "mul", "div", "neg", "lt", "le", "gt", "ge", "eq", "ne")
-_KNOWN = {*_VECTORISED, *_OPERATORS, "floor", "ceil", *elements.WRITTEN_HERE, *elements.FROM_MATH}
+_KNOWN = {"input", "number", *(op for op, entry in FUNCTIONS.items() if entry.scalar)}
 
 
 def _uninterruptible(function: Callable[..., Any], *args: Any) -> Any:
@@ -86,9 +86,9 @@ def _operations() -> dict[str, Any]:
 
     for helper in (special.polygamma_positive, special.polygamma_negative, special.exp_remainder_small):
         register_jitable(error_model="numpy")(helper)
+    plain: dict[str, Any] = {op: entry.routine("scalar") for op, entry in FUNCTIONS.items() if entry.scalar}
     return {
-        **elements.FROM_MATH,
-        **{op: vectormath.inline(function) for op, function in elements.WRITTEN_HERE.items()},
+        **{op: vectormath.inline(routine) if isfunction(routine) else routine for op, routine in plain.items()},
         **{op: getattr(vectormath, op) for op in _VECTORISED},
         "floor": np.floor,
         "ceil": np.ceil,

@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import sympy as sp
 
-from symgeo.compiling import elements
 from symgeo.compiling.jit import compiles
 from symgeo.compiling.source import define, function_source
+from symgeo.functions.table import FUNCTIONS
 from symgeo.programs.floats import DOUBLE
 from symgeo.programs.lowering import lower
 from symgeo.programs.program import Program
@@ -23,8 +23,7 @@ def scalar_function(args: Sequence[sp.Symbol], expressions: Sequence[sp.Expr]) -
 def on_floats(program: Program, arity: int) -> ScalarFunction:
     source = function_source(program, arity)
     exotic = {step.op for step in program.steps if not compiles(step, program)}
-    plain = elements.FROM_MATH | elements.WRITTEN_HERE
-    fast = define(source, program, lambda op: plain[op] if op in plain and op not in exotic else _by_numpy(op))
+    fast = define(source, program, lambda op: _by_numpy(op) if op in exotic else FUNCTIONS[op].routine("scalar"))
 
     def function(*args: float) -> tuple[float, ...]:
         try:

@@ -4,8 +4,8 @@ The threads live for one call. A kept pool, Numba's included, breaks after a for
 """
 
 import os
-import threading
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 
 _MAX_THREADS = 8
 
@@ -18,24 +18,6 @@ def thread_count() -> int:
 
 
 def share_out(work: Callable[[int], None], pieces: int) -> None:
-    """Call ``work(0)`` to ``work(pieces - 1)``. The calling thread takes part, so Ctrl-C acts between pieces."""
-    remaining = iter(range(pieces))
-    faults: list[BaseException] = []
-
-    def serve() -> None:
-        try:
-            for piece in remaining:
-                if faults:
-                    return
-                work(piece)
-        except BaseException as fault:
-            faults.append(fault)
-
-    helpers = [threading.Thread(target=serve, daemon=True) for _ in range(min(thread_count(), pieces) - 1)]
-    for helper in helpers:
-        helper.start()
-    serve()
-    for helper in helpers:
-        helper.join()
-    if faults:
-        raise faults[0]
+    """Call ``work(0)`` to ``work(pieces - 1)``. An error or Ctrl-C cancels the pieces that have not begun."""
+    with ThreadPoolExecutor(min(thread_count(), pieces)) as pool:
+        list(pool.map(work, range(pieces)))

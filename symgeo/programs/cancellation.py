@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import sympy as sp
 
-from symgeo.programs.operations import erfc
+from symgeo.functions.symbolic import erfc
 
 _MAX_TERMS = 200
 

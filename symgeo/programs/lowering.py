@@ -7,17 +7,11 @@ from functools import reduce
 import sympy as sp
 
 from symgeo.errors import SymgeoError
+from symgeo.functions.symbolic import partial
+from symgeo.functions.table import BY_CLASS
 from symgeo.programs.cancellation import exp_remainder, power_minus_one, without_cancellation
 from symgeo.programs.logarithms import expit, log_abs, softplus
-from symgeo.programs.operations import (
-    CHAINS,
-    NAMED_NUMBERS,
-    OPERATIONS,
-    own_operation,
-    partial,
-    spelled_out,
-    unsupported,
-)
+from symgeo.programs.operations import NAMED_NUMBERS, own_operation, spelled_out, unsupported
 from symgeo.programs.program import INVARIANT, VARYING, Builder, Node, Program
 from symgeo.programs.scaling import Scaling, Weights, fraction
 
@@ -132,8 +126,9 @@ class Lowering:
             return build.call("exp_remainder", self.value(expression.args[0]))
         if isinstance(expression, sp.Piecewise):
             return self._piecewise(expression)
-        if kind in CHAINS:
-            return reduce(lambda left, right: build.call(CHAINS[kind], left, right), map(self.value, expression.args))
+        if kind in (sp.Max, sp.Min, sp.And, sp.Or):
+            op = BY_CLASS[kind].name
+            return reduce(lambda left, right: build.call(op, left, right), map(self.value, expression.args))
         return build.call(*self._operation(expression))
 
     def _operation(self, call: sp.Basic) -> tuple[str, *tuple[Node, ...]]:
@@ -148,9 +143,9 @@ class Lowering:
             return own_operation(call), self.builder.one
         if hasattr(call, "_numeric_value"):
             return own_operation(call.func), *map(self.value, call.args)
-        if type(call) not in OPERATIONS:
+        if type(call) not in BY_CLASS:
             raise unsupported(call)
-        return OPERATIONS[type(call)], *map(self.value, call.args)
+        return BY_CLASS[type(call)].name, *map(self.value, call.args)
 
     def _product(self, product: sp.Mul) -> tuple[Fraction, Node]:
         build, coefficient = self.builder, Fraction(1)

@@ -1,4 +1,4 @@
-"""Which SymPy functions a program can hold: each is an operation, or is spelled out in terms of others."""
+"""What a program holds beside the table of functions: named numbers, derivatives, and self-evaluating functions."""
 
 import itertools
 from collections.abc import Callable
@@ -6,58 +6,10 @@ from functools import cache, lru_cache
 from typing import Any
 
 import sympy as sp
-from sympy.codegen import cfunctions
 
 from symgeo.errors import SymgeoError
-
-
-class erfc(sp.Function):
-    """SymPy's ``erfc`` without its rule ``erfc(-z) = 2 - erfc(z)``, which cancels in the left tail."""
-
-
-class zeta_derivative(sp.Function):
-    """The n-th derivative in s of the Hurwitz zeta function, as a function of ``(n, s, a)``."""
-
-
-class partial(sp.Function):
-    """A derivative with no formula: the function at its arguments, then the order in each argument."""
-
-
-_SAME_NAME = """
-    exp sin cos tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh sign floor gamma loggamma polygamma
-    erf erfc erfi erfinv besseli besselk besselj bessely lowergamma uppergamma expint polylog lerchphi airyai airybi
-    binomial legendre hermite chebyshevt chebyshevu gegenbauer jacobi appellf1 fresnels fresnelc
-"""
-
-OPERATIONS: dict[type, str] = {getattr(sp, name): name for name in _SAME_NAME.split()} | {
-    erfc: "erfc",
-    zeta_derivative: "zeta",
-    cfunctions.expm1: "expm1",
-    sp.Abs: "abs",
-    sp.ceiling: "ceil",
-    sp.Mod: "mod",
-    sp.Ei: "ei",
-    sp.Si: "si",
-    sp.Ci: "ci",
-    sp.Shi: "shi",
-    sp.Chi: "chi",
-    sp.LambertW: "lambertw",
-    sp.elliptic_k: "ellipk",
-    sp.elliptic_e: "ellipe",
-    sp.elliptic_f: "ellipf",
-    sp.assoc_laguerre: "laguerre",
-    sp.betainc: "betainc",
-    sp.Eq: "eq",
-    sp.Ne: "ne",
-    sp.Lt: "lt",
-    sp.Le: "le",
-    sp.Gt: "gt",
-    sp.Ge: "ge",
-    sp.Not: "logical_not",
-}
-
-CHAINS: dict[type, str] = {sp.Max: "maximum", sp.Min: "minimum", sp.And: "logical_and", sp.Or: "logical_or"}
-"""Functions of any number of arguments, and the operation that joins two."""
+from symgeo.functions.symbolic import partial, zeta_derivative
+from symgeo.functions.table import BY_CLASS
 
 NAMED_NUMBERS: dict[sp.Basic, str] = {
     sp.pi: "pi",
@@ -90,60 +42,6 @@ _serial_numbers = itertools.count()
 _digits_of = lru_cache(maxsize=256)(sp.N)
 
 
-def _gamma(z: sp.Expr) -> sp.Expr:
-    return sp.gamma(z, evaluate=False)
-
-
-def _harmonic(n: sp.Expr, order: sp.Expr = sp.S.One) -> sp.Expr:
-    if order == 1:
-        return sp.polygamma(0, n + 1) + sp.EulerGamma
-    return zeta_derivative(0, order, 1) - zeta_derivative(0, order, n + 1)
-
-
-def _heaviside(z: sp.Expr, middle: sp.Expr = sp.S.Half) -> sp.Expr:
-    return sp.Piecewise((0, z < 0), (1, z > 0), (middle, sp.Eq(z, 0)))
-
-
-_SPELLINGS: dict[type, Callable[..., sp.Basic]] = {
-    sp.cot: lambda z: sp.cos(z) / sp.sin(z),
-    sp.sec: lambda z: 1 / sp.cos(z),
-    sp.csc: lambda z: 1 / sp.sin(z),
-    sp.coth: lambda z: 1 / sp.tanh(z),
-    sp.sech: lambda z: 1 / sp.cosh(z),
-    sp.csch: lambda z: 1 / sp.sinh(z),
-    sp.acot: lambda z: sp.atan(1 / z, evaluate=False),
-    sp.asec: lambda z: sp.acos(1 / z),
-    sp.acsc: lambda z: sp.asin(1 / z),
-    sp.acoth: lambda z: sp.atanh(1 / z),
-    sp.asech: lambda z: sp.acosh(1 / z),
-    sp.acsch: lambda z: sp.asinh(1 / z),
-    sp.sinc: lambda z: sp.Piecewise((1, sp.Eq(z, 0)), (sp.sin(z) / z, True)),
-    sp.frac: lambda z: z - sp.floor(z),
-    sp.factorial: lambda n: _gamma(n + 1),
-    sp.beta: lambda a, b=None: _gamma(a) * _gamma(a if b is None else b) / _gamma(a + (a if b is None else b)),
-    sp.RisingFactorial: lambda a, k: sp.binomial(a + k - 1, k, evaluate=False) * _gamma(k + 1),
-    sp.FallingFactorial: lambda a, k: sp.binomial(a, k, evaluate=False) * _gamma(k + 1),
-    sp.betainc_regularized: lambda a, b, lo, hi: sp.betainc(a, b, lo, hi) / sp.beta(a, b),
-    sp.digamma: lambda z: sp.polygamma(0, z),
-    sp.trigamma: lambda z: sp.polygamma(1, z),
-    sp.harmonic: _harmonic,
-    sp.zeta: lambda s, a=sp.S.One: zeta_derivative(0, s, a),
-    sp.erfcinv: lambda z: sp.erfinv(1 - z, evaluate=False),
-    sp.laguerre: lambda n, z: sp.assoc_laguerre(n, 0, z, evaluate=False),
-    sp.li: lambda z: sp.Ei(sp.log(z)),
-    sp.Heaviside: _heaviside,
-    sp.KroneckerDelta: lambda i, j: sp.Piecewise((1, sp.Eq(i, j)), (0, True)),
-    sp.DiracDelta: lambda z, *_: sp.Piecewise((0, sp.Ne(z, 0))),
-    sp.ITE: lambda test, yes, no: (test & yes) | (~test & no),
-    sp.re: lambda z: z,
-    sp.im: lambda z: sp.S.Zero,
-    sp.conjugate: lambda z: z,
-    sp.arg: lambda z: sp.Piecewise((0, z >= 0), (sp.pi, z < 0)),
-    sp.UnevaluatedExpr: lambda z: z,
-    cfunctions.log1p: lambda z: sp.log(1 + z),
-}
-
-
 def spelled_out(expression: sp.Basic) -> sp.Basic | None:
     """The expression with its outermost function put in terms of operations, or None if it needs no spelling."""
     if isinstance(expression, sp.Subs):
@@ -154,8 +52,8 @@ def spelled_out(expression: sp.Basic) -> sp.Basic | None:
         return _derivative(expression)
     if isinstance(expression, sp.Product) and all((hi - lo).is_Integer for _, lo, hi in expression.limits):
         return expression.doit(deep=False)
-    spelling = _SPELLINGS.get(type(expression))
-    return None if spelling is None else spelling(*expression.args)
+    entry = BY_CLASS.get(type(expression))
+    return entry.spelling(*expression.args) if entry and entry.spelling else None
 
 
 def _derivative(derivative: sp.Derivative) -> sp.Expr:
@@ -171,7 +69,7 @@ def _derivative(derivative: sp.Derivative) -> sp.Expr:
         if sum(counts) == derivative.derivative_count:
             if isinstance(function, sp.zeta) and sum(counts) == counts[0]:
                 return zeta_derivative(counts[0], *(*function.args, 1)[:2])
-            if type(function) in OPERATIONS:
+            if type(function) in BY_CLASS and not BY_CLASS[type(function)].spelling:
                 return partial(function, *counts)
     done = derivative.doit(deep=False)
     if done == derivative:

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import sympy as sp
 
+from symgeo.functions.symbolic import erfc, partial
 from symgeo.programs.cancellation import exp_remainder, power_minus_one
-from symgeo.programs.operations import erfc, partial
 from symgeo.programs.program import Builder, Node
 
 Weights = dict[Node, Fraction]

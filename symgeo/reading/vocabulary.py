@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import sympy as sp
 
+from symgeo.functions.table import FUNCTIONS as ENTRIES
 from symgeo.reading import sizes
 
 CONSTANTS = {
@@ -57,16 +58,13 @@ def _table() -> dict[str, Function]:
     def add(names: str, build: Callable[..., Any], *takes: str) -> None:
         table.update(dict.fromkeys(names.split(), Function(build, takes or ("v",))))
 
-    for name in ("sin", "cos", "tan", "cot", "sec", "csc", "sinh", "cosh", "tanh", "coth", "sech", "csch"):
-        add(name, _bounded(getattr(sp, name), 10**18))
-        add(f"a{name} arc{name}", getattr(sp, f"a{name}"))
-    for name in ("erf", "erfc", "erfi", "Ei", "LambertW", "floor", "sign"):
-        add(name, _bounded(getattr(sp, name), 10**18))
-    add("ceiling ceil", _bounded(sp.ceiling, 10**18))
-    add("atan2 arctan2", sp.atan2, "vv")
+    for entry in ENTRIES.values():
+        build = _bounded(entry.sympy, entry.limit, order=entry.order) if entry.limit else entry.sympy
+        add(entry.typed, build, *entry.takes)
+
+    # Shorthands, and what is built with a check of its size.
     add("exp Exp", sizes.exponential)
     add("expm1", lambda z: sizes.exponential(z) - 1)
-    add("log Log", sp.log, "v", "vv")
     add("ln", sp.log)
     add("log1p", lambda z: sp.log(1 + z))
     add("log2", lambda z: sp.log(z, 2))
@@ -76,41 +74,14 @@ def _table() -> dict[str, Function]:
     add("pow power", sizes.power, "vv")
     add("square", lambda z: sizes.power(z, sp.Integer(2)))
     add("Rational", lambda p, q: p / q, "vv")
-    add("abs Abs fabs", sp.Abs)
-    add("min Min minimum", sp.Min, "vv*")
-    add("max Max maximum", sp.Max, "vv*")
-    add("Heaviside heaviside", sp.Heaviside, "v", "vv")
     add("sigmoid expit", lambda z: 1 / (1 + sizes.exponential(-z)))
     add("softplus", lambda z: sp.log(1 + sizes.exponential(z)))
     add("logit", lambda p: sp.log(p / (1 - p)))
     add("Phi Φ ndtr", _normal_cdf)
-
-    limit = sizes.MAX_FACTORIAL
-    add("gamma Gamma Γ", _bounded(sp.gamma, limit))
-    add("loggamma gammaln lgamma", _bounded(sp.loggamma, limit))
-    add("factorial", _bounded(sp.factorial, limit))
-    add("digamma psi ψ", _bounded(sp.digamma, limit))
-    add("trigamma", _bounded(sp.trigamma, limit))
-    add("polygamma", _bounded(sp.polygamma, limit, order=0), "vv")
-    add("beta Beta B", _bounded(sp.beta, limit), "vv")
-    add("binomial binom comb choose C", _bounded(sp.binomial, limit), "vv")
-    add("rf RisingFactorial poch", _bounded(sp.rf, limit, order=1), "vv")
-    add("zeta ζ", _bounded(sp.zeta, limit, order=1), "v", "vv")
-    add("harmonic", _bounded(sp.harmonic, limit, order=0), "v", "vv")
-    for name in ("uppergamma", "lowergamma", "expint", "polylog"):
-        add(name, _bounded(getattr(sp, name), limit, order=0), "vv")
-    add("besseli iv", _bounded(sp.besseli, 10**6), "vv")
-    add("besselk kv", _bounded(sp.besselk, 10**6), "vv")
-    add("besselj jv", _bounded(sp.besselj, 10**6), "vv")
     for order in (0, 1):
         add(f"I{order} i{order} I_{order}", lambda z, order=order: table["iv"].build(sp.Integer(order), z))
         add(f"K{order} K_{order}", lambda z, order=order: table["kv"].build(sp.Integer(order), z))
 
-    for name in ("Eq", "Ne", "Lt", "Le", "Gt", "Ge"):
-        add(name, getattr(sp, name), "vv")
-    add("And", sp.And, "c*")
-    add("Or", sp.Or, "c*")
-    add("Not", sp.Not, "c")
     add("Piecewise", sp.Piecewise, "t*")
     add("where", lambda test, yes, no: sp.Piecewise((yes, test), (no, True)), "cvv")
     add("Integral", sp.Integral, "vt*")

@@ -1,12 +1,10 @@
-"""Special functions in double precision that SciPy lacks, or has only in a slow form.
-
-The bodies hold only arithmetic, so the same code serves a float, a NumPy array and Numba.
-"""
+"""Functions on NumPy arrays that SciPy lacks, or has only in a slow form. Beyond their range they give nan."""
 
 import math
 from typing import Any
 
 import numpy as np
+import scipy  # loads scipy.special on first use
 
 # B_2k/(2k)! for k = 1, 2, ...: the coefficients of the Euler-Maclaurin formula.
 _BERNOULLI = tuple(
@@ -71,3 +69,51 @@ def exp_remainder_small(z: Any) -> Any:
     for k in range(16):
         total = 1.0 + total * z / (18 - k)
     return total * z * z / 2
+
+
+def power_sign(base: Any, exponent: Any) -> Any:
+    negative = base < 0
+    return np.where(negative, np.power(-1.0, exponent), 1.0) if np.any(negative) else np.float64(1)
+
+
+def gamma_sign(z: Any) -> Any:
+    floor = np.floor(z)
+    return np.where((z < 0) & (floor != z) & (floor % 2 == 1), -1.0, 1.0)
+
+
+def exp_remainder(z: Any) -> Any:
+    return np.where(np.abs(z) < 0.5, exp_remainder_small(z), np.expm1(z) - z)
+
+
+def polygamma(order: Any, x: Any) -> Any:
+    if np.size(order) != 1 or order not in range(MAX_POLYGAMMA_ORDER + 1):
+        return np.nan * (order + x)
+    whole = int(np.ravel(order)[0])
+    values = polygamma_positive(whole, x)
+    if np.all(x > 0):
+        return values
+    return np.where(x > 0, values, np.where(x == np.floor(x), np.nan, polygamma_negative(whole, x)))
+
+
+def zeta(order: Any, s: Any, a: Any) -> Any:
+    return np.where((s > 0) & (a > 0), zeta_positive(int(order), s, a), np.nan)
+
+
+def loggamma(z: Any) -> Any:
+    return np.where(z >= 0, scipy.special.gammaln(z), np.nan)
+
+
+def erfc_scaled(z: Any) -> Any:
+    return np.where(z > 0, scipy.special.erfcx(np.abs(z)), scipy.special.erfc(z))
+
+
+def lowergamma(a: Any, z: Any) -> Any:
+    return scipy.special.gammainc(a, z) * scipy.special.gamma(a)
+
+
+def uppergamma(a: Any, z: Any) -> Any:
+    return scipy.special.gammaincc(a, z) * scipy.special.gamma(a)
+
+
+def si(z: Any) -> Any:
+    return scipy.special.sici(z)[0]

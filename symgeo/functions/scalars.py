@@ -1,10 +1,8 @@
 """Operations on single floats, in the part of Python that Numba compiles."""
 
 import math
-from collections.abc import Callable
-from typing import Any
 
-from symgeo.programs.special import exp_remainder_small, polygamma_negative, polygamma_positive
+from symgeo.functions.floats import exp_remainder_small, polygamma_negative, polygamma_positive
 
 
 def where(test: bool, yes: float, no: float) -> float:
@@ -32,12 +30,12 @@ def logical_or(a: float, b: float) -> bool:
     return (a != 0) | (b != 0)
 
 
-def logical_not(a: bool) -> bool:
-    return not a
+def floor(z: float) -> float:
+    return float(math.floor(z))
 
 
-def mod(a: float, b: float) -> float:
-    return a % b
+def ceil(z: float) -> float:
+    return float(math.ceil(z))
 
 
 def power_sign(base: float, exponent: float) -> float:
@@ -73,15 +71,3 @@ def erfc_scaled(z: float) -> float:
     for k in range(15, 0, -2):
         total = 1 - total * k / (2 * z * z)
     return total / (z * math.sqrt(math.pi))
-
-
-_OWN = (where, maximum, minimum, sign, logical_and, logical_or, logical_not, mod)
-_SPECIAL = (power_sign, gamma_sign, loggamma, polygamma, exp_remainder, erfc_scaled)
-_MATH = "sqrt exp expm1 log log1p sin cos tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh erf erfc gamma"
-
-WRITTEN_HERE: dict[str, Callable[..., Any]] = {function.__name__: function for function in (*_OWN, *_SPECIAL)}
-FROM_MATH: dict[str, Callable[..., Any]] = {name: getattr(math, name) for name in _MATH.split()} | {
-    "abs": abs,
-    "power": math.pow,
-    "log_gamma_size": math.lgamma,
-}

@@ -1,0 +1,1 @@
+"""The one table of mathematical functions (`table`), and the routines that its columns name."""

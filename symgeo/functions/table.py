@@ -1,0 +1,228 @@
+"""The functions that symgeo knows. To add one, add an entry: `Function` explains the columns."""
+
+import operator
+from collections.abc import Callable
+from functools import reduce
+from typing import Any
+
+import sympy as sp
+from sympy.codegen import cfunctions
+
+from symgeo.functions import precise, symbolic
+from symgeo.functions.entry import Function as F
+
+_NUMPY, _SCIPY, _FLOATS, _SCALARS = "numpy", "scipy.special", "symgeo.functions.floats", "symgeo.functions.scalars"
+_ANY_SIZE, _FACTORIAL_SIZE, _BESSEL_SIZE = 10**18, 1_000, 10**6
+_TWO, _ONE_OR_TWO = ("vv",), ("v", "vv")
+
+
+def _everywhere(*_: sp.Expr) -> sp.Expr:
+    return sp.S.One
+
+
+def _last(*args: sp.Expr) -> sp.Expr:
+    return args[-1]
+
+
+def _bessel_domain(order: sp.Expr, z: sp.Expr) -> sp.Expr:
+    return sp.S.One if order.is_Integer else z
+
+
+def _negative(*args: Any) -> Any:
+    return args[-1] < 0
+
+
+def _beyond_one(z: Any) -> Any:
+    return abs(z) > 1
+
+
+def _libm(name: str, typed: str | None = None, **columns: Any) -> F:
+    """A function that SymPy, Arb, mpmath, NumPy, ``math`` and C all have, under one name unless ``columns`` differ."""
+    usual: dict[str, Any] = {"ball": operator.methodcaller(name), "floats": _NUMPY, "scalar": "math", "c": name}
+    return F(name, getattr(sp, name, None), name if typed is None else typed, **usual | columns)
+
+
+def _spelled(sympy: Any, spelling: Callable[..., sp.Basic], typed: str = "", **columns: Any) -> F:
+    return F(sympy.__name__, sympy, typed, spelling=spelling, **columns)
+
+
+def _reciprocal(sympy: Any, spelling: Callable[..., sp.Expr], analytic: Callable[..., sp.Expr]) -> F:
+    name = sympy.__name__
+    return _spelled(sympy, spelling, name, limit=_ANY_SIZE, analytic=analytic, ball=operator.methodcaller(name))
+
+
+def _operator(name: str, sympy: Any = None) -> F:
+    typed = name.title() if sympy else ""
+    return F(name, sympy, typed, takes=_TWO, floats="operator", scalar="operator")
+
+
+# fmt: off
+_ARITHMETIC = [
+    *map(_operator, ("add", "sub", "mul", "neg")),
+    *(_operator(name, getattr(sp, name.title())) for name in ("eq", "ne", "lt", "le", "gt", "ge")),
+    F("div", precise=precise.div, floats="numpy:divide", scalar="operator:truediv"),
+    F("logical_and", sp.And, "And", takes=("c*",), floats=_NUMPY, scalar=_SCALARS),
+    F("logical_or", sp.Or, "Or", takes=("c*",), floats=_NUMPY, scalar=_SCALARS),
+    F("logical_not", sp.Not, "Not", takes=("c",), floats=_NUMPY, scalar="operator:not_"),
+    F("where", floats=_NUMPY, scalar=_SCALARS),
+    F("abs", sp.Abs, "abs Abs fabs", analytic=lambda z: z**2, ball=abs, floats=_NUMPY, scalar="builtins", c="fabs"),
+    F("sign", sp.sign, "sign", limit=_ANY_SIZE, analytic=lambda z: z**2, ball=lambda z: z.sgn(),
+      floats=_NUMPY, scalar=_SCALARS),
+    F("maximum", sp.Max, "max Max maximum", takes=("vv*",), ball=lambda *args: reduce(lambda a, b: a.max(b), args),
+      precise=lambda _, a, b: max(a, b), floats=_NUMPY, scalar=_SCALARS),
+    F("minimum", sp.Min, "min Min minimum", takes=("vv*",), ball=lambda *args: reduce(lambda a, b: a.min(b), args),
+      precise=lambda _, a, b: min(a, b), floats=_NUMPY, scalar=_SCALARS),
+    _libm("floor", limit=_ANY_SIZE, scalar=_SCALARS),
+    F("ceil", sp.ceiling, "ceiling ceil", limit=_ANY_SIZE, ball=lambda z: z.ceil(),
+      floats=_NUMPY, scalar=_SCALARS, c="ceil"),
+    F("mod", sp.Mod, ball=lambda a, b: a - b * (a / b).floor(), precise="fmod", floats=_NUMPY, scalar="operator"),
+    _spelled(sp.frac, lambda z: z - sp.floor(z)),
+    _spelled(sp.Heaviside, symbolic.heaviside, "Heaviside heaviside", takes=_ONE_OR_TWO),
+    _spelled(sp.KroneckerDelta, lambda i, j: sp.Piecewise((1, sp.Eq(i, j)), (0, True))),
+    _spelled(sp.DiracDelta, lambda z, *_: sp.Piecewise((0, sp.Ne(z, 0)))),
+    _spelled(sp.ITE, lambda test, yes, no: (test & yes) | (~test & no)),
+    *(_spelled(sympy, lambda z: z) for sympy in (sp.re, sp.conjugate, sp.UnevaluatedExpr)),
+    _spelled(sp.im, lambda z: sp.S.Zero),
+    _spelled(sp.arg, lambda z: sp.Piecewise((0, z >= 0), (sp.pi, z < 0))),
+]
+
+_ELEMENTARY = [
+    F("sqrt", outside=_negative, ball=lambda z: z.sqrt(), floats=_NUMPY, scalar="math", c="sqrt"),
+    F("power", ball=operator.pow, precise=precise.power, floats=_NUMPY, scalar="math:pow", c="pow"),
+    _libm("exp", "", analytic=_everywhere, precise=precise.exp),
+    F("expm1", cfunctions.expm1, ball=lambda z: z.expm1(), precise=precise.expm1,
+      floats=_NUMPY, scalar="math", c="expm1"),
+    _libm("log", "log Log", takes=_ONE_OR_TWO, analytic=_last, outside=_negative, precise="ln"),
+    _libm("log1p", "", outside=lambda z: z < -1),
+    F("log_of_one_plus", cfunctions.log1p, spelling=lambda z: sp.log(1 + z)),
+    _libm("sin", limit=_ANY_SIZE, analytic=_everywhere),
+    _libm("cos", limit=_ANY_SIZE, analytic=_everywhere),
+    _libm("tan", limit=_ANY_SIZE, analytic=lambda z: sp.cos(z) ** 2),
+    _libm("sinh", limit=_ANY_SIZE, analytic=_everywhere, precise=precise.sinh),
+    _libm("cosh", limit=_ANY_SIZE, analytic=_everywhere, precise=precise.cosh),
+    _libm("tanh", limit=_ANY_SIZE, analytic=_everywhere, precise=precise.tanh),
+    _libm("asin", "asin arcsin", analytic=lambda z: 1 - z**2, outside=_beyond_one),
+    _libm("acos", "acos arccos", analytic=lambda z: 1 - z**2, outside=_beyond_one),
+    _libm("atan", "atan arctan", analytic=_everywhere),
+    _libm("atan2", "atan2 arctan2", takes=_TWO, ball=lambda y, x: type(y).atan2(y, x)),
+    _libm("asinh", "asinh arcsinh", analytic=_everywhere),
+    _libm("acosh", "acosh arccosh", analytic=lambda z: z - 1, outside=lambda z: z < 1),
+    _libm("atanh", "atanh arctanh", analytic=lambda z: 1 - z**2, outside=_beyond_one),
+    _reciprocal(sp.cot, lambda z: sp.cos(z) / sp.sin(z), lambda z: sp.sin(z) ** 2),
+    _reciprocal(sp.sec, lambda z: 1 / sp.cos(z), lambda z: sp.cos(z) ** 2),
+    _reciprocal(sp.csc, lambda z: 1 / sp.sin(z), lambda z: sp.sin(z) ** 2),
+    _reciprocal(sp.coth, lambda z: 1 / sp.tanh(z), lambda z: z**2),
+    _reciprocal(sp.sech, lambda z: 1 / sp.cosh(z), _everywhere),
+    _reciprocal(sp.csch, lambda z: 1 / sp.sinh(z), lambda z: z**2),
+    _spelled(sp.acot, lambda z: sp.atan(1 / z, evaluate=False), "acot arccot"),
+    _spelled(sp.asec, lambda z: sp.acos(1 / z), "asec arcsec"),
+    _spelled(sp.acsc, lambda z: sp.asin(1 / z), "acsc arccsc"),
+    _spelled(sp.acoth, lambda z: sp.atanh(1 / z), "acoth arccoth"),
+    _spelled(sp.asech, lambda z: sp.acosh(1 / z), "asech arcsech"),
+    _spelled(sp.acsch, lambda z: sp.asinh(1 / z), "acsch arccsch"),
+    _spelled(sp.sinc, lambda z: sp.Piecewise((1, sp.Eq(z, 0)), (sp.sin(z) / z, True))),
+    F("lambertw", sp.LambertW, "LambertW", limit=_ANY_SIZE,
+      analytic=lambda z, *branch: sp.S.Zero if branch else z + sp.exp(-1),
+      ball=lambda z, branch=None: z.lambertw(0 if branch is None else int(float(branch))),
+      precise=lambda mp, z, branch=0: mp.lambertw(z, int(branch))),
+]
+
+_GAMMA = [
+    _libm("gamma", "gamma Gamma Γ", limit=_FACTORIAL_SIZE, analytic=_last, floats=_SCIPY, c="tgamma"),
+    F("loggamma", sp.loggamma, "loggamma gammaln lgamma", limit=_FACTORIAL_SIZE, analytic=_last, outside=_negative,
+      ball=lambda z: z.lgamma(), precise=precise.loggamma, floats=_FLOATS, scalar=_SCALARS),
+    F("polygamma", sp.polygamma, "polygamma", takes=_TWO, limit=_FACTORIAL_SIZE, order=0, analytic=_last,
+      ball=lambda n, z: z.digamma() if n == 0 else (-1) ** (n + 1) * (n + 1).gamma() * (n + 1).zeta(z),
+      precise=precise.polygamma, floats=_FLOATS, scalar=_SCALARS),
+    _spelled(sp.digamma, lambda z: sp.polygamma(0, z), "digamma psi ψ", limit=_FACTORIAL_SIZE),
+    _spelled(sp.trigamma, lambda z: sp.polygamma(1, z), "trigamma", limit=_FACTORIAL_SIZE),
+    _spelled(sp.factorial, lambda n: symbolic.gamma(n + 1), "factorial", limit=_FACTORIAL_SIZE,
+             ball=lambda n: (n + 1).gamma()),
+    _spelled(sp.beta, symbolic.beta, "beta Beta B", takes=_TWO, limit=_FACTORIAL_SIZE,
+             ball=lambda a, b: a.gamma() * b.gamma() * (a + b).rgamma()),
+    F("binomial", sp.binomial, "binomial binom comb choose C", takes=_TWO, limit=_FACTORIAL_SIZE,
+      ball=lambda n, k: (n + 1).gamma() * (k + 1).rgamma() * (n - k + 1).rgamma(), floats=f"{_SCIPY}:binom"),
+    _spelled(sp.RisingFactorial, lambda a, k: symbolic.falling_factorial(a + k - 1, k), "rf RisingFactorial poch",
+             takes=_TWO, limit=_FACTORIAL_SIZE, order=1),
+    _spelled(sp.FallingFactorial, symbolic.falling_factorial),
+    F("lowergamma", sp.lowergamma, "lowergamma", takes=_TWO, limit=_FACTORIAL_SIZE, order=0, analytic=_last,
+      ball=lambda a, z: z.gamma_lower(a), precise=lambda mp, a, z: mp.gammainc(a, 0, z), floats=_FLOATS),
+    F("uppergamma", sp.uppergamma, "uppergamma", takes=_TWO, limit=_FACTORIAL_SIZE, order=0, analytic=_last,
+      ball=lambda a, z: z.gamma_upper(a), precise="gammainc", floats=_FLOATS),
+    F("betainc", sp.betainc),
+    _spelled(sp.betainc_regularized, lambda a, b, low, high: sp.betainc(a, b, low, high) / sp.beta(a, b)),
+    F("zeta", symbolic.zeta_derivative, precise=precise.zeta, floats=_FLOATS),
+    F("hurwitz_zeta", sp.zeta, "zeta ζ", takes=_ONE_OR_TWO, limit=_FACTORIAL_SIZE, order=1,
+      spelling=lambda s, a=sp.S.One: symbolic.zeta_derivative(0, s, a), ball=lambda s, *a: s.zeta(*a)),
+    _spelled(sp.harmonic, symbolic.harmonic, "harmonic", takes=_ONE_OR_TWO, limit=_FACTORIAL_SIZE, order=0),
+]
+
+_SPECIAL = [
+    _libm("erf", limit=_ANY_SIZE, analytic=_everywhere, floats=_SCIPY),
+    _libm("erfc", limit=_ANY_SIZE, analytic=_everywhere, precise=precise.erfc, floats=_SCIPY),
+    F("erfi", sp.erfi, "erfi", limit=_ANY_SIZE, analytic=_everywhere, ball=lambda z: z.erfi(), floats=_SCIPY),
+    F("erfinv", sp.erfinv, outside=_beyond_one, ball=lambda z: z.erfinv(), floats=_SCIPY),
+    _spelled(sp.erfcinv, lambda z: sp.erfinv(1 - z, evaluate=False)),
+    F("besseli", sp.besseli, "besseli iv", takes=_TWO, limit=_BESSEL_SIZE, analytic=_bessel_domain,
+      ball=lambda order, z: z.bessel_i(order), precise=precise.besseli, floats=f"{_SCIPY}:iv"),
+    F("besselk", sp.besselk, "besselk kv", takes=_TWO, limit=_BESSEL_SIZE, analytic=_last, outside=_negative,
+      ball=lambda order, z: z.bessel_k(order), floats=f"{_SCIPY}:kv"),
+    F("besselj", sp.besselj, "besselj jv", takes=_TWO, limit=_BESSEL_SIZE, analytic=_bessel_domain,
+      ball=lambda order, z: z.bessel_j(order), floats=f"{_SCIPY}:jv"),
+    F("bessely", sp.bessely, outside=_negative, ball=lambda order, z: z.bessel_y(order), floats=f"{_SCIPY}:yv"),
+    F("ei", sp.Ei, "Ei", limit=_ANY_SIZE, ball=lambda z: z.ei(), floats=f"{_SCIPY}:expi"),
+    _spelled(sp.li, lambda z: sp.Ei(sp.log(z))),
+    F("expint", sp.expint, "expint", takes=_TWO, limit=_FACTORIAL_SIZE, order=0, ball=lambda n, z: z.expint(n)),
+    F("si", sp.Si, ball=lambda z: z.si(), floats=_FLOATS),
+    F("ci", sp.Ci, outside=_negative, ball=lambda z: z.ci()),
+    F("shi", sp.Shi, ball=lambda z: z.shi()),
+    F("chi", sp.Chi, outside=_negative, ball=lambda z: z.chi()),
+    F("fresnels", sp.fresnels, ball=lambda z: z.fresnel_s()),
+    F("fresnelc", sp.fresnelc, ball=lambda z: z.fresnel_c()),
+    F("airyai", sp.airyai, ball=lambda z: z.airy_ai()),
+    F("airybi", sp.airybi, ball=lambda z: z.airy_bi()),
+    F("polylog", sp.polylog, "polylog", takes=_TWO, limit=_FACTORIAL_SIZE, order=0, ball=lambda s, z: z.polylog(s)),
+    F("lerchphi", sp.lerchphi),
+    F("ellipk", sp.elliptic_k, outside=lambda m: m > 1, floats=_SCIPY),
+    F("ellipe", sp.elliptic_e),
+    F("ellipf", sp.elliptic_f),
+    F("legendre", sp.legendre, ball=lambda n, z: z.legendre_p(n)),
+    F("hermite", sp.hermite, ball=lambda n, z: z.hermite_h(n)),
+    F("chebyshevt", sp.chebyshevt, ball=lambda n, z: z.chebyshev_t(n), precise="chebyt"),
+    F("chebyshevu", sp.chebyshevu, ball=lambda n, z: z.chebyshev_u(n), precise="chebyu"),
+    F("gegenbauer", sp.gegenbauer, ball=lambda n, a, z: z.gegenbauer_c(n, a)),
+    F("jacobi", sp.jacobi, ball=lambda n, a, b, z: z.jacobi_p(n, a, b)),
+    F("laguerre", sp.assoc_laguerre, ball=lambda n, a, z: z.laguerre_l(n, a)),
+    F("plain_laguerre", sp.laguerre, spelling=lambda n, z: sp.assoc_laguerre(n, 0, z, evaluate=False)),
+    F("appellf1", sp.appellf1),
+    # These two take their lists in a row, each after its length.
+    F("hyper", precise=precise.hyper),
+    F("meijerg", precise=precise.meijerg),
+]
+
+_STABLE_FORMS = [
+    F("power_sign", precise=precise.power_sign, floats=_FLOATS, scalar=_SCALARS),
+    F("gamma_sign", precise=precise.gamma_sign, floats=_FLOATS, scalar=_SCALARS),
+    F("log_gamma_size", precise=precise.log_gamma_size, floats=f"{_SCIPY}:gammaln", scalar="math:lgamma", c="lgamma"),
+    F("exp_remainder", precise=precise.exp_remainder, floats=_FLOATS, scalar=_SCALARS),
+    F("erfc_scaled", precise=precise.erfc_scaled, floats=_FLOATS, scalar=_SCALARS),
+    F("besseli_scaled", precise=precise.besseli_scaled, floats=f"{_SCIPY}:ive"),
+    F("besselk_scaled", outside=_negative, precise=precise.besselk_scaled, floats=f"{_SCIPY}:kve"),
+]
+# fmt: on
+
+FUNCTIONS = {entry.name: entry for entry in (*_ARITHMETIC, *_ELEMENTARY, *_GAMMA, *_SPECIAL, *_STABLE_FORMS)}
+BY_CLASS = {entry.sympy: entry for entry in FUNCTIONS.values() if entry.sympy} | {symbolic.erfc: FUNCTIONS["erfc"]}
+
+
+def analytic_margin(call: sp.Basic) -> sp.Expr | None:
+    """An expression such that, where it is positive, this call is analytic in its last argument; None if unknown.
+
+    The other arguments are held fixed. Powers are no calls, and are left to the caller.
+
+    >>> z = sp.Symbol("z")
+    >>> analytic_margin(sp.asin(z)), analytic_margin(sp.exp(z)), analytic_margin(sp.floor(z))
+    (1 - z**2, 1, None)
+    """
+    entry = BY_CLASS.get(type(call))
+    return None if entry is None or entry.analytic is None else entry.analytic(*call.args)
