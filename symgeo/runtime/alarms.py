@@ -57,7 +57,7 @@ class Watcher:
                 # A thread holds one pending exception, so its outermost limit is set last and wins.
                 for alarm in reversed(self._alarms):
                     if alarm.deadline <= now and _is_interruptible(alarm) and alarm.armed:
-                        if hook is None:
+                        if sys.unraisablehook is not hook:
                             hook = sys.unraisablehook = partial(_report_unless_alarm, sys.unraisablehook)
                         thread, exception = ctypes.c_ulong(alarm.thread), ctypes.py_object(alarm.exception)
                         ctypes.pythonapi.PyThreadState_SetAsyncExc(thread, exception)
