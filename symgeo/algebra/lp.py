@@ -69,7 +69,7 @@ class _Tableau:
             direction[j, 0] = 1
         drains = (self.table * direction).entries()[: self.height]
         step = min((point[j] / d for j, d in zip(self.basis, drains, strict=True) if d > 0), default=fmpq(2)) / 2
-        for j, drain in [*zip(self.basis, drains, strict=True), *((j, -1) for j in entering)]:
+        for j, drain in [*zip(self.basis, drains, strict=True), *((j, fmpq(-1)) for j in entering)]:
             point[j] -= step * drain
         return point
 

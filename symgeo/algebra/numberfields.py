@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import count, pairwise
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
-from flint import fmpq, fmpq_mpoly, fmpq_poly
+from flint import acb, arb, fmpq, fmpq_mpoly, fmpq_poly
 
 from symgeo.algebra.polynomials import TooLarge, coefficients_in, exponents, ring
 
@@ -73,6 +73,16 @@ def real_roots(minimal: fmpq_poly) -> list[RealRoot]:
         elif inside:
             pending += [((low + high) / 2, high), (low, (low + high) / 2)]
     return roots
+
+
+def complex_roots(poly: fmpq_poly) -> list[tuple[acb, int]]:
+    """Return disjoint balls around the roots, with their multiplicities. Those of the real roots are exactly real."""
+    return cast(list[tuple[acb, int]], poly.complex_roots())  # python-flint's stub leaves out the multiplicities
+
+
+def isolated_real_roots(poly: fmpq_poly) -> list[arb]:
+    """Return disjoint balls around the distinct real roots, from the left."""
+    return sorted((root.real for root, _ in complex_roots(poly) if root.imag.is_zero()), key=lambda x: x.mid().fmpq())
 
 
 def adjoin_roots(field: RealRoot, coefficients: Sequence[fmpq_poly]) -> list[Extension]:

@@ -9,6 +9,7 @@ from typing import Any
 from flint import fmpq, fmpq_mpoly
 
 from symgeo.algebra.polynomials import exponents, variables_of
+from symgeo.verdict import Verdict
 
 Condition = tuple[fmpq_mpoly, str]
 
@@ -36,17 +37,17 @@ def sample_points(size: int, count: int) -> list[list[fmpq]]:
     return points
 
 
-def is_satisfiable(conditions: Sequence[Condition], *, seconds: float = 2.0) -> bool | None:
-    """Decide whether some real point meets every condition ``poly relation 0``. None means undecided.
+def has_solution(conditions: Sequence[Condition], *, seconds: float = 2.0) -> Verdict:
+    """Decide whether some real point meets every condition ``poly relation 0``.
 
     The relations are ``"=="``, ``"!="``, ``">"`` and ``">="``.
 
     >>> from symgeo.algebra.polynomials import ring
     >>> x, y = ring(2).gens()
-    >>> is_satisfiable([(x**2 - 2, "==")]), is_satisfiable([(x**2 + y**2, "=="), (x, ">")])
-    (True, False)
+    >>> has_solution([(x**2 - 2, "==")]).name, has_solution([(x**2 + y**2, "=="), (x, ">")]).name
+    ('HOLDS', 'FAILS')
     """
-    return _solve(conditions, seconds)[0]
+    return Verdict.of(_solve(conditions, seconds)[0])
 
 
 def find_point(conditions: Sequence[Condition], *, seconds: float = 2.0) -> list[fmpq] | None:

@@ -14,21 +14,13 @@ from symgeo.algebra.constants import sign_of
 from symgeo.algebra.newton import minimal_points
 from symgeo.algebra.polynomials import TooLarge, exponents, ring, select_terms, variables_of, widen
 from symgeo.errors import SymgeoError
+from symgeo.functions.table import analytic_margin
 
 MAX_UNKNOWNS = 400
 # Larger expansions give up their exact shape, and keep only their jet and the monomials of the rest.
 _EXACT_TERMS = 3000
 
 ARGUMENT = sp.Dummy("z", real=True)
-_ENTIRE = (sp.exp, sp.sin, sp.cos, sp.sinh, sp.cosh, sp.tanh, sp.atan, sp.asinh, sp.erf, sp.erfc, sp.erfi)
-# Each of these is analytic where the given expression in its argument is positive.
-_DOMAINS = {
-    **dict.fromkeys((sp.log, sp.Pow, sp.gamma, sp.loggamma, sp.polygamma, sp.besselk), ARGUMENT),
-    **dict.fromkeys((sp.asin, sp.acos, sp.atanh), 1 - ARGUMENT**2),
-    sp.acosh: ARGUMENT - 1,
-    sp.tan: sp.cos(ARGUMENT) ** 2,
-    sp.LambertW: ARGUMENT + sp.exp(-1),
-}
 _RECIPROCALS = {sp.sec: sp.cos, sp.csc: sp.sin, sp.cot: sp.tan, sp.sech: sp.cosh, sp.csch: sp.sinh, sp.coth: sp.tanh}
 
 
@@ -156,7 +148,7 @@ class Lift:
         # What follows holds near the point only.
         self.truncated = True
         if isinstance(template, sp.Abs | sp.sign):
-            return (inner if isinstance(template, sp.Abs) else inner**0) * sign_of(centre)
+            return (inner if isinstance(template, sp.Abs) else inner**0) * (sign_of(centre) or 0)
         return self.sum_series(_taylor_coefficients(template, centre, self.order), offset)
 
     def sum_series(self, coefficients: Sequence[sp.Expr], offset: fmpq_mpoly) -> fmpq_mpoly:
@@ -208,15 +200,12 @@ class Lift:
 
 def is_analytic(template: sp.Expr, centre: sp.Expr) -> bool:
     """Tell whether one function call or power, in the symbol ARGUMENT, is known to be analytic at `centre`."""
-    if isinstance(template, _ENTIRE):
-        return True
-    if isinstance(template, sp.Abs | sp.sign) or (template.is_Pow and template.exp.is_integer):
+    if template.is_Pow:
+        return sign_of(centre) in ((-1, 1) if template.exp.is_integer else (1,))
+    if isinstance(template, sp.Abs | sp.sign):
         return sign_of(centre) in (-1, 1)
-    if not template.is_Pow and template.args[-1] != ARGUMENT:
-        return False
-    if isinstance(template, sp.besseli | sp.besselj):
-        return bool(template.args[0].is_Integer) or sign_of(centre) == 1
-    return template.func in _DOMAINS and sign_of(_DOMAINS[template.func].subs(ARGUMENT, centre)) == 1
+    margin = analytic_margin(template) if template.args[-1] == ARGUMENT else None
+    return margin is not None and sign_of(margin.subs(ARGUMENT, centre)) == 1
 
 
 @lru_cache(maxsize=512)

@@ -39,7 +39,7 @@ def run(args: argparse.Namespace) -> None:
     emit(Report(form._title(), form._rows_with(form.charts[: args.charts])), args)
 
 
-def _point(text: str | None) -> object:
+def _point(text: str | None) -> str | dict[str, str] | list[str] | None:
     if text is None or text.strip().lower() in ("global", "origin"):
         return text
     return assignments(text) if "=" in text else split_commas(text.strip())

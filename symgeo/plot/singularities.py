@@ -10,6 +10,7 @@ from symgeo.compiling.lambdify import lambdify
 from symgeo.errors import SymgeoError
 from symgeo.plot.canvas import Axes, axes_for, label_axes, matplotlib, read_range, require
 from symgeo.reading.expressions import read_expression, read_symbols, sorted_symbols
+from symgeo.reading.types import ExprLike, SymbolsLike
 from symgeo.singular.charts.chart import Chart
 
 _GRID = 400  # even, so that no grid line falls exactly on a divisor
@@ -44,7 +45,7 @@ def blow_up(*, ax: Axes | None = None) -> Axes:
     return surface
 
 
-def before_and_after(K: Any, chart: Chart, *, interval: Any = (-1, 1), ax: Any = None) -> tuple[Axes, Axes]:
+def before_and_after(K: ExprLike, chart: Chart, *, interval: Any = (-1, 1), ax: Any = None) -> tuple[Axes, Axes]:
     """Draw the level sets of K in its two variables, and beside them those of K in the chart's coordinates.
 
     ``interval`` is the range of each coordinate about the chart's origin. ``ax`` is a pair of axes, as is the result.
@@ -81,7 +82,7 @@ def before_and_after(K: Any, chart: Chart, *, interval: Any = (-1, 1), ax: Any =
     return before, after
 
 
-def newton_polygon(K: Any, variables: Any = None, *, ax: Axes | None = None) -> Axes:
+def newton_polygon(K: ExprLike, variables: SymbolsLike | None = None, *, ax: Axes | None = None) -> Axes:
     """Draw the Newton polygon of a polynomial in two variables, and the point (d, d) where the diagonal meets it.
 
     ``1/d`` bounds the learning coefficient from above, and equals it when K is non-degenerate.

@@ -1,127 +1,135 @@
-"""The question that a user asks, read and checked."""
+"""Read the question that `learning_coefficient` and `standard_form` both answer: K, a point, a prior and a region."""
 
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, TypeAlias
 
 import sympy as sp
 
-from symgeo.algebra.constants import sign_of
 from symgeo.errors import SymgeoError
 from symgeo.reading.expressions import (
     is_list,
     read_conditions,
     read_expression,
     read_expressions,
+    read_matrix,
     read_point,
     read_symbols,
     sorted_symbols,
 )
-from symgeo.singular.variables import declared_names, default_variables, degree_bound
+from symgeo.reading.types import ExprLike, MatrixLike
+from symgeo.singular.variables import declared_names, default_variables
 
-MAX_VARIABLES = 1000
+LossLike: TypeAlias = ExprLike | Sequence[ExprLike] | MatrixLike
+"""K itself; generators whose squares sum to it; or the matrix of a quadratic form."""
 
 
 @dataclass(frozen=True)
-class Statement:
-    """K, or generators whose squares sum to K; a point, or None for the whole zero set; and a weighted region.
+class Problem:
+    """What the user asked, in their own symbols.
 
-    The region is where every constraint is positive. With a `tail`, the true K is only known to lie between the
-    given one and that plus the squares of the tail. The `unknowns` stand for arbitrary analytic functions.
+    `point` is None if it was left out or is global. `constraints` hold a variable, and `assumptions` only constants.
+    If K was given as a list, `function` is the sum of the squares of the `generators`.
     """
 
-    function: sp.Expr | tuple[sp.Expr, ...]
+    function: sp.Expr
     variables: tuple[sp.Symbol, ...]
-    point: tuple[sp.Expr, ...] | None
-    prior: sp.Expr
-    constraints: tuple[sp.Expr, ...]
-    tail: tuple[sp.Expr, ...] = ()
-    unknowns: tuple[sp.Symbol, ...] = ()
+    point: dict[sp.Symbol, sp.Expr] | None = None
+    prior: sp.Expr = sp.S.One
+    constraints: tuple[Any, ...] = ()
+    assumptions: tuple[Any, ...] = ()
+    is_global: bool = False
+    generators: tuple[sp.Expr, ...] = ()
 
     @property
-    def summands(self) -> tuple[sp.Expr, ...]:
-        return self.function if isinstance(self.function, tuple) else (self.function,)
+    def inequalities(self) -> tuple[Any, ...]:
+        """The constraints, and the declared sign of each variable, which SymPy may already have used."""
+        signed = (w if w.is_nonnegative else -w for w in self.variables if w.is_nonnegative or w.is_nonpositive)
+        return (*self.constraints, *(sp.Ge(side, 0, evaluate=False) for side in signed))
 
     @property
-    def constants(self) -> tuple[sp.Symbol, ...]:
-        symbols = sorted_symbols([*self.summands, self.prior, *self.constraints, *self.tail])
-        return tuple(symbol for symbol in symbols if symbol not in {*self.variables, *self.unknowns})
-
-    @property
-    def is_rational(self) -> bool:
-        return all(value.is_Rational for value in self.point or ())
-
-    def at_point(self, expression: sp.Expr) -> sp.Expr:
-        return expression.xreplace(dict(zip(self.variables, self.point or (), strict=False)))
-
-    def place(self) -> str:
-        if self.point is None:
-            return "its zero set"
-        return describe_briefly(self.variables, self.point) if any(self.point) else "the origin"
+    def symbols(self) -> tuple[sp.Symbol, ...]:
+        parts = [self.function, self.prior, *self.constraints, *self.assumptions, *(self.point or {}).values()]
+        return sorted_symbols([*self.variables, *parts])
 
 
-def describe_briefly(variables: Sequence[sp.Symbol], values: Sequence[sp.Expr]) -> str:
-    pairs = [
-        f"{variable} = {value}" for variable, value in zip(variables, values, strict=True) if value or len(values) < 9
-    ]
-    return ", ".join(pairs) + (", the others 0" if len(pairs) < len(values) else "")
-
-
-def read_statement(
-    function: Any, variables: Any, prior: Any, at: Any, constraints: Any, tail: Any = (), unknowns: Any = ()
-) -> Statement:
-    """Read the arguments of `learning_coefficient`, and check that K vanishes at the point."""
+def read_problem(
+    source: Any, variables: Any, prior: Any, at: Any, constraints: Any, unknowns: Sequence[sp.Symbol] = ()
+) -> Problem:
+    """Read the user's arguments. The `unknowns` are symbols in K that are neither variables nor constants."""
     names = [*(() if variables is None else declared_names(variables)), *unknowns]
-    summands = read_expressions(function, names, what="K")
-    if not summands:
-        raise SymgeoError("The list of generators is empty. Give at least one.")
-    known = sorted_symbols(summands)
-    prior = read_expression(prior, [*names, *known], what="the prior")
-    conditions = read_conditions(() if constraints is None else constraints, [*names, *known, *prior.free_symbols])
-    known = tuple(s for s in sorted_symbols([*summands, prior, *conditions]) if s not in unknowns)
-    if variables is None:
-        symbols = default_variables(sp.Add(*(g**2 for g in summands)) if is_list(function) else summands[0], known, at)
+    generators: list[sp.Expr] = []
+    if _is_matrix(source):
+        function, variables = _quadratic_form(read_matrix(source, names, what="K"), variables)
+        names += variables
+    elif not is_list(source):
+        function = read_expression(source, names, what="K")
+    elif generators := read_expressions(source, names, what="K"):
+        function = sp.Add(*(generator**2 for generator in generators))
     else:
-        symbols = read_symbols(variables, known)
-    for summand in (*summands, prior):
-        if unevaluated := summand.atoms(sp.Sum, sp.Integral, sp.Product, sp.Derivative, sp.Limit):
-            raise SymgeoError(f"Cannot expand {unevaluated.pop()}. Work it out first, for example with .doit().")
-    if not 0 < len(symbols) <= MAX_VARIABLES:
-        raise SymgeoError(f"K has {len(symbols)} variables. Give from 1 to {MAX_VARIABLES}.")
-    sides = [side for condition in conditions for side in positive_sides(condition)]
-    # SymPy has already used the sign of a symbol that was declared with one, so the region must respect it.
-    sides += [s if s.is_nonnegative else -s for s in symbols if s.is_nonnegative or s.is_nonpositive]
-    statement = Statement(
-        tuple(summands) if is_list(function) else summands[0],
-        symbols,
-        _read_place(at, symbols),
-        prior,
-        tuple(sides),
-        tuple(read_expressions(tail, [*symbols, *known], what="the tail")),
-        tuple(unknowns),
-    )
-    statement = _with_signed_constants(statement)
-    if at is None and (centre := _centre_of_quadratic(statement)):
-        statement = replace(statement, point=centre)
-    _check_point(statement)
-    return statement
-
-
-def _read_place(at: Any, symbols: tuple[sp.Symbol, ...]) -> tuple[sp.Expr, ...] | None:
+        raise SymgeoError("The list of generators is empty. Give at least one.")
+    names += sorted_symbols(function)
+    prior = read_expression(prior, names, what="the prior")
+    conditions = read_conditions(() if constraints is None else constraints, [*names, *prior.free_symbols])
+    known = tuple(s for s in sorted_symbols([function, prior, *conditions]) if s not in unknowns)
+    chosen = default_variables(function, known, at) if variables is None else read_symbols(variables, known)
+    if sp.false in conditions:
+        raise SymgeoError("A constraint never holds. Check it, and the assumptions on its symbols.")
+    conditions = [condition for condition in conditions if not isinstance(condition, sp.Ne)]
+    on_variables = tuple(condition for condition in conditions if condition.free_symbols & set(chosen))
     word = at.strip().lower() if isinstance(at, str) else None
-    if word == "global":
-        return None
-    if at is None or word == "origin":
-        return (sp.S.Zero,) * len(symbols)
-    return tuple(read_point(at, symbols).values())
+    at = [0] * len(chosen) if word == "origin" else None if word == "global" else at
+    return Problem(
+        function,
+        chosen,
+        None if at is None else _read_centre(at, chosen, (*known, *chosen)),
+        prior,
+        on_variables,
+        tuple(condition for condition in conditions if condition not in on_variables),
+        word == "global",
+        tuple(generators),
+    )
+
+
+def _is_matrix(source: Any) -> bool:
+    if isinstance(source, str):
+        return re.match(r"\s*(Matrix\s*\()?\s*\[\s*\[", source) is not None
+    if len(getattr(source, "shape", ())) == 2:
+        return bool(source.shape[1] > 1 or source.shape[0] == 1)
+    return isinstance(source, list | tuple) and any(not isinstance(row, str) and is_list(row) for row in source)
+
+
+def _quadratic_form(matrix: sp.Matrix, variables: Any) -> tuple[sp.Expr, tuple[sp.Symbol, ...]]:
+    size = matrix.rows
+    if not matrix.is_square:
+        raise SymgeoError(f"The matrix is {size} x {matrix.cols}. Give a square one, or a flat list of generators.")
+    chosen = sp.symbols(f"w1:{size + 1}") if variables is None else read_symbols(variables)
+    if len(chosen) != size or {s.name for s in chosen} & {s.name for s in matrix.free_symbols}:
+        raise SymgeoError(f"Name {size} variables with variables=, one for each row, and none that is in the matrix.")
+    terms = []
+    for i in range(size):
+        terms.append(matrix[i, i] * chosen[i] ** 2)
+        for j in range(i):
+            if matrix[i, j] != matrix[j, i] and sp.simplify(matrix[i, j] - matrix[j, i]) != 0:
+                raise SymgeoError(
+                    f"The matrix is not symmetric: entry ({i}, {j}) is {matrix[i, j]} and entry ({j}, {i}) is "
+                    f"{matrix[j, i]}. Give (A + A.T)/2."
+                )
+            terms.append(2 * matrix[i, j] * chosen[i] * chosen[j])
+    return sp.Add(*terms), chosen
+
+
+def _read_centre(at: Any, variables: tuple[sp.Symbol, ...], known: tuple[sp.Symbol, ...]) -> dict[sp.Symbol, sp.Expr]:
+    point = read_point(at, variables, symbolic=True)
+    point = {variable: read_expression(value, known, what="at") for variable, value in point.items()}
+    if set(sorted_symbols(point.values())) & set(variables):
+        raise SymgeoError("The values in at= hold a variable of K. Give numbers, or constants, or 'global'.")
+    return point
 
 
 def positive_sides(condition: Any) -> list[sp.Expr]:
     """Return expressions that are all positive where an inequality holds, apart from a set of no volume."""
-    if isinstance(condition, sp.Ne):
-        return []
-    if condition is sp.false:
-        raise SymgeoError("A constraint can never hold. Check the inequalities.")
     if not isinstance(condition, sp.Ge | sp.Gt | sp.Le | sp.Lt):
         raise SymgeoError(
             f"Cannot use {condition} as a constraint: give inequalities that must all hold. "
@@ -142,51 +150,8 @@ def _without_absolute_values(side: sp.Expr) -> list[sp.Expr]:
     return [side]
 
 
-def _with_signed_constants(statement: Statement) -> Statement:
-    """Read a constraint such as ``c > 0`` on a symbolic constant as a fact about it."""
-    signed = {}
-    for constant in statement.constants:
-        for side, sign in ((constant, "positive"), (-constant, "negative")):
-            if side in statement.constraints:
-                signed[constant] = sp.Symbol(constant.name, **{sign: True})
-    if not signed:
-        return statement
-    summands = tuple(summand.xreplace(signed) for summand in statement.summands)
-    return replace(
-        statement,
-        function=summands if isinstance(statement.function, tuple) else summands[0],
-        prior=statement.prior.xreplace(signed),
-        constraints=tuple(side.xreplace(signed) for side in statement.constraints),
-        tail=tuple(term.xreplace(signed) for term in statement.tail),
-    )
-
-
-def _centre_of_quadratic(statement: Statement) -> tuple[sp.Expr, ...] | None:
-    if not any(map(statement.at_point, statement.summands)):
-        return None
-    variables, listed = statement.variables, isinstance(statement.function, tuple)
-    if not all(degree_bound(summand, frozenset(variables)) <= (1 if listed else 2) for summand in statement.summands):
-        return None
-    equations = statement.summands if listed else [statement.summands[0].diff(variable) for variable in variables]
-    for solution in sp.linsolve([sp.expand(equation) for equation in equations], variables):
-        return tuple(statement.at_point(value) for value in solution)
-    return None
-
-
-def _check_point(statement: Statement) -> None:
-    if statement.point is None:
-        return
-    for summand in statement.summands:
-        value = statement.at_point(summand)
-        # An undefined value may be a removable singularity, which the expansion decides.
-        if not value.has(sp.nan) and (value.has(sp.zoo, sp.oo, -sp.oo) or sign_of(value) != 0):
-            subject = f"The generator {summand}" if isinstance(statement.function, tuple) else "K"
-            raise SymgeoError(
-                f"{subject} is {value} at {statement.place()}, not 0. Pass a zero of K as at=, or at='global'."
-            )
-    for side in statement.constraints:
-        value = statement.at_point(side)
-        if not value.has(sp.nan, sp.zoo) and sign_of(value) == -1:
-            raise SymgeoError(
-                f"The constraint {side} >= 0 fails at {statement.place()}. Choose another point with at=."
-            )
+def describe_briefly(variables: Sequence[sp.Symbol], values: Sequence[sp.Expr]) -> str:
+    pairs = [
+        f"{variable} = {value}" for variable, value in zip(variables, values, strict=True) if value or len(values) < 9
+    ]
+    return ", ".join(pairs) + (", the others 0" if len(pairs) < len(values) else "")

@@ -6,7 +6,8 @@ from symgeo.algebra.constants import common_field, sign_of
 from symgeo.algebra.numberfields import RATIONALS, adjoin_roots, real_roots
 from symgeo.algebra.plane import is_negative_around_origin
 from symgeo.algebra.polynomials import ring
-from symgeo.algebra.realzeros import find_point, holds_at, is_satisfiable
+from symgeo.algebra.realzeros import find_point, has_solution, holds_at
+from symgeo.verdict import Verdict
 
 x, y = ring(2).gens()
 ONE, ZERO, ALPHA = fmpq_poly([1]), fmpq_poly([]), fmpq_poly([0, 1])
@@ -14,12 +15,12 @@ ONE, ZERO, ALPHA = fmpq_poly([1]), fmpq_poly([]), fmpq_poly([0, 1])
 
 def test_a_tangential_zero_is_found_and_a_near_miss_is_not():
     circle = (x**2 + y**2 - 1, "==")
-    assert is_satisfiable([circle, (y - 1, ">=")]) is True
-    assert is_satisfiable([circle, (y - 1 - fmpq(1, 10**12), ">=")]) is False
+    assert has_solution([circle, (y - 1, ">=")]) is Verdict.HOLDS
+    assert has_solution([circle, (y - 1 - fmpq(1, 10**12), ">=")]) is Verdict.FAILS
 
 
 def test_no_time_gives_no_answer():
-    assert is_satisfiable([(x**2 + y**2 + 1, "==")], seconds=0) is None
+    assert has_solution([(x**2 + y**2 + 1, "==")], seconds=0) is Verdict.UNKNOWN
 
 
 def test_a_point_in_a_thin_region():

@@ -1,4 +1,4 @@
-"""Signs of expressions in symbolic constants."""
+"""AssumedSigns of expressions in symbolic constants."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -12,7 +12,7 @@ _JUMPS = (sp.Piecewise, sp.Heaviside, sp.sign, sp.floor, sp.ceiling, sp.DiracDel
 _ERROR_MARGIN = 1000
 
 
-class Signs:
+class AssumedSigns:
     """Decides signs of expressions in constants, and records what it had to assume.
 
     A constant with no assumptions of its own is taken to be positive, but only where a sign depends on it.
@@ -25,7 +25,7 @@ class Signs:
         """Return -1, 0 or 1, or None if the sign is undecided."""
         if not value.free_symbols:
             return _sign_by_quadrature(value) if value.has(sp.Integral, sp.Sum) else sign_of(value)
-        if (sign := _evident_sign(value)) is not None:
+        if (sign := sign_of(value)) is not None:
             return sign
         for positive in ((), tuple(sp.ordered(s for s in value.free_symbols if self._may_be_positive(s)))):
             if (sign := self._given(value, positive)) is not None:
@@ -51,7 +51,7 @@ class Signs:
         for factor in sp.Mul.make_args(sp.factor(value)):
             base, power = factor.as_base_exp()
             quotients = [factor, *(sp.cancel(base / known) ** power for known in strict if power.is_Integer)]
-            found = next(filter(None, (_evident_sign(q.xreplace(dummies)) for q in quotients)), None)
+            found = next(filter(None, (sign_of(q.xreplace(dummies)) for q in quotients)), None)
             if found is None:
                 return None
             sign *= found
@@ -64,11 +64,3 @@ def _sign_by_quadrature(value: sp.Expr) -> int | None:
         if abs(estimate.value) > _ERROR_MARGIN * estimate.error:
             return int(sp.sign(estimate.value))
     return None
-
-
-def _evident_sign(value: sp.Expr) -> int | None:
-    if value.is_positive:
-        return 1
-    if value.is_negative:
-        return -1
-    return 0 if value.is_zero or sp.simplify(value) == 0 else None

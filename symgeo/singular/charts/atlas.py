@@ -10,12 +10,12 @@ import sympy as sp
 
 from symgeo.errors import SymgeoError
 from symgeo.singular.charts.chart import Chart
-from symgeo.singular.charts.request import Request
+from symgeo.singular.problem import Problem
 
 
 class Atlas(Protocol):
     @property
-    def request(self) -> Request: ...
+    def problem(self) -> Problem: ...
 
     @property
     def size(self) -> int: ...

@@ -7,12 +7,15 @@ import sympy as sp
 
 from symgeo.errors import SymgeoError
 from symgeo.reading.expressions import read_expressions, read_point, read_symbols, sorted_symbols
+from symgeo.reading.types import PointLike, SymbolsLike
 from symgeo.singular.charts.chart import Chart, fresh_coordinates, plain_chart, within
 
 MAX_VARIABLES = 500
 
 
-def blow_up(variables: Any, centre: Any = None, *, coordinates: Any = None) -> tuple[Chart, ...]:
+def blow_up(
+    variables: SymbolsLike, centre: PointLike | None = None, *, coordinates: SymbolsLike | None = None
+) -> tuple[Chart, ...]:
     """Return the charts of the blow-up of a point or a coordinate subspace.
 
     In the chart of ``w_i``, ``w_i - c_i = u_i`` and ``w_j - c_j = u_i*u_j`` for the other variables of the centre; the

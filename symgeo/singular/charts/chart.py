@@ -10,6 +10,7 @@ import sympy as sp
 from symgeo.display import Displayed, Row
 from symgeo.errors import SymgeoError
 from symgeo.reading.expressions import read_expression, read_symbols, sorted_symbols
+from symgeo.reading.types import ExprLike, SymbolsLike
 from symgeo.runtime.deadline import call_with_limit
 from symgeo.singular.charts.pickling import PicklesAsWritten
 
@@ -63,7 +64,7 @@ class Chart(Displayed, PicklesAsWritten):
     unit: sp.Expr | None = None
 
     @classmethod
-    def from_substitution(cls, substitution: Mapping[Any, Any], coordinates: Any = None) -> "Chart":
+    def from_substitution(cls, substitution: Mapping[Any, ExprLike], coordinates: SymbolsLike | None = None) -> "Chart":
         """Return the chart of ``{variable: expression}``, on all of space.
 
         ``coordinates`` default to the symbols of the expressions, sorted by name.
@@ -87,7 +88,7 @@ class Chart(Displayed, PicklesAsWritten):
             raise SymgeoError("The Jacobian determinant is zero everywhere. Give a change of coordinates.")
         return plain_chart(new, dict(zip(variables, images, strict=True)), jacobian, sp.true)
 
-    def pull_back(self, expression: Any) -> sp.Expr:
+    def pull_back(self, expression: ExprLike) -> sp.Expr:
         """Return ``expression(w(u))``. A polynomial result is factored, so that the divisors show."""
         given = read_expression(expression, self.substitution)
         return call_with_limit(_ALGEBRA_SECONDS, self._factored, substitute(given, self.substitution))

@@ -1,4 +1,4 @@
-"""The standard form of a function K near one of its zeros."""
+"""Watanabe's standard form of a function K near one of its zeros."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -7,18 +7,21 @@ from typing import Any
 import sympy as sp
 
 from symgeo.display import Displayed, Row
+from symgeo.errors import SymgeoError
 from symgeo.reading.expressions import read_timeout
+from symgeo.reading.types import ConstraintsLike, ExprLike, PointLike, SymbolsLike
 from symgeo.runtime.deadline import Deadline, OutOfTime, call_with_limit
 from symgeo.singular.charts.atlas import Atlas, LazyCharts
+from symgeo.singular.charts.blow_up import MAX_VARIABLES
 from symgeo.singular.charts.chart import Chart
 from symgeo.singular.charts.pickling import PicklesAsWritten
 from symgeo.singular.charts.recheck import least_ratio, passes_substitution
 from symgeo.singular.charts.regular.inert import with_inert_constants
 from symgeo.singular.charts.regular.quadratic import place, promised_atlas, regular_atlas
-from symgeo.singular.charts.request import Request, read_request
 from symgeo.singular.charts.resolution.atlas import singular_atlas
 from symgeo.singular.charts.resolution.germ import ForeignConstant
 from symgeo.singular.charts.resolution.sheared import ShearedAtlas, find_shear
+from symgeo.singular.problem import LossLike, Problem, read_problem
 
 _MAX_EAGER = 24
 _MAX_SHOWN = 6
@@ -78,9 +81,9 @@ class StandardForm(Displayed, PicklesAsWritten):
 
     def _holds(self) -> bool:
         atlas, claim = self._atlas, (self.learning_coefficient, self.multiplicity)
-        request = atlas.request
+        problem = atlas.problem
         stated = (self.function, self.variables, self.prior, self.centre, self.assumptions)
-        if stated != (request.function, request.variables, request.prior, request.point, request.assumptions):
+        if stated != (problem.function, problem.variables, problem.prior, problem.point, problem.assumptions):
             return False
         if not atlas.is_sound() or claim != atlas.threshold() or self.region != atlas.region():
             return False
@@ -117,12 +120,12 @@ class StandardForm(Displayed, PicklesAsWritten):
 
 
 def standard_form(
-    K: Any,
-    variables: Any = None,
+    K: LossLike,
+    variables: SymbolsLike | None = None,
     *,
-    prior: Any = 1,
-    at: Any = None,
-    constraints: Any = (),
+    prior: ExprLike = 1,
+    at: PointLike | None = None,
+    constraints: ConstraintsLike = (),
     timeout: float | None = 60,
 ) -> StandardForm:
     """Return charts in which K is a monomial times a unit, and the learning coefficient that they show.
@@ -165,7 +168,7 @@ def standard_form(
     """
     seconds = read_timeout(timeout)
     deadline = Deadline(seconds)
-    return _within_limit(seconds, lambda: _resolve(read_request(K, variables, prior, at, constraints), deadline))
+    return _within_limit(seconds, lambda: _resolve(read_problem(K, variables, prior, at, constraints), deadline))
 
 
 def regular_form(
@@ -179,8 +182,8 @@ def regular_form(
 ) -> StandardForm:
     """Return the form of a K that the caller knows to be analytic, with a zero minimum and a definite Hessian."""
     K, hessian = with_inert_constants(K), with_inert_constants(hessian)
-    request = Request(K, tuple(centre), centre, sp.sympify(prior, strict=True), assumptions=tuple(assumptions))
-    return _within_limit(read_timeout(timeout), lambda: _form_of(promised_atlas(request, centre, hessian)))
+    problem = Problem(K, tuple(centre), centre, sp.sympify(prior, strict=True), assumptions=tuple(assumptions))
+    return _within_limit(read_timeout(timeout), lambda: _form_of(promised_atlas(problem, centre, hessian)))
 
 
 def _within_limit(seconds: float, work: Callable[[], StandardForm]) -> StandardForm:
@@ -193,27 +196,31 @@ def _within_limit(seconds: float, work: Callable[[], StandardForm]) -> StandardF
         ) from None
 
 
-def _resolve(request: Request, deadline: Deadline) -> StandardForm:
-    request = place(request)
+def _resolve(problem: Problem, deadline: Deadline) -> StandardForm:
+    if (count := len(problem.variables)) > MAX_VARIABLES:
+        raise SymgeoError(f"K has {count} variables, and the limit is {MAX_VARIABLES}. Call learning_coefficient.")
+    if problem.function.free_symbols.isdisjoint(problem.variables):
+        raise SymgeoError(f"K = {problem.function} depends on no variable. Check K, and variables= if you gave it.")
+    problem = place(problem)
     try:
-        return _form_of(regular_atlas(request) or singular_atlas(request, deadline))
+        return _form_of(regular_atlas(problem) or singular_atlas(problem, deadline))
     except ForeignConstant:
-        if (shear := find_shear(request)) is None:
+        if (shear := find_shear(problem)) is None:
             raise
-    inner = singular_atlas(shear.request, deadline)
-    return _form_of(ShearedAtlas(replace(request, assumptions=inner.request.assumptions), shear, inner))
+    inner = singular_atlas(shear.problem, deadline)
+    return _form_of(ShearedAtlas(replace(problem, assumptions=inner.problem.assumptions), shear, inner))
 
 
 def _form_of(atlas: Atlas) -> StandardForm:
-    request, charts = atlas.request, LazyCharts(atlas)
+    problem, charts = atlas.problem, LazyCharts(atlas)
     return StandardForm(
         *atlas.threshold(),
         charts=tuple(charts) if atlas.size <= _MAX_EAGER and atlas.is_cheap else charts,
-        function=request.function,
-        variables=request.variables,
-        prior=request.prior,
-        centre=request.point,
+        function=problem.function,
+        variables=problem.variables,
+        prior=problem.prior,
+        centre=problem.point,
         region=atlas.region(),
-        assumptions=request.assumptions,
+        assumptions=problem.assumptions,
         _atlas=atlas,
     )

@@ -12,12 +12,12 @@ from sympy.printing.str import StrPrinter
 from symgeo.algebra.numberfields import MAX_FIELD_DEGREE
 from symgeo.errors import SymgeoError
 from symgeo.reading.expressions import read_expression, read_symbols
-from symgeo.singular.coefficient.formulation.nodes import Posing
+from symgeo.singular.coefficient.formulation.nodes import LocalExpansion
 from symgeo.singular.coefficient.proof.node import NodeText
 from symgeo.singular.coefficient.proof.poles import Bounds, Pole
+from symgeo.singular.coefficient.proof.statement import MAX_VARIABLES, Statement
 from symgeo.singular.coefficient.proof.steps import Step
-from symgeo.singular.coefficient.record import Entry, Record, RootEntry
-from symgeo.singular.problem import MAX_VARIABLES, Statement
+from symgeo.singular.coefficient.record import Entry, ProofRecord, RootEntry
 
 FORMAT, VERSION = "symgeo learning coefficient", 1
 
@@ -59,7 +59,7 @@ def _pole_data(pole: Pole) -> list[Any]:
     return [str(pole.value) if pole.is_finite else "oo", pole.multiplicity]
 
 
-def write(record: Record) -> str:
+def write(record: ProofRecord) -> str:
     """Return JSON text with one step on each line."""
     outcome = record.conclusion()
     head = {
@@ -106,7 +106,7 @@ def _entry_data(entry: Entry) -> dict[str, Any]:
     }
 
 
-def read(data: Any) -> Record:
+def read(data: Any) -> ProofRecord:
     """Return the record that parsed JSON describes, without the names and origins that only a replay gives."""
     if not isinstance(data, dict) or data.get("format") != FORMAT:
         raise BadCertificate("it was not written by LearningCoefficient.certificate()")
@@ -114,9 +114,9 @@ def read(data: Any) -> Record:
         raise BadCertificate(f"this symgeo reads version {VERSION} only; a newer release may read it")
     entries = tuple(_read_entry(step) for step in _field(data, "steps", list))
     roots = tuple(RootEntry(_field(r, "role", str), _field(r, "step", int), ()) for r in _field(data, "roots", list))
-    return Record(
+    return ProofRecord(
         _read_statement(_field(data, "problem", dict)),
-        Posing(_field(data, "order", int), *(tuple(_items(data, key, str)) for key in ("inner", "images"))),
+        LocalExpansion(_field(data, "order", int), *(tuple(_items(data, key, str)) for key in ("inner", "images"))),
         _frozen(_field(data, "squares", list)),
         roots,
         entries,
@@ -183,7 +183,9 @@ def _read_statement(data: dict[str, Any]) -> Statement:
         return tuple(map(expression, _items(data, key, str)))
 
     point = None if data.get("at") == "global" else expressions("at")
-    if point is not None and (len(point) != len(variables) or any(value.free_symbols for value in point)):
+    if point is not None and (
+        len(point) != len(variables) or sp.Tuple(*point).free_symbols & set(plain[: len(variables) + len(unknowns)])
+    ):
         raise BadCertificate("'at' must give a number for each variable")
     listed = isinstance(data.get("K"), list) and data["K"]
     return Statement(

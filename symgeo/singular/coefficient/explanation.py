@@ -8,8 +8,9 @@ import sympy as sp
 
 from symgeo.display import latex, latex_text
 from symgeo.singular.coefficient.formulation.nodes import K
+from symgeo.singular.coefficient.formulation.stating import place_of
 from symgeo.singular.coefficient.proof.node import FUNCTION, ROOT, NodeText
-from symgeo.singular.coefficient.record import Record
+from symgeo.singular.coefficient.record import ProofRecord
 from symgeo.singular.coefficient.wording import Line, Wording, as_number, describe_bounds, listed
 
 _LEGEND = (
@@ -42,7 +43,7 @@ class LatexExplanation(Explanation):
         return f"$\\displaystyle {self}$"
 
 
-def proof_tree(record: Record) -> ProofStep:
+def proof_tree(record: ProofRecord) -> ProofStep:
     steps: dict[int, ProofStep] = {}
     for index, entry in reversed(list(enumerate(record.entries))):
         lower, upper = entry.bounds
@@ -54,7 +55,7 @@ def proof_tree(record: Record) -> ProofStep:
     return steps[record.roots[0].entry]
 
 
-def explain(record: Record, as_latex: bool, max_steps: int) -> Explanation:
+def explain(record: ProofRecord, as_latex: bool, max_steps: int) -> Explanation:
     lines = [*((0, line) for line in _preamble(record)), *_steps(record, max_steps)]
     if not as_latex:
         texts = ("  " * depth + "".join(map(str, line)) for depth, line in lines)
@@ -76,11 +77,11 @@ def _short(expression: sp.Expr) -> str | sp.Expr:
     return expression if nodes <= _MAX_OPERATIONS else f"(an expression of {nodes} parts)"
 
 
-def _preamble(record: Record) -> Iterator[Line]:
+def _preamble(record: ProofRecord) -> Iterator[Line]:
     statement = record.statement
     lead = "K is the sum of the squares of " if isinstance(statement.function, tuple) else "K = "
     yield [lead, *listed(map(_short, statement.summands))]
-    yield ["in ", *listed(statement.variables), f", at {statement.place()}"]
+    yield ["in ", *listed(statement.variables), f", at {place_of(statement)}"]
     if statement.prior != 1:
         yield ["with the prior ", _short(statement.prior)]
     if statement.constraints:
@@ -111,7 +112,7 @@ def _named(node: NodeText, inherited: Sequence[str]) -> list[str]:
     return names
 
 
-def _steps(record: Record, max_steps: int) -> Iterator[tuple[int, Line]]:
+def _steps(record: ProofRecord, max_steps: int) -> Iterator[tuple[int, Line]]:
     numbers: dict[int, int] = {}
     stack: list[tuple[int, Line, int, Sequence[str]]] = [
         (0, [] if root.role == K else [root.role], root.entry, root.names) for root in reversed(record.roots)

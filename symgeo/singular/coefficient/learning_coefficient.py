@@ -7,26 +7,29 @@ import sympy as sp
 
 from symgeo.errors import SymgeoError, SymgeoWarning
 from symgeo.reading.expressions import read_timeout
+from symgeo.reading.types import ConstraintsLike, ExprLike, PointLike, SymbolsLike
 from symgeo.runtime.deadline import Deadline, call_with_limit
 from symgeo.runtime.progress import progress_bar
 from symgeo.singular.coefficient.formulation.nodes import K_NEGATIVE
+from symgeo.singular.coefficient.formulation.stating import place_of, statement_of
 from symgeo.singular.coefficient.proof.poles import EMPTY, Bounds
+from symgeo.singular.coefficient.proof.statement import Statement
 from symgeo.singular.coefficient.result import LearningCoefficient, result_of
 from symgeo.singular.coefficient.search.driver import Driver, Formulation
 from symgeo.singular.coefficient.witness import negative_point
-from symgeo.singular.problem import Statement, describe_briefly, read_statement
+from symgeo.singular.problem import LossLike, describe_briefly, read_problem
 
 _READING_SECONDS = 15
 _WITNESS_SECONDS = 10
 
 
 def learning_coefficient(
-    K: Any,
-    variables: Any = None,
+    K: LossLike,
+    variables: SymbolsLike | None = None,
     *,
-    prior: Any = 1,
-    at: Any = None,
-    constraints: Any = (),
+    prior: ExprLike = 1,
+    at: PointLike | None = None,
+    constraints: ConstraintsLike = (),
     timeout: float | None = 60,
     progress: bool | None = False,
 ) -> LearningCoefficient:
@@ -34,16 +37,17 @@ def learning_coefficient(
 
     They are the numbers lambda and m for which the prior volume of ``K < t`` near the point is of order
     ``t**lambda * log(1/t)**(m - 1)``. In a chart where ``K = prod u**(2k)`` and the volume is ``prod |u|**h du``,
-    ``lambda = min (h + 1)/(2k)``; so d independent squares give d/2.
+    ``lambda = min (h + 1)/(2k)``; so d independent squares give d/2 (Watanabe, *Algebraic Geometry and Statistical
+    Learning Theory*).
 
     A value is returned only when it is proved. Otherwise the result holds proved bounds, and a SymgeoWarning says
     why. Ctrl-C also returns the bounds so far.
 
     Parameters
     ----------
-    K : expression, or list of expressions
+    K : expression, list of expressions, or matrix
         A non-negative function that is analytic at the point. A list stands for the sum of the squares of its
-        members. Squares left unexpanded are solved faster.
+        members, and a symmetric matrix ``A`` for ``w.T*A*w``. Squares left unexpanded are solved faster.
     variables : list of symbols or names, optional
         The parameters; by default every symbol, sorted by name. Other symbols are constants.
     prior : expression, optional
@@ -88,12 +92,12 @@ def warn_if_inexact(result: LearningCoefficient) -> None:
 
 
 def resolve(
-    K: Any,
-    variables: Any = None,
+    K: LossLike,
+    variables: SymbolsLike | None = None,
     *,
-    prior: Any = 1,
-    at: Any = None,
-    constraints: Any = (),
+    prior: ExprLike = 1,
+    at: PointLike | None = None,
+    constraints: ConstraintsLike = (),
     timeout: float | None = 60,
     tail: Any = (),
     unknowns: Any = (),
@@ -102,8 +106,10 @@ def resolve(
     """Do the work of `learning_coefficient` without warning. See `Statement` for `tail` and `unknowns`."""
     seconds = read_timeout(timeout)
     deadline = Deadline(seconds)
-    arguments = K, variables, prior, at, constraints, tail, unknowns
-    statement = call_with_limit(max(seconds, _READING_SECONDS), read_statement, *arguments)
+    statement = call_with_limit(
+        max(seconds, _READING_SECONDS),
+        lambda: statement_of(read_problem(K, variables, prior, at, constraints, unknowns), tail, unknowns),
+    )
     interrupted = False
     with progress_bar(progress, desc="Resolving", unit=" nodes") as bar:
 
@@ -134,22 +140,22 @@ def _refuse_if_undefined(statement: Statement, attempt: Formulation) -> None:
         raise SymgeoError(_negative_message(statement, role, attempt.posing.order))
     lower = attempt.conclusion().bounds.lower
     if lower == EMPTY and statement.constraints:
-        where = "" if statement.point is None else f" near {statement.place()}"
+        where = "" if statement.point is None else f" near {place_of(statement)}"
         raise SymgeoError(f"The constraints leave a region of no volume{where}. Check the inequalities.")
     if not lower.is_finite:
         if statement.point is not None:
-            raise SymgeoError(f"K is not 0 at {statement.place()}. Pass a zero of K as at=, or at='global'.")
+            raise SymgeoError(f"K is not 0 at {place_of(statement)}. Pass a zero of K as at=, or at='global'.")
         region = " that the constraints allow" if statement.constraints else ""
         raise SymgeoError(f"K has no real zero{region}. Subtract its minimum, so that it vanishes somewhere.")
 
 
 def _negative_message(statement: Statement, role: str, order: int) -> str:
     subject, expression = ("K", statement.summands[0]) if role == K_NEGATIVE else ("The prior", statement.prior)
-    where = "somewhere" if statement.point is None else f"arbitrarily near {statement.place()}"
+    where = "somewhere" if statement.point is None else f"arbitrarily near {place_of(statement)}"
     advice = "Square it, use Abs, or restrict the region with constraints=."
     try:
         found = call_with_limit(_WITNESS_SECONDS, negative_point, statement, expression, order)
-    except SymgeoError:
+    except SymgeoError:  # with or without a point to show, the call is refused
         found = None
     if found is None:
         return f"{subject} is negative, or takes a root of a negative number, {where}. {advice}"

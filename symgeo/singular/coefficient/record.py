@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from symgeo.singular.coefficient.formulation.nodes import Conclusion, Posing, conclusion
+from symgeo.singular.coefficient.formulation.nodes import Conclusion, LocalExpansion, conclusion
 from symgeo.singular.coefficient.proof.node import NodeText
 from symgeo.singular.coefficient.proof.poles import Bounds
+from symgeo.singular.coefficient.proof.statement import Statement
 from symgeo.singular.coefficient.proof.steps import Step
-from symgeo.singular.problem import Statement
 
 # A polynomial, and the weights and roots of the squares that sum to it.
 SquaresText = tuple[str, tuple[tuple[str, str], ...]]
@@ -39,11 +39,11 @@ class RootEntry(NamedTuple):
     names: tuple[str, ...]
 
 
-class Record(NamedTuple):
+class ProofRecord(NamedTuple):
     """All that is needed to replay a proof."""
 
     statement: Statement
-    posing: Posing
+    posing: LocalExpansion
     squares: tuple[SquaresText, ...]
     roots: tuple[RootEntry, ...]
     entries: tuple[Entry, ...]

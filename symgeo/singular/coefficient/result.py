@@ -10,7 +10,7 @@ from symgeo.errors import SymgeoError
 from symgeo.singular.coefficient import certificate, explanation
 from symgeo.singular.coefficient.explanation import ProofStep
 from symgeo.singular.coefficient.formulation.nodes import K_NEGATIVE
-from symgeo.singular.coefficient.record import Record
+from symgeo.singular.coefficient.record import ProofRecord
 from symgeo.singular.coefficient.wording import as_number
 
 
@@ -47,7 +47,7 @@ class LearningCoefficient(Displayed):
     bounds: tuple[sp.Expr, sp.Expr]
     notes: tuple[str, ...] = ()
     interrupted: bool = False
-    _record: Record | None = field(default=None, compare=False)
+    _record: ProofRecord | None = field(default=None, compare=False)
 
     @property
     def exact(self) -> bool:
@@ -86,13 +86,13 @@ class LearningCoefficient(Displayed):
         ]
         return [*rows, Row("notes", " ".join(self.notes))] if self.notes else rows
 
-    def _proof(self) -> Record:
+    def _proof(self) -> ProofRecord:
         if self._record is None:
             raise SymgeoError("This result has no proof, because the search never began. Allow a longer timeout.")
         return self._record
 
 
-def result_of(record: Record, reason: str = "", interrupted: bool = False) -> LearningCoefficient:
+def result_of(record: ProofRecord, reason: str = "", interrupted: bool = False) -> LearningCoefficient:
     """Return what a record proves. `reason` says why the search stopped, in case that was too early."""
     outcome = record.conclusion()
     lower, upper = outcome.bounds

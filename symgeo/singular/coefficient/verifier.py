@@ -13,13 +13,13 @@ from symgeo.errors import SymgeoError
 from symgeo.reading.expressions import read_timeout
 from symgeo.runtime.deadline import Deadline, OutOfTime, call_with_limit
 from symgeo.singular.coefficient.certificate import BadCertificate, claim_of, read, read_fraction
-from symgeo.singular.coefficient.formulation.magnitude import Squares
+from symgeo.singular.coefficient.formulation.magnitude import SumOfSquares
 from symgeo.singular.coefficient.formulation.nodes import pose
 from symgeo.singular.coefficient.proof.blow_ups import MAX_ORDER
 from symgeo.singular.coefficient.proof.node import Node
 from symgeo.singular.coefficient.proof.rules import LEAVES, bound_leaf, reduce_node
 from symgeo.singular.coefficient.proof.steps import read_polynomial, require
-from symgeo.singular.coefficient.record import Entry, Record
+from symgeo.singular.coefficient.record import Entry, ProofRecord
 from symgeo.singular.coefficient.result import LearningCoefficient, result_of
 
 MAX_CERTIFICATE_BYTES = 500_000_000
@@ -82,13 +82,13 @@ def _parsed(certificate: Any) -> Any:
         raise BadCertificate("it is not JSON. To name a file, pass a pathlib.Path") from None
 
 
-def _replay(data: Any, deadline: Deadline) -> Record:
+def _replay(data: Any, deadline: Deadline) -> ProofRecord:
     record = read(data)
     if not 3 <= record.posing.order <= MAX_ORDER:
         raise BadCertificate(f"the order of its series must be from 3 to {MAX_ORDER}")
     listed = dict(record.squares)
 
-    def find_squares(poly: fmpq_mpoly) -> Squares | None:
+    def find_squares(poly: fmpq_mpoly) -> SumOfSquares | None:
         size, found = poly.context().nvars(), listed.get(str(poly))
         return found and [(rational(read_fraction(c)), read_polynomial(f, size)) for c, f in found]  # type: ignore[return-value]
 
@@ -114,7 +114,7 @@ def _replay(data: Any, deadline: Deadline) -> Record:
     return record._replace(roots=roots, entries=tuple(entries))
 
 
-def _assign(nodes: dict[int, Node], record: Record, index: int, node: Node, parent: int) -> None:
+def _assign(nodes: dict[int, Node], record: ProofRecord, index: int, node: Node, parent: int) -> None:
     """Check that a step is about `node`. It must come after its parent, so that no proof leans on itself."""
     source = "the problem" if parent < 0 else f"step {parent}"
     if not parent < index < len(record.entries):
@@ -124,7 +124,7 @@ def _assign(nodes: dict[int, Node], record: Record, index: int, node: Node, pare
     nodes[index] = node
 
 
-def _check(nodes: dict[int, Node], record: Record, index: int, deadline: Deadline) -> Entry:
+def _check(nodes: dict[int, Node], record: ProofRecord, index: int, deadline: Deadline) -> Entry:
     node, entry = nodes.pop(index), record.entries[index]
     if entry.step.rule in LEAVES:
         require(not entry.children, "a leaf has no children")

@@ -16,10 +16,10 @@ from symgeo.reading.expressions import read_conditions, read_timeout
 from symgeo.reading.types import ConstraintsLike, ExprLike, PointLike, SymbolsLike
 from symgeo.runtime.deadline import OutOfTime, call_with_limit
 from symgeo.runtime.progress import progress_bar
-from symgeo.singular.charts.request import read_request
 from symgeo.singular.from_model.true_point import read_model_at_truth
 from symgeo.singular.monte_carlo.targets import FormulaTarget, ModelTarget
 from symgeo.singular.monte_carlo.tempering import GROUPS, LAST_LOG_N, Floats, Population, Stage, Target
+from symgeo.singular.problem import read_problem
 
 _MAX_PARTICLES = 100_000
 _START_ROUNDS = 300
@@ -155,7 +155,7 @@ def _check_options(radius: Any, particles: Any, seed: Any) -> None:
 
 
 def _of_formula(K: Any, variables: Any, prior: Any, at: Any, constraints: Any, radius: Any) -> Target:
-    request = read_request(K, variables, prior, at, constraints)
+    request = read_problem(K, variables, prior, at, constraints)
     if constants := [symbol.name for symbol in request.symbols if symbol not in request.variables]:
         raise SymgeoError(
             f"Sampling needs numbers for {', '.join(constants)}. Put them in, or list them in variables=."

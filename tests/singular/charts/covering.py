@@ -5,7 +5,7 @@ import random
 import mpmath
 import sympy as sp
 
-from symgeo.singular.charts.proof.maps import Monomial, Root, Shear
+from symgeo.singular.charts.proof.maps import MonomialMap, Root, Shear
 from symgeo.singular.charts.recheck import Evaluator
 
 
@@ -26,7 +26,7 @@ def _at(poly, point, context):
 def _forward(change, point, context):
     """Return the new coordinates of a point, or None if it has none."""
     new = list(point)
-    if isinstance(change, Monomial):
+    if isinstance(change, MonomialMap):
         weight, pivot = change.weights[change.pivot], change.sign * point[change.pivot]
         if weight % 2 == 0 and pivot < 0:
             return None

@@ -9,6 +9,7 @@ from symgeo.singular.charts.proof import stratum
 from symgeo.singular.charts.proof.blow_ups import BlowUp
 from symgeo.singular.charts.proof.tree import Plan
 from symgeo.singular.charts.recheck import passes_substitution
+from symgeo.verdict import Verdict
 
 
 @pytest.fixture(scope="module", params=["x^2 + x*y + y^2", "(x^2 - y^3)^2"])
@@ -72,7 +73,7 @@ def test_the_replay_rejects_a_false_diagonal():
 
 def test_an_undecided_question_is_not_reported_as_a_failure(monkeypatch):
     form = standard_form("x^4*y^2 + x^2*y^4 - 3*x^2*y^2 + 1", at="global")
-    monkeypatch.setattr(stratum, "is_satisfiable", lambda conditions: None)
+    monkeypatch.setattr(stratum, "has_solution", lambda conditions: Verdict.UNKNOWN)
     stratum._decided.cache_clear()
     with pytest.raises(SymgeoError, match="could not decide"):
         form.verify()

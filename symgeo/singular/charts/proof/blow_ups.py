@@ -11,43 +11,43 @@ from flint import fmpq, fmpq_mpoly, fmpq_poly
 
 from symgeo.algebra.numberfields import adjoin_roots, as_univariate, evaluate
 from symgeo.algebra.polynomials import coefficients_in, exponents, factors, multiply_all, ring, variables_of
-from symgeo.singular.charts.proof.field import Field
-from symgeo.singular.charts.proof.maps import Map, Monomial, Root, Shear
+from symgeo.singular.charts.proof.field import NumberField
+from symgeo.singular.charts.proof.maps import Map, MonomialMap, Root, Shear
 from symgeo.singular.charts.proof.patch import Factor, Patch
 from symgeo.singular.charts.proof.stratum import Stratum, Stuck
 
 Terms = tuple[tuple[tuple[int, ...], int, int], ...]
 
 
-class Branch(NamedTuple):
+class PatchBranch(NamedTuple):
     map: Map
     patch: Patch
 
 
-class Step:
-    def branches(self, patch: Patch) -> list[Branch]:
+class PatchStep:
+    def branches(self, patch: Patch) -> list[PatchBranch]:
         raise NotImplementedError
 
-    def take(self, patch: Patch) -> list[Branch]:
+    def take(self, patch: Patch) -> list[PatchBranch]:
         """Return the simplified patches that this step covers a patch with, or raise Stuck."""
         require(not patch.openings)
-        return [Branch(change, child.simplified()) for change, child in self.branches(replace(patch, dropped=()))]
+        return [PatchBranch(change, child.simplified()) for change, child in self.branches(replace(patch, dropped=()))]
 
 
 @dataclass(frozen=True)
-class BlowUp(Step):
+class BlowUp(PatchStep):
     """Blow up near coordinates, with weights. In each chart the earlier ratios are near and the later ones free."""
 
     centre: tuple[tuple[int, int], ...]
 
-    def branches(self, patch: Patch) -> list[Branch]:
+    def branches(self, patch: Patch) -> list[PatchBranch]:
         weights, stratum = dict(self.centre), patch.stratum
         require(len(weights) == len(self.centre) > 1 and min(weights.values()) > 0)
         require(all(index in stratum.near and index < stratum.dimension for index in weights))
-        maps = [Monomial(weights, pivot, sign) for pivot in weights for sign in (1, -1)[: 2 - weights[pivot] % 2]]
-        return [Branch(chart, self._chart(patch, chart)) for chart in maps]
+        maps = [MonomialMap(weights, pivot, sign) for pivot in weights for sign in (1, -1)[: 2 - weights[pivot] % 2]]
+        return [PatchBranch(chart, self._chart(patch, chart)) for chart in maps]
 
-    def _chart(self, patch: Patch, chart: Monomial) -> Patch:
+    def _chart(self, patch: Patch, chart: MonomialMap) -> Patch:
         order, stratum = list(chart.weights), patch.stratum
         kept = [index for index in stratum.near if index == chart.pivot or index not in order]
         stratum = replace(
@@ -63,7 +63,7 @@ class BlowUp(Step):
 
 
 @dataclass(frozen=True)
-class OnPolynomial(Step):
+class OnPolynomial(PatchStep):
     """A step that is given by a polynomial, and the coordinate that it replaces."""
 
     index: int
@@ -87,17 +87,17 @@ class Straighten(OnPolynomial):
     Its derivative must be a unit. Unless it is linear, nothing else may hold the old coordinate.
     """
 
-    def branches(self, patch: Patch) -> list[Branch]:
+    def branches(self, patch: Patch) -> list[PatchBranch]:
         stratum, poly = patch.stratum, self.poly(patch.stratum)
         require(self.index in stratum.near and stratum.restrict(poly).is_zero())
         require(stratum.is_unit(poly.derivative(self.index)))
         used = {*stratum.coordinates_of(poly), *stratum.hidden_in(poly)}
         stratum = replace(stratum, depends=tuple(s | used if self.index in s else s for s in stratum.depends))
         if poly.degrees()[self.index] > 1:
-            return [Branch(Root(self.index, poly), renamed(patch, stratum, self.index, poly))]
+            return [PatchBranch(Root(self.index, poly), renamed(patch, stratum, self.index, poly))]
         offset, slope = coefficients_in(poly, self.index)
         shear = Shear(self.index, slope, offset, stratum.numbers, stratum.numbers)
-        return [Branch(shear, patch.mapped(shear.image, stratum))]
+        return [PatchBranch(shear, patch.mapped(shear.image, stratum))]
 
 
 class Split(OnPolynomial):
@@ -106,10 +106,10 @@ class Split(OnPolynomial):
     The polynomial must be linear in one coordinate with a unit slope, or rational in that coordinate alone.
     """
 
-    def branches(self, patch: Patch) -> list[Branch]:
+    def branches(self, patch: Patch) -> list[PatchBranch]:
         stratum, poly = patch.stratum, self.poly(patch.stratum)
         require(stratum.restrict(poly) == poly)
-        rest = Branch(None, replace(patch, stratum=stratum.knowing([poly])))
+        rest = PatchBranch(None, replace(patch, stratum=stratum.knowing([poly])))
         return [*(self._on_zeros(patch, shear) for shear in self._shears(poly, stratum)), rest]
 
     def _shears(self, poly: fmpq_mpoly, stratum: Stratum) -> list[Shear]:
@@ -122,16 +122,16 @@ class Split(OnPolynomial):
         shears = []
         for root, *images in adjoin_roots(old.root, [fmpq_poly([c]) for c in as_univariate(poly, self.index).coeffs()]):
             embedding, value = (evaluate(image, stratum.variable(size - 1)) for image in images)
-            shears.append(Shear(self.index, ring(size).constant(1), -value, Field(root), old, embedding))
+            shears.append(Shear(self.index, ring(size).constant(1), -value, NumberField(root), old, embedding))
         require(shears)
         return shears
 
-    def _on_zeros(self, patch: Patch, shear: Shear) -> Branch:
+    def _on_zeros(self, patch: Patch, shear: Shear) -> PatchBranch:
         old = patch.stratum
         stratum = replace(old, near=(*old.near, self.index), facts=(), numbers=shear.numbers)
         used = {*old.coordinates_of(shear.slope), *old.coordinates_of(shear.offset)}
         stratum = replace(stratum, depends=tuple(s | used if self.index in s else s for s in old.depends))
-        return Branch(shear, patch.mapped(shear.image, stratum.knowing(shear.cleared(f)[0] for f in old.facts)))
+        return PatchBranch(shear, patch.mapped(shear.image, stratum.knowing(shear.cleared(f)[0] for f in old.facts)))
 
 
 def renamed(

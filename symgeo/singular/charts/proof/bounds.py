@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from flint import fmpq, fmpq_mpoly
 
-from symgeo.algebra.numberfields import as_univariate
+from symgeo.algebra.numberfields import as_univariate, complex_roots
 from symgeo.algebra.polynomials import exponents, factors, variables_of
 from symgeo.singular.charts.proof.stratum import Stratum, Stuck, decide, is_definite
 
@@ -105,5 +105,5 @@ class Extent:
 
 def distance_floor(monic: fmpq_mpoly, index: int, radius: int) -> int:
     """Bound a monic polynomial in one variable from below, at real points ``2**radius`` or more from its real roots."""
-    roots = as_univariate(monic, index).complex_roots()
+    roots = complex_roots(as_univariate(monic, index))
     return sum(n * (radius if r.imag.is_zero() else floor_log(r.imag.abs_lower().fmpq())) for r, n in roots)

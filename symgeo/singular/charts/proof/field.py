@@ -14,7 +14,7 @@ _ACCURACY = fmpq(1, 2**200)
 
 
 @dataclass(frozen=True)
-class Field:
+class NumberField:
     root: RealRoot = RATIONALS
 
     @property

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 from flint import fmpq, fmpq_mpoly, fmpq_poly
 
-from symgeo.algebra.numberfields import as_univariate
+from symgeo.algebra.numberfields import as_univariate, isolated_real_roots
 from symgeo.algebra.polynomials import coefficients_in, factors, ring, variables_of, widen
 from symgeo.algebra.realzeros import Condition
-from symgeo.singular.charts.proof.blow_ups import Branch, OnPolynomial, renamed, require
+from symgeo.singular.charts.proof.blow_ups import OnPolynomial, PatchBranch, renamed, require
 from symgeo.singular.charts.proof.maps import Root
 from symgeo.singular.charts.proof.patch import Patch
 from symgeo.singular.charts.proof.stratum import Stratum
@@ -23,7 +23,7 @@ class Sheets(OnPolynomial):
     Either it is a quadratic or a binomial whose derivative is a unit, or it is a plane curve whose discriminant is one.
     """
 
-    def branches(self, patch: Patch) -> list[Branch]:
+    def branches(self, patch: Patch) -> list[PatchBranch]:
         stratum, poly = patch.stratum, self.poly(patch.stratum)
         require(self.index in stratum.free and stratum.is_unit(coefficients_in(poly, self.index)[-1]))
         moving = [fact for fact in stratum.facts if fact.degrees()[self.index] > 0]
@@ -38,10 +38,10 @@ class Sheets(OnPolynomial):
         require(roots and all(map(on_sheet.is_unit, resultants)))
         sheet = replace(renamed(patch, on_sheet, self.index, poly, others), dropped=resultants)
         sheets = [
-            Branch(root, replace(sheet, openings=tuple(_on_stratum([*apart, *openings], stratum))))
+            PatchBranch(root, replace(sheet, openings=tuple(_on_stratum([*apart, *openings], stratum))))
             for root, openings in roots
         ]
-        return [*sheets, Branch(None, replace(patch, stratum=stratum.knowing([poly])))]
+        return [*sheets, PatchBranch(None, replace(patch, stratum=stratum.knowing([poly])))]
 
     def _radicals(self, poly: fmpq_mpoly) -> list[tuple[Root, list[Condition]]]:
         constant, linear, *_, leading = coefficients = coefficients_in(poly, self.index)
@@ -85,9 +85,7 @@ def _on_stratum(conditions: list[Condition], stratum: Stratum) -> list[Condition
 
 def _root_intervals(poly: fmpq_poly) -> list[tuple[fmpq, fmpq]]:
     """Return disjoint intervals around the distinct real roots, from the left."""
-    squarefree = poly // poly.gcd(poly.derivative())
-    balls = [root.real for root, _ in squarefree.complex_roots() if root.imag.is_zero()]
-    return sorted((ball.mid().fmpq() - ball.rad().fmpq(), ball.mid().fmpq() + ball.rad().fmpq()) for ball in balls)
+    return [(x.mid().fmpq() - x.rad().fmpq(), x.mid().fmpq() + x.rad().fmpq()) for x in isolated_real_roots(poly)]
 
 
 def _gaps(poly: fmpq_poly) -> list[tuple[fmpq, fmpq]]:

@@ -9,8 +9,9 @@ from flint import fmpq, fmpq_mpoly
 
 from symgeo.algebra.numberfields import as_univariate, real_roots
 from symgeo.algebra.polynomials import exponents, factors, ring, variables_of
-from symgeo.algebra.realzeros import Condition, find_point, is_satisfiable, sample_points
-from symgeo.singular.charts.proof.field import Field
+from symgeo.algebra.realzeros import Condition, find_point, has_solution, sample_points
+from symgeo.singular.charts.proof.field import NumberField
+from symgeo.verdict import Verdict
 
 _SIMPLE_VALUES = [fmpq(n, d) for n, d in [(0, 1), (1, 1), (-1, 1), (1, 2), (-1, 2), (2, 1), (-2, 1)]]
 
@@ -33,7 +34,7 @@ class Stratum:
     near: tuple[int, ...]
     depends: tuple[frozenset[int], ...] = ()
     facts: tuple[fmpq_mpoly, ...] = ()
-    numbers: Field = field(default_factory=Field)
+    numbers: NumberField = field(default_factory=NumberField)
 
     @property
     def size(self) -> int:
@@ -56,7 +57,7 @@ class Stratum:
 
     def restrict(self, poly: fmpq_mpoly) -> fmpq_mpoly:
         degrees = poly.degrees()
-        zeros = {index: 0 for index in self.near if degrees[index] > 0}
+        zeros: dict[int | str, int] = {index: 0 for index in self.near if degrees[index] > 0}
         return poly.subs(zeros) if zeros else poly
 
     def knowing(self, polys: Iterable[fmpq_mpoly]) -> "Stratum":
@@ -150,9 +151,9 @@ def count_undecided() -> int:
 
 @lru_cache(maxsize=4096)
 def _decided(question: _Question) -> bool:
-    if (answer := is_satisfiable(question.conditions)) is None:
+    if (answer := has_solution(question.conditions)) is Verdict.UNKNOWN:
         raise Stuck("a question about real zeros is undecided")
-    return answer
+    return answer is Verdict.HOLDS
 
 
 def changes_sign(poly: fmpq_mpoly) -> bool:

@@ -10,19 +10,20 @@ from typing import Any
 
 from flint import fmpq, fmpq_mpoly, fmpq_poly
 
+from symgeo.algebra.numberfields import isolated_real_roots
 from symgeo.algebra.polynomials import coefficients_in
 from symgeo.singular.charts.proof.blow_ups import BlowUp, Split, Straighten
 from symgeo.singular.charts.proof.bounds import Extent, ceil_log, distance_floor, floor_log
-from symgeo.singular.charts.proof.maps import Monomial, Root, Shear
+from symgeo.singular.charts.proof.maps import MonomialMap, Root, Shear
 from symgeo.singular.charts.proof.sheets import Sheets
 from symgeo.singular.charts.proof.stratum import Stuck
-from symgeo.singular.charts.proof.tree import Node
+from symgeo.singular.charts.proof.tree import PatchTree
 
 BORDER = -1
 _MAX_BITS = 10_000
 
 
-def measure(root: Node) -> dict[int, int]:
+def measure(root: PatchTree) -> dict[int, int]:
     """Fill in the radii and cuts of a tree, and return the exponents of the box that it covers."""
     _locate_origins(root)
     ranges = {index: _reach(root, index) for index in range(root.patch.stratum.size - 1)}
@@ -30,7 +31,7 @@ def measure(root: Node) -> dict[int, int]:
     return {**ranges, **root.radii}
 
 
-def _measure(node: Node, extent: Extent) -> None:
+def _measure(node: PatchTree, extent: Extent) -> None:
     node.ranges = extent.ranges
     node.radii = {index: extent.ranges[index] for index in node.patch.stratum.near}
     match node.step:
@@ -46,14 +47,14 @@ def _measure(node: Node, extent: Extent) -> None:
         raise Stuck("the tiles are too small to write down")
 
 
-def _inherit(node: Node, child: Node, excluded: Any) -> None:
+def _inherit(node: PatchTree, child: PatchTree, excluded: Any) -> None:
     for index in node.radii.keys() - excluded:
         node.radii[index] = min(node.radii[index], child.radii[index])
 
 
-def _measure_blow_up(node: Node, extent: Extent, weights: dict[int, int]) -> None:
+def _measure_blow_up(node: PatchTree, extent: Extent, weights: dict[int, int]) -> None:
     """Chart i holds the points at which ``|x_i|**(1/w_i) * 2**cuts[i]`` is the largest."""
-    charts = [(child, child.map.pivot) for child in node.children if isinstance(child.map, Monomial)]
+    charts = [(child, child.map.pivot) for child in node.children if isinstance(child.map, MonomialMap)]
     for pivot in reversed(weights):
         own = [child for child, index in charts if index == pivot]
         needs = [0]
@@ -70,7 +71,7 @@ def _measure_blow_up(node: Node, extent: Extent, weights: dict[int, int]) -> Non
             node.radii[pivot] = min(node.radii[pivot], weights[pivot] * child.radii[pivot])
 
 
-def _measure_straighten(node: Node, extent: Extent, step: Straighten) -> None:
+def _measure_straighten(node: PatchTree, extent: Extent, step: Straighten) -> None:
     (child,), poly = node.children, step.poly(node.patch.stratum)
     _measure(child, Extent(child.patch.stratum, extent.ranges | {step.index: extent.upper(poly)}, extent.floors))
     _inherit(node, child, {step.index})
@@ -78,7 +79,7 @@ def _measure_straighten(node: Node, extent: Extent, step: Straighten) -> None:
     extent.keep_nonzero(node.radii, poly.derivative(step.index))
 
 
-def _measure_split(node: Node, extent: Extent, step: Split | Sheets) -> None:
+def _measure_split(node: PatchTree, extent: Extent, step: Split | Sheets) -> None:
     """The last branch holds the points farther than ``2**cuts[BORDER]`` from the zeros."""
     stratum, (*zeros, rest) = node.patch.stratum, node.children
     poly, known = step.poly(stratum), list(zip(stratum.facts, extent.floors, strict=True))
@@ -110,7 +111,7 @@ def _measure_split(node: Node, extent: Extent, step: Split | Sheets) -> None:
     _inherit(node, rest, ())
 
 
-def _measure_on_zeros(child: Node, parent: Extent, index: int) -> None:
+def _measure_on_zeros(child: PatchTree, parent: Extent, index: int) -> None:
     stratum, change = child.patch.stratum, child.map
     extent = Extent(stratum, parent.ranges | {index: -1})
     known: list[tuple[fmpq_mpoly, int]] = list(zip(parent.stratum.facts, parent.floors, strict=True))
@@ -129,12 +130,12 @@ def _measure_on_zeros(child: Node, parent: Extent, index: int) -> None:
         extent.shrink(child.radii, tail, bound)
 
 
-def _reach(node: Node, index: int) -> int:
+def _reach(node: PatchTree, index: int) -> int:
     """Return a range for a free coordinate that has the origins of the charts well inside it."""
     return max([0, *(ceil_log(origin[index]) + 1 for origin in node.origins if origin[index])])
 
 
-def _locate_origins(node: Node) -> None:
+def _locate_origins(node: PatchTree) -> None:
     """Irrational coordinates are approximated. They only serve to keep each chart's origin inside its own tile."""
     stratum = node.patch.stratum
     if node.leaf is not None and node.leaf.origin is not None:
@@ -145,18 +146,18 @@ def _locate_origins(node: Node) -> None:
     node.origins += map(list, dict.fromkeys(map(tuple, lifted)))
 
 
-def _lifted(child: Node, point: list[Any]) -> list[Any]:
+def _lifted(child: PatchTree, point: list[Any]) -> list[Any]:
     """Map a point of a child's stratum to its parent's."""
     old = [*point[:-1], child.patch.stratum.numbers.approximation]
     match child.map:
-        case Monomial(weights=weights):
+        case MonomialMap(weights=weights):
             return [fmpq(0) if index in weights else value for index, value in enumerate(old)]
         case Shear(index=index, slope=slope, offset=offset, old_numbers=numbers):
             old[index] = -offset(*old) / slope(*old)
             old[-1] = numbers.approximation
         case Root(index=index, poly=poly, kind=kind, sheet=sheet) if kind != "local":
             equation = fmpq_poly([coefficient(*old) for coefficient in coefficients_in(poly, index)])
-            roots = sorted(root.real.mid().fmpq() for root, _ in equation.complex_roots() if root.imag.is_zero())
+            roots = [root.mid().fmpq() for root in isolated_real_roots(equation)]
             is_flipped = equation.degree() == 2 and equation[2] < 0
             old[index] = roots[sheet if kind == "ranked" else -((sheet > 0) != is_flipped)]
     return old

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from symgeo.algebra.newton import Points, minimal_points
-from symgeo.singular.charts.proof.maps import Monomial
+from symgeo.singular.charts.proof.maps import MonomialMap
 
 
 class Principalisation:
@@ -30,7 +30,7 @@ class Principalisation:
                 self._counts[current] = sum(self._counts[child] for child in children)
         return self._counts[wanted]
 
-    def path(self, ideal: Sequence[Sequence[int]], index: int) -> list[Monomial]:
+    def path(self, ideal: Sequence[Sequence[int]], index: int) -> list[MonomialMap]:
         """Return the blow-ups that lead to one chart."""
         path, current = [], _coprime(ideal)
         while len(current) > 1:
@@ -40,7 +40,7 @@ class Principalisation:
                 if index < (size := self.count(child)):
                     break
                 index -= size
-            path.append(Monomial(dict.fromkeys(centre, 1), pivot))
+            path.append(MonomialMap(dict.fromkeys(centre, 1), pivot))
             current = child
         return path
 

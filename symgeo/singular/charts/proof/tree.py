@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from symgeo.singular.charts.proof.blow_ups import Step
+from symgeo.singular.charts.proof.blow_ups import PatchStep
 from symgeo.singular.charts.proof.leaves import Leaf, as_leaf
 from symgeo.singular.charts.proof.maps import Map
 from symgeo.singular.charts.proof.patch import Patch
@@ -16,12 +16,12 @@ from symgeo.singular.charts.proof.toric import Principalisation
 class Plan:
     """A step, and a plan for each patch that it leads to. A leaf has no step."""
 
-    step: Step | None = None
+    step: PatchStep | None = None
     children: tuple["Plan", ...] = ()
 
 
 @dataclass
-class Node:
+class PatchTree:
     """A patch, the map to its parent's coordinates, and the number of charts below it.
 
     `tiles.measure` fills in the rest: `origins` are the origins of those charts in this patch's coordinates. Each
@@ -31,8 +31,8 @@ class Node:
 
     patch: Patch
     map: Map
-    step: Step | None
-    children: list["Node"]
+    step: PatchStep | None
+    children: list["PatchTree"]
     leaf: Leaf | None
     size: int
     origins: list[list[Any]] = field(default_factory=list)
@@ -40,20 +40,20 @@ class Node:
     radii: dict[int, int] = field(default_factory=dict)
     cuts: dict[int, int] = field(default_factory=dict)
 
-    def nodes(self) -> Iterator["Node"]:
+    def nodes(self) -> Iterator["PatchTree"]:
         yield self
         for child in self.children:
             yield from child.nodes()
 
 
-def replay(plan: Plan, patch: Patch, toric: Principalisation, change: Map = None) -> Node:
+def replay(plan: Plan, patch: Patch, toric: Principalisation, change: Map = None) -> PatchTree:
     """Return the tree of patches, or raise Stuck if a step does not apply, a branch is missing or a leaf is false."""
     if plan.step is None:
         if (leaf := as_leaf(patch)) is None:
             raise Stuck("a leaf is not monomial")
-        return Node(patch, change, None, [], leaf, 0 if leaf.origin is None else toric.count(leaf.ideal))
+        return PatchTree(patch, change, None, [], leaf, 0 if leaf.origin is None else toric.count(leaf.ideal))
     branches = plan.step.take(patch)
     if len(branches) != len(plan.children):
         raise Stuck("a branch is missing")
     children = [replay(below, b.patch, toric, b.map) for below, b in zip(plan.children, branches, strict=True)]
-    return Node(patch, change, plan.step, children, None, sum(child.size for child in children))
+    return PatchTree(patch, change, plan.step, children, None, sum(child.size for child in children))

@@ -6,15 +6,15 @@ from dataclasses import dataclass
 import sympy as sp
 
 from symgeo.errors import SymgeoError
-from symgeo.singular.charts.assumed_signs import Signs
+from symgeo.singular.charts.assumed_signs import AssumedSigns
 
-Vector = tuple[sp.Expr, ...]
+Direction = tuple[sp.Expr, ...]
 
 
 class NegativeDirection(Exception):
     """The form is negative along ``direction``."""
 
-    def __init__(self, direction: Vector) -> None:
+    def __init__(self, direction: Direction) -> None:
         self.direction = direction
 
 
@@ -22,8 +22,8 @@ class NegativeDirection(Exception):
 class Diagonal:
     """``basis[i].T * A * basis[j]`` is ``weights[i]`` if ``i == j``, else 0. The basis has determinant 1."""
 
-    basis: tuple[Vector, ...]
-    weights: Vector
+    basis: tuple[Direction, ...]
+    weights: Direction
 
     @property
     def rank(self) -> int:
@@ -35,7 +35,7 @@ class Diagonal:
         return [sp.Add(*(entry * c for entry, c in zip(row, coefficients, strict=True) if entry != 0)) for row in rows]
 
 
-def diagonalise(matrix: Sequence[Sequence[sp.Expr]], signs: Signs) -> Diagonal:
+def diagonalise(matrix: Sequence[Sequence[sp.Expr]], signs: AssumedSigns) -> Diagonal:
     """Return the LDL form of a positive semi-definite matrix, or raise NegativeDirection."""
     size = len(matrix)
     rest = [list(row) for row in matrix]
@@ -69,7 +69,7 @@ def _subtract(vector: Sequence[sp.Expr], ratio: sp.Expr, other: Sequence[sp.Expr
     return [a if b == 0 else tidy(a - ratio * b) for a, b in zip(vector, other, strict=True)]
 
 
-def _decide(value: sp.Expr, signs: Signs) -> int:
+def _decide(value: sp.Expr, signs: AssumedSigns) -> int:
     sign = signs.of(value)
     if sign is None:
         raise SymgeoError(

@@ -8,63 +8,63 @@ import sympy as sp
 from symgeo.algebra.taylor import taylor_polynomial
 from symgeo.display import describe_point
 from symgeo.errors import SymgeoError
-from symgeo.singular.charts.assumed_signs import Signs
+from symgeo.singular.charts.assumed_signs import AssumedSigns
+from symgeo.singular.charts.regular.atlas import RegularAtlas
 from symgeo.singular.charts.regular.congruence import Diagonal, NegativeDirection, diagonalise, tidy
-from symgeo.singular.charts.regular.ruscitti import RegularAtlas
-from symgeo.singular.charts.request import Request
+from symgeo.singular.problem import Problem
 from symgeo.singular.variables import degree_bound
 
 Rows = tuple[tuple[sp.Expr, ...], ...]
-Point = dict[sp.Symbol, sp.Expr]
+Centre = dict[sp.Symbol, sp.Expr]
 
 
-def place(request: Request) -> Request:
+def place(problem: Problem) -> Problem:
     """Fill in the point: the minimum of a quadratic K, else the origin."""
-    origin = dict.fromkeys(request.variables, sp.S.Zero)
-    if request.point is not None:
-        return request
-    is_quadratic = degree_bound(request.function, frozenset(origin)) <= 2
-    if request.is_global:
-        if not is_quadratic or request.inequalities or request.prior.free_symbols & set(origin):
-            return request
-    elif not is_quadratic or (request.inequalities and request.function.xreplace(origin) == 0):
-        return replace(request, point=origin)
-    signs = Signs(request.assumptions)
-    point = _minimum(request, signs)
-    return replace(request, point=point, assumptions=tuple(signs.assumptions), is_global=False)
+    origin = dict.fromkeys(problem.variables, sp.S.Zero)
+    if problem.point is not None:
+        return problem
+    is_quadratic = degree_bound(problem.function, frozenset(origin)) <= 2
+    if problem.is_global:
+        if not is_quadratic or problem.inequalities or problem.prior.free_symbols & set(origin):
+            return problem
+    elif not is_quadratic or (problem.inequalities and problem.function.xreplace(origin) == 0):
+        return replace(problem, point=origin)
+    signs = AssumedSigns(problem.assumptions)
+    point = _minimum(problem, signs)
+    return replace(problem, point=point, assumptions=tuple(signs.assumptions), is_global=False)
 
 
-def regular_atlas(request: Request) -> RegularAtlas | None:
+def regular_atlas(problem: Problem) -> RegularAtlas | None:
     """Return the atlas, or None if K is singular, the prior vanishes, or the point is on the edge of the region."""
-    point, signs = request.point, Signs(request.assumptions)
-    if point is None or not _is_interior(request, point, signs):
+    point, signs = problem.point, AssumedSigns(problem.assumptions)
+    if point is None or not _is_interior(problem, point, signs):
         return None
-    is_quadratic = degree_bound(request.function, frozenset(point)) <= 2
-    value, gradient, matrix = _second_order(request.function, point)
+    is_quadratic = degree_bound(problem.function, frozenset(point)) <= 2
+    value, gradient, matrix = _second_order(problem.function, point)
     _require_critical_zero(value, gradient, point, signs)
     diagonal = _diagonalise(matrix, point, signs)
     if diagonal.rank == 0 and is_quadratic:
         raise SymgeoError("K is zero everywhere, so it has no standard form. Check its terms.")
-    if (diagonal.rank < len(point) and not is_quadratic) or signs.at(request.prior, point) != 1:
+    if (diagonal.rank < len(point) and not is_quadratic) or signs.at(problem.prior, point) != 1:
         return None
-    return RegularAtlas(replace(request, assumptions=tuple(signs.assumptions)), point, matrix, diagonal, is_quadratic)
+    return RegularAtlas(replace(problem, assumptions=tuple(signs.assumptions)), point, matrix, diagonal, is_quadratic)
 
 
-def promised_atlas(request: Request, point: Point, hessian: sp.Matrix) -> RegularAtlas:
+def promised_atlas(problem: Problem, point: Centre, hessian: sp.Matrix) -> RegularAtlas:
     """Return the atlas of a K that the caller knows to be analytic, with a zero minimum and this Hessian."""
-    signs = Signs(request.assumptions)
+    signs = AssumedSigns(problem.assumptions)
     matrix = tuple(tuple(row) for row in (hessian / 2).tolist())
     diagonal = _diagonalise(matrix, point, signs)
-    if diagonal.rank < len(point) or signs.at(request.prior, point) != 1:
+    if diagonal.rank < len(point) or signs.at(problem.prior, point) != 1:
         raise SymgeoError(
             f"At {describe_point(point)} the Hessian of K is singular or the prior is not positive, and then "
             "charts need K in closed form. Use learning_coefficient for the value."
         )
-    is_quadratic = degree_bound(request.function, frozenset(point)) <= 2
-    return RegularAtlas(replace(request, assumptions=tuple(signs.assumptions)), point, matrix, diagonal, is_quadratic)
+    is_quadratic = degree_bound(problem.function, frozenset(point)) <= 2
+    return RegularAtlas(replace(problem, assumptions=tuple(signs.assumptions)), point, matrix, diagonal, is_quadratic)
 
 
-def _second_order(function: sp.Expr, point: Point) -> tuple[sp.Expr, list[sp.Expr], Rows]:
+def _second_order(function: sp.Expr, point: Centre) -> tuple[sp.Expr, list[sp.Expr], Rows]:
     """Return c, g and A with K(point + z) = c + g.z + z.A.z + O(z**3)."""
     variables = tuple(point)
     jet = function.xreplace({variable: variable + value for variable, value in point.items() if value != 0})
@@ -91,9 +91,9 @@ def _terms(polynomial: sp.Expr, variables: tuple[sp.Symbol, ...]) -> list[tuple[
     return [(powers, sp.QQ.to_sympy(coefficient)) for powers, coefficient in terms]
 
 
-def _minimum(request: Request, signs: Signs) -> Point:
-    origin = dict.fromkeys(request.variables, sp.S.Zero)
-    value, gradient, matrix = _second_order(request.function, origin)
+def _minimum(problem: Problem, signs: AssumedSigns) -> Centre:
+    origin = dict.fromkeys(problem.variables, sp.S.Zero)
+    value, gradient, matrix = _second_order(problem.function, origin)
     if not any(gradient) and value == 0:
         return origin
     diagonal = _diagonalise(matrix, origin, signs)
@@ -104,13 +104,13 @@ def _minimum(request: Request, signs: Signs) -> Point:
             raise _negative(origin, [-(sign or slope) * entry for entry in vector], "falls without bound")
         steps.append(-slope / (2 * weight) if weight != 0 else sp.S.Zero)
         value += slope * steps[-1] / 2
-    point = dict(zip(request.variables, map(tidy, diagonal.combine(steps)), strict=True))
+    point = dict(zip(problem.variables, map(tidy, diagonal.combine(steps)), strict=True))
     if signs.of(value := tidy(value)) != 0:
         raise SymgeoError(f"The minimum of K is {value}, at {describe_point(point)}. K must vanish there: subtract it.")
     return point
 
 
-def _require_critical_zero(value: sp.Expr, gradient: list[sp.Expr], point: Point, signs: Signs) -> None:
+def _require_critical_zero(value: sp.Expr, gradient: list[sp.Expr], point: Centre, signs: AssumedSigns) -> None:
     if signs.of(value) != 0:
         raise SymgeoError(
             f"K is {value}, not 0, at {describe_point(point)}. Pass a zero of K as at=, or at='global'; and if some "
@@ -120,14 +120,14 @@ def _require_critical_zero(value: sp.Expr, gradient: list[sp.Expr], point: Point
         raise _negative(point, [-slope for slope in gradient], "is negative")
 
 
-def _diagonalise(matrix: Rows, point: Point, signs: Signs) -> Diagonal:
+def _diagonalise(matrix: Rows, point: Centre, signs: AssumedSigns) -> Diagonal:
     try:
         return diagonalise(matrix, signs)
     except NegativeDirection as found:
         raise _negative(point, list(found.direction), "is indefinite: it is negative") from None
 
 
-def _negative(point: Point, direction: list[sp.Expr], verb: str) -> SymgeoError:
+def _negative(point: Centre, direction: list[sp.Expr], verb: str) -> SymgeoError:
     names, entries = (", ".join(map(str, items)) for items in (point, direction))
     return SymgeoError(
         f"K {verb} in the direction ({names}) = ({entries}) from {describe_point(point)}. "
@@ -135,8 +135,8 @@ def _negative(point: Point, direction: list[sp.Expr], verb: str) -> SymgeoError:
     )
 
 
-def _is_interior(request: Request, point: Point, signs: Signs) -> bool:
+def _is_interior(problem: Problem, point: Centre, signs: AssumedSigns) -> bool:
     def holds_strictly(condition: Any) -> bool:
         return hasattr(condition, "gts") and signs.at(condition.gts - condition.lts, point) == 1
 
-    return all(map(holds_strictly, request.inequalities))
+    return all(map(holds_strictly, problem.inequalities))

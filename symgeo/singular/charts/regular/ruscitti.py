@@ -1,125 +1,36 @@
-"""The charts of a K whose quadratic part decides everything: diagonalise, blow up the minimum, and rescale."""
+"""The blow-up that puts a regular model into standard form.
 
-import itertools
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+From Kaleb D. Ruscitti, "Putting regular statistical models into standard form", section 3. In a basis that diagonalises
+its quadratic part, K is ``sum(alpha_j * z_j**2)`` plus higher terms. Chart i of the blow-up has the coordinates z_i and
+``u_j = z_j/z_i`` (equation 3.2). Rescaling z_i to ``u_i = z_i * sqrt(alpha_i + sum(alpha_j * u_j**2))`` makes the
+quadratic part ``u_i**2``, and the Jacobian a positive multiple of ``u_i**(d - 1)`` (equation 3.3).
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import sympy as sp
 
-from symgeo.singular.charts.assumed_signs import Signs
-from symgeo.singular.charts.chart import Chart, fresh_coordinates, pulled_back, substitute, within
-from symgeo.singular.charts.regular.congruence import Diagonal, tidy
-from symgeo.singular.charts.request import Request
+
+class RegularChart(NamedTuple):
+    """The map ``z = u_i * scale * ray``, its Jacobian, and the exponents of K and of the prior."""
+
+    scale: sp.Expr
+    ray: list[sp.Expr]
+    jacobian: sp.Expr
+    k: tuple[int, ...]
+    h: tuple[int, ...]
 
 
-@dataclass(frozen=True)
-class RegularAtlas:
-    """K is ``sum(weights * z**2)`` in the basis of ``diagonal``, plus higher terms unless ``is_quadratic``.
+def regular_chart(alpha: Sequence[sp.Expr], u: Sequence[sp.Symbol], i: int) -> RegularChart:
+    """Return chart i. A direction in which alpha is 0 takes no part in the blow-up.
 
-    Chart i has ``z_i = a u_i`` and ``z_j = a u_i u_j``, with ``a = (weights_i + sum weights_j u_j**2)**(-1/2)``.
-    Directions of weight zero are kept as they are.
+    >>> chart = regular_chart([1, 2], sp.symbols("u1 u2"), 0)
+    >>> chart.scale, chart.ray, chart.k, chart.h
+    (1/sqrt(2*u2**2 + 1), [1, u2], (1, 0), (1, 0))
     """
-
-    request: Request
-    centre: dict[sp.Symbol, sp.Expr]
-    matrix: tuple[tuple[sp.Expr, ...], ...]
-    diagonal: Diagonal
-    is_quadratic: bool
-
-    @property
-    def size(self) -> int:
-        return self.diagonal.rank
-
-    @property
-    def is_cheap(self) -> bool:
-        return True
-
-    def threshold(self) -> tuple[sp.Rational, int]:
-        k, h = self._exponents(self._active[0])
-        return min(sp.Rational(b + 1, 2 * a) for a, b in zip(k, h, strict=True) if a), sum(k)
-
-    def region(self) -> Any:
-        if self.is_quadratic:
-            return sp.And(*self._limits)
-        offset = [variable - value for variable, value in self.centre.items()]
-        entries = itertools.product(enumerate(offset), repeat=2)
-        quadratic = sp.Add(*(self.matrix[i][j] * a * b for (i, a), (j, b) in entries))
-        return sp.And(_at_most(quadratic, 1), _at_most(quadratic / 2, self.request.function), *self._limits)
-
-    def chart(self, index: int) -> Chart:
-        pivot, u, weights = self._active[index], self._coordinates, self.diagonal.weights
-        ratios = [j for j in self._active if j != pivot]
-        scale = 1 / sp.sqrt(weights[pivot] + sp.Add(*(weights[j] * u[j] ** 2 for j in ratios)))
-        direction = self.diagonal.combine([u[j] if j in ratios else sp.Integer(j == pivot) for j in range(len(u))])
-        flat = self.diagonal.combine([sp.S.Zero if weight != 0 else c for weight, c in zip(weights, u, strict=True)])
-        images = zip(self.centre.items(), direction, flat, strict=True)
-        substitution = {w: value + sp.Mul(u[pivot], scale, along) + rest for (w, value), along, rest in images}
-        conditions = [within(u[j], 1) for j in ratios] + [pulled_back(c, substitution) for c in self._limits]
-        unit = sp.S.One
-        if not self.is_quadratic:
-            unit = self._unit(substitution, u[pivot], scale, direction)
-            value = substitute(self.request.function, substitution)
-            bound = _at_most(u[pivot] ** 2 / 2, value) if unit.is_Piecewise else _at_most(sp.S.Half, unit)
-            conditions += [within(u[pivot], 1), bound]
-        k, h = self._exponents(pivot)
-        jacobian = u[pivot] ** h[pivot] * scale**self.size
-        radial = u[pivot] ** h[pivot] if h[pivot] % 2 == 0 else sp.Abs(u[pivot]) ** h[pivot]
-        prior = substitute(self.request.prior, substitution) * radial * scale**self.size
-        return Chart(u, substitution, jacobian, sp.And(*conditions), prior, h, k, unit)
-
-    def is_sound(self) -> bool:
-        """Recheck that the basis is unit triangular and takes the matrix to a diagonal with no negative entry."""
-        basis, size = sp.Matrix(self.diagonal.basis), len(self.matrix)
-        residual = basis * sp.Matrix(self.matrix) * basis.T - sp.diag(*self.diagonal.weights)
-        signs = Signs(self.request.assumptions)
-        return (
-            basis.is_lower
-            and all(basis[i, i] == 1 for i in range(size))
-            and all(tidy(entry) == 0 or sp.simplify(entry, doit=False) == 0 for entry in residual)
-            and all(signs.of(self.diagonal.weights[i]) == 1 for i in self._active)
-            and (self.is_quadratic or self.size == size)
-        )
-
-    @cached_property
-    def _limits(self) -> tuple[Any, ...]:
-        """The constraints, and unless the prior is positive everywhere, that it stays away from zero."""
-        prior, real = self.request.prior, {variable: sp.Dummy(real=True) for variable in self.centre}
-        if prior.free_symbols.isdisjoint(real) or prior.xreplace(real).is_positive:
-            return self.request.inequalities
-        return (*self.request.inequalities, _at_most(prior.xreplace(self.centre) / 2, prior))
-
-    @cached_property
-    def _active(self) -> list[int]:
-        return [index for index, weight in enumerate(self.diagonal.weights) if weight != 0]
-
-    @cached_property
-    def _coordinates(self) -> tuple[sp.Symbol, ...]:
-        return fresh_coordinates(len(self.centre), [*self.request.symbols, *self.request.function.atoms(sp.Symbol)])
-
-    def _exponents(self, pivot: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
-        k = tuple(int(index == pivot) for index in range(len(self.centre)))
-        return k, tuple((self.size - 1) * power for power in k)
-
-    def _unit(self, substitution: dict[Any, Any], radius: sp.Symbol, scale: sp.Expr, direction: list[Any]) -> sp.Expr:
-        if self._higher_terms is None:
-            quotient = substitute(self.request.function, substitution) / radius**2
-            return sp.Piecewise((1, sp.Eq(radius, 0)), (quotient, True))
-        terms = (
-            sp.Mul(coefficient, radius ** (sum(powers) - 2), scale ** sum(powers), *map(sp.Pow, direction, powers))
-            for powers, coefficient in self._higher_terms
-        )
-        return sp.Add(1, *terms)
-
-    @cached_property
-    def _higher_terms(self) -> list[tuple[tuple[int, ...], sp.Expr]] | None:
-        """The terms of degree three and more about the centre, if K is a polynomial."""
-        function, variables = self.request.function, tuple(self.centre)
-        if function.has(sp.Integral, sp.Sum) or not function.is_polynomial(*variables):
-            return None
-        shifted = function.xreplace({variable: variable + value for variable, value in self.centre.items()})
-        return [term for term in sp.Poly(shifted, *variables).terms() if sum(term[0]) > 2]
-
-
-def _at_most(small: Any, large: Any) -> Any:
-    return sp.Le(small, large, evaluate=False)
+    d = sum(weight != 0 for weight in alpha)
+    ray = [sp.S.One if j == i else u[j] if weight != 0 else sp.S.Zero for j, weight in enumerate(alpha)]
+    scale = 1 / sp.sqrt(sp.Add(*(weight * entry**2 for weight, entry in zip(alpha, ray, strict=True))))
+    k = tuple(int(j == i) for j in range(len(alpha)))
+    return RegularChart(scale, ray, u[i] ** (d - 1) * scale**d, k, tuple((d - 1) * power for power in k))

@@ -19,34 +19,34 @@ from symgeo.singular.charts.chart import (
 )
 from symgeo.singular.charts.proof.blow_ups import Split
 from symgeo.singular.charts.proof.leaves import Leaf
-from symgeo.singular.charts.proof.maps import Map, Monomial, Root, Shear, Values
+from symgeo.singular.charts.proof.maps import Coordinates, Map, MonomialMap, Root, Shear
 from symgeo.singular.charts.proof.sheets import Sheets
 from symgeo.singular.charts.proof.tiles import BORDER
-from symgeo.singular.charts.proof.tree import Node
-from symgeo.singular.charts.request import Request
+from symgeo.singular.charts.proof.tree import PatchTree
 from symgeo.singular.charts.resolution.germ import Germ
 from symgeo.singular.charts.resolution.presentation import Presentation
 from symgeo.singular.charts.resolution.units import Pullback
+from symgeo.singular.problem import Problem
 
 
 @dataclass(frozen=True)
 class Assembler:
     """`box` has the exponent of the bound on each variable of the first patch."""
 
-    request: Request
+    problem: Problem
     form: Presentation
     germ: Germ
     box: dict[int, int]
 
     def region(self) -> Any:
-        offsets = {w: w - value for w, value in (self.request.point or {}).items()}
-        local = [z.xreplace(offsets) for z in self.form.inverse or self.request.variables]
+        offsets = {w: w - value for w, value in (self.problem.point or {}).items()}
+        local = [z.xreplace(offsets) for z in self.form.inverse or self.problem.variables]
         return sp.And(*(within(z, _two(self.box[i])) for i, z in enumerate(local)), *self._other_conditions())
 
-    def chart(self, path: Sequence[Node], leaf: Leaf, toric: Sequence[Monomial]) -> Chart:
+    def chart(self, path: Sequence[PatchTree], leaf: Leaf, toric: Sequence[MonomialMap]) -> Chart:
         """`path` runs from the root to the node of `leaf`, and `toric` are the blow-ups from there on."""
-        request, stratum, origin = self.request, path[-1].patch.stratum, leaf.origin or ()
-        u = fresh_coordinates(stratum.dimension, request.symbols)
+        problem, stratum, origin = self.problem, path[-1].patch.stratum, leaf.origin or ()
+        u = fresh_coordinates(stratum.dimension, problem.symbols)
         unknowns = [sp.Dummy() for _ in stratum.depends]
         maps = [*(_with_radius(parent, child) for parent, child in pairwise(path)), *toric]
         values = [
@@ -69,21 +69,21 @@ class Assembler:
         orders, weights = _exponents(leaf, toric)
         unit = self._unit(Pullback(maps, values, stratum.numbers, origin), values[-1], orders, substitution)
         jacobian = jacobian.xreplace(remainders)
-        prior = pulled_back_prior(request.prior, substitution, jacobian)
+        prior = pulled_back_prior(problem.prior, substitution, jacobian)
         k = tuple(plain_number(sp.Rational(order, 2)) for order in orders)
         h = tuple(plain_number(to_rational(weight)) for weight in weights)
         return Chart(u, substitution, jacobian, sp.And(*conditions), prior, h, k, unit.xreplace(remainders))
 
     def _other_conditions(self) -> list[Any]:
-        conditions = [*self.germ.conditions, *self.request.inequalities]
-        for index, (error, scale) in enumerate(self.germ.remainders, len(self.request.variables)):
+        conditions = [*self.germ.conditions, *self.problem.inequalities]
+        for index, (error, scale) in enumerate(self.germ.remainders, len(self.problem.variables)):
             bound = _two(self.box[index]) * scale
             conditions.append(sp.Le(sp.Abs(error, evaluate=False), bound, evaluate=False))
         return conditions
 
-    def _substitution(self, first: Values, unknowns: list[sp.Dummy]) -> tuple[dict[Any, Any], dict[Any, Any]]:
+    def _substitution(self, first: Coordinates, unknowns: list[sp.Dummy]) -> tuple[dict[Any, Any], dict[Any, Any]]:
         """Return the variables and the remainders in the chart's coordinates."""
-        variables, point = self.request.variables, self.request.point or {}
+        variables, point = self.problem.variables, self.problem.point or {}
         local = dict(zip(variables, first, strict=False))
         images = zip(variables, self.form.images or variables, strict=True)
         substitution = {w: point.get(w, 0) + image.xreplace(local) for w, image in images}
@@ -98,7 +98,7 @@ class Assembler:
             substitution = {w: image.xreplace(remainders) for w, image in substitution.items()}
         return substitution, remainders
 
-    def _unit(self, pullback: Pullback, last: Values, orders: list[int], substitution: dict[Any, Any]) -> sp.Expr:
+    def _unit(self, pullback: Pullback, last: Coordinates, orders: list[int], substitution: dict[Any, Any]) -> sp.Expr:
         unit, powers = self.form.scale.xreplace(substitution), [-order for order in orders]
         for poly, (_, count) in zip(self.germ.powers, self.form.powers, strict=True):
             found, rest = pullback.split(poly)
@@ -116,25 +116,28 @@ def _two(exponent: int) -> sp.Rational:
     return sp.Integer(2) ** exponent
 
 
-def _with_radius(parent: Node, child: Node) -> Map:
+def _with_radius(parent: PatchTree, child: PatchTree) -> Map:
     if isinstance(child.map, Root):
         return replace(child.map, radius=_two((parent.cuts | parent.radii)[child.map.index]))
     return child.map
 
 
-def _exponents(leaf: Leaf, toric: Sequence[Monomial]) -> tuple[list[int], list[Any]]:
+def _exponents(leaf: Leaf, toric: Sequence[MonomialMap]) -> tuple[list[int], list[Any]]:
     """Return the order of K and of the measure along each coordinate, after the last blow-ups."""
     rows = [[order + 2 * power for order, power in zip(leaf.orders, row, strict=True)] for row in leaf.ideal]
     rows, volume = rows or [list(leaf.orders)], [weight + 1 for weight in leaf.weights]
+    moved: list[list[Any]] = [*rows, volume]
     for change in toric:
-        for row in (*rows, volume):
+        for row in moved:
             row[change.pivot] = sum(row[index] for index in change.weights)
     return [min(column) for column in zip(*rows, strict=True)], [size - 1 for size in volume]
 
 
-def _borders(parent: Node | None, child: Node | None, change: Map, old: Values, new: Values) -> Iterator[Any]:
+def _borders(
+    parent: PatchTree | None, child: PatchTree | None, change: Map, old: Coordinates, new: Coordinates
+) -> Iterator[Any]:
     """Yield the conditions that tell a branch from its siblings."""
-    if isinstance(change, Monomial):
+    if isinstance(change, MonomialMap):
         cuts = parent.cuts if parent else dict.fromkeys(change.weights, 0)
         for index, weight in change.weights.items():
             if index != change.pivot:

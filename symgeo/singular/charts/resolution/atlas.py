@@ -11,8 +11,8 @@ import sympy as sp
 from symgeo.algebra.polynomials import TooLarge, to_polynomial, to_rational
 from symgeo.display import describe_point
 from symgeo.errors import SymgeoError
-from symgeo.runtime.deadline import Deadline
-from symgeo.singular.charts.assumed_signs import Signs
+from symgeo.runtime.deadline import Deadline, suppress_refusal
+from symgeo.singular.charts.assumed_signs import AssumedSigns
 from symgeo.singular.charts.chart import Chart, pulled_back
 from symgeo.singular.charts.proof.leaves import Negative
 from symgeo.singular.charts.proof.maps import Root
@@ -20,14 +20,14 @@ from symgeo.singular.charts.proof.patch import FUNCTION_BIT
 from symgeo.singular.charts.proof.stratum import Stuck, count_undecided
 from symgeo.singular.charts.proof.tiles import measure
 from symgeo.singular.charts.proof.toric import Principalisation
-from symgeo.singular.charts.proof.tree import Node, Plan, replay
-from symgeo.singular.charts.request import Request
+from symgeo.singular.charts.proof.tree import PatchTree, Plan, replay
 from symgeo.singular.charts.resolution.assembly import Assembler
 from symgeo.singular.charts.resolution.germ import make_germ
 from symgeo.singular.charts.resolution.presentation import Presentation, Presenter
 from symgeo.singular.charts.search.planner import Planner
+from symgeo.singular.coefficient.proof.statement import Statement
 from symgeo.singular.coefficient.witness import negative_point
-from symgeo.singular.problem import Statement, describe_briefly, positive_sides
+from symgeo.singular.problem import Problem, describe_briefly, positive_sides
 from symgeo.singular.variables import degree_bound
 
 _FIRST_WORK = 100
@@ -36,14 +36,14 @@ _REWRITING_SECONDS = 5
 
 
 class _Built(NamedTuple):
-    tree: Node
+    tree: PatchTree
     toric: Principalisation
     assembler: Assembler
 
 
 @dataclass(frozen=True)
 class SingularAtlas:
-    request: Request
+    problem: Problem
     form: Presentation
     plan: Plan
 
@@ -79,7 +79,7 @@ class SingularAtlas:
                 index -= child.size
             path.append(child)
         chart = self._built.assembler.chart(path, leaf, self._built.toric.path(leaf.ideal, index))
-        is_quadratic = degree_bound(self.request.function, frozenset(self.request.variables)) <= 2
+        is_quadratic = degree_bound(self.problem.function, frozenset(self.problem.variables)) <= 2
         return _with_unit_one(chart) if is_quadratic else chart
 
     def is_sound(self) -> bool:
@@ -95,31 +95,31 @@ class SingularAtlas:
             return False
 
     def _presents_the_function(self) -> bool:
-        variables, form = self.request.variables, self.form
+        variables, form = self.problem.variables, self.form
         forward = dict(zip(variables, form.images, strict=False))
         differences = [z.xreplace(forward) - w for w, z in zip(variables, form.inverse, strict=False)]
-        return all(_is_zero(d, variables) for d in [self.request.function - form.expression(), *differences])
+        return all(_is_zero(d, variables) for d in [self.problem.function - form.expression(), *differences])
 
     @cached_property
     def _built(self) -> _Built:
-        germ, toric = make_germ(self.request, self.form), Principalisation()
+        germ, toric = make_germ(self.problem, self.form), Principalisation()
         tree = replay(self.plan, germ.patch, toric)
-        return _Built(tree, toric, Assembler(self.request, self.form, germ, measure(tree)))
+        return _Built(tree, toric, Assembler(self.problem, self.form, germ, measure(tree)))
 
     def __getstate__(self) -> dict[str, Any]:
         """FLINT's polynomials do not pickle, so the tree is replayed after loading."""
         return {item.name: getattr(self, item.name) for item in fields(self)}
 
 
-def singular_atlas(request: Request, deadline: Deadline) -> SingularAtlas:
-    presenter = Presenter(request, Signs(request.assumptions))
-    if request.point is not None and presenter.unit_sign(request.function):
-        value = request.function.xreplace(request.point)
-        raise SymgeoError(f"K is {value}, not 0, at {describe_point(request.point)}. Pass a zero of K as at=.")
+def singular_atlas(problem: Problem, deadline: Deadline) -> SingularAtlas:
+    presenter = Presenter(problem, AssumedSigns(problem.assumptions))
+    if problem.point is not None and presenter.unit_sign(problem.function):
+        value = problem.function.xreplace(problem.point)
+        raise SymgeoError(f"K is {value}, not 0, at {describe_point(problem.point)}. Pass a zero of K as at=.")
     try:
         atlas = _search(presenter, deadline)
     except Negative as found:
-        raise _negative(request, *found.args) from None
+        raise _negative(problem, *found.args) from None
     except (Stuck, RecursionError):
         atlas = None
     if atlas is None:
@@ -150,17 +150,17 @@ def _search(presenter: Presenter, deadline: Deadline) -> SingularAtlas | None:
 
 def _entries(presenter: Presenter, deadline: Deadline) -> Iterator[tuple[SingularAtlas, Planner]]:
     first = presenter.as_written()
-    request = replace(presenter.request, assumptions=tuple(presenter.signs.assumptions))
-    germ = make_germ(request, first)
-    request = replace(request, assumptions=germ.assumptions)
-    yield SingularAtlas(request, first, Plan()), Planner(germ.patch)
+    problem = replace(presenter.problem, assumptions=tuple(presenter.signs.assumptions))
+    germ = make_germ(problem, first)
+    problem = replace(problem, assumptions=germ.assumptions)
+    yield SingularAtlas(problem, first, Plan()), Planner(germ.patch)
     if germ.remainders:
         others: Any = (replace(first, order=order) for order in _HIGHER_ORDERS)
     else:
         others = presenter.rewritten(first, min(_REWRITING_SECONDS, deadline.left / 8))
     try:
         for form in others:
-            yield SingularAtlas(request, form, Plan()), Planner(make_germ(request, form).patch)
+            yield SingularAtlas(problem, form, Plan()), Planner(make_germ(problem, form).patch)
     except (Stuck, TooLarge):
         return
 
@@ -183,21 +183,20 @@ def _with_unit_one(chart: Chart) -> Chart:
     )
 
 
-def _negative(request: Request, bit: int) -> SymgeoError:
-    name, expression = ("K", request.function) if bit == FUNCTION_BIT else ("The prior", request.prior)
-    sides = tuple(side for condition in request.inequalities for side in positive_sides(condition))
-    point = None if request.point is None else tuple(request.point.values())
-    found = negative_point(Statement(request.function, request.variables, point, request.prior, sides), expression, 8)
+def _negative(problem: Problem, bit: int) -> SymgeoError:
+    name, expression = ("K", problem.function) if bit == FUNCTION_BIT else ("The prior", problem.prior)
+    sides = tuple(side for condition in problem.inequalities for side in positive_sides(condition))
+    point = None if problem.point is None else tuple(problem.point.values())
+    found = negative_point(Statement(problem.function, problem.variables, point, problem.prior, sides), expression, 8)
     if found is None:
         fault = "has a factor that changes sign, or is negative, near a zero of K"
     else:
-        fault = f"is negative near a zero of K: it is {found[1]} at {describe_briefly(request.variables, found[0])}"
+        fault = f"is negative near a zero of K: it is {found[1]} at {describe_briefly(problem.variables, found[0])}"
     return SymgeoError(f"{name} {fault}. Check its signs, or restrict the variables with constraints=.")
 
 
 def _is_zero(expression: sp.Expr, variables: tuple[sp.Symbol, ...]) -> bool:
-    try:
+    with suppress_refusal():
         return bool(to_polynomial(expression, variables).is_zero())
-    except SymgeoError:
-        generic = expression.xreplace({piece: piece.args[-1].expr for piece in expression.atoms(sp.Piecewise)})
-        return bool(sp.expand(sp.numer(sp.together(generic))) == 0)
+    generic = expression.xreplace({piece: piece.args[-1].expr for piece in expression.atoms(sp.Piecewise)})
+    return bool(sp.expand(sp.numer(sp.together(generic))) == 0)

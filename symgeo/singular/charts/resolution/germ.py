@@ -13,13 +13,12 @@ from symgeo.algebra.polynomials import rational, ring, to_polynomial, to_rationa
 from symgeo.algebra.taylor import Lift, NotAnalytic
 from symgeo.display import describe_point
 from symgeo.errors import SymgeoError
-from symgeo.singular.charts.assumed_signs import Signs
-from symgeo.singular.charts.proof.field import Field
+from symgeo.singular.charts.assumed_signs import AssumedSigns
+from symgeo.singular.charts.proof.field import NumberField
 from symgeo.singular.charts.proof.patch import FIRST_INEQUALITY, FUNCTION_BIT, PRIOR_BIT, Factor, Patch
 from symgeo.singular.charts.proof.stratum import Stratum
-from symgeo.singular.charts.request import Request
 from symgeo.singular.charts.resolution.presentation import Presentation, Presenter
-from symgeo.singular.problem import positive_sides
+from symgeo.singular.problem import Problem, positive_sides
 
 
 class ForeignConstant(SymgeoError):
@@ -82,17 +81,17 @@ class _ExactLift(Lift):
         return poly
 
 
-def make_germ(request: Request, form: Presentation) -> Germ:
-    presenter = Presenter(request, Signs(request.assumptions))
-    prior_unit, prior_parts = _prior_parts(request.prior, presenter)
-    inequalities = _inequalities(request, presenter)
+def make_germ(problem: Problem, form: Presentation) -> Germ:
+    presenter = Presenter(problem, AssumedSigns(problem.assumptions))
+    prior_unit, prior_parts = _prior_parts(problem.prior, presenter)
+    inequalities = _inequalities(problem, presenter)
     bases = [base for base, _ in form.powers]
     sources = [bases, [g for _, g in form.squares], [base for base, _, _ in prior_parts], inequalities]
-    lift = _ExactLift(request.point or dict.fromkeys(request.variables, sp.S.Zero), form.order)
+    lift = _ExactLift(problem.point or dict.fromkeys(problem.variables, sp.S.Zero), form.order)
     lifted = [[lift.polynomial(source) for source in group] for group in sources]
-    if request.point is None and (lift.remainders or lift.conditions):
+    if problem.point is None and (lift.remainders or lift.conditions):
         raise SymgeoError("at='global' needs polynomials. Pass each zero of K that matters as at=.")
-    stratum, images = _first_stratum(request, form, lift, [poly for group in lifted for poly in group])
+    stratum, images = _first_stratum(problem, form, lift, [poly for group in lifted for poly in group])
     powers, generators, priors, bounds = (
         [stratum.numbers.reduce(lift.widen(poly).compose(*images)) for poly in group] for group in lifted
     )
@@ -104,20 +103,20 @@ def make_germ(request: Request, form: Presentation) -> Germ:
     negated = FUNCTION_BIT * (presenter.unit_sign(form.scale) != 1) + PRIOR_BIT * (presenter.unit_sign(prior_unit) != 1)
     patch = Patch(stratum, tuple(factors), tuple(generators), (), negated, FIRST_INEQUALITY + len(bounds))
     units = [form.scale, prior_unit, *(weight for weight, _ in form.squares)]
-    moves = [to_polynomial(image, request.variables) for image in form.images]
+    moves = [to_polynomial(image, problem.variables) for image in form.images]
     return Germ(
         patch.simplified(),
         tuple(powers),
         tuple(generators),
         tuple(lift.remainders.values()),
-        (*lift.conditions, *_stay_near_their_values(units, request)),
+        (*lift.conditions, *_stay_near_their_values(units, problem)),
         to_rational(jacobian_at(moves).det()) if moves else sp.S.One,
         tuple(presenter.signs.assumptions),
     )
 
 
 def _first_stratum(
-    request: Request, form: Presentation, lift: _ExactLift, polys: list[fmpq_mpoly]
+    problem: Problem, form: Presentation, lift: _ExactLift, polys: list[fmpq_mpoly]
 ) -> tuple[Stratum, list[fmpq_mpoly]]:
     """Return the stratum, and what each variable of the lift is in its ring."""
     dimension, remainders = lift.dimension, list(lift.remainders)
@@ -134,14 +133,14 @@ def _first_stratum(
     variables = ring(size).gens()
     images = [*variables[:dimension], *[0 * variables[0]] * len(lift.unknowns)]
     for index, image in enumerate(form.images):
-        images[index] = to_polynomial(image, request.variables).compose(*variables[:dimension])
+        images[index] = to_polynomial(image, problem.variables).compose(*variables[:dimension])
     for index, variable in zip(remainders, variables[dimension:], strict=False):
         images[index] = variable
     for index, element in zip(used, elements, strict=True):
         images[index] = evaluate(element, variables[-1])
-    near = () if request.point is None else (*range(dimension, size - 1), *range(dimension))
+    near = () if problem.point is None else (*range(dimension, size - 1), *range(dimension))
     depends = tuple(lift.unknowns[index - dimension].arguments for index in remainders)
-    return Stratum(dimension, near, depends, numbers=Field(root)), images
+    return Stratum(dimension, near, depends, numbers=NumberField(root)), images
 
 
 def _prior_parts(prior: sp.Expr, presenter: Presenter) -> tuple[sp.Expr, list[tuple[sp.Expr, sp.Expr, int]]]:
@@ -167,24 +166,24 @@ def _prior_parts(prior: sp.Expr, presenter: Presenter) -> tuple[sp.Expr, list[tu
     return unit, parts
 
 
-def _inequalities(request: Request, presenter: Presenter) -> list[sp.Expr]:
+def _inequalities(problem: Problem, presenter: Presenter) -> list[sp.Expr]:
     """Return the expressions that must be positive, and that may vanish at the point."""
     found = []
-    for condition in request.inequalities:
+    for condition in problem.inequalities:
         if not hasattr(condition, "gts"):
             raise SymgeoError(f"Cannot use the constraint {condition}. Give inequalities, all of which must hold.")
         sign = presenter.unit_sign(condition.gts - condition.lts)
         if sign == -1:
-            raise SymgeoError(f"{condition} does not hold at {describe_point(request.point or {})}. Pass another at=.")
+            raise SymgeoError(f"{condition} does not hold at {describe_point(problem.point or {})}. Pass another at=.")
         if not sign:
             found += positive_sides(condition)
     return found
 
 
-def _stay_near_their_values(units: list[sp.Expr], request: Request) -> list[Any]:
+def _stay_near_their_values(units: list[sp.Expr], problem: Problem) -> list[Any]:
     """Keep each factor of the units within a half of its value at the point."""
-    if request.point is None:
+    if problem.point is None:
         return []
-    parts = dict.fromkeys(p for unit in units for p in sp.Mul.make_args(unit) if p.free_symbols & set(request.point))
-    ratios = (part / part.xreplace(request.point) for part in parts)
+    parts = dict.fromkeys(p for unit in units for p in sp.Mul.make_args(unit) if p.free_symbols & set(problem.point))
+    ratios = (part / part.xreplace(problem.point) for part in parts)
     return [sp.Le(sp.Abs(ratio - 1, evaluate=False), sp.S.Half, evaluate=False) for ratio in ratios]

@@ -1,6 +1,5 @@
 """Write K as a unit, times powers of factors, times a weighted sum of squares."""
 
-import contextlib
 import itertools
 import math
 from collections.abc import Iterator, Sequence
@@ -22,11 +21,11 @@ from symgeo.algebra.polynomials import (
 )
 from symgeo.algebra.taylor import taylor_polynomial
 from symgeo.errors import SymgeoError
-from symgeo.runtime.deadline import Deadline
-from symgeo.singular.charts.assumed_signs import Signs
-from symgeo.singular.charts.request import Request
+from symgeo.runtime.deadline import Deadline, OutOfTime, suppress_refusal
+from symgeo.singular.charts.assumed_signs import AssumedSigns
+from symgeo.singular.problem import Problem
 
-Squares = tuple[tuple[sp.Expr, sp.Expr], ...]
+WeightedSquares = tuple[tuple[sp.Expr, sp.Expr], ...]
 
 _MAX_SQUARES = 400
 
@@ -42,7 +41,7 @@ class Presentation:
 
     scale: sp.Expr
     powers: tuple[tuple[sp.Expr, int], ...]
-    squares: Squares
+    squares: WeightedSquares
     images: tuple[sp.Expr, ...] = ()
     inverse: tuple[sp.Expr, ...] = ()
     order: int = 4
@@ -55,12 +54,12 @@ class Presentation:
 class Presenter:
     """Finds the presentations of one K."""
 
-    def __init__(self, request: Request, signs: Signs) -> None:
-        self.request, self.signs, self.variables = request, signs, request.variables
+    def __init__(self, problem: Problem, signs: AssumedSigns) -> None:
+        self.problem, self.signs, self.variables = problem, signs, problem.variables
 
     def as_written(self) -> Presentation:
-        scale, powers, squares = sp.S.One, [], list[Squares]()
-        for part in sp.Mul.make_args(self.request.function):
+        scale, powers, squares = sp.S.One, [], list[WeightedSquares]()
+        for part in sp.Mul.make_args(self.problem.function):
             base, count = part.as_base_exp()
             if self.unit_sign(part):
                 scale *= part
@@ -77,7 +76,7 @@ class Presenter:
 
     def rewritten(self, start: Presentation, seconds: float) -> Iterator[Presentation]:
         """Yield forms of a polynomial K in better coordinates, or with hidden squares brought out."""
-        with contextlib.suppress(SymgeoError):  # raised for anything but rational polynomials at a rational point
+        with suppress_refusal():  # raised for anything but rational polynomials at a rational point
             moved = self._in_better_coordinates(start, seconds)
             opened = self._with_hidden_squares(moved, seconds)
             if opened is not moved:
@@ -92,12 +91,12 @@ class Presenter:
         """Return the sign of an expression that is continuous and not zero at the point."""
         if not expression.free_symbols & set(self.variables):
             return self.signs.of(expression)
-        if self.request.point is None:
+        if self.problem.point is None:
             real = {variable: sp.Dummy(real=True) for variable in self.variables}
             return 1 if not expression.is_polynomial() and expression.xreplace(real).is_positive else None
-        return self.signs.at(expression, self.request.point)
+        return self.signs.at(expression, self.problem.point)
 
-    def _squares(self, expression: sp.Expr) -> Squares:
+    def _squares(self, expression: sp.Expr) -> WeightedSquares:
         """Return the squares that an expression is visibly a sum of, or none."""
         if self.unit_sign(expression) == 1:
             return ((expression, sp.S.One),)
@@ -115,9 +114,9 @@ class Presenter:
         even = ((denominator ** (-2 * (count // 2)), numerator ** (count // 2)),)
         return _product([even, self._squares(base)]) if count % 2 else even
 
-    def _convex_squares(self, total: sp.Expr) -> Squares:
+    def _convex_squares(self, total: sp.Expr) -> WeightedSquares:
         """Treat each term ``f(g)`` that lies above its tangent as a square, as in a divergence between finite laws."""
-        if self.request.point is None:
+        if self.problem.point is None:
             return ()
         squares, rest, z = [], [], sp.Dummy(real=True)
         for term in sp.Add.make_args(total):
@@ -128,7 +127,7 @@ class Presenter:
                 rest.append(term)
                 continue
             (argument,) = inner
-            step = argument - (centre := argument.xreplace(self.request.point))
+            step = argument - (centre := argument.xreplace(self.problem.point))
             jet = taylor_polynomial(outer.xreplace({z: centre + z}), [z], 2)
             value, slope, curvature = (jet.coeff(z, power) for power in range(3))
             if self.signs.of(curvature) != 1:
@@ -148,7 +147,7 @@ class Presenter:
             numerator, denominator = sp.fraction(sp.together(expression))
         try:
             poly = to_polynomial(numerator, self.variables)
-        except TooLarge:
+        except (TooLarge, OutOfTime):
             raise
         except SymgeoError:
             return sp.S.One, [(expression, 1)]
@@ -160,12 +159,12 @@ class Presenter:
         return to_rational(poly.leading_coefficient()) / denominator, parts
 
     def _local(self, expression: sp.Expr, form: Presentation) -> fmpq_mpoly:
-        point = self.request.point or dict.fromkeys(self.variables, sp.S.Zero)
+        point = self.problem.point or dict.fromkeys(self.variables, sp.S.Zero)
         images = [point[w] + z for w, z in zip(self.variables, form.images or self.variables, strict=True)]
         return substitute(to_polynomial(expression, self.variables), dict(enumerate(self._polys(images))))
 
     def _original(self, poly: fmpq_mpoly, form: Presentation) -> sp.Expr:
-        offsets = {w: w - value for w, value in (self.request.point or {}).items()}
+        offsets = {w: w - value for w, value in (self.problem.point or {}).items()}
         return to_expression(poly, [z.xreplace(offsets) for z in form.inverse or self.variables])
 
     def _polys(self, expressions: Sequence[sp.Expr]) -> list[fmpq_mpoly]:
@@ -196,7 +195,7 @@ class Presenter:
         return replace(form, images=forward, inverse=backward)
 
 
-def _product(sums: Sequence[Squares]) -> Squares:
+def _product(sums: Sequence[WeightedSquares]) -> WeightedSquares:
     """Multiply sums of squares out."""
     if math.prod(map(len, sums)) > max([_MAX_SQUARES, *map(len, sums)]):
         raise TooLarge(f"K multiplies out to more than {_MAX_SQUARES} squares. Call learning_coefficient.")

@@ -8,8 +8,8 @@ import sympy as sp
 from flint import fmpq, fmpq_mpoly
 
 from symgeo.algebra.polynomials import exponents, factors, multiply_all, ring, to_expression, to_rational, variables_of
-from symgeo.singular.charts.proof.field import Field
-from symgeo.singular.charts.proof.maps import Map, Monomial, Root, Shear, Values
+from symgeo.singular.charts.proof.field import NumberField
+from symgeo.singular.charts.proof.maps import Coordinates, Map, MonomialMap, Root, Shear
 
 
 class Pullback:
@@ -19,7 +19,9 @@ class Pullback:
     extra variables come just before the field's generator, which stays last.
     """
 
-    def __init__(self, maps: Sequence[Map], values: Sequence[Values], numbers: Field, origin: Sequence[fmpq]) -> None:
+    def __init__(
+        self, maps: Sequence[Map], values: Sequence[Coordinates], numbers: NumberField, origin: Sequence[fmpq]
+    ) -> None:
         self._size = len(values[0])
         self._roots = [level for level, change in enumerate(maps) if isinstance(change, Root)]
         self._ring = ring(self._size + len(self._roots))
@@ -72,8 +74,8 @@ class Pullback:
                 parts.append((variable, sum(count for part, count in moved if part == variable)))
         return rest, parts
 
-    def _image(self, poly: fmpq_mpoly, level: int, change: Monomial | Shear | Root) -> tuple[fmpq_mpoly, sp.Expr]:
-        if isinstance(change, Monomial):
+    def _image(self, poly: fmpq_mpoly, level: int, change: MonomialMap | Shear | Root) -> tuple[fmpq_mpoly, sp.Expr]:
+        if isinstance(change, MonomialMap):
             return change.image(poly), sp.S.One
         if isinstance(change, Root):
             if poly == self._widen(change.poly):
@@ -112,5 +114,5 @@ class Pullback:
         return None
 
     def _vanishes_at_origin(self, poly: fmpq_mpoly) -> bool:
-        point = [*self._origin, *[0] * (self._ring.nvars() - 1 - len(self._origin))]
+        point = [*self._origin, *[fmpq(0)] * (self._ring.nvars() - 1 - len(self._origin))]
         return self._numbers.sign(poly.subs(dict(enumerate(point)))) == 0

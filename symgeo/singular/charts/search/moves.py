@@ -9,7 +9,7 @@ from flint import fmpq_mpoly
 
 from symgeo.algebra.newton import minimal_points
 from symgeo.algebra.polynomials import coefficients_in, exponents, factors, substitute_fraction, variables_of
-from symgeo.singular.charts.proof.blow_ups import BlowUp, Split, Step, Straighten
+from symgeo.singular.charts.proof.blow_ups import BlowUp, PatchStep, Split, Straighten
 from symgeo.singular.charts.proof.patch import Patch
 from symgeo.singular.charts.proof.sheets import Sheets, has_radical
 from symgeo.singular.charts.proof.stratum import changes_sign
@@ -23,7 +23,7 @@ _DETOUR = 3
 _MAX_ELIMINATION_WORK = 20_000
 
 
-class Piece(NamedTuple):
+class Hypersurface(NamedTuple):
     """An irreducible factor that is no coordinate, and the monomial beside it if it belongs to a generator."""
 
     poly: fmpq_mpoly
@@ -40,15 +40,15 @@ class Moves:
         generators = sorted(patch.ideal, key=self._rank)
         self.cofactors = [exponents(generator.term_content())[0] for generator in generators]
         self.pieces = [
-            Piece(poly, cofactor)
+            Hypersurface(poly, cofactor)
             for generator, cofactor in zip(generators, self.cofactors, strict=True)
             for poly, _ in factors(generator)
             if len(poly) > 1
         ]
         hypersurfaces = sorted((factor.poly for factor in patch.factors if len(factor.poly) > 1), key=self._rank)
-        self.pieces += [Piece(poly, None) for poly in hypersurfaces]
+        self.pieces += [Hypersurface(poly, None) for poly in hypersurfaces]
 
-    def __iter__(self) -> Iterator[tuple[Step, int]]:
+    def __iter__(self) -> Iterator[tuple[PatchStep, int]]:
         """Yield steps, the most promising first, each with what it costs of the allowed depth."""
         if (step := next(self._obvious(), None)) is not None:
             yield step, 0
@@ -70,7 +70,7 @@ class Moves:
     def _rank(self, poly: fmpq_mpoly) -> tuple[int, int]:
         return int(exponents(poly)[:, self.near].sum(axis=1).min()), len(poly)
 
-    def _obvious(self) -> Iterator[Step]:
+    def _obvious(self) -> Iterator[PatchStep]:
         for generator in self.patch.ideal:
             if len(generator) == 1 and set(used := variables_of(generator)) <= set(self.stratum.free):
                 yield self._split_at(used[0])
@@ -85,7 +85,7 @@ class Moves:
     def _occurrences(self, index: int) -> int:
         return sum(int(piece.poly.degrees()[index]) for piece in self.pieces)
 
-    def _replaceable(self, piece: Piece) -> list[int]:
+    def _replaceable(self, piece: Hypersurface) -> list[int]:
         """Return the near coordinates in a piece whose loss spoils no monomial."""
         spoiled = [c for c in self.cofactors if piece.cofactor is None or not (c >= piece.cofactor).all()]
         if piece.cofactor is not None:
@@ -95,12 +95,12 @@ class Moves:
         protected = {*self.divisors, *self.stratum.hidden_in(piece.poly), *(i for c in spoiled for i in c.nonzero()[0])}
         return [index for index in variables_of(piece.poly) if index in self.near and index not in protected]
 
-    def _is_alone(self, piece: Piece, index: int) -> bool:
+    def _is_alone(self, piece: Hypersurface, index: int) -> bool:
         others = (other.poly for other in self.pieces if other.poly != piece.poly)
         held = index in self.divisors or any(cofactor[index] for cofactor in self.cofactors)
         return not held and all(poly.degrees()[index] == 0 for poly in others)
 
-    def _shortening(self) -> Iterator[Step]:
+    def _shortening(self) -> Iterator[PatchStep]:
         """Yield shears that make a coefficient a coordinate, if that leaves fewer terms in all."""
         polys = [piece.poly for piece in self.pieces]
         held = {*self.divisors, *(int(index) for cofactor in self.cofactors for index in cofactor.nonzero()[0])}
@@ -127,7 +127,7 @@ class Moves:
                     ):
                         yield factor
 
-    def _implicit(self) -> Iterator[Step]:
+    def _implicit(self) -> Iterator[PatchStep]:
         for piece in self.pieces:
             if self.stratum.restrict(piece.poly).is_zero():
                 for index in sorted(self._replaceable(piece), key=piece.poly.degrees().__getitem__):
@@ -135,7 +135,7 @@ class Moves:
                         yield Straighten.of(index, piece.poly)
                         return
 
-    def _splits_for(self, piece: Piece) -> Iterator[Step]:
+    def _splits_for(self, piece: Hypersurface) -> Iterator[PatchStep]:
         """Yield splits on where the piece vanishes, or else on where it stops being smooth."""
         if not self.stratum.restrict(piece.poly).is_zero():
             for obstacle in self.stratum.obstacles(piece.poly):
@@ -146,11 +146,11 @@ class Moves:
             for slope in sorted(slopes, key=lambda poly: (poly.total_degree(), len(poly))):
                 yield from self._splits_to_unit(slope)
 
-    def _splits_to_unit(self, poly: fmpq_mpoly) -> Iterator[Step]:
+    def _splits_to_unit(self, poly: fmpq_mpoly) -> Iterator[PatchStep]:
         for obstacle in self.stratum.obstacles(poly):
             yield from self._splits_on(obstacle, None)
 
-    def _splits_on(self, poly: fmpq_mpoly, piece: Piece | None) -> Iterator[Step]:
+    def _splits_on(self, poly: fmpq_mpoly, piece: Hypersurface | None) -> Iterator[PatchStep]:
         """Yield a split on an irreducible polynomial in the free coordinates, or on one that prepares for it."""
         used, degrees, held = self.stratum.coordinates_of(poly), poly.degrees(), self._free_divisors()
         slopes = {index: poly.derivative(index) for index in used if degrees[index] == 1}
@@ -167,7 +167,7 @@ class Moves:
         elif not linear:
             yield from self._curved_splits(poly, piece)
 
-    def _curved_splits(self, poly: fmpq_mpoly, piece: Piece | None) -> Iterator[Step]:
+    def _curved_splits(self, poly: fmpq_mpoly, piece: Hypersurface | None) -> Iterator[PatchStep]:
         """Yield sheets where the zeros form a hypersurface, or splits that cut out where they are singular."""
         used = sorted(self.stratum.coordinates_of(poly), key=poly.degrees().__getitem__)
         if piece is None or not (changes_sign(poly) or self.stratum.is_possible([(-poly, ">")])):
@@ -192,7 +192,7 @@ class Moves:
         if solvable and len(used) == 2:
             yield Sheets.of(solvable[0], piece.poly)
 
-    def _discriminant_splits(self, poly: fmpq_mpoly, index: int) -> Iterator[Step]:
+    def _discriminant_splits(self, poly: fmpq_mpoly, index: int) -> Iterator[PatchStep]:
         yield from self._splits_to_unit(coefficients_in(poly, index)[-1])
         if _is_small(poly, index):
             yield from self._splits_to_unit(self.stratum.numbers.reduce(poly.discriminant(index)))
@@ -201,10 +201,10 @@ class Moves:
         held = {*self.divisors, *(int(index) for cofactor in self.cofactors for index in cofactor.nonzero()[0])}
         return [index for index in self.stratum.free if index in held]
 
-    def _split_at(self, index: int) -> Step:
+    def _split_at(self, index: int) -> PatchStep:
         return Split.of(index, self.stratum.variable(index))
 
-    def _blow_ups(self) -> Iterator[Step]:
+    def _blow_ups(self) -> Iterator[PatchStep]:
         vanishing = [piece for piece in self.pieces if self.stratum.restrict(piece.poly).is_zero()]
         in_ideal = [piece.poly for piece in vanishing if piece.cofactor is not None]
         polys = in_ideal or [piece.poly for piece in vanishing[:1]]
@@ -228,7 +228,7 @@ class Moves:
     def _support(self, polys: Sequence[fmpq_mpoly]) -> np.ndarray:
         return minimal_points(np.vstack([exponents(poly)[:, self.near] for poly in polys]))
 
-    def _completions(self) -> Iterator[Step]:
+    def _completions(self) -> Iterator[PatchStep]:
         """Yield shears that complete the power of a coordinate in the lowest terms of a piece."""
         for piece in self.pieces:
             order = self._rank(piece.poly)[0]

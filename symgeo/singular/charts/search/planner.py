@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from symgeo.algebra.polynomials import TooLarge
-from symgeo.singular.charts.proof.blow_ups import Step
+from symgeo.singular.charts.proof.blow_ups import PatchStep
 from symgeo.singular.charts.proof.leaves import as_leaf
 from symgeo.singular.charts.proof.patch import Patch
 from symgeo.singular.charts.proof.stratum import Stuck
@@ -22,7 +22,7 @@ class _OutOfWork(Exception):
 
 @dataclass
 class _Option:
-    step: Step
+    step: PatchStep
     cost: int
     children: list["_Goal"] | None = None
     is_invalid: bool = False
@@ -36,7 +36,7 @@ class _Goal:
     plan: Plan | None = None
     too_small: float = -1
     options: list[_Option] = field(default_factory=list)
-    moves: Iterator[tuple[Step, int]] | None = None
+    moves: Iterator[tuple[PatchStep, int]] | None = None
 
 
 class Planner:

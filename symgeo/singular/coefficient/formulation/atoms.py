@@ -7,8 +7,6 @@ from symgeo.algebra.polynomials import to_polynomial
 
 _MAX_TERMS, _MAX_DEGREE = 2000, 24
 
-Powers = dict[sp.Expr, sp.Rational]
-
 
 def in_atoms(expression: sp.Expr) -> tuple[fmpq_mpoly, list[sp.Expr]] | None:
     """Return a polynomial and the values of its variables; it equals the sum up to a factor that is an exponential.
@@ -38,8 +36,8 @@ def in_atoms(expression: sp.Expr) -> tuple[fmpq_mpoly, list[sp.Expr]] | None:
     return to_polynomial(sp.Add(*terms), names), atoms
 
 
-def _powers(product: sp.Expr) -> Powers:
-    powers: Powers = {}
+def _powers(product: sp.Expr) -> dict[sp.Expr, sp.Rational]:
+    powers: dict[sp.Expr, sp.Rational] = {}
     for factor in sp.Mul.make_args(product):
         if isinstance(factor, sp.exp):
             parts = (term.as_coeff_Mul(rational=True) for term in sp.Add.make_args(factor.exp))

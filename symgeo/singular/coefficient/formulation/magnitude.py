@@ -20,13 +20,14 @@ from symgeo.algebra.polynomials import (
 )
 from symgeo.algebra.taylor import Lift, NotAnalytic
 from symgeo.errors import SymgeoError
+from symgeo.runtime.deadline import suppress_refusal
 from symgeo.singular.coefficient.formulation.atoms import in_atoms
 from symgeo.singular.coefficient.formulation.morse import split_squares
 from symgeo.singular.coefficient.formulation.summands import convex_terms, separate_groups
 
 # prod (sum |generator|)^exponent. No factor at all is a unit, and a factor without generators is zero.
 Magnitude = list[tuple[list[fmpq_mpoly], fmpq]]
-Squares = list[tuple[fmpq, fmpq_mpoly]]
+SumOfSquares = list[tuple[fmpq, fmpq_mpoly]]
 
 _ONE, _TWO = fmpq(1), fmpq(2)
 _MAX_GENERATORS = 5000
@@ -36,7 +37,7 @@ def raised(magnitude: Magnitude, exponent: fmpq) -> Magnitude:
     return [(generators, exponent * own) for generators, own in magnitude]
 
 
-class Comparison:
+class Magnitudes:
     """Finds magnitudes near the point of `lift`, or, if not `local`, near every point.
 
     What it has to assume is left in two lists: `obligations` holds polynomials that must not be negative on the
@@ -44,7 +45,7 @@ class Comparison:
     """
 
     def __init__(
-        self, lift: Lift, local: bool, constrained: bool, find_squares: Callable[[fmpq_mpoly], Squares | None]
+        self, lift: Lift, local: bool, constrained: bool, find_squares: Callable[[fmpq_mpoly], SumOfSquares | None]
     ) -> None:
         self.lift, self.local, self.constrained, self.find_squares = lift, local, constrained, find_squares
         self.obligations: list[fmpq_mpoly] = []
@@ -185,7 +186,7 @@ class Comparison:
             magnitude += raised(self.sum(roots), fmpq(count if count % 2 == 0 else 2 * count))
         return magnitude
 
-    def _squares_of(self, poly: fmpq_mpoly) -> Squares | None:
+    def _squares_of(self, poly: fmpq_mpoly) -> SumOfSquares | None:
         squares = self.find_squares(poly) if poly.total_degree() % 2 == 0 else None
         if squares is not None and (
             any(c <= 0 for c, _ in squares) or sum(c * power(f, 2) for c, f in squares) != poly
@@ -208,11 +209,8 @@ class Comparison:
         lift = self.lift
         if not all(value.is_Rational for value in lift.point):
             # Factors and squares are found over the rationals, so before the move to an irrational point.
-            try:
+            with suppress_refusal():
                 poly = to_polynomial(expression, lift.symbols)
-            except SymgeoError:
-                pass
-            else:
                 return poly.leading_coefficient(), factors(poly), self._move_to_point
         poly = self.polynomial(expression)
         return poly.leading_coefficient(), factors(poly), lift.widen

@@ -10,8 +10,8 @@ from flint import fmpq_mat, fmpq_mpoly
 from symgeo.algebra.implicit import independent_columns, polynomial_inverse, pull_back
 from symgeo.algebra.polynomials import ring, substitute, to_expression, to_polynomial
 from symgeo.singular.coefficient.proof.blow_ups import read_images
+from symgeo.singular.coefficient.proof.statement import Statement
 from symgeo.singular.coefficient.proof.steps import InvalidStep, require
-from symgeo.singular.problem import Statement
 
 _MAX_VARIABLES = 24
 

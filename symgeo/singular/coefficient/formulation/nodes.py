@@ -12,21 +12,21 @@ from symgeo.algebra.implicit import polynomial_inverse
 from symgeo.algebra.numberfields import evaluate
 from symgeo.algebra.polynomials import substitute, variables_of, widen
 from symgeo.algebra.taylor import Lift
-from symgeo.singular.coefficient.formulation.magnitude import Comparison, Magnitude, Squares, raised
+from symgeo.singular.coefficient.formulation.magnitude import Magnitude, Magnitudes, SumOfSquares, raised
 from symgeo.singular.coefficient.formulation.nesting import in_inner_coordinates
 from symgeo.singular.coefficient.proof.blow_ups import read_images
 from symgeo.singular.coefficient.proof.node import CONSTANT, FREE, FUNCTION, NEAR, ROOT, ZERO, Node, Part, Variable
 from symgeo.singular.coefficient.proof.normal import normalise
 from symgeo.singular.coefficient.proof.poles import EMPTY, Bounds
+from symgeo.singular.coefficient.proof.statement import Statement
 from symgeo.singular.coefficient.proof.steps import require
-from symgeo.singular.problem import Statement
 
 # The roles of the roots. The lower bound comes from the first and the upper bound from the last of K and TAIL;
 # the others are regions, on which K or the prior is negative, that have to be empty.
 K, TAIL, K_NEGATIVE, PRIOR_NEGATIVE = "K", "K with its tail", "K < 0", "prior < 0"
 
 
-class Posing(NamedTuple):
+class LocalExpansion(NamedTuple):
     """The order of Taylor series; polynomials to take as the variables; and then images to put for the variables."""
 
     order: int
@@ -34,14 +34,14 @@ class Posing(NamedTuple):
     images: tuple[str, ...] = ()
 
 
-class Root(NamedTuple):
+class RootNode(NamedTuple):
     role: str
     node: Node
     names: tuple[str, ...]
 
 
-class Problem(NamedTuple):
-    roots: list[Root]
+class RootNodes(NamedTuple):
+    roots: list[RootNode]
     truncated: bool
 
 
@@ -62,7 +62,9 @@ def conclusion(roles: Sequence[str], bounds: Sequence[Bounds]) -> Conclusion:
     return Conclusion(Bounds(values[0].lower, values[-1].upper), tuple(dict.fromkeys(doubts)))
 
 
-def pose(statement: Statement, posing: Posing, find_squares: Callable[[fmpq_mpoly], Squares | None]) -> Problem:
+def pose(
+    statement: Statement, posing: LocalExpansion, find_squares: Callable[[fmpq_mpoly], SumOfSquares | None]
+) -> RootNodes:
     """Return the roots of a proof. `find_squares` proposes sums of squares, which are checked here."""
     require(statement.is_rational or not (posing.inner or posing.images), "the point is rational")
     if posing.inner:
@@ -73,7 +75,7 @@ def pose(statement: Statement, posing: Posing, find_squares: Callable[[fmpq_mpol
         images = read_images(posing.images, list(range(n)), n)
         require(local or polynomial_inverse(images), "the change of coordinates is global")
         lift.change_coordinates(images)
-    comparison = Comparison(lift, local, bool(statement.constraints), find_squares)
+    comparison = Magnitudes(lift, local, bool(statement.constraints), find_squares)
 
     def squares(generators: Sequence[sp.Expr]) -> list[Magnitude]:
         return [raised(comparison.of_absolute(generator), fmpq(2)) for generator in generators]
@@ -99,7 +101,7 @@ def pose(statement: Statement, posing: Posing, find_squares: Callable[[fmpq_mpol
     nodes += [
         (role, replace(base, constraints=(*region, -p))) for role, p in zip(signs, comparison.obligations, strict=True)
     ]
-    return Problem([_root(role, node, lift) for role, node in nodes], lift.truncated)
+    return RootNodes([_root(role, node, lift) for role, node in nodes], lift.truncated)
 
 
 def _variables(lift: Lift, local: bool) -> tuple[Variable, ...]:
@@ -110,7 +112,7 @@ def _variables(lift: Lift, local: bool) -> tuple[Variable, ...]:
     return (*[Variable(NEAR if local else FREE)] * lift.dimension, *extra)
 
 
-def _root(role: str, node: Node, lift: Lift) -> Root:
+def _root(role: str, node: Node, lift: Lift) -> RootNode:
     node = node.mapped(lift.widen)
     used = {i for poly in node.polynomials() for i in variables_of(poly)}
     unknowns = {i: unknown for i, unknown in enumerate(lift.unknowns, lift.dimension) if i in used}
@@ -122,7 +124,7 @@ def _root(role: str, node: Node, lift: Lift) -> Root:
     names = [symbol.name for symbol in lift.symbols]
     names += ["" if unknown.constant is None else str(unknown.constant) for unknown in lift.unknowns]
     normal, origin = normalise(node)
-    return Root(role, normal, tuple(names[i] if i < len(names) else "" for i in origin))
+    return RootNode(role, normal, tuple(names[i] if i < len(names) else "" for i in origin))
 
 
 def _in_one_field(node: Node, numbers: dict[int, sp.Expr]) -> Node:

@@ -6,14 +6,15 @@ from itertools import product
 from typing import NamedTuple
 
 import numpy as np
-from flint import fmpq_mpoly
+from flint import fmpq, fmpq_mpoly
 
 from symgeo.algebra.newton import newton_threshold
-from symgeo.algebra.polynomials import exponents, ring, widen
-from symgeo.algebra.realzeros import Condition, is_satisfiable
+from symgeo.algebra.polynomials import add_all, exponents, ring, widen
+from symgeo.algebra.realzeros import Condition, has_solution
 from symgeo.singular.coefficient.proof.leaves import as_pole, has_point
-from symgeo.singular.coefficient.proof.node import FREE, FUNCTION, NEAR, Node
+from symgeo.singular.coefficient.proof.node import FREE, FUNCTION, NEAR, ZERO, Node
 from symgeo.singular.coefficient.proof.poles import EMPTY, UNKNOWN, Bounds, Pole
+from symgeo.verdict import Verdict
 
 _MAX_SIGNS = 4
 
@@ -35,7 +36,7 @@ class Crossing:
         self.kept = np.array([variable.is_divisor for variable in node.variables], dtype=bool)
         for split in (split for part in self.parts for split in part if split.rest.is_constant()):
             self.kept |= split.content > 0
-        self.volume = [*(variable.prior + 1 for variable in node.variables), *[1] * len(surfaces)]
+        self.volume = [*(variable.prior + 1 for variable in node.variables), *[fmpq(1)] * len(surfaces)]
         # A part that is one monomial in these coordinates carries its share of the prior with it.
         self.other_priors = []
         for part, splits in zip(node.parts, self.parts, strict=True):
@@ -67,7 +68,7 @@ class Crossing:
         ]
         if not all(rows for rows, _ in ideals) or any(p.prior < 0 for p in self.other_priors):
             return UNKNOWN
-        orders = [*(variable.order for variable in self.node.variables), *[0] * len(self.surfaces)]
+        orders = [*(variable.order for variable in self.node.variables), *[ZERO] * len(self.surfaces)]
         return as_pole(newton_threshold(ideals, self.volume, orders))
 
     def _is_normal(self, kept: np.ndarray, seconds: float) -> bool:
@@ -86,13 +87,13 @@ class Crossing:
         vanishing = combined(surfaces)
         for i in node.of_kind(NEAR, FREE, FUNCTION):
             scale = node.ring.gen(i) if kept[i] else 1
-            vanishing.append(sum(combined([scale * surface.derivative(i) for surface in surfaces])))
+            vanishing.append(add_all(combined([scale * surface.derivative(i) for surface in surfaces])))
         stratum = [(widen(poly, size), relation) for poly, relation in node.stratum()]
         # Scale the multipliers so that the first non-zero one is 1.
         for first in range(count):
-            values = {node.size + j: int(j == first) for j in range(first + 1)}
+            values: dict[int | str, int] = {node.size + j: int(j == first) for j in range(first + 1)}
             conditions = [*stratum, *((poly.subs(values), "==") for poly in vanishing)]
-            if is_satisfiable(conditions, seconds=seconds) is not False:
+            if has_solution(conditions, seconds=seconds) is not Verdict.FAILS:
                 return False
         return True
 
@@ -111,7 +112,7 @@ class Crossing:
             if part.order
         ]
         orders = [variable.order * int(keep) for variable, keep in zip(node.variables, vanishing, strict=True)]
-        return as_pole(newton_threshold(ideals, self.volume, [*orders, *[0] * len(self.surfaces)]))
+        return as_pole(newton_threshold(ideals, self.volume, [*orders, *[ZERO] * len(self.surfaces)]))
 
     def _meets_region(self, conditions: list[Condition], seconds: float) -> bool:
         """Tell whether, at a point that meets `conditions`, some orthant of the new coordinates is in the region."""

@@ -8,9 +8,10 @@ from flint import fmpq, fmpq_mpoly
 
 from symgeo.algebra.newton import NewtonThreshold, newton_threshold
 from symgeo.algebra.polynomials import select_terms, variables_of
-from symgeo.algebra.realzeros import Condition, find_point, is_satisfiable
+from symgeo.algebra.realzeros import Condition, find_point, has_solution
 from symgeo.singular.coefficient.proof.node import CONSTANT, FREE, FUNCTION, NEAR, ZERO, Node, Part
 from symgeo.singular.coefficient.proof.poles import EMPTY, NO_ZERO, UNKNOWN, Bounds, Pole, pole
+from symgeo.verdict import Verdict
 
 # Each further generator in a lower bound costs a pass over its terms, and few add anything.
 _MAX_STAND_INS = 40
@@ -49,7 +50,7 @@ def _is_empty(node: Node, seconds: float) -> bool:
         content = near_content(node, constraint)
         if not node.is_uncertain(restricted := node.restrict(constraint / content)):
             conditions += [(content * restricted, ">="), (content, "!=")]
-    return is_satisfiable(conditions, seconds=seconds) is False
+    return has_solution(conditions, seconds=seconds) is Verdict.FAILS
 
 
 def has_point(node: Node, extra: Sequence[Condition], seconds: float) -> bool:
@@ -60,16 +61,16 @@ def has_point(node: Node, extra: Sequence[Condition], seconds: float) -> bool:
     if not any(node.involves(poly, CONSTANT) or node.is_uncertain(poly) for poly, _ in own):
         if all(relation == "!=" and not poly.is_zero() for poly, relation in own):
             return True
-        return is_satisfiable(conditions, seconds=seconds) is True
+        return has_solution(conditions, seconds=seconds) is Verdict.HOLDS
     # A condition on an unknown function seldom holds for all its values, so it is not worth z3's time.
     point = find_point(conditions, seconds=0 if any(node.is_uncertain(poly) for poly, _ in own) else seconds)
     if point is None:
         return False
-    values = {i: point[i] for i in node.of_kind(NEAR, FREE)}
+    values: dict[int | str, fmpq] = {i: point[i] for i in node.of_kind(NEAR, FREE)}
     failures = {"==": (1, "!="), "!=": (1, "=="), ">": (-1, ">=")}
     for poly, relation in own:
         sign, opposite = failures[relation]
-        if is_satisfiable([(sign * poly.subs(values), opposite), *facts], seconds=seconds) is not False:
+        if has_solution([(sign * poly.subs(values), opposite), *facts], seconds=seconds) is not Verdict.FAILS:
             return False
     return True
 
@@ -83,7 +84,7 @@ def newton_polyhedron(node: Node) -> NewtonThreshold | None:
 
 
 def _upper_bound(node: Node, seconds: float) -> Pole:
-    """K is at most a multiple of the sum of its monomials, so their threshold is an upper bound."""
+    """K is at most a multiple of the sum of its monomials, so their threshold is an upper bound (Varchenko)."""
     threshold = newton_polyhedron(node)
     conditions = [(node.ring.gen(i), "!=") for i in node.of_kind(FREE) if node.variables[i].prior > 0]
     priors = [part for part in node.parts if part.prior > 0]
@@ -122,9 +123,9 @@ def initial_form(node: Node, poly: fmpq_mpoly, weights: np.ndarray) -> fmpq_mpol
 class _StandIns:
     """Monomials that stand in for generators in a lower bound.
 
-    If a k-th derivative of g has no zero, then ``|g| < t`` holds on a length of at most ``C t^(1/k)`` along the lines
-    in some direction, as for ``z^k``. So g may be replaced by ``z^k`` in a new variable z, provided that nothing
-    integrated later varies in that direction.
+    By van der Corput's sublevel lemma, if a k-th derivative of g has no zero, then ``|g| < t`` holds on a length of at
+    most ``C t^(1/k)`` along the lines in some direction, as for ``z^k``. So g may be replaced by ``z^k`` in a new
+    variable z, provided that nothing integrated later varies in that direction.
     """
 
     node: Node
@@ -180,7 +181,7 @@ def _lower_bound(node: Node) -> Pole:
         return UNKNOWN
     parts = [part for part in node.parts if part.order]
     monomials = [[node.powers(g)[0] for g in part.generators if node.is_monomial(g)] for part in parts]
-    taken = np.array([bool(variable.order or variable.prior < 0) for variable in node.variables], dtype=bool)
+    taken = np.array([bool(variable.order or variable.prior < 0) for variable in node.variables], dtype=np.bool_)
     for row in (row for rows in monomials for row in rows):
         taken |= row > 0
     stand_ins = _StandIns(node, taken, np.zeros(node.size, dtype=bool))
@@ -194,8 +195,8 @@ def _lower_bound(node: Node) -> Pole:
         ideals[j].append([*content.tolist(), *(order * (i == k) for i in range(extra))])
     if not all(ideals):
         return _order_bound(node)
-    volume = [*(variable.prior + 1 for variable in node.variables), *[1] * extra]
-    orders = [*(variable.order for variable in node.variables), *[0] * extra]
+    volume = [*(variable.prior + 1 for variable in node.variables), *[fmpq(1)] * extra]
+    orders = [*(variable.order for variable in node.variables), *[ZERO] * extra]
     return as_pole(newton_threshold([(rows, p.order) for rows, p in zip(ideals, parts, strict=True)], volume, orders))
 
 
@@ -222,4 +223,4 @@ def region_is_empty(node: Node, radius: fmpq | None, seconds: float) -> bool:
         used = {i for constraint in node.constraints for i in variables_of(constraint)}
         near = [node.ring.gen(i) for i in node.of_kind(NEAR) if i in used]
         conditions += [(radius + sign * x, ">") for x in near for sign in (1, -1)]
-    return is_satisfiable(conditions, seconds=seconds) is False
+    return has_solution(conditions, seconds=seconds) is Verdict.FAILS

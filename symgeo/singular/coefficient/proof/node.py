@@ -21,7 +21,8 @@ from flint import fmpq, fmpq_mpoly, fmpq_mpoly_ctx
 
 from symgeo.algebra.numberfields import RATIONALS, RealRoot, evaluate
 from symgeo.algebra.polynomials import exponents, factors, ring, variables_of
-from symgeo.algebra.realzeros import Condition, is_satisfiable
+from symgeo.algebra.realzeros import Condition, has_solution
+from symgeo.verdict import Verdict
 
 NEAR = "near"  # a coordinate that is 0 on the stratum
 FREE = "free"  # a coordinate that ranges over the stratum
@@ -126,7 +127,7 @@ class Node:
 
     def restrict(self, poly: fmpq_mpoly) -> fmpq_mpoly:
         """Set the NEAR coordinates to 0."""
-        present = {i: 0 for i in variables_of(poly) if i in self._near_zero}
+        present: dict[int | str, int] = {i: 0 for i in variables_of(poly) if i in self._near_zero}
         return poly.subs(present) if present else poly
 
     def powers(self, poly: fmpq_mpoly) -> np.ndarray:
@@ -178,7 +179,7 @@ class Node:
             return False
         if not self.involves(factor, CONSTANT):
             return factor.total_degree() < self.field.minimal.degree()
-        return is_satisfiable([(factor, "=="), *self.facts()]) is False
+        return has_solution([(factor, "=="), *self.facts()]) is Verdict.FAILS
 
     @cached_property
     def text(self) -> "NodeText":

@@ -1,4 +1,8 @@
-"""Pairs (lambda, m), ordered so that the worse singularity is the smaller, and the rules that combine them."""
+"""Pairs (lambda, m), ordered so that the worse singularity is the smaller, and the rules that combine them.
+
+The rules for sums and products are Watanabe's (*Algebraic Geometry and Statistical Learning Theory*). They follow from
+Fubini's theorem, for the Laplace transform of the volume and for its Mellin transform.
+"""
 
 import math
 from collections.abc import Sequence

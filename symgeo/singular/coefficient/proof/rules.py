@@ -1,6 +1,5 @@
 """The rules of proof. The search and the verifier both go through this module, and nothing else yields a bound."""
 
-import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -8,12 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from flint import fmpq, fmpq_mpoly
 
-from symgeo.algebra.heuristics.flows import preserves
 from symgeo.algebra.plane import is_negative_around_origin
-from symgeo.algebra.polynomials import MAX_DEGREE, TooLarge, multiply, row_reduce, variables_of
+from symgeo.algebra.polynomials import MAX_DEGREE, TooLarge, add_all, multiply, row_reduce, variables_of
 from symgeo.singular.coefficient.proof import blow_ups, separation, truncation
 from symgeo.singular.coefficient.proof.crossings import Crossing
 from symgeo.singular.coefficient.proof.leaves import newton_bounds, region_is_empty
+from symgeo.singular.coefficient.proof.lemmas.rules import LEMMA_LEAVES, LEMMA_REDUCTIONS
 from symgeo.singular.coefficient.proof.node import FREE, MAX_NODE_TERMS, NEAR, Node
 from symgeo.singular.coefficient.proof.normal import normalise
 from symgeo.singular.coefficient.proof.poles import EMPTY, Bounds, Pole, tightest
@@ -58,7 +57,7 @@ def bound_leaf(node: Node, step: Step, seconds: float) -> Bounds:
 def _checked(table: dict[str, Callable[..., Any]], step: Step, fixed_arguments: int) -> Callable[..., Any]:
     require(step.rule in table, "the rule exists")
     rule = table[step.rule]
-    require(len(step.data) + fixed_arguments == len(inspect.getargs(rule.__code__).args), "the rule has its data")
+    require(len(step.data) + fixed_arguments == rule.__code__.co_argcount, "the rule has its data")
     return rule
 
 
@@ -83,7 +82,7 @@ def _resultant(node: Node, first: Any, second: Any, index: Any) -> Outcome:
 
 
 def _deepest_point(node: Node, weights: Any) -> Outcome:
-    """Send to 0 the FREE coordinates that a scaling symmetry of the node contracts.
+    """Send to 0 the FREE coordinates that a scaling symmetry of the node contracts (Aoyagi's deepest point).
 
     The pole is constant along an orbit, and at the limit of the orbit it is no greater, because every neighbourhood
     of the limit holds points of the orbit.
@@ -117,6 +116,13 @@ def _slice(node: Node, indices: Any, data: Any) -> Outcome:
     spaces = [*(part.generators for part in node.parts), *([constraint] for constraint in node.constraints)]
     require(all(preserves(fields, space) for space in spaces), "the fields are symmetries")
     return Outcome([node.mapped(lambda poly: poly.subs(dict.fromkeys(cut, 0)))])
+
+
+def preserves(fields: Sequence[dict[int, fmpq_mpoly]], polys: Sequence[fmpq_mpoly]) -> bool:
+    """Tell whether every vector field maps the linear span of the polynomials into itself."""
+    terms = ([multiply(speed, p.derivative(i)) for i, speed in field.items()] for field in fields for p in polys)
+    images = list(filter(None, map(add_all, terms)))
+    return not images or len(row_reduce([*polys, *images])) == len(row_reduce(polys))
 
 
 def _with_generators(node: Node, index: int, generators: Sequence[fmpq_mpoly]) -> Outcome:
@@ -185,10 +191,12 @@ _REDUCTIONS: dict[str, Callable[..., Outcome]] = {
     "truncate": truncation.truncate,
     "regular": blow_ups.solve_regular,
     "blow-up": blow_ups.blow_up,
+    **LEMMA_REDUCTIONS,
 }
 LEAVES: dict[str, Callable[..., Bounds]] = {
     "newton": newton_bounds,
     "crossing": _normal_crossing,
     "discriminant": _no_real_branch,
     "empty": _empty_region,
+    **LEMMA_LEAVES,
 }

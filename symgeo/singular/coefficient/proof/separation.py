@@ -1,4 +1,4 @@
-"""The rules for products and sums in separate variables."""
+"""Watanabe's rules for products and sums in separate variables."""
 
 from collections.abc import Iterable
 from dataclasses import replace

@@ -10,17 +10,25 @@ from itertools import count, product
 from symgeo.algebra.heuristics.coordinates import simpler_coordinates
 from symgeo.algebra.polynomials import TooLarge
 from symgeo.runtime.deadline import Deadline, OutOfTime, call_with_limit, suppress_refusal
-from symgeo.singular.coefficient.formulation.magnitude import Squares
+from symgeo.singular.coefficient.formulation.magnitude import SumOfSquares
 from symgeo.singular.coefficient.formulation.nesting import inner_coordinates
-from symgeo.singular.coefficient.formulation.nodes import TAIL, Conclusion, K, Posing, Problem, conclusion, pose
+from symgeo.singular.coefficient.formulation.nodes import (
+    TAIL,
+    Conclusion,
+    K,
+    LocalExpansion,
+    RootNodes,
+    conclusion,
+    pose,
+)
 from symgeo.singular.coefficient.proof.poles import EMPTY, Bounds
+from symgeo.singular.coefficient.proof.statement import Statement
 from symgeo.singular.coefficient.proof.steps import InvalidStep
-from symgeo.singular.coefficient.record import Record, RootEntry, SquaresText, flatten
+from symgeo.singular.coefficient.record import ProofRecord, RootEntry, SquaresText, flatten
 from symgeo.singular.coefficient.search.branching import Search, State
 from symgeo.singular.coefficient.search.hints import SquareFinder, vanishing_factors
 from symgeo.singular.coefficient.search.proposals import JETS, MANY_VARIABLES, STRATEGIES, Strategy
 from symgeo.singular.coefficient.search.simplifications import density
-from symgeo.singular.problem import Statement
 
 # These constants steer the search only: they change how soon a proof is found, and never what is proved.
 _ORDERS = (4, 8, 12, 20, 32, 50)  # of Taylor series, turn by turn
@@ -41,9 +49,9 @@ _OVERRUN_SECONDS = 0.3
 class Formulation:
     """One way of posing the statement, and the state of each of its roots."""
 
-    posing: Posing
+    posing: LocalExpansion
     squares: tuple[SquaresText, ...]
-    problem: Problem
+    problem: RootNodes
     states: list[State]
 
     def conclusion(self) -> Conclusion:
@@ -92,10 +100,10 @@ class Driver:
     def best(self) -> Formulation | None:
         return max(reversed(self.attempts), key=Formulation.merit, default=None)
 
-    def record(self, attempt: Formulation) -> Record:
+    def record(self, attempt: Formulation) -> ProofRecord:
         positions, entries = flatten([state.proof for state in attempt.states])
         roots = (RootEntry(r.role, at, r.names) for r, at in zip(attempt.problem.roots, positions, strict=True))
-        return Record(self.statement, attempt.posing, attempt.squares, tuple(roots), entries)
+        return ProofRecord(self.statement, attempt.posing, attempt.squares, tuple(roots), entries)
 
     def run(self) -> None:
         with suppress(OutOfTime):
@@ -142,7 +150,7 @@ class Driver:
 
     def _first_attempts(self) -> list[Formulation]:
         """Pose the statement in the coordinates that its form suggests, and as it is unless that is far longer."""
-        plain = Posing(_ORDERS[0])
+        plain = LocalExpansion(_ORDERS[0])
         if self.statement.is_rational:
             # Any fault in the statement shows again below, in the user's own coordinates.
             with suppress_refusal():
@@ -158,8 +166,8 @@ class Driver:
                     return self.attempts[1:]
         return list(self.attempts)
 
-    def _pose(self, posing: Posing) -> Formulation:
-        used: dict[str, Squares] = {}
+    def _pose(self, posing: LocalExpansion) -> Formulation:
+        used: dict[str, SumOfSquares] = {}
         problem = call_with_limit(self._seconds(), pose, self.statement, posing, partial(self._squares.find, used))
         squares = tuple((text, tuple((str(c), str(f)) for c, f in found)) for text, found in used.items())
         self.attempts.append(
@@ -189,7 +197,7 @@ class Driver:
             polys = vanishing_factors(self.statement) if self.statement.is_rational else []
             if images := simpler_coordinates(polys, self.deadline.within(_COORDINATE_SECONDS)):
                 self._squares.seconds = _SQUARE_SECONDS[0]
-                attempt = self._pose(Posing(_ORDERS[0], (), tuple(map(str, images))))
+                attempt = self._pose(LocalExpansion(_ORDERS[0], (), tuple(map(str, images))))
                 self._work_on(attempt, _SHORT_TRY, attempt.quickest())
                 return [attempt]
         return []

@@ -6,8 +6,8 @@ from flint import fmpq_mpoly
 from symgeo.algebra.heuristics.squares import as_sum_of_squares
 from symgeo.algebra.polynomials import factors, ring, substitute, to_polynomial, variables_of, widen
 from symgeo.runtime.deadline import Deadline, suppress_refusal
-from symgeo.singular.coefficient.formulation.magnitude import Squares
-from symgeo.singular.problem import Statement
+from symgeo.singular.coefficient.formulation.magnitude import SumOfSquares
+from symgeo.singular.coefficient.proof.statement import Statement
 
 
 class SquareFinder:
@@ -15,10 +15,10 @@ class SquareFinder:
 
     def __init__(self, dimension: int, deadline: Deadline) -> None:
         self.dimension, self.deadline, self.seconds = dimension, deadline, 0.3
-        self._found: dict[str, Squares] = {}
+        self._found: dict[str, SumOfSquares] = {}
         self.failed: set[str] = set()
 
-    def find(self, used: dict[str, Squares], poly: fmpq_mpoly) -> Squares | None:
+    def find(self, used: dict[str, SumOfSquares], poly: fmpq_mpoly) -> SumOfSquares | None:
         """Return the squares, and note them in `used`."""
         text = str(poly)
         if text not in self._found and text not in self.failed:
