@@ -5,14 +5,13 @@ import math
 import tempfile
 import tokenize
 import warnings
-import zlib
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack
 
 import numpy as np
 from numpy.lib import format as npy
 
-from symgeo.datafiles.batches import Batch, Position, Request, changed_file, choose_columns
+from symgeo.datafiles.batches import Batch, Position, Request, batches_of_arrays, choose_columns
 from symgeo.datafiles.streams import BLOCK_BYTES, MAX_LINE_BYTES
 from symgeo.errors import SymgeoError
 
@@ -32,7 +31,7 @@ class ArrayReader:
             raise SymgeoError("The array holds pickled Python objects, which could run code. Save it with dtype=float.")
         if not 1 <= len(shape) <= (1 if fields else 2) or min(shape) < 0:
             raise SymgeoError(f"The array has the shape {shape}. Save it as (rows,) or (rows, columns).")
-        if len(shape) == 2 and shape[0] == len(request.variables) < shape[1] and not request.columns:
+        if len(shape) == 2 and shape[0] == len(request.variables) < shape[1] and not (request.columns or request.named):
             shape, self._is_by_column = shape[::-1], not self._is_by_column
             self.notes.append("read each row of the array as a variable")
         self._rows, self._width = shape[0], math.prod(shape[1:])
@@ -46,20 +45,8 @@ class ArrayReader:
                 raise SymgeoError(f"The array holds {types[column]}, not real numbers. Save it with dtype=float.")
 
     def batches(self, start: Position) -> Generator[Batch, None, None]:
-        done, checksum = 0, 0
-        for values in self._by_column() if self._is_by_column and self._width > 1 else self._by_row():
-            with np.errstate(all="ignore"):
-                values = np.ascontiguousarray(values, dtype=float)
-            known = max(0, min(len(values), start.rows - done))
-            done, checksum = done + known, zlib.crc32(values[:known].tobytes(), checksum)
-            if done == start.rows and checksum != start.checksum:
-                raise changed_file()
-            if known < len(values):
-                places = np.arange(done, done + len(values) - known)
-                done, checksum = done + len(places), zlib.crc32(values[known:].tobytes(), checksum)
-                yield Batch(values[known:], places, Position(done, done, checksum))
-        if done < start.rows:
-            raise changed_file()
+        is_by_column = self._is_by_column and self._width > 1
+        yield from batches_of_arrays(self._by_column() if is_by_column else self._by_row(), start)
         if self._stream.peek(1):
             raise SymgeoError("More data follow the array in this file. Join the arrays, and save them in one call.")
 

@@ -1,17 +1,19 @@
 """What the readers of every format take and give."""
 
+import re
 import unicodedata
-from collections.abc import Sequence
-from dataclasses import dataclass
+import zlib
+from collections.abc import Generator, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from symgeo.errors import SymgeoError
 
+_COUNTS = re.compile(r"counts?|freq\.?|frequency|frequencies|n|tally|occurrences|(number|no\.?) of .*|anzahl")
 
-@dataclass(frozen=True)
-class Request:
+
+class Request(NamedTuple):
     """Which numbers to read, and what the user has said about the file."""
 
     variables: tuple[str, ...]
@@ -22,6 +24,20 @@ class Request:
     skip_lines: int | None = None
     skip_invalid: bool = False
     """Give nan for a row that cannot be read, rather than an error."""
+    further: tuple[str, ...] = ()
+    """Columns to read after those of the variables, such as covariates, by name or position."""
+    weights: str | None = None
+    """The column of weights, which is read last."""
+    is_unweighted: bool = False
+    """The user has said that no column holds counts."""
+    has_totals: bool = True
+    """Whether a row could be a total."""
+    sheet: str | None = None
+
+    @property
+    def named(self) -> tuple[str, ...]:
+        """The columns that are read beside those of the variables."""
+        return self.further if self.weights is None else (*self.further, self.weights)
 
 
 class Position(NamedTuple):
@@ -31,11 +47,15 @@ class Position(NamedTuple):
     offset: int = 0
     checksum: int = 0
     decimal: str | None = None
+    columns: list[int] | None = None
+    """The columns that were read, which a changed header would move."""
+    sums: list[float] | None = None
+    """The fields of `totals.RunningSums`."""
 
 
 class Batch(NamedTuple):
     values: np.ndarray
-    """Of shape (rows, variables)."""
+    """Of shape (rows, columns)."""
     places: np.ndarray
     """For each row, its line in a text file or its index in an array."""
     end: Position
@@ -48,6 +68,24 @@ def changed_file() -> SymgeoError:
     )
 
 
+def batches_of_arrays(arrays: Iterable[np.ndarray], start: Position) -> Generator[Batch, None, None]:
+    """Yield the rows of a binary file after a position, having checked those before it."""
+    done, checksum = 0, 0
+    for values in arrays:
+        with np.errstate(all="ignore"):
+            values = np.ascontiguousarray(values, dtype=float)
+        known = max(0, min(len(values), start.rows - done))
+        done, checksum = done + known, zlib.crc32(values[:known].tobytes(), checksum)
+        if done == start.rows and checksum != start.checksum:
+            raise changed_file()
+        if known < len(values):
+            places = np.arange(done, done + len(values) - known)
+            done, checksum = done + len(places), zlib.crc32(values[known:].tobytes(), checksum)
+            yield Batch(values[known:], places, Position(done, done, checksum))
+    if done < start.rows:
+        raise changed_file()
+
+
 def quoted(text: str) -> str:
     """Text from a file, short and safe to print."""
     return repr(text if len(text) <= 60 else text[:57] + "...")
@@ -58,7 +96,25 @@ def name_key(name: str) -> str:
 
 
 def choose_columns(request: Request, names: Sequence[str] | None, width: int, usable: Sequence[int]) -> list[int]:
-    """The column of each variable. ``usable`` are those that could be observations, for when nothing is named."""
+    """Return the columns to read. ``usable`` are those that could be observations, for when nothing is named."""
+    named = [_column(wanted, names, width) for wanted in request.named]
+    observed = _observed_columns(request, names, width, [j for j in usable if j not in named])
+    for j in usable:
+        if names and j not in (*observed, *named) and _COUNTS.fullmatch(name_key(names[j])):
+            refuse_counts(request, names[j])
+    return observed + named
+
+
+def refuse_counts(request: Request, name: str) -> None:
+    """Stop at what may be a frequency table, unless the user has said whether it is one."""
+    if request.weights is None and not request.is_unweighted:
+        raise SymgeoError(
+            f"The column {quoted(name)} may say how often each value occurred. If so, give --weights {quoted(name)}. "
+            "If each row is one observation, give --no-weights."
+        )
+
+
+def _observed_columns(request: Request, names: Sequence[str] | None, width: int, usable: Sequence[int]) -> list[int]:
     if request.columns:
         return [_column(wanted, names, width) for wanted in request.columns]
     if names and all(_matches(variable, names) for variable in request.variables):
@@ -82,13 +138,13 @@ def _column(wanted: str, names: Sequence[str] | None, width: int) -> int:
     found = _matches(wanted, names or ())
     if len(found) > 1:
         numbers = " or ".join(str(index + 1) for index in found[:10])
-        raise SymgeoError(f"Several columns are named {quoted(wanted)}. Give --column with a number: {numbers}.")
+        raise SymgeoError(f"Several columns are named {quoted(wanted)}. Give a number in its place: {numbers}.")
     if found:
         return found[0]
     if wanted.isascii() and wanted.isdecimal() and len(wanted) < 10 and 1 <= int(wanted) <= width:
         return int(wanted) - 1
     raise SymgeoError(
-        f"There is no column {quoted(wanted)}: {_listing(names, width)}. Give --column a name, or a number from 1."
+        f"There is no column {quoted(wanted)}: {_listing(names, width)}. Give a name, or a number from 1."
     )
 
 

@@ -3,6 +3,7 @@
 import csv
 import math
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from typing import Any, NamedTuple
@@ -19,6 +20,7 @@ _WORDS = {"true": 1.0, "false": 0.0, "nan": math.nan, "-nan": math.nan} | {
 _MISSING = re.compile(
     r"|na|n/a|n\.a\.|<na>|null|none|nil|missing|[-–—.?]+|\\n|#[a-z0-9/]+[!?]|#n/a|#nv|####+", re.IGNORECASE
 )
+_UNIT = re.compile(r" *([A-Z]{0,2}\$|[^\w\s.,'()+-]) *")
 _MAX_NUMBER_LENGTH = 1100
 
 
@@ -27,6 +29,8 @@ class Record(NamedTuple):
     start: int
     end: int
     """The index of the line at which the next record starts."""
+    swallows_rows: bool = False
+    """Whether a quotation spans lines that would be rows of their own without it."""
 
 
 def records(lines: Sequence[str], delimiter: str, start: int = 0, *, more_follows: bool = False) -> Iterator[Record]:
@@ -39,15 +43,24 @@ def records(lines: Sequence[str], delimiter: str, start: int = 0, *, more_follow
             if more_follows and start + reader.line_num == len(lines):
                 return
             cells, count = _unquoted_cells(lines[start], delimiter), 1
+        spanned = [_unquoted_cells(line, delimiter) for line in lines[start : start + count]] if count > 1 else []
+        swallows_rows = sum(len(row) >= len(cells) and any(map(marks_of, row)) for row in spanned) > 1
+        if swallows_rows and '"' in (cell.strip() for cell in spanned[0]):  # a ditto mark
+            cells, count, swallows_rows = spanned[0], 1, False
         # Quoted emptiness is a missing value, where an empty line is no row at all.
         cells = [cell.strip() for cell in cells] or [""]
-        yield Record(['""'] if cells == [""] and '"' in lines[start] else cells, start, start + count)
+        yield Record(['""'] if cells == [""] and '"' in lines[start] else cells, start, start + count, swallows_rows)
         start += count
 
 
 def _reader(lines: Iterable[str], delimiter: str) -> Any:
     ended = ((line.replace("\t", " ").strip(" ") if delimiter == SPACES else line) + "\n" for line in lines)
     return csv.reader(ended, delimiter=delimiter, skipinitialspace=True, strict=True)
+
+
+def is_comment(cells: list[str]) -> bool:
+    """A first cell such as #1001 is a label."""
+    return is_remark(cells) and not (len(cells) > 1 and re.fullmatch(r"#\w+", cells[0]))
 
 
 def _unquoted_cells(line: str, delimiter: str) -> list[str]:
@@ -74,24 +87,41 @@ def _number_pattern(decimal: str) -> re.Pattern[str]:
     groups = "|".join(rf"(?:{re.escape(mark)}[0-9]{{3}})+" for mark in ".,' " if mark != decimal)
     point = re.escape(decimal)
     return re.compile(
-        rf"([+-]?)([0-9]+|[1-9][0-9]{{0,2}}(?:{groups})|(?={point}[0-9]))({point}[0-9]*)?([eEdD][+-]?[0-9]+)?"
+        rf"([+-]?)([0-9]+|[1-9][0-9]{{0,2}}(?:{groups})|(?={point}[0-9]))({point}[0-9]*)?([eEdD][+-]?[0-9]{{1,9}})?"
     )
 
 
+def _without_unit(text: str) -> tuple[str, str]:
+    """Split off a percent or currency sign, which may stand on either side of a minus sign or a bracket."""
+    match = _UNIT.search(text)
+    if match is None or not (match[1] == "%" or unicodedata.category(match[1][-1]) == "Sc"):
+        return text, ""
+    before, after = text[: match.start()], text[match.end() :]
+    return (text, "") if before.strip("(+-") and after.strip(")-") else (before + after, match[1])
+
+
+def unit_of(cell: str) -> str:
+    return _without_unit(cell.translate(_PLAIN).strip())[1]
+
+
 def number(cell: str, decimal: str) -> float | None:
-    """The value of a cell under this decimal mark, or None."""
+    """Return the value of a cell under this decimal mark, or None. As in a spreadsheet, 12% is 0.12."""
     text = cell.translate(_PLAIN).strip()
     if text.lower() in _WORDS:
         return _WORDS[text.lower()]
+    if len(text) > _MAX_NUMBER_LENGTH:
+        return None
+    text, unit = _without_unit(text)
     if text.startswith("(") and text.endswith(")"):  # the two negatives of accountants
         text = "-" + text[1:-1]
     elif text.endswith("-"):
         text = "-" + text[:-1]
-    match = _number_pattern(decimal).fullmatch(text) if len(text) <= _MAX_NUMBER_LENGTH else None
-    if match is None:
+    if (match := _number_pattern(decimal).fullmatch(text)) is None:
         return None
     sign, whole, fraction, exponent = match.groups("")
-    return float(f"{sign}{re.sub('[^0-9]', '', whole)}.{fraction[1:]}e{exponent[1:] or 0}")
+    if exponent and not whole.isdecimal() and whole:  # nobody groups the digits of a mantissa
+        return None
+    return float(f"{sign}{re.sub('[^0-9]', '', whole)}.{fraction[1:]}e{int(exponent[1:] or 0) - 2 * (unit == '%')}")
 
 
 def marks_of(cell: str) -> str:

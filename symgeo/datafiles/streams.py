@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import IO, Any
 
 import chardet
@@ -17,8 +18,15 @@ _FOOTER_BYTES = 4096
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "cp1252", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
 
 
-def damaged(fault: Exception) -> SymgeoError:
-    return SymgeoError(f"The file is damaged or cut short ({fault}). Copy or export it again.")
+@contextmanager
+def reporting_damage() -> Iterator[None]:
+    """Report whatever a library raises on a bad file as a SymgeoError. Each has exceptions of its own."""
+    try:
+        yield
+    except SymgeoError:
+        raise
+    except Exception as fault:
+        raise SymgeoError(f"The file is damaged, locked or cut short ({fault}). Copy or export it again.") from None
 
 
 class CountedFile(io.RawIOBase):
@@ -31,10 +39,8 @@ class CountedFile(io.RawIOBase):
         return True
 
     def readinto(self, buffer: Any) -> int:
-        try:
+        with reporting_damage():
             data = self._file.read(len(buffer))
-        except Exception as fault:  # each decompressor has its own
-            raise damaged(fault) from None
         buffer[: len(data)] = data
         self.count += len(data)
         return len(data)
@@ -78,10 +84,8 @@ class Text:
         return data.decode(self._codec, "surrogateescape")
 
     def _read(self) -> str:
-        try:
+        with reporting_damage():
             block, rest = self._file.read(BLOCK_BYTES), self._file.readline(MAX_LINE_BYTES)
-        except UnicodeError as fault:
-            raise damaged(fault) from None
         if len(rest) == MAX_LINE_BYTES:
             raise SymgeoError(f"A line is longer than {MAX_LINE_BYTES >> 20} MB. Put each observation on its own line.")
         return block + rest

@@ -1,8 +1,6 @@
 """Stream the rows of a delimited text file. Every line becomes a row, an error, or a count in the notes."""
 
 import io
-import math
-import re
 import zlib
 from collections import Counter
 from collections.abc import Generator, Iterator
@@ -11,48 +9,17 @@ from itertools import chain, islice
 import numpy as np
 
 from symgeo.datafiles.batches import Batch, Position, Request, changed_file, quoted
-from symgeo.datafiles.cells import SPACES, Record, is_blank, is_missing, is_remark, marks_of, number, records
-from symgeo.datafiles.layout import Layout, find_layout
+from symgeo.datafiles.cells import Record, is_blank, is_remark, marks_of, number, records
+from symgeo.datafiles.labels import RowLabels, footer_start
+from symgeo.datafiles.layout import find_layout
+from symgeo.datafiles.rows import BadRow, RowReader, plain_rows
 from symgeo.datafiles.streams import Text
+from symgeo.datafiles.totals import LAST_ROWS, TOTAL, DoubtfulTotal, RunningSums
 from symgeo.errors import SymgeoError
 
-_FOOTER_ROWS = 4
 _FEW_LINES = 32
-_SUMMARY = re.compile(
-    r"(?i)((grand |sub-?)?total[se]?|totaal|sum|summe|gesamt|somme|mean|average|median|count|合计|合計|итого)\b.{0,20}"
-)
 _ADVICE = "Correct it, or give --skip-invalid to skip and count such rows."
-
-
-class _BadRow(Exception):
-    """What is wrong with a row, as the end of a sentence that starts with its line."""
-
-
-def _quoted_cells_only(delimiter: str) -> re.Pattern[str]:
-    """Match text in which quotation marks only enclose whole cells, each within one line."""
-    inner = f"[^{re.escape(delimiter)}\\n]"
-    return re.compile(rf'[^"]*+(?:(?<!{inner})(?:"[^"\n]*+")++(?!{inner})[^"]*+)*+')
-
-
-def plain_rows(lines: list[str], layout: Layout, decimal: str | None) -> np.ndarray | None:
-    """Return the chosen columns if each line is one row with plain numbers in them, and otherwise None."""
-    text = "\n".join(lines)
-    if "#" in text and not layout.starts_with_text:
-        return None
-    if '"' in text and not _quoted_cells_only(layout.delimiter).fullmatch(text):
-        return None
-    if not text.strip() or (layout.delimiter == SPACES and not text.isascii()):
-        return None
-    if decimal != ".":  # a point is then no decimal mark, or not yet known to be one
-        text = text.replace(".", "?")
-        lines = (text.replace(",", ".") if decimal == "," != layout.delimiter else text).split("\n")
-    fields = [(str(j), float if j in layout.columns else "U1") for j in range(layout.width)]
-    delimiter = None if layout.delimiter == SPACES else layout.delimiter
-    try:
-        table = np.loadtxt(lines, fields, comments=None, delimiter=delimiter, quotechar='"', ndmin=1)
-    except ValueError:
-        return None
-    return np.stack([table[str(j)] for j in layout.columns], axis=1) if len(table) == len(lines) else None
+_KEEP = " If every row is an observation, give --no-totals."
 
 
 class TextReader:
@@ -62,10 +29,11 @@ class TextReader:
         self._request, self._text, self._line = request, Text(stream), 1
         self._blocks = self._text.blocks()
         head, is_last = self._head()
-        self._layout = layout = find_layout(head.split("\n")[:-1], request)
+        self._layout = layout = find_layout(head.split("\n")[:-1], request, self._line)
         self._line = self._first_line = self._line + layout.start
         self._blocks = chain([(head.split("\n", layout.start)[-1], is_last)], self._blocks)
-        self._decimal = layout.decimal
+        self._rows = RowReader(layout)
+        self._summed = -1 if request.weights else 0  # the column in which totals are looked for
         self._ignored: Counter[str] = Counter()
         self._first_fault: list[str] = []
 
@@ -73,21 +41,32 @@ class TextReader:
     def notes(self) -> list[str]:
         """What was left out or assumed so far."""
         counted = [f"{kind}: {count:,}" for kind, count in self._ignored.items() if count]
-        comma = ["read commas as decimal marks"] * (self._decimal == "," != self._request.decimal)
-        return [*self._layout.notes, *comma, *counted, *self._first_fault]
+        comma = ["read commas as decimal marks"] * (self._rows.decimal == "," != self._request.decimal)
+        percent = ["read percentages as fractions, 12% as 0.12"] * ("%" in self._layout.units)
+        return [*self._layout.notes, *comma, *percent, *counted, *self._first_fault]
 
     def batches(self, start: Position) -> Generator[Batch, None, None]:
-        position, left_over = start, ""
-        self._decimal = start.decimal or self._decimal
+        if start.columns not in (None, self._layout.columns):
+            raise changed_file()
+        position, left_over, sums = start, "", RunningSums.restored(start.rows, start.sums)
+        self._rows.decimal = start.decimal or self._rows.decimal
         for fresh, is_last in self._after(start):
             block = left_over + fresh
             lines = block.split("\n")
             lines.pop()
+            if is_last:
+                end = footer_start(lines, self._layout)
+                self._ignored["lines of notes ignored below the data"] += sum(map(bool, lines[end:]))
+                del lines[end:]
             values, indices, used = self._read(lines, is_last)
+            labels = RowLabels(block, lines, indices, self._layout)
+            if self._request.has_totals and (totals := self._totals(sums, values, labels, is_last)):
+                values, indices = np.delete(values, totals, axis=0), np.delete(indices, totals)
+                self._ignored["rows of totals left out"] += len(totals)
             left_over = "".join(line + "\n" for line in lines[used:])
             data = self._text.to_bytes(block.removesuffix(left_over))
-            checksum = zlib.crc32(data, position.checksum)
-            position = Position(position.rows + len(values), position.offset + len(data), checksum, self._decimal)
+            counts = position.rows + len(values), position.offset + len(data), zlib.crc32(data, position.checksum)
+            position = Position(*counts, self._rows.decimal, self._layout.columns, sums.saved())
             first, self._line = self._line, self._line + used
             yield Batch(values, first + indices, position)
 
@@ -125,11 +104,10 @@ class TextReader:
         Runs of plain lines are read at once. The run shrinks round a line that is not plain, and grows again after it.
         """
         values, is_row = np.empty((len(lines), len(self._layout.columns))), np.zeros(len(lines), dtype=bool)
-        footer = self._footer(lines) if is_last else []
-        done, size, plain_end = 0, len(lines), min(footer, default=len(lines))
+        done, size = 0, len(lines)
         while done < len(lines):
-            run = lines[done : min(done + size, plain_end)]
-            if run and (found := plain_rows(run, self._layout, self._decimal)) is not None:
+            run = lines[done : done + size]
+            if run and (found := plain_rows(run, self._layout, self._rows.decimal)) is not None:
                 values[done : done + len(run)], is_row[done : done + len(run)] = found, True
                 done, size = done + len(run), 2 * size
             elif len(run) > _FEW_LINES:
@@ -139,18 +117,12 @@ class TextReader:
                 if not few:
                     break
                 for record in few:
-                    if (row := self._row(record, record.start in footer)) is not None:
+                    if (row := self._row(record)) is not None:
                         values[record.start], is_row[record.start] = row, True
                 done = few[-1].end
         return values if is_row.all() else values[is_row], np.flatnonzero(is_row), done
 
-    def _footer(self, lines: list[str]) -> list[int]:
-        """Return those of the last rows that a word such as Total marks as a summary, unless earlier rows use it."""
-        filled = islice((index for index in reversed(range(len(lines))) if lines[index].strip(" \t,;|")), _FOOTER_ROWS)
-        labels = {i: next(filter(None, next(records([lines[i]], self._layout.delimiter)).cells), "") for i in filled}
-        return [i for i, label in labels.items() if _SUMMARY.fullmatch(label) and label not in "\n".join(lines[:i])]
-
-    def _row(self, record: Record, is_summary: bool) -> list[float] | None:
+    def _row(self, record: Record) -> list[float] | None:
         layout, cells, line = self._layout, record.cells, self._line + record.start
         self._ignored["rows that a quotation spreads over several lines"] += record.end - record.start > 1
         if is_blank(cells):
@@ -160,47 +132,36 @@ class TextReader:
             self._ignored["comment lines ignored"] += 1
             return None
         try:
-            if is_summary:
-                raise _BadRow(f"looks like a summary of the rows above it: {quoted(layout.delimiter.join(cells))}")
-            self._check_width(cells)
-            return [self._value(cells[column], column, line) for column in layout.columns]
-        except _BadRow as fault:
-            if not self._request.skip_invalid:
+            return self._rows.values(record, line)
+        except BadRow as fault:
+            values = [np.nan] * len(layout.columns)
+            if self._request.has_totals and not layout.total_is_data and any(map(TOTAL.fullmatch, cells)):
+                # The label may stand where a value would. `_totals` accepts or rejects the row.
+                cell = "".join(cells[layout.columns[self._summed] :][:1])
+                values[self._summed] = number(cell, self._rows.decimal or marks_of(cell)[:1] or ".") or np.nan
+            else:
                 heading = f" If it is a heading, give --skip-lines {line}." * (line == self._first_line)
-                raise SymgeoError(f"Line {line} {fault}. {_ADVICE}{heading}") from None
-            self._first_fault = self._first_fault or [f"the first unreadable row: line {line} {fault}"]
-            return [math.nan] * len(layout.columns)
+                self._reject(line, str(fault), heading)
+            return values
 
-    def _check_width(self, cells: list[str]) -> None:
-        """Only empty cells at the end may come and go: any other difference may have shifted the columns."""
-        layout = self._layout
-        names = layout.names or ["unnamed"] * layout.width
-        if any(cells[layout.width :]) or any(names[len(cells) :]) or len(cells) <= max(layout.columns):
-            shown = quoted(layout.delimiter.join(cells))
-            raise _BadRow(f"has {len(cells)} field{'s' * (len(cells) > 1)} where the table has {layout.width}: {shown}")
+    def _reject(self, line: int, fault: str, advice: str) -> None:
+        if not self._request.skip_invalid:
+            raise SymgeoError(f"Line {line} {fault}. {_ADVICE}{advice}")
+        self._first_fault = self._first_fault or [f"the first unreadable row: line {line} {fault}"]
 
-    def _value(self, cell: str, column: int, line: int) -> float:
-        value = number(cell, self._decimal or self._settle_decimal(cell, line))
-        if value is not None:
-            return value
-        names = self._layout.names
-        place = f"column {quoted(names[column]) if names and names[column] else column + 1}"
-        if is_missing(cell):
-            raise _BadRow(f"has no value in {place}" + (f", only {quoted(cell)}" if cell.strip('"') else ""))
-        if marks_of(cell):
-            raise _BadRow(f"has {quoted(cell)} in {place}, but the file's decimal mark is {self._decimal!r}")
-        raise _BadRow(f"has {quoted(cell)} in {place}, which is not a number")
-
-    def _settle_decimal(self, cell: str, line: int) -> str:
-        """The mark to read a cell with, while the file has shown none. The first cell that has one decides."""
-        marks = marks_of(cell)
-        if len(marks) == 1:
-            self._decimal = marks
-        elif marks and repr(number(cell, ".")) != repr(number(cell, ",")):
-            if "," in cell or self._layout.points_may_group:
-                raise SymgeoError(
-                    f"Line {line} has {quoted(cell)}, which is {number(cell, '.'):g} with a decimal point and "
-                    f"{number(cell, ','):g} with a decimal comma. Give --decimal '.' or --decimal ','."
-                )
-            self._decimal = "."
-        return self._decimal or "."
+    def _totals(self, sums: RunningSums, values: np.ndarray, labels: RowLabels, is_last: bool) -> list[int]:
+        """Return the rows that are totals. Reject those that a label calls a summary and no sum explains."""
+        suspects = labels.suspects(is_last)
+        try:
+            with np.errstate(all="ignore"):
+                totals = list(sums.find(values[:, self._summed], labels.label, suspects, LAST_ROWS * is_last))
+        except DoubtfulTotal as doubt:
+            line = self._first_line if doubt.row is None else self._line + labels.indices[doubt.row]
+            raise SymgeoError(f"Line {line} equals {doubt.relation}. If it sums them up, delete it.{_KEEP}") from None
+        for row in sorted(suspects.difference(totals)):
+            index = labels.indices[row]
+            self._reject(
+                self._line + index, f"looks like a summary of other rows: {quoted(labels.lines[index])}", _KEEP
+            )
+            values[row] = np.nan
+        return totals

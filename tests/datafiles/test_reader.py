@@ -25,7 +25,8 @@ def opened(content, variables="x", **options):
 
 
 def read(content, variables="x", start=None, **options):
-    parts = [batch.values for batch in opened(content, variables, **options).batches(start)]
+    with opened(content, variables, **options) as data:
+        parts = [batch.values for batch in data.batches(start)]
     values = np.concatenate([np.empty((0, len(variables))), *parts])
     return values[:, 0].tolist() if len(variables) == 1 else values.tolist()
 
@@ -108,7 +109,7 @@ def test_files_as_people_save_them(name):
         (CLEAN.replace("north", '"a\nb"').replace("-2.25", "12%"), "Line 4 has '12%'"),
         (CLEAN.replace("south", "south,7"), "Line 3 has 4 fields"),
         (CLEAN + "4,west", "Line 5 has 2 fields"),
-        (CLEAN + "Total,,1233.75\n", "Line 5 looks like a summary"),
+        (CLEAN + "Total,,1000\n", "Line 5 looks like a summary"),
         (CLEAN + CLEAN, "Line 5 has 'x'"),
         (CLEAN.replace(".", ","), "3 names, but the rows have 4 fields"),
         (SEMICOLONS.replace("-2,25", "-2.25"), "Line 3 .* decimal mark"),
@@ -121,7 +122,7 @@ def test_files_as_people_save_them(name):
         ("x,x\n1,2\n", "Several columns"),
         ("0\n" + "1.5\n" * 9, "pandas"),
         ('{"x": [1, 2]}', "JSON"),
-        (b"PK\x03\x04rest", "xlsx"),
+        (b"PK\x03\x04rest", "damaged"),
         (bytes(range(256)), "binary"),
         (gzip.compress(CLEAN.encode())[:-9], "cut short"),
         (CLEAN.encode("utf-16")[:-1], "damaged"),

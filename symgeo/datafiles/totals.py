@@ -1,0 +1,169 @@
+"""Find the rows of totals and subtotals in a column, by their arithmetic.
+
+An ordinary row can equal the sum above it by chance, so each match is weighed by the chance of a coincidence. A row
+is left out only if it is labelled as a total or that chance is negligible. Where it is merely small, the reader asks.
+"""
+
+import math
+import re
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import astuple, dataclass
+from enum import Enum, auto
+from typing import Any
+
+import numpy as np
+
+LAST_ROWS = 4
+"""How many rows at the end of a table may be summaries of any kind."""
+
+TOTAL = re.compile(r"(?i)(grand |sub-?)?totals?:?")
+SUMMARY = re.compile(
+    r"(?i)((grand |sub-?)?total[se]?|totaal|sum|summe|gesamt|somme|mean|average|median|count|合计|合計|итого)\b.{0,20}"
+    r"|.{1,40} total|all"
+)
+
+# Chances of a coincidence. Within the table they are multiplied by the number of terms, as every row has its chance.
+_NEGLIGIBLE, _SMALL, _SMALL_AT_THE_END = 1e-5, 1e-3, 1e-2
+_FLOAT_NOISE = 1e-12
+_WINDOW_AFTER_A_TOTAL = 1024
+
+
+class Label(Enum):
+    ORDINARY = auto()
+    BLANK = auto()
+    """The row lacks the label that the others have."""
+    SUMMARY = auto()
+
+
+class DoubtfulTotal(Exception):
+    """A row may be a total. ``row`` is its index in the block, or None for the first row of the table."""
+
+    def __init__(self, row: int | None, relation: str) -> None:
+        self.row, self.relation = row, relation
+
+
+@dataclass
+class RunningSums:
+    """The sums of the rows of data so far: of all of them, and of those before the latest subtotal and section."""
+
+    rows: int = 0
+    terms: int = 0
+    """How many rows are not zero."""
+    total: float = 0.0
+    terms_before: int = 0
+    total_before: float = 0.0
+    section_before: float = 0.0
+    """The total before the latest row that added up subtotals."""
+    first: float = 0.0
+    low: float = 0.0
+    high: float = 0.0
+    resolution: float = 0.0
+    """The last decimal place that the values use."""
+    found: int = 0
+    unlabelled: int = 0
+
+    @staticmethod
+    def restored(rows: int, fields: list[Any] | None) -> "RunningSums":
+        """Return the sums after some rows. If they were not saved, no later row is compared with them."""
+        return RunningSums(*fields) if fields else RunningSums(total=math.nan if rows else 0.0)
+
+    def saved(self) -> list[float] | None:
+        return list(astuple(self)) if math.isfinite(self.total) else None
+
+    def find(
+        self, values: np.ndarray, label_of: Callable[[int], Label], suspects: Collection[int], last_rows: int
+    ) -> Iterator[int]:
+        """Yield the totals in the next block, and add the other rows. ``suspects`` are rows with a telling label."""
+        self.resolution = self.resolution or _resolution(values[:300])
+        start, end = 0, max(len(values) - last_rows, 0)
+        while start < len(values):
+            stop = min(start + _WINDOW_AFTER_A_TOTAL, len(values)) if self.found else len(values)
+            closely = {row for row in (*suspects, *range(end, len(values))) if start <= row < stop}
+            for row in sorted(closely.union((start + self._candidates(values[start:stop])).tolist())):
+                self._add(values[start:row])
+                start = row
+                if self._is_total(float(values[row]), label_of(row), row, row >= end):
+                    yield row
+                    start = stop = row + 1
+                    break
+            self._add(values[start:stop])
+            start = stop
+        if last_rows and self._chance(self.first, self.total - self.first, self.terms - 1, self._rest()) < _SMALL:
+            raise DoubtfulTotal(None, "the sum of the rows below it")
+
+    def _add(self, values: np.ndarray) -> None:
+        values = values[np.isfinite(values)]
+        if len(values):
+            if not self.rows:
+                self.first = self.low = self.high = float(values[0])
+            self.rows, self.terms = self.rows + len(values), self.terms + int(np.count_nonzero(values))
+            self.total += float(values.sum())
+            self.low, self.high = min(self.low, float(values.min())), max(self.high, float(values.max()))
+
+    def _largest(self) -> float:
+        return max(-self.low, self.high)
+
+    def _rest(self) -> float:
+        """Return the typical size of the rows after the first, doubled to allow for a long tail."""
+        return max(2 * abs(self.total - self.first) / max(self.terms - 1, 1), -self.low)
+
+    def _candidates(self, values: np.ndarray) -> np.ndarray:
+        """Return the rows that come near one of the sums above them. This only saves time: `_is_total` decides."""
+        finite = np.where(np.isfinite(values), values, 0)
+        excess = 2 * values - self.total - np.cumsum(finite)
+        gaps = np.abs(excess)
+        for before in {self.total_before, self.section_before} - {0.0}:
+            gaps = np.minimum(gaps, np.abs(excess + before))
+        near = np.flatnonzero(gaps <= self._tolerance(self.rows + len(values), np.abs(finite).max()))
+        # A rough match of a value of ordinary size would prove nothing.
+        sizes = np.abs(values[near])
+        exact = gaps[near] <= self.resolution / 2 + _FLOAT_NOISE * sizes
+        return near[(exact & ((sizes > 0) | bool(self.found))) | (gaps[near] < _SMALL_AT_THE_END * sizes)]
+
+    def _tolerance(self, terms: int, size: float) -> float:
+        """A total may have been taken before its terms were rounded."""
+        return self.resolution * math.sqrt(terms) + _FLOAT_NOISE * max(size, abs(self.total))
+
+    def _chance(self, value: float, total: float, terms: int, largest: float) -> float:
+        """Estimate the chance that an ordinary row comes this near to a sum. It is infinite if the two differ."""
+        gap, size = abs(value - total), max(abs(value), largest)
+        if not gap <= self._tolerance(max(terms, 1), size):
+            return math.inf
+        if terms < 3 or not value or math.isclose(abs(value), largest, rel_tol=_SMALL):
+            return 1.0  # a value that is merely repeated
+        return max(2 * gap, self.resolution) / size * (largest / size) ** 2
+
+    def _is_total(self, value: float, label: Label, row: int, is_late: bool) -> bool:
+        if not math.isfinite(value + self.total):
+            return False
+        group, largest = self.terms - self.terms_before, self._largest()
+        sums = [(self.total_before, group), (self.section_before, self.terms), (0.0, self.terms)]
+        chance, terms = min((self._chance(value, self.total - before, n, largest), n) for before, n in sums)
+        if not self.rows or chance == math.inf:
+            return is_late and self._is_mean(value, label, row)
+        is_telling = chance * max(terms, 1) < _SMALL or (is_late and chance < _SMALL_AT_THE_END)
+        is_certain = is_telling and chance * terms < _NEGLIGIBLE and abs(value) > 3 * largest
+        if label is Label.SUMMARY or is_certain or (label is Label.BLANK and is_telling):
+            if self.total_before == self.total:
+                self.section_before = self.total
+            self.terms_before, self.total_before = self.terms, self.total
+            self.found, self.unlabelled = self.found + 1, self.unlabelled + (label is Label.ORDINARY)
+            return True
+        if is_telling or self.unlabelled or (label is Label.BLANK and terms > 1 and value):
+            raise DoubtfulTotal(row, "the sum of the rows above it")
+        return False
+
+    def _is_mean(self, value: float, label: Label, row: int) -> bool:
+        if self.rows < 3 or not abs(value - self.total / self.rows) <= self._tolerance(1, abs(value)):
+            return False
+        is_telling = self.resolution < _SMALL * min(self.high - self.low, abs(value)) / 10
+        if label is Label.BLANK or (label is Label.ORDINARY and is_telling):
+            raise DoubtfulTotal(row, "the mean of the rows above it")
+        return label is Label.SUMMARY
+
+
+def _resolution(values: np.ndarray) -> float:
+    """Return the last decimal place that most values use. A mean below them may use more."""
+    values = values[np.isfinite(values)]
+    places = (d for d in range(16) if np.count_nonzero(values.round(d) != values) <= len(values) // 10)
+    return 10.0 ** -next(places, 300) if len(values) else 0.0

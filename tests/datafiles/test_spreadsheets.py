@@ -1,0 +1,137 @@
+"""Tables as spreadsheets and pandas leave them: totals, footers, units, odd headings and other containers."""
+
+import io
+import zipfile
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+
+from symgeo import SymgeoError
+from symgeo.datafiles import streams
+from tests.datafiles.test_reader import opened, read
+
+VALUES = np.random.default_rng(0).normal(50, 10, 40).round(2)
+COUNTS = np.random.default_rng(0).integers(1_001, 9_999, 40)
+ROWS = [f"n{i},{x}" for i, x in enumerate(VALUES)]
+TOTAL = f"{VALUES.sum():.2f}"
+
+
+def lines(*parts):
+    return "".join(f"{line}\n" for part in parts for line in ([part] if isinstance(part, str) else part))
+
+
+def grouped(label, size=10):
+    groups = [[*ROWS[i : i + size], f"{label},{VALUES[i : i + size].sum():.2f}"] for i in range(0, 40, size)]
+    return lines("name,x", *groups, f"{label},{TOTAL}")
+
+
+def zipped(**members):
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in {"__MACOSX/._data": "", **members}.items():
+            archive.writestr(name, content)
+    return file.getvalue()
+
+
+def workbook(**sheets):
+    book, file = openpyxl.Workbook(), io.BytesIO()
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(file)
+    return file.getvalue()
+
+
+SAME = {
+    **{f"total labelled {label!r}": lines("name,x", ROWS, f"{label},{TOTAL}") for label in ("Total", "All", "EU", "")},
+    **{f"subtotals labelled {label!r}": grouped(label) for label in ("Subtotal", "East Total", "")},
+    "subtotals of single rows": grouped("Total", 1),
+    "total of one column": lines("x", map(str, VALUES), TOTAL),
+    "total of unrounded values": lines("name,x", ROWS, f"Total,{VALUES.sum() + 0.03:.2f}"),
+    "total and mean": lines("name,x", ROWS, "", f"Sum,{TOTAL}", f"Mean,{VALUES.mean():.2f}"),
+    "margins of pandas": lines("name,x", ROWS, f"All,{VALUES.mean()}"),
+    "source": lines("name,x", ROWS, "", "Source: Eurostat", "Retrieved in May"),
+    "source with a year": lines("name,x", ROWS, "Source: Eurostat, 2023"),
+    "padded notes": lines("name,x", ROWS, f"Total,{TOTAL}", ",", "Provisional,", "* estimated figures,"),
+    "count of rows": lines("x", map(str, VALUES), "(40 rows)"),
+    "titles with colons": lines("name,x", (f"Part {i}: Return,{x}" for i, x in enumerate(VALUES))),
+    "year as heading": lines("country,2023", ROWS),
+    "ditto marks": lines("item,x", (f"{'pipe' if i % 4 == 0 else chr(34)},{x}" for i, x in enumerate(VALUES))),
+    "ditto marks last": lines("x,item", (f"{x},{'pipe' if i % 4 == 0 else chr(34)}" for i, x in enumerate(VALUES))),
+    "dollars": lines("name,x", (f"a,${x}" for x in VALUES)),
+    "euros": lines("name;x", (f"a;{x} €".replace(".", ",") for x in VALUES)).encode("cp1252"),
+    "zip": zipped(data=lines("name,x", ROWS)),
+    "xlsx": workbook(data=[["Survey"], [], ["name", "x"], *(["a\nb", x] for x in VALUES), ["Total", VALUES.sum()]]),
+    "parquet": pd.DataFrame({"name": "a", "height": VALUES}, index=COUNTS).to_parquet(),
+}
+
+
+@pytest.mark.parametrize("name", SAME)
+def test_a_table_gives_the_values_of_the_clean_one(name):
+    assert read(SAME[name]) == VALUES.tolist()
+
+
+AMBIGUOUS = {
+    "stray quotation marks": (lines("name,x", ROWS[:5], '"a,1.5', ROWS[5:], 'b",2.5'), "line 7 joins 37 lines"),
+    "pandas' header above integers": (lines("0", map(str, COUNTS)), "pandas"),
+    "a year among like values": (lines("country,2023", (f"a,{n}" for n in COUNTS)), "years as headings"),
+    "points between thousands": (lines("x", (f"{n:_}".replace("_", ".") for n in COUNTS)), "--decimal"),
+    "named counts": (lines("x,Count", "1,5", "0,3"), "--weights 'Count'"),
+    "values beside counts": (lines("x,families", "0,5", "1,3", "2,9", "5,1"), "--weights 'families'"),
+    "a short total": (lines("name,x", "a,12", "b,7", "c,9", "d,11", "Europe,39"), "Line 6 equals the sum"),
+    "a total on top": (lines("name,x", f"World,{TOTAL}", ROWS), "Line 2 equals the sum of the rows below"),
+    "a total that does not add up": (lines("name,x", ROWS[:9], "TOTAL,7", ROWS[9:]), "Line 11 looks like a summary"),
+    "an unlabelled mean": (lines("name,x", ROWS, f",{VALUES.mean():.2f}"), "the mean"),
+    "two currencies": (lines("x", "$1.5", "$2.5", "€3.5"), "Line 4 .* other rows have '\\$'"),
+    "a lost percent sign": (lines("x", "1.5%", "2.5", "3.5%"), "Line 3 .* other rows have '%'"),
+    "two files": (zipped(a="x\n1\n", b="x\n2\n"), "'a', 'b'. Name one with --sheet"),
+    "two sheets": (workbook(a=[[1]], b=[[2]]), "'a', 'b'. Name one with --sheet"),
+    "a cut Parquet file": (SAME["parquet"][:-20], "cut short"),
+}
+
+
+@pytest.mark.parametrize("name", AMBIGUOUS)
+def test_an_ambiguous_table_is_refused_with_the_cause(name):
+    content, message = AMBIGUOUS[name]
+    with pytest.raises(SymgeoError, match=message):
+        read(content)
+
+
+def test_options_settle_each_doubt():
+    assert read(AMBIGUOUS["a short total"][0], has_totals=False) == [12, 7, 9, 11, 39]
+    assert read(AMBIGUOUS["named counts"][0], is_unweighted=True) == [1, 0]
+    assert read(AMBIGUOUS["two sheets"][0], sheet="B") == read(AMBIGUOUS["two files"][0], sheet="b") == [2]
+    years = lines("country,2022,2023", (f"a,{n + 1},{n}" for n in COUNTS))
+    assert read(years, columns=("2023",)) == COUNTS.tolist()
+
+
+def test_a_frequency_table_with_a_total():
+    (batch,) = opened(lines("x,count", "0,5", "1,3", "2,9", "Total,17"), weights="count").batches()
+    assert batch.values.tolist() == [[0, 5], [1, 3], [2, 9]]
+
+
+def test_units_and_signs():
+    assert read(lines("x", "12.3%", "-5 %", "0%")) == [0.123, -0.05, 0]
+    assert read(lines("x", "-$1.5", "$-2", "($3.25)", "US$0", "4")) == [-1.5, -2, -3.25, 0, 4]
+    assert read(workbook(data=[["x"], [1.234], [5.678]])) == [1.234, 5.678]
+
+
+def test_a_total_is_found_after_a_resumed_reading(monkeypatch):
+    monkeypatch.setattr(streams, "BLOCK_BYTES", 100)
+    first, *_ = opened(SAME["total labelled ''"]).batches()
+    assert read(SAME["total labelled ''"], start=first.end) == VALUES[first.end.rows :].tolist()
+
+
+def test_ordinary_data_are_never_cut_and_seldom_questioned():
+    rng, questioned = np.random.default_rng(0), 0
+    laws = [lambda n: rng.poisson(1, n), lambda n: rng.zipf(2, n), lambda n: rng.standard_cauchy(n).round(1)]
+    for trial in range(240):
+        values = laws[trial % 3](rng.integers(3, 60)).tolist()
+        try:
+            assert read(lines("x", map(str, values))) == values
+        except SymgeoError:
+            questioned += 1
+    assert questioned <= 2
