@@ -187,6 +187,9 @@ def _is_checkpoint(state: Any, rows: int) -> bool:
             "position": {"offset": int(offset), "checksum": int(), "decimal": None | "." | ","} as position,
         }:
             return (
-                version == _CHECKPOINT_VERSION and len(position) in (4, 6) and position.get("rows") == rows and offset >= 0
+                version == _CHECKPOINT_VERSION
+                and len(position) in (4, 6)
+                and position.get("rows") == rows
+                and offset >= 0
             )
     return False
