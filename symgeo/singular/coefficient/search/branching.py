@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import partial
+from itertools import chain
 
 from symgeo.algebra.polynomials import TooLarge
 from symgeo.runtime.deadline import Deadline
@@ -14,7 +15,7 @@ from symgeo.singular.coefficient.proof.poles import EMPTY, Bounds, Pole, of_prod
 from symgeo.singular.coefficient.proof.rules import BOTH, LEAVES, Reduction, bound_leaf, reduce_node
 from symgeo.singular.coefficient.proof.steps import InvalidStep, Step
 from symgeo.singular.coefficient.record import Proof
-from symgeo.singular.coefficient.search.proposals import Strategy, propose
+from symgeo.singular.coefficient.search.proposals import Strategy, lemma_leaves, propose
 from symgeo.singular.coefficient.search.simplifications import shortening_change
 
 _NEWTON = Step("newton")
@@ -85,7 +86,14 @@ class Search:
 
     def state_of(self, node: Node) -> State:
         if node.text not in self.states:
-            self.states[node.text] = State(node, self._leaf(node, _NEWTON))
+            state = State(node, Proof(node.text, _NEWTON, (), Bounds()))
+            # On a large node a lemma is far quicker than the Newton polyhedron.
+            for step in chain(lemma_leaves(node), [_NEWTON]):
+                with suppress(TooLarge, InvalidStep):
+                    state.offer(self._leaf(node, step))
+                if state.bounds.exact:
+                    break
+            self.states[node.text] = state
             self.on_node()
         return self.states[node.text]
 

@@ -10,14 +10,20 @@ from flint import fmpq_mpoly
 
 from symgeo.algebra.newton import minimal_points
 from symgeo.algebra.polynomials import TooLarge, digits, exponents, factors, select_terms, variables_of
+from symgeo.singular.coefficient.proof.lemmas.hypotheses import is_one_ideal
 from symgeo.singular.coefficient.proof.node import CONSTANT, FREE, FUNCTION, NEAR, ROOT, Node
 from symgeo.singular.coefficient.proof.poles import Pole
 from symgeo.singular.coefficient.proof.separation import factor_blocks, summand_blocks
 from symgeo.singular.coefficient.proof.steps import Step
 from symgeo.singular.coefficient.search import centres, orbits, simplifications
 from symgeo.singular.coefficient.search.factors import Factor, nonmonomial_factors
+from symgeo.singular.coefficient.search.structures.inner_products import inner_products
+from symgeo.singular.coefficient.search.structures.last_layers import last_layers
+from symgeo.singular.coefficient.search.structures.matrix_products import matrix_products
+from symgeo.singular.coefficient.search.structures.positivity import positive_sums
 
 MANY_VARIABLES = 60  # beyond this, series are cheaper than exact elimination
+FEW_VARIABLES = 5  # below this, blow-ups are as quick as a lemma
 _MAX_EQUATIONS = 7  # of which resultants are taken
 _MAX_SURFACES = 8  # offered as a normal crossing
 _Z3_TERMS, _Z3_DEGREE = 60, 10  # of a constraint that is worth giving to z3
@@ -52,6 +58,15 @@ STRATEGIES = (
 )
 
 
+def lemma_leaves(node: Node) -> Iterator[Step]:
+    """Yield the lemmas whose structure the generators seem to have."""
+    if node.size >= FEW_VARIABLES and is_one_ideal(node) and len(node.parts[0].generators) > 1:
+        yield from matrix_products(node)
+        if not node.of_kind(FREE):
+            yield from inner_products(node)
+            yield from last_layers(node)
+
+
 def propose(
     node: Node, strategy: Strategy, order: int, shortening_change: Callable[[], Step | None], goal: Pole
 ) -> Iterator[Step]:
@@ -67,6 +82,8 @@ def propose(
         yield Step("discriminant")
     yield from _solve_equations(node)
     yield from orbits.deepest_point(node)
+    if node.size >= FEW_VARIABLES and not any(variable.order for variable in node.variables):
+        yield from positive_sums(node)
     # With very many variables, exact elimination one at a time swells the polynomials beyond use.
     at_once = simplifications.regular_block(node, order if strategy.series and node.size > MANY_VARIABLES else None)
     for steps in (at_once, simplifications.regular_block(node, isolated=True), orbits.slices(node)):

@@ -1,0 +1,75 @@
+"""Two lemmas that integrate out a last layer A from the generators ``A V``, where each row of V belongs to one unit."""
+
+from typing import Any
+
+import numpy as np
+from flint import fmpq
+
+from symgeo.algebra.polynomials import MAX_DEGREE, exponents, power
+from symgeo.singular.coefficient.proof.lemmas.hypotheses import (
+    Span,
+    constant_term,
+    entries,
+    ideal_at_origin,
+    monomial_pole,
+    read_matrix,
+    read_row,
+    require_coordinates,
+    require_same_span,
+    times,
+)
+from symgeo.singular.coefficient.proof.node import NEAR, Node
+from symgeo.singular.coefficient.proof.poles import Bounds, pole
+from symgeo.singular.coefficient.proof.steps import read_integers, require
+
+
+def vandermonde(node: Node, layer_texts: Any, point_texts: Any, degrees: Any, seconds: float) -> Bounds:
+    """The generators are weighted power sums: take divided differences, starting with the points farthest apart.
+
+    They are the entries of ``A V`` with ``V[h][k] = b_h^degrees[k]``, and the degrees rise in equal steps.
+    """
+    generators, order, _ = ideal_at_origin(node)
+    layer, points = read_matrix(layer_texts, node.size), read_row(point_texts, node.size)
+    powers = read_integers(degrees, 0, MAX_DEGREE)
+    require(len(powers) > 1 and powers[0] < powers[1], "the degrees rise")
+    first, step = powers[0], powers[1] - powers[0]
+    require(powers == list(range(first, powers[-1] + 1, step)) and (first or step == 1), "the steps are equal")
+    require_coordinates(node, [*entries(layer), *points])
+    require(not any(map(constant_term, [*entries(layer), *points])), "the weights and the points are near 0")
+    require_same_span(entries(times(layer, [[power(b, k) for k in powers] for b in points])), generators)
+    outputs, units, sums, regular = len(layer), len(points), len(powers), 0
+    if first == 0:
+        # The sums of the weights are coordinates, and one point serves as the origin for the others.
+        first, units, sums, regular = 1, units - 1, sums - 1, outputs
+    # Point h has the size u_0 ... u_h. The further variables are the lengths of the columns of A, after elimination.
+    rank = min(units, sums)
+    sizes = [[(first + step * (k - m)) * (m <= k) for m in range(units)] for k in range(rank)]
+    monomials = [[*size, *(int(j == k) for j in range(rank))] for k, size in enumerate(sizes)]
+    value = monomial_pole(monomials, [units - m for m in range(units)] + [outputs] * rank, regular, order)
+    return Bounds(value, value)
+
+
+def independent_units(node: Node, layer_texts: Any, feature_texts: Any, weights: Any, seconds: float) -> Bounds:
+    """Each unit seldom lies near the span of the earlier ones, so the last layer can be integrated out.
+
+    The entries of ``A V`` are among the generators, and row h of V holds distinct monomials in variables of its own.
+    `weights` has an integer for each column of V: they show how large the thresholds of those monomials are.
+    """
+    generators, order, _ = ideal_at_origin(node)
+    layer, features = read_matrix(layer_texts, node.size), read_matrix(feature_texts, node.size)
+    shares = read_integers(weights, 0, 2**31)
+    require(len(shares) == len(features[0]), "each feature has a weight")
+    require(all(len(entry) == 1 for entry in entries(layer, features)), "the entries are monomials")
+    require(Span(generators).holds(entries(times(layer, features))), "the product is among the generators")
+    require_coordinates(node, entries(layer))
+    units = [np.vstack([exponents(feature) for feature in row]) for row in features]
+    owners = sum(unit.any(axis=0) for unit in units) + sum(exponents(entry)[0] for entry in entries(layer))
+    require((owners <= node.mask(NEAR)).all(), "the layer and the units have coordinates of their own")
+    thresholds = []
+    for earlier, unit in enumerate(units):
+        load = int((np.array(shares) @ unit).max())
+        require(load and len(np.unique(unit, axis=0)) == len(unit), "the features of a unit are distinct")
+        thresholds.append(fmpq(sum(sorted(shares, reverse=True)[earlier:]), load))
+    value = sum((min(threshold, fmpq(len(layer))) for threshold in thresholds), fmpq(0))
+    require(value > 0, "the bound is positive")
+    return Bounds(pole(value / order, 1 if min(thresholds) > len(layer) else node.size))

@@ -1,0 +1,80 @@
+"""Write the generators as ``A V``, for a last layer A of coordinates and monomial features V of the hidden units."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from flint import fmpq, fmpq_mpoly
+
+from symgeo.algebra.lp import maximise
+from symgeo.algebra.newton import coprime_integers
+from symgeo.algebra.polynomials import exponents, variables_of
+from symgeo.singular.coefficient.proof.lemmas.hypotheses import Matrix, entries
+from symgeo.singular.coefficient.proof.node import Node
+from symgeo.singular.coefficient.proof.steps import Step
+from symgeo.singular.coefficient.search.structures.slices import Slices, as_text, axes_of, slices_of
+
+_MAX_FEATURES = 120  # the lowest ones are kept, so that the linear program stays small
+
+
+def last_layers(node: Node) -> Iterator[Step]:
+    generators = node.parts[0].generators
+    if len(set(map(len, generators))) > 1:
+        return
+    is_linear = np.max([g.degrees() for g in generators], axis=0) == 1
+    slices = {s: linear for s, block in slices_of(generators).items() if (linear := [i for i in block if is_linear[i]])}
+    for outputs in sorted(axes_of(slices, len(generators)), key=len):
+        if (found := _layer_and_features(node, outputs)) is None:
+            continue
+        layer, features = found
+        if all(len(variables_of(row[-1])) == 1 for row in features):
+            yield from _vandermonde(layer, features)
+        features = [row[:_MAX_FEATURES] for row in features]
+        yield Step("independent-units", (as_text(layer), as_text(features), _packing(features)))
+
+
+def _layer_and_features(node: Node, outputs: Slices) -> tuple[Matrix, Matrix] | None:
+    """Read the features from the first output, and match the weights of each output to the units by their monomials."""
+    generators = node.parts[0].generators
+    holders, weights = next(iter(outputs.items()))
+    features = [[generators[j].derivative(a) for j in sorted(holders)] for a in weights]
+    if any(len(feature) != 1 for feature in entries(features)):
+        return None
+    known = {feature.monomial(0): (h, feature) for h, row in enumerate(features) for feature in row}
+    layer = []
+    for holders, weights in outputs.items():
+        row = {}
+        for a in weights:
+            slope = generators[max(holders)].derivative(a)
+            if len(slope) == 1 and slope.monomial(0) in known:
+                unit, feature = known[slope.monomial(0)]
+                row[unit] = node.ring.gen(a) * slope / feature
+        if len(row) != len(features):
+            return None
+        layer.append([row[unit] for unit in sorted(row)])
+    return layer, features
+
+
+def _vandermonde(layer: Matrix, features: Matrix) -> Iterator[Step]:
+    """Rescale the points and the weights, so that each unit has the coefficients of the first."""
+    degrees = [int(feature.total_degree()) for feature in features[0]]
+    if len(degrees) < 2 or degrees[0] >= degrees[1]:
+        return
+    points: list[fmpq_mpoly] = []
+    scales, step = [], degrees[1] - degrees[0]
+    for row in features:
+        low, high = (row[k].leading_coefficient() / features[0][k].leading_coefficient() for k in (0, 1))
+        ratio = high / low
+        root = fmpq(abs(ratio.p).root(step), ratio.q.root(step)) * (1 if ratio > 0 else -1)
+        points.append(root * row[-1].context().gen(variables_of(row[-1])[0]))
+        scales.append(low / root ** degrees[0])
+    scaled = ([a * scale for a, scale in zip(row, scales, strict=True)] for row in layer)
+    yield Step("vandermonde", (as_text(scaled), tuple(map(str, points)), tuple(degrees)))
+
+
+def _packing(features: Matrix) -> tuple[int, ...]:
+    """Weigh the features of the last unit, so that the most is left when each other unit takes the heaviest away."""
+    count, powers = len(features[0]), np.vstack([exponents(feature) for feature in features[-1]])
+    loads = [[*column, 0] for column in powers.T.tolist() if any(column)]
+    caps = [[*(int(j == k) for j in range(count)), -1] for k in range(count)]
+    optimum = maximise([*[1] * count, 1 - len(features)], [*loads, *caps], [1] * len(loads) + [0] * count)
+    return coprime_integers(optimum.primal[:count]) if optimum and optimum.value else (1,) * count

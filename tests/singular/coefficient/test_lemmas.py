@@ -1,0 +1,172 @@
+import itertools
+import json
+import math
+import random
+import warnings
+from fractions import Fraction
+
+import pytest
+import sympy as sp
+
+from symgeo import SymgeoError, SymgeoWarning, learning_coefficient, verify_certificate
+from symgeo.singular.coefficient.proof.lemmas.matrix_products import zero_product
+from symgeo.singular.coefficient.search import proposals
+from tests.singular.coefficient import structures as of
+
+LOADINGS = [[-1, -2, 1], [2, -2, 3], [5, 5, -1], [5, 4, 2], [1, -3, 7], [3, 1, -4]]
+
+
+def proved(generators, rule, **options):
+    """Return the pair that a lemma gives, after a check of its certificate."""
+    result = learning_coefficient(generators, **options)
+    assert rule in {step["rule"] for step in json.loads(result.certificate())["steps"]}
+    assert tuple(verify_certificate(result.certificate())) == tuple(result)
+    return tuple(result)
+
+
+def pair(value, multiplicity=1):
+    return sp.Rational(value), multiplicity
+
+
+def non_negative(generators):
+    return [x >= 0 for x in sp.Matrix(generators).free_symbols]
+
+
+SMALL = {
+    "matrix-product": [
+        of.linear_network([2, 2, 3]),
+        of.linear_network([2, 2, 2, 2]),
+        of.linear_network([1, 2, 2, 3]),
+        of.linear_network([3, 3, 3], [2, 1]),
+        of.linear_network([3, 2, 3], [0, 1]),
+        of.linear_network([2, 3, 2, 2], [1, 1, 1], seed=1),
+        of.topic_model(3, 4, 3),
+    ],
+    "inner-products": [
+        of.covariances([[]] * 3, 2),
+        of.covariances([[]] * 3, 3),
+        of.covariances([[1], [2], [-1], [3]], 2),
+        of.boltzmann_machine(3, 2),
+    ],
+    "vandermonde": [
+        of.power_sums(1, 3, [1, 3, 5, 7]),
+        of.power_sums(2, 3, [1, 2, 3]),
+        of.power_sums(1, 4, [1, 2]),
+        of.power_sums(1, 3, [0, 1, 2, 3]),
+        of.power_sums(1, 3, [2, 4, 6]),
+    ],
+    "independent-units": [of.tensor([1, 3, 2], 2)[:5], of.tensor([2, 4, 3], 2)],
+    "positive-terms": [of.mixture_moments([1, 1, 1], 3), of.mixture_moments([1, 1, 2], 4)],
+}
+
+
+@pytest.mark.parametrize(("rule", "case"), [(rule, k) for rule, cases in SMALL.items() for k in range(len(cases))])
+def test_a_lemma_agrees_with_blow_ups(rule, case, monkeypatch):
+    generators = of.rescaled(random.Random(case), SMALL[rule][case])
+    by_lemma = proved(generators, rule)
+    monkeypatch.setattr(proposals, "FEW_VARIABLES", math.inf)
+    assert by_lemma == tuple(learning_coefficient(generators))
+
+
+def aoyagi(widths):
+    """Aoyagi's closed form (2024) for a deep linear network at 0: twice lambda, and the multiplicity."""
+    widths = sorted(widths)
+    depth = max(n for n in range(1, len(widths)) if sum(widths[: n + 1]) >= n * widths[n])
+    total, excess = sum(widths[: depth + 1]), sum(widths[: depth + 1]) % depth
+    pairs = sum(a * b for a, b in itertools.combinations(widths[: depth + 1], 2))
+    return pairs + Fraction(excess * (depth - excess) - (depth - 1) * total**2, 2 * depth), excess * (
+        depth - excess
+    ) + 1
+
+
+def test_the_count_over_ranks_gives_aoyagis_formula():
+    rng = random.Random(0)
+    for _ in range(300):
+        widths = [rng.randint(1, 9) for _ in range(rng.randint(3, 8))]
+        assert zero_product(widths) == aoyagi(widths)
+
+
+def test_wide_and_deep_networks():
+    assert proved(of.linear_network([4, 4, 4, 4]), "matrix-product") == pair("11/2", 3)
+    assert proved(of.linear_network([6, 6, 6], [3, 3]), "matrix-product") == pair(17, 2)
+
+
+def test_the_worst_point_of_a_matrix_product():
+    assert proved(of.linear_network([3, 3, 3], [3, 1]), "matrix-product", at="global") == pair(4)
+
+
+@pytest.mark.parametrize(
+    ("factors", "rank", "value"), [(2, 0, 6), (2, 1, "29/4"), (3, 0, "15/2"), (3, 1, "17/2"), (3, 2, "19/2")]
+)
+def test_drton_and_plummers_table(factors, rank, value):
+    generators = of.covariances([row[:rank] for row in LOADINGS], factors, noise=True)
+    assert proved(generators, "inner-products") == pair(value)
+
+
+def test_loadings_with_zero_rows_are_not_taken_for_generic_ones():
+    generators = of.covariances([[1], [1], [0], [0], [0]], 1)
+    assert tuple(learning_coefficient(generators)) == pair(2)
+
+
+def test_larger_structures():
+    assert proved(of.boltzmann_machine(4, 3), "inner-products") == pair(3, 4)
+    assert proved(of.power_sums(1, 16, range(1, 32, 2)), "vandermonde") == pair(2, 2)
+    assert proved(of.tensor([2, 6, 3], 4), "independent-units") == pair(4)
+    assert proved(of.mixture_moments([1, 1, 2, 2, 3, 3], 6), "positive-terms") == pair("13/4")
+    product = of.linear_network([3, 3, 3])
+    assert proved(product, "positive-terms", constraints=non_negative(product)) == pair("9/2", 4)
+
+
+def tampered(generators, rule, **options):
+    data = json.loads(learning_coefficient(generators, **options).certificate())
+    return data, next(step for step in data["steps"] if step["rule"] == rule)
+
+
+def assert_rejected(data, message):
+    with pytest.raises(SymgeoError, match=message):
+        verify_certificate(data)
+
+
+def swap(items, i, j):
+    items[i], items[j] = items[j], items[i]
+
+
+@pytest.mark.parametrize(
+    ("rule", "change", "message"),
+    [
+        ("matrix-product", lambda data: swap(data[0][0][0], 0, 1), "compared with a constant"),
+        ("matrix-product", lambda data: data[0][0].pop(), "same space"),
+        ("matrix-product", lambda data: data[0][0].append(data[0][0][0]), "independent coordinates"),
+        ("matrix-product", lambda data: data[0][1].pop(), "can be multiplied"),
+        ("inner-products", lambda data: data[1][1].__setitem__(1, "-1"), "positive definite"),
+        ("inner-products", lambda data: data[1][1].__setitem__(1, "7"), "is an inner product"),
+        ("inner-products", lambda data: swap(data[2], 0, 1), "is an inner product"),
+        ("inner-products", lambda data: data[2].pop(), "each pair"),
+        ("vandermonde", lambda data: swap(data[1], 0, 1), "same space"),
+        ("vandermonde", lambda data: data[2].pop(), "same space"),
+        ("vandermonde", lambda data: data[2].__setitem__(3, 9), "steps are equal"),
+        ("independent-units", lambda data: swap(data[1][0], 0, 1), "among the generators"),
+        ("independent-units", lambda data: [row.append(row[0]) for row in (*data[1], data[2])], "are distinct"),
+        ("independent-units", lambda data: data[2].__setitem__(0, 1000), "the bounds hold"),
+        ("positive-terms", lambda data: data[1].append("x0^2"), "combinations of the generators"),
+    ],
+)
+def test_a_false_witness_is_rejected(rule, change, message):
+    data, step = tampered(SMALL[rule][0], rule)
+    change(step["data"])
+    assert_rejected(data, message)
+
+
+def test_terms_of_both_signs_are_not_taken_apart():
+    product = of.linear_network([2, 2, 2])
+    data, step = tampered(product, "positive-terms", constraints=non_negative(product))
+    first, second = step["data"][1][:2]
+    step["data"][1][0] = f"{first} - {second.replace('+', '-')}"
+    assert_rejected(data, "not negative")
+
+
+def test_an_indefinite_metric_is_left_to_the_other_rules():
+    x, y = of.variables("x", 3, 1), of.variables("y", 3, 1)
+    generators = [x[i] * y[j] + x[j] * y[i] for i, j in itertools.combinations(range(3), 2)]
+    with warnings.catch_warnings(action="ignore", category=SymgeoWarning):
+        assert "inner-products" not in learning_coefficient(generators, timeout=5).certificate()
