@@ -1,6 +1,6 @@
 """The public front of a statistical model."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -68,6 +68,8 @@ class Model(Displayed):
     domain : dict, optional
         ``{name: (lo, hi) or SymPy set}``. A range that is left out is inferred.
     constraints : inequalities among the parameters, such as ``"p + q < 1"``
+    covariates : name, Symbol or a list of them, optional
+        The inputs of a regression. They need no law, and are any real numbers unless ``domain`` has them.
     normalise : bool
         Divide by the mass. Otherwise a mass other than 1 is an error.
 
@@ -93,11 +95,12 @@ class Model(Displayed):
         discrete: bool | Sequence[bool] = False,
         domain: DomainLike | None = None,
         constraints: ConstraintsLike = (),
+        covariates: SymbolsLike | None = None,
         normalise: bool = False,
     ) -> None:
         if not isinstance(normalise, bool):
             raise SymgeoError("normalise must be True or False.")
-        draft = read_draft(density, x, params, support, discrete, domain, constraints)
+        draft = _limited(read_draft, density, x, params, support, discrete, domain, constraints, covariates)
         self._family = _limited(partial(build, draft, normalise=normalise))
 
     @classmethod
@@ -124,22 +127,27 @@ class Model(Displayed):
     @property
     def density(self) -> sp.Expr:
         """The density on its support."""
-        return self._family.to_user(self._family.density)
+        return self._shown([self._family.density])[0]
 
     @property
     def x(self) -> tuple[sp.Symbol, ...]:
         """The observed variables."""
-        return tuple(map(self._family.to_user, self._family.variables))
+        return self._shown(self._family.variables)
 
     @property
     def params(self) -> tuple[sp.Symbol, ...]:
         """The parameters, in the order of every index."""
-        return tuple(map(self._family.to_user, self._family.params))
+        return self._shown(self._family.params)
 
     @property
     def constants(self) -> tuple[sp.Symbol, ...]:
-        """The symbols that are neither observed nor parameters."""
-        return tuple(map(self._family.to_user, self._family.constants))
+        """The symbols that are neither observed, nor parameters, nor covariates."""
+        return self._shown(s for s in self._family.constants if s not in self._family.covariates)
+
+    @property
+    def covariates(self) -> tuple[sp.Symbol, ...]:
+        """The inputs that the density is conditional on."""
+        return self._shown(self._family.covariates)
 
     @property
     def support(self) -> tuple[sp.Set, ...]:
@@ -368,6 +376,10 @@ class Model(Displayed):
             raise SymgeoError("The model has no parameter, so it has no geometry. Put a symbol in the density.")
         return self._geometry
 
+    def _shown(self, expressions: Iterable[sp.Expr]) -> tuple[sp.Expr, ...]:
+        """Write in the user's symbols and arrays."""
+        return tuple(self._family.layout.restore(self._family.to_user(sp.Tuple(*expressions))))
+
     def _point(self, at: PointLike | None) -> Point:
         return {} if at is None else self._family.read_point(at, partial=True)
 
@@ -387,6 +399,7 @@ class Model(Displayed):
             family.variables,
             family.params,
             family.supports,
+            family.covariates,
             frozenset(family.domain.ranges),
             frozenset(family.domain.positive),
         )
@@ -401,6 +414,7 @@ class Model(Displayed):
         rows = [Row("density", self.density), Row("support", self._family.user_supports()), Row("params", self.params)]
         return [
             *rows,
+            *([Row("covariates", self.covariates)] if self.covariates else []),
             Row("domain", self.domain),
             *([Row("constraints", self.constraints)] if self.constraints else []),
         ]

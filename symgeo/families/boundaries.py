@@ -24,6 +24,15 @@ def requirements(density: sp.Expr, variables: Sequence[sp.Symbol]) -> list[sp.Ex
     return [e for e in found if e.free_symbols and not e.has(*variables, *bound) and Domain().sign(e) != 1]
 
 
+def remainders(density: sp.Expr, variables: Sequence[sp.Symbol]) -> list[sp.Expr]:
+    """Return the factors of the form ``1 - w1 - w2 - ...``, which weight the last component of a mixture."""
+    sums = (e for e in sp.ordered(density.atoms(sp.Add)) if len(e.args) > 2 and not e.has(*variables))
+    remaining = [e for e in sums if (1 - e).is_Add and all(term.is_Symbol for term in (1 - e).args)]
+    factors = {factor.as_base_exp()[0] for term in density.atoms(sp.Mul) for factor in term.args}
+    cases = {value for node in density.atoms(sp.Piecewise) for value, _ in node.args}
+    return [e for e in remaining if e in factors or e in cases]
+
+
 def definiteness(density: sp.Expr, variables: Sequence[sp.Symbol]) -> list[sp.Expr]:
     """Return the leading minors that make a quadratic exponent in several variables fall in every direction."""
     exponent = -exponent_of(density)

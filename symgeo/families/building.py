@@ -1,30 +1,104 @@
 """Turn a draft into a family: infer what is missing, and check that the result is a density."""
 
 from dataclasses import replace
-from itertools import pairwise
 
 import sympy as sp
 
 from symgeo.errors import SymgeoError
+from symgeo.families.cases import trimmed
+from symgeo.families.censoring import check_uncensored
+from symgeo.families.cores import Core, core_of, pulled_back
 from symgeo.families.declarations import Draft
+from symgeo.families.elliptical import Elliptical, elliptical_components
+from symgeo.families.expectations import is_closed
 from symgeo.families.family import Family, assemble
 from symgeo.families.find_domain import find_domains, narrowed, pruned
 from symgeo.families.find_support import Candidate, find_support, limits_for
-from symgeo.families.mass import check_sign, derived_mass, with_mass_one
+from symgeo.families.mass import KERNEL_ADVICE, check_sign, derived_mass, with_mass_one
 from symgeo.integration.checking import converges
-from symgeo.integration.pieces import Uncut, pieces
 from symgeo.integration.support import Support
-from symgeo.simplify.calculus import KINKS
+from symgeo.reading.arrays import flattened
+from symgeo.reading.expressions import sorted_symbols
+from symgeo.runtime.deadline import OutOfTime, suppress_refusal
 from symgeo.simplify.domain import Domain, Range
 from symgeo.simplify.tidy import size, tidy
 
 # Of a formula whose support is to be inferred. A mixture of a hundred normals is within both.
 _MAX_SIZE, _MAX_DEPTH = 5_000, 40
+_MAX_PROBED = 16  # symbols, with which a density is still probed whole if its core fails
 
 
 def build(draft: Draft, *, normalise: bool = False) -> Family:
-    if draft.density.has(sp.Integral, sp.Sum):
-        raise SymgeoError("The density holds an integral or a sum. Give its kernel alone, with normalise=True.")
+    draft = (
+        replace(draft, density=flattened(draft.density, every_sum=True))
+        if draft.density.has(sp.Sum, sp.Product)
+        else draft
+    )
+    if draft.density.has(sp.Integral, sp.Sum, sp.Product):
+        raise SymgeoError(
+            "The density holds an integral or a sum with no fixed end. If that is its normalising constant, give the "
+            "kernel alone, with normalise=True."
+        )
+    if normalise:
+        check_uncensored(draft, any_flag=False)
+    try:
+        return _by_best_route(draft, normalise)
+    except OutOfTime:
+        raise
+    except SymgeoError:
+        check_uncensored(draft, any_flag=True)
+        raise
+
+
+def _by_best_route(draft: Draft, normalise: bool) -> Family:
+    """Go by way of the density's radius or its core, if it has one."""
+    components = elliptical_components(draft)
+    if len(components) == 1 or (components and not normalise):
+        return _from_radii(draft, components, normalise)
+    core = core_of(draft)
+    if core is None:
+        return _inferred(draft, normalise)
+    try:
+        return _from_core(draft, core, normalise)
+    except OutOfTime:
+        raise
+    except SymgeoError as error:
+        if len(draft.limits.ranges) > _MAX_PROBED:
+            meanings = "; ".join(f"{link} is {str(formula)[:80]}" for link, formula in core.links.items())
+            raise SymgeoError(f"{error} Here {meanings}.") from None
+    return _inferred(draft, normalise)
+
+
+def _from_core(draft: Draft, core: Core, normalise: bool) -> Family:
+    small = _inferred(core.draft, normalise)
+    density, supports, domain = pulled_back(draft, core, small)
+    family = _family(replace(draft, density=density), supports, domain)
+    return replace(family, is_proved=small.is_proved, core=(small, core.links))
+
+
+def _from_radii(draft: Draft, components: list[Elliptical], normalise: bool) -> Family:
+    """An elliptical density is one if the law of its radius is, and so is a mixture of them."""
+    domain, density, is_proved = draft.limits, draft.density, True
+    for component in components:
+        radial = component.radial_draft(replace(draft, limits=domain))
+        small = _inferred(radial, normalise)
+        names = {symbol: sp.Symbol(symbol.name, real=True) for symbol in small.symbols}
+        found = small.domain.renamed(names)
+        domain = domain.extended({s: span for s, span in found.ranges if s in domain.symbols}).constrained(
+            found.positive
+        )
+        if normalise:
+            density *= (small.density / small.from_user(radial.density)).xreplace(names).xreplace(component.volume)
+        is_proved &= small.is_proved
+    lines = (Support(-sp.oo, sp.oo),) * len(draft.variables)
+    return replace(_family(replace(draft, density=density), lines, domain), is_proved=is_proved)
+
+
+def _inferred(draft: Draft, normalise: bool) -> Family:
+    """A covariate is any real number, unless the formula is then no density."""
+    if not draft.declared.issuperset(draft.covariates):
+        with suppress_refusal():
+            return _inferred(replace(draft, declared=draft.declared.union(draft.covariates)), normalise)
     if None in draft.supports and (size(draft.density) > _MAX_SIZE or _depth(draft.density) > _MAX_DEPTH):
         raise SymgeoError("The density is too large to search for its support. Give support=.")
     candidate = find_support(draft, any_mass=normalise)
@@ -41,6 +115,8 @@ def _first_valid(draft: Draft, candidate: Candidate, normalise: bool) -> Family:
         try:
             if domain not in errors:
                 return _checked(draft, candidate.supports, domain, normalise)
+        except OutOfTime:
+            raise
         except SymgeoError as error:
             errors[domain] = error
     raise next(iter(errors.values()))
@@ -48,7 +124,7 @@ def _first_valid(draft: Draft, candidate: Candidate, normalise: bool) -> Family:
 
 def as_declared(draft: Draft) -> Family:
     """Return the family of a draft that is complete and known to be normalised, with no inference and no checks."""
-    return _family(draft, _given_supports(draft), draft.limits)
+    return replace(_family(draft, _given_supports(draft), draft.limits), is_proved=True)
 
 
 def _given_supports(draft: Draft) -> tuple[Support, ...]:
@@ -77,30 +153,44 @@ def _without_candidate(draft: Draft, normalise: bool) -> Family:
     wanted = "a finite mass" if normalise else "mass 1"
     raise SymgeoError(
         f"No usual support, such as the real line, (0, oo) or (0, 1), gives the formula {wanted} without making it "
-        "negative. Give support=, and domain= for the parameters; add normalise=True if it is only a kernel."
+        f"negative. Give support=, and domain= for the parameters.{KERNEL_ADVICE * (not normalise)}"
     )
 
 
 def _has_mass_one(draft: Draft) -> bool:
-    try:
+    with suppress_refusal():
         return find_support(draft, any_mass=False) is not None
-    except SymgeoError:
-        return False
+    return False
 
 
 def _family(draft: Draft, supports: tuple[Support, ...], domain: Domain) -> Family:
     params = draft.params
     if params is None:
-        params = tuple(sorted((s for s, span in domain.ranges if not span.integer), key=lambda s: s.name))
-    if counts := [str(s) for s in params if domain[s].integer]:
+        params = sorted_symbols([s for s, span in domain.ranges if not span.integer and s not in draft.covariates])
+    if counts := [str(s) for s, span in domain.ranges if span.integer and s in params]:
         raise SymgeoError(
             f"{', '.join(counts)} takes only integer values, so it has no derivative. Leave it out of params=."
         )
-    return assemble(draft.density, draft.variables, params, supports, domain, draft.users)
+    return assemble(
+        draft.density,
+        draft.variables,
+        params,
+        supports,
+        domain,
+        draft.users,
+        covariates=draft.covariates,
+        layout=draft.layout,
+    )
+
+
+def _divided(family: Family, mass: sp.Expr) -> sp.Expr:
+    if not family.written_margins:
+        return family.density / mass
+    return sp.Piecewise(*((formula / mass, condition) for formula, condition in family.density.args))
 
 
 def _checked(draft: Draft, supports: tuple[Support, ...], domain: Domain, normalise: bool) -> Family:
-    family = _trimmed(_family(draft, supports, domain))
+    family = trimmed(_family(draft, supports, domain))
     mass = derived_mass(family)
     if mass.conditions:
         family = family.rebuilt(
@@ -115,34 +205,5 @@ def _checked(draft: Draft, supports: tuple[Support, ...], domain: Domain, normal
     total = total.xreplace({x: sp.Symbol(f"{x.name}'", **x.assumptions0) for x in family.variables})
     if total.has(sp.Integral, sp.Sum) and not all(converges([total], point) for point in family.domain.samples(4)):
         raise SymgeoError("The mass of the kernel is not finite throughout the domain. Narrow support= or domain=.")
-    return replace(family, density=family.density / total)
-
-
-def _trimmed(family: Family) -> Family:
-    """Shrink each support to where the density is not zero, and drop the cases that then never apply."""
-    for x in family.variables:
-        density, support = _live_part(family, x)
-        if (density, support) != (family.density, family.space[x]):
-            family = family.rebuilt(density=density, supports=tuple({**family.space, x: support}.values()))
-    return family
-
-
-def _live_part(family: Family, x: sp.Symbol) -> tuple[sp.Expr, Support]:
-    density, support = family.density, family.space[x]
-    if support.values() is not None:
-        return density, support
-    if not density.has(*KINKS):
-        starts_at_zero = support.discrete and support.lo.is_Integer and density.xreplace({x: support.lo}) == 0
-        return density, support._replace(lo=support.lo + 1) if starts_at_zero else support
-    region = family.domain.extended({v: s.range for v, s in family.space.items() if v != x})
-    try:
-        live = [piece for piece in pieces((density,), x, support.range, region) if piece.expressions[0] != 0]
-    except Uncut:
-        return density, support
-    if not live or sp.Tuple(live[0].lo, live[-1].hi).has(*family.variables[family.variables.index(x) :]):
-        return density, support
-    formulas = {piece.expressions[0] for piece in live}
-    is_whole = all(b.lo - a.hi == int(support.discrete) for a, b in pairwise(live))
-    return formulas.pop() if len(formulas) == 1 and is_whole else density, support._replace(
-        lo=live[0].lo, hi=live[-1].hi
-    )
+    is_proved = is_closed(total) and family.is_nonnegative
+    return replace(family, density=_divided(family, total), is_proved=is_proved)

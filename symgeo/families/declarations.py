@@ -1,19 +1,22 @@
 """Read what the user says of a model. What is left unsaid is inferred later."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import sympy as sp
 from sympy.core.relational import Relational
 
 from symgeo.errors import SymgeoError
+from symgeo.families.blocks import KINDS, find_layout, in_free_entries, limits_of
+from symgeo.families.layout import Kind, Layout
 from symgeo.families.sources import read_density
 from symgeo.integration.support import Support
 from symgeo.reading.expressions import read_conditions, read_expression, read_expressions, read_symbols, sorted_symbols
+from symgeo.reading.tokens import name_key
 from symgeo.simplify.domain import Domain, Range
 
-_MAX_SYMBOLS = 500
+_MAX_SYMBOLS = 2_000
 
 
 @dataclass(frozen=True)
@@ -32,12 +35,15 @@ class Draft:
     limits: Domain
     declared: frozenset[sp.Symbol]
     users: dict[str, sp.Symbol]
+    covariates: tuple[sp.Symbol, ...] = ()
+    layout: Layout = field(default_factory=Layout)
 
 
 class _Symbols:
     """The user's symbol for each name, and the real symbol that stands in for it."""
 
-    def __init__(self) -> None:
+    def __init__(self, layout: Layout) -> None:
+        self.layout = layout
         self.users: dict[str, sp.Symbol] = {}
 
     def inner(self, expr: sp.Expr) -> sp.Expr:
@@ -46,51 +52,82 @@ class _Symbols:
             self.users.setdefault(symbol.name, symbol)
         return expr.xreplace({symbol: sp.Symbol(symbol.name, real=True) for symbol in found})
 
+    def entries(
+        self, chosen: Iterable[sp.Symbol], what: str, among: list[sp.Symbol] | None = None
+    ) -> tuple[sp.Symbol, ...]:
+        """Return the stand-ins of some symbols, with the entries that the density uses in place of each array."""
+        known, arrays = {name_key(name): s for name, s in self.users.items()}, {b.name: b for b in self.layout.blocks}
+        found = []
+        for symbol in chosen:
+            if (block := arrays.get(name_key(symbol.name))) is None:
+                found.append(self.inner(known.get(name_key(symbol.name), symbol)))
+            else:
+                found += [self.inner(known.get(n, sp.Symbol(n))) for n in block.names if n in known or among is None]
+        if len(set(found)) < len(found):
+            raise SymgeoError(f"{what} names an array and also one of its entries. Name each one once.")
+        if among is not None and (missing := sorted(map(str, set(found) - set(among)))):
+            listing = ", ".join(map(str, among)) or "none"
+            raise SymgeoError(
+                f"{what} names {', '.join(missing)}, but the symbols besides the observed are: {listing}."
+            )
+        return tuple(found)
+
     def read(self, source: Any, what: str) -> sp.Expr:
         return self.inner(read_expression(source, self.users.values(), what=what))
 
 
 def read_draft(
-    density: Any, x: Any, params: Any, support: Any, discrete: Any = False, domain: Any = None, constraints: Any = ()
+    density: Any,
+    x: Any,
+    params: Any,
+    support: Any,
+    discrete: Any = False,
+    domain: Any = None,
+    constraints: Any = (),
+    covariates: Any = None,
 ) -> Draft:
     if domain is not None and not isinstance(domain, Mapping):
         raise SymgeoError("domain must be a dictionary of ranges, such as {'s': (0, 'oo')}.")
     given = [s for s in density.free_symbols if isinstance(s, sp.Symbol)] if isinstance(density, sp.Expr) else []
     observed = read_symbols("x" if x is None else x, given, what="x")
     named = () if params is None else read_symbols(params, given, what="params")
-    ranged = read_symbols(list(domain or ()), given, what="domain")
+    inputs = () if covariates is None else read_symbols(covariates, given, what="covariates")
+    ranges = dict(zip(read_symbols(list(domain or ()), given, what="domain"), (domain or {}).values(), strict=True))
     # A bare name leaves room for the Symbol inside the density, with its assumptions.
-    names = [s.name if s == sp.Symbol(s.name) else s for s in (*ranged, *named, *observed)]
+    names = [s.name if s == sp.Symbol(s.name) else s for s in (*ranges, *inputs, *named, *observed)]
     source = read_density(density, observed, names)
+    support = source.support if support is None else support
+    is_simplex = isinstance(support, str) and support == "simplex"
 
-    symbols = _Symbols()
-    formula = symbols.inner(source.density)
-    known = list(symbols.users.values())
-    variables = tuple(map(symbols.inner, read_symbols(observed, known, what="x")))
+    kinds: dict[str, Kind] = {s.name: kind for s, spec in ranges.items() for kind in KINDS if kind == str(spec)}
+    kinds |= {s.name: "simplex" for s in observed if is_simplex and len(observed) == 1}
+    layout = find_layout(source.density, kinds, [s.name for s in (*observed, *inputs, *ranges)], density)
+    symbols = _Symbols(layout)
+    formula = symbols.inner(in_free_entries(source.density, layout))
+    variables = symbols.entries(observed, "x")
+    if is_simplex:
+        support = [(0, 1 - sp.Add(*variables[:k])) for k in range(len(variables))]
     flags = tuple(flag or source.discrete for flag in _read_flags(discrete, len(variables)))
-    supports = _read_supports(source.support if support is None else support, variables, flags, symbols)
+    supports = _read_supports(support, variables, flags, symbols)
     ends = [end for s in supports if s is not None for end in s.ends]
     others = [s for s in sorted_symbols([formula, *ends]) if s not in variables]
     _check_variables(formula, variables, supports, others)
 
-    def present(chosen: tuple[sp.Symbol, ...], what: str) -> tuple[sp.Symbol, ...]:
-        found = tuple(map(symbols.inner, read_symbols(chosen, list(symbols.users.values()), what=what)))
-        if missing := [str(s) for s in found if s not in others]:
-            listing = ", ".join(map(str, others)) or "none"
-            raise SymgeoError(
-                f"{what} names {', '.join(missing)}, but the symbols besides the observed are: {listing}."
-            )
-        return found
-
-    parameters = None if params is None else present(named, "params")
-    declared = {
-        symbol: _read_range(spec, symbol, symbols)
-        for symbol, spec in zip(present(ranged, "domain"), (domain or {}).values(), strict=True)
-    }
+    parameters = None if params is None else symbols.entries(named, "params", others)
+    inputs = symbols.entries(inputs, "covariates", others)
+    if both := set(inputs) & set(parameters or ()):
+        raise SymgeoError(f"{min(map(str, both))} is in both params and covariates. Leave it out of one.")
+    bound = [b for b in layout.blocks if b.kind != "array" and b.name not in map(str, observed)]
+    declared, joint = limits_of(bound, {s.name: s for s in others})
+    for name, spec in ranges.items():
+        if name.name not in kinds:
+            declared |= dict.fromkeys(symbols.entries([name], "domain", others), _read_range(spec, name, symbols))
     limits = _ordered({s: declared.get(s) or assumed_range(symbols.users[s.name]) for s in others})
-    limits = limits.constrained(_read_constraints(constraints, others, symbols))
+    limits = limits.constrained([*joint, *_read_constraints(constraints, others, symbols)])
     flags = tuple(flag if s is None else s.discrete for flag, s in zip(flags, supports, strict=True))
-    return Draft(formula, variables, parameters, supports, flags, limits, frozenset(declared), symbols.users)
+    return Draft(
+        formula, variables, parameters, supports, flags, limits, frozenset(declared), symbols.users, inputs, layout
+    )
 
 
 def _check_variables(
@@ -104,7 +141,7 @@ def _check_variables(
     if len(variables) + len(others) > _MAX_SYMBOLS:
         raise SymgeoError(f"The model has more than {_MAX_SYMBOLS} symbols. Give values to some of them.")
     for index, (variable, support) in enumerate(zip(variables, supports, strict=True)):
-        if support is None and not formula.has(variable) and len(variables) == 1:
+        if support is None and len(variables) == 1 and not formula.has(variable):
             listing = ", ".join(map(str, others)) or "none"
             raise SymgeoError(
                 f"The density has no symbol named {variable}; its symbols are: {listing}. "

@@ -1,6 +1,7 @@
 """A family of densities, in the form that the rest of the library computes with."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -8,10 +9,17 @@ import sympy as sp
 
 from symgeo.display import describe_point
 from symgeo.errors import SymgeoError
+from symgeo.families.boundaries import requirements
+from symgeo.families.layout import Layout
+from symgeo.families.links import Links
+from symgeo.families.rechecking import check_density, check_real
 from symgeo.integration.support import Support
 from symgeo.reading.expressions import read_point
 from symgeo.simplify.calculus import break_expressions, expanded_log
 from symgeo.simplify.domain import Domain, Point
+from symgeo.verdict import Verdict
+
+_COMPLETIONS = 2
 
 
 @dataclass(frozen=True)
@@ -20,6 +28,17 @@ class Family:
 
     Its symbols have the user's names, and assumptions that follow from the supports and the domain. ``user_symbols``
     holds the user's own, in the order of ``symbols``.
+
+    Attributes
+    ----------
+    covariates
+        Those of the constants that vary from row to row. A constraint of the domain that uses them holds in each row.
+    is_proved
+        Whether the formula is proved to be a density on the whole domain. If not, each point used is checked.
+    conditional
+        For a joint law of inputs and responses, the law of the responses given the inputs. Fits use that one.
+    core
+        The small family that this one was inferred from, if any, and the formulas for its links.
     """
 
     density: sp.Expr
@@ -29,6 +48,11 @@ class Family:
     supports: tuple[Support, ...]
     domain: Domain
     user_symbols: tuple[sp.Symbol, ...]
+    covariates: tuple[sp.Symbol, ...] = ()
+    layout: Layout = field(default_factory=Layout)
+    is_proved: bool = field(default=False, compare=False)
+    conditional: "Family | None" = field(default=None, compare=False)
+    core: "tuple[Family, Links] | None" = field(default=None, compare=False)
 
     @property
     def symbols(self) -> tuple[sp.Symbol, ...]:
@@ -48,12 +72,62 @@ class Family:
         return expanded_log(self.density, self.region)
 
     @cached_property
+    def written_margins(self) -> tuple[sp.Expr, ...]:
+        """What the conditions written into the density need to be positive, such as ``1 + c*x``."""
+        return tuple(relation.gts - relation.lts for relation in self._written[1])
+
+    @cached_property
+    def margins(self) -> tuple[sp.Expr, ...]:
+        """What is positive at each possible observation, besides its distance from ends that are numbers."""
+        gaps = ((x - s.lo, s.hi - x) for x, s in self.space.items())
+        ends = zip(gaps, self.supports, strict=True)
+        moving = [gap for pair, s in ends for gap, end in zip(pair, s.ends, strict=True) if end.free_symbols]
+        return (*moving, *self.written_margins)
+
+    @cached_property
+    def interior_log_density(self) -> sp.Expr:
+        """The log-density where the margins are positive."""
+        if not self.written_margins:
+            return self.log_density
+        return expanded_log(self._written[0], self.region.constrained(self.written_margins))
+
+    @cached_property
+    def _written(self) -> tuple[sp.Expr, list[sp.Basic]]:
+        if self.density.is_Piecewise and len(self.density.args) == 2 and self.density.args[1].expr == 0:
+            formula, condition = self.density.args[0]
+            relations = list(sp.ordered(sp.And.make_args(condition)))
+            if all(hasattr(relation, "gts") for relation in relations):
+                return formula, relations
+        return self.density, []
+
+    @property
+    def is_nonnegative(self) -> bool:
+        """Whether the formula is proved never to be negative."""
+        region = self.region.constrained(self.written_margins)
+        factors = sp.Mul.make_args(self._written[0])
+        branches = [value for factor in factors if factor.is_Piecewise for value, _ in factor.args]
+        smooth = sp.Mul(*(factor for factor in factors if not factor.is_Piecewise))
+        return all(region.sign(part) in (0, 1) for part in (smooth, *branches))
+
+    @cached_property
     def moving_support(self) -> bool:
-        return any(end.has(*self.params) for support in self.supports for end in support.ends)
+        return any(margin.has(*self.params) for margin in self.margins)
 
     @cached_property
     def moving_kink(self) -> bool:
         return any(e.has(*self.params) and e.has(*self.variables) for e in break_expressions(self.density))
+
+    def period(self, x: sp.Symbol) -> sp.Expr | None:
+        """Return the length of the support if x is an angle, whose values beyond the ends are the same directions."""
+        support, waves = self.space[x], [wave for wave in self.density.atoms(sp.sin, sp.cos, sp.tan) if wave.has(x)]
+        length = support.hi - support.lo
+        if support.discrete or not waves or not length.is_number or length.is_infinite:
+            return None
+        turns = [sp.expand(wave.args[0].xreplace({x: x + length}) - wave.args[0]) / (2 * sp.pi) for wave in waves]
+        is_periodic = all(t.is_Integer for t in turns) and not self.density.xreplace(
+            dict.fromkeys(waves, sp.Dummy())
+        ).has(x)
+        return length if is_periodic else None
 
     def to_user(self, expr: Any) -> Any:
         """Rewrite an expression, matrix or array in the user's symbols."""
@@ -75,30 +149,66 @@ class Family:
         """Return a family with some fields replaced, and with its symbols' assumptions brought up to date."""
         new = replace(self, **changes)
         users = {symbol.name: symbol for symbol in new.user_symbols}
-        return assemble(new.density, new.variables, new.params, new.supports, new.domain, users)
+        covariates = tuple(symbol for symbol in new.covariates if symbol in new.domain.symbols)
+        others = {name: getattr(new, name) for name in ("layout", "is_proved", "conditional")}
+        return assemble(
+            new.density, new.variables, new.params, new.supports, new.domain, users, covariates=covariates, **others
+        )
 
     def fixed(self, point: Point) -> "Family":
         """Return the family in which some parameters or constants have the given values."""
+        given = self.conditional
         return self.rebuilt(
             density=self.density.xreplace(point),
             params=tuple(symbol for symbol in self.params if symbol not in point),
             supports=tuple(support.replaced(point) for support in self.supports),
             domain=self.domain.fixed(point),
+            conditional=given and given.fixed({given.from_user(s): value for s, value in point.items()}),
         )
 
     def read_point(self, at: Any, *, partial: bool = False, closed: bool = False) -> Point:
-        """Read values for the parameters and constants, and check that they lie in the domain."""
+        """Read values for the parameters and constants, and check that they lie in the domain and give a density."""
         users = self.user_symbols[len(self.variables) :]
         if isinstance(at, list | tuple) and len(at) == len(self.params):
             at = dict(zip(users, at, strict=False))
-        point = {self.from_user(symbol): value for symbol, value in read_point(at, users, partial=partial).items()}
+        at = self.layout.unpack(at) if isinstance(at, Mapping) else at
+        own = dict(zip(users, self.params + self.constants, strict=True))
+        point = {own[symbol]: value for symbol, value in read_point(at, users, partial=partial).items()}
         violated = self.domain.violation(point, closed=closed)
         if violated is not None:
             raise SymgeoError(
                 f"The point {describe_point(point)} is outside the model's domain, which needs {violated}. "
-                "Choose another point, or declare a wider range with domain=."
+                "Choose another point, or if the formula is a density there too, declare a wider range with domain=."
+            )
+        is_whole = len(point) == len(users) and not closed
+        if (
+            self.check_point(point) is Verdict.UNKNOWN
+            and is_whole
+            and not self.density.xreplace(point).has(sp.nan, sp.zoo)
+        ):
+            raise SymgeoError(
+                f"The density's mass could not be checked to be 1 at {describe_point(point)}. Choose another point."
             )
         return point
+
+    def check_point(self, point: Point) -> Verdict:
+        """Raise an error if the formula is no density at a point of the domain, and otherwise say if it is one.
+
+        The symbols that the point leaves out get a few values from their domain.
+        """
+        check_real(self._radicands, point)
+        if self.is_proved or not point:
+            return Verdict.HOLDS
+        rest = self.domain.fixed(point)
+        points = [point | others for others in rest.samples(_COMPLETIONS if rest.ranges else 1)]
+        verdicts = [check_density(self.density, tuple(self.space.items()), tuple(p.items())) for p in points]
+        return Verdict.all(verdicts or [Verdict.UNKNOWN])
+
+    @cached_property
+    def _radicands(self) -> list[sp.Expr]:
+        return (
+            requirements(self.density, self.variables) if self.covariates and not self.density.has(sp.Piecewise) else []
+        )
 
 
 def assemble(
@@ -108,20 +218,26 @@ def assemble(
     supports: tuple[Support, ...],
     domain: Domain,
     users: dict[str, sp.Symbol],
+    *,
+    covariates: tuple[sp.Symbol, ...] = (),
+    **others: Any,
 ) -> Family:
-    """Build a family, giving each symbol the assumptions that its range implies."""
-    constants = tuple(symbol for symbol in domain.symbols if symbol not in params)
+    """Build a family, giving each symbol the assumptions that its range implies. ``others`` are further fields."""
+    varying = set(params)
+    constants = tuple(symbol for symbol in domain.symbols if symbol not in varying)
     region = domain.extended({x: support.range for x, support in zip(variables, supports, strict=True)})
     renamed = {symbol: sp.Symbol(symbol.name, **region.assumptions(symbol)) for symbol in region.symbols}
     for x, support in zip(variables, supports, strict=True):
         if support.points is not None:
             renamed[x] = sp.Symbol(x.name, real=True)
     return Family(
-        density=density.xreplace(renamed),
+        density=density.xreplace({old: new for old, new in renamed.items() if old != new}),
         variables=tuple(renamed[x] for x in variables),
         params=tuple(renamed[p] for p in params),
         constants=tuple(renamed[c] for c in constants),
         supports=tuple(support.replaced(renamed) for support in supports),
         domain=domain.renamed(renamed),
         user_symbols=tuple(users[symbol.name] for symbol in variables + params + constants),
+        covariates=tuple(renamed[t] for t in covariates),
+        **others,
     )

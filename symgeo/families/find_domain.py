@@ -28,12 +28,19 @@ def find_domains(draft: Draft, candidate: Candidate) -> Iterator[Domain]:
         for symbol in search.cuts:
             search.widen(symbol, -1)
             search.widen(symbol, 1)
-    yield search.settled()
-    yield (cell := _Search(draft, candidate).settled())
+    widest, cell = search.settled(), _Search(draft, candidate).settled()
+    yield widest
+    for symbol in [symbol for symbol in search.cuts if widest[symbol] != cell[symbol]][:_MAX_CAPPED]:
+        yield widest.extended({symbol: cell[symbol]})
+    yield cell
     # A probability or a branching rate loses mass beyond 1, which no factor of the formula need show.
     for symbol in list(search.cuts)[:_MAX_CAPPED]:
-        if 0 < candidate.witness[symbol] < 1 < cell[symbol].hi:
-            yield cell.extended({symbol: cell[symbol]._replace(hi=sp.S.One)})
+        multiples = {
+            abs(e.as_coeff_Mul()[0]) for e in draft.density.atoms(sp.Mul) - {draft.density} if symbol in e.args
+        }
+        for cap in sorted({sp.S.One, *(1 / multiple for multiple in multiples)}, reverse=True):
+            if 0 <= cell[symbol].lo < cap < cell[symbol].hi:
+                yield cell.extended({symbol: cell[symbol]._replace(hi=cap)})
     yield _Search(draft, candidate, within_unit=True).settled()
 
 
@@ -44,15 +51,19 @@ def pruned(domain: Domain) -> Domain:
     return box.constrained(domain.positive if kept is None else kept)
 
 
-def narrowed(domain: Domain, conditions: Iterable[sp.Expr], declared: frozenset[str]) -> Domain:
-    """Add the conditions under which the mass is finite, as ends of ranges where they can be."""
+def bounds_on(value: sp.Expr, span: Range) -> list[sp.Expr]:
+    """Return what must be positive for a value to lie in a range."""
+    gaps = [gap for gap, end in ((value - span.lo, span.lo), (span.hi - value, span.hi)) if not end.is_infinite]
+    return [gap + int(span.integer) for gap in gaps]
+
+
+def narrowed(domain: Domain, conditions: Iterable[sp.Expr], declared: frozenset[str] = frozenset()) -> Domain:
+    """Add conditions under which the formula is a density, as ends of ranges where they can be."""
     for condition in conditions:
         condition = essential_part(condition, domain)
         (symbol, *others), roots = condition.free_symbols, _real_roots(condition)
         if not others and symbol.name in declared:
-            raise SymgeoError(
-                f"The mass of the density is finite only where {condition} > 0. Narrow the domain of {symbol}."
-            )
+            raise SymgeoError(f"The formula is a density only where {condition} > 0. Narrow the domain of {symbol}.")
         if others or len(roots) != 1 or sp.degree(condition) != 1 or domain[symbol].integer:
             domain = domain.constrained([condition])
         else:
@@ -131,11 +142,12 @@ class _Search:
 
     def _is_smooth_across(self, point: Point, symbol: sp.Symbol) -> bool:
         """A scale collapses the density at 0, whereas a removable singularity leaves it as it was."""
-        if self._is_valid(point):
-            draft, supports = self._draft, self._candidate.supports
-            return bool(np.any(floats(draft.density, grid(draft.variables, supports, point)) > 0)) or self._is_far_off(
-                point, symbol
-            )
+        is_pole = any(
+            power.exp.is_negative and power.base.xreplace({symbol: point[symbol]}) == 0
+            for power in self._draft.density.atoms(sp.Pow)
+        )
+        if not is_pole and self._is_valid(point):
+            return bool(np.any(self._heights(point) > 0)) or self._is_far_off(point, symbol)
         heights = [self._heights({**point, symbol: point[symbol] + k * _NUDGE}) for k in (-1, 2)]
         return bool(
             np.any(heights[0] > 0) and np.allclose(heights[0], heights[1], rtol=0.05, atol=1e-4 * np.max(heights[0]))
@@ -146,7 +158,9 @@ class _Search:
         return not np.any(self._heights({**point, symbol: self._candidate.witness[symbol]}) > 0)
 
     def _heights(self, point: Point) -> np.ndarray:
-        return floats(self._draft.density, grid(self._draft.variables, self._candidate.supports, point))
+        return floats(
+            self._draft.density, grid(self._draft.density, self._draft.variables, self._candidate.supports, point)
+        )
 
     def settled(self) -> Domain:
         """Return the domain without the joint constraints beyond which the density is just as valid."""

@@ -9,10 +9,9 @@ import sympy as sp
 from sympy.functions.elementary.trigonometric import TrigonometricFunction
 
 from symgeo.errors import SymgeoError
-from symgeo.families.boundaries import definiteness, irreducible_factors, requirements
+from symgeo.families.boundaries import definiteness, irreducible_factors, remainders, requirements
 from symgeo.families.declarations import Draft
-from symgeo.families.mass import describe_space, mass_at
-from symgeo.families.probing import as_values, floats, grid, has_light_ends, is_plausible
+from symgeo.families.probing import as_values, describe_space, floats, grid, has_light_ends, is_plausible, mass_at
 from symgeo.integration.conditions import open_conditions
 from symgeo.integration.support import Support
 from symgeo.simplify.calculus import differentiate, with_gammas
@@ -53,7 +52,9 @@ def find_support(draft: Draft, *, any_mass: bool) -> Candidate | None:
                 if is_given:
                     return candidate
                 mass = mass_at(draft.density, dict(zip(draft.variables, supports, strict=True)), candidate.witness)
-                if any_mass and mass > 0 and _is_natural(draft, candidate):
+                if mass is None:
+                    continue
+                if any_mass and 0 < mass < np.inf and _is_natural(draft, candidate):
                     return candidate
                 if abs(mass - 1) < 1e-6 and not any_mass:
                     found.append(candidate)
@@ -95,7 +96,7 @@ def _trial_point(draft: Draft, limits: Domain, start: Range, index: int) -> Poin
     for symbol, (lo, hi, integer) in limits.ranges:
         if symbol not in draft.declared and not integer and sp.Max(lo, start.lo) < sp.Min(hi, start.hi):
             narrowed[symbol] = Range(sp.Max(lo, start.lo), sp.Min(hi, start.hi))
-    return limits.extended(narrowed).sample(index)
+    return limits.extended(narrowed).constrained(remainders(draft.density, draft.variables)).sample(index)
 
 
 def _candidate(draft: Draft, supports: Supports, start: Range, index: int) -> Candidate | None:
@@ -142,7 +143,7 @@ def _fits_alone(draft: Draft, x: sp.Symbol, support: Support, start: Range, inde
         return False
     small = sp.Rational(1, 4 * len(draft.variables))
     point |= {v: _ZERO if flag else small for v, flag in zip(draft.variables, draft.discrete, strict=True) if v != x}
-    values = grid([x], [support], point)
+    values = grid(draft.density, [x], [support], point)
     heights = floats(draft.density, values)
     is_bounded = not support.hi.is_infinite
     return (is_bounded or not np.isnan(heights[:30]).any()) and has_light_ends(

@@ -6,11 +6,14 @@ from dataclasses import replace
 import sympy as sp
 
 from symgeo.errors import SymgeoError
+from symgeo.families.cases import cases
+from symgeo.families.expectations import is_nested
 from symgeo.families.family import Family
-from symgeo.families.probing import fault
-from symgeo.integration.iterated import Space, integrate, nested
+from symgeo.families.probing import describe_space, describe_values, fault
+from symgeo.integration.iterated import integrate
 from symgeo.integration.terms import Moment
 from symgeo.quadrature.evaluation import Divergent, approximate, evaluate
+from symgeo.runtime.deadline import OutOfTime
 from symgeo.simplify.domain import Domain, Point
 from symgeo.simplify.tidy import size, tidy
 
@@ -18,11 +21,18 @@ _POINTS = 4
 _TOLERANCE = 1e-9
 _ROUNDING = 1e-14
 _CLOSED_DIGITS = 50
+_FAR, _MAX_MOVED = 30, 6
+_SECONDS = 60
+
+KERNEL_ADVICE = " If it is the density of one observation but for a constant factor, pass normalise=True."
 
 
 def derived_mass(family: Family) -> Moment:
     """Return the mass, with the conditions under which it is finite. It may hold an Integral or a Sum."""
     try:
+        parts = cases(family)
+        if len(parts) > 1 and all(_is_one(derived_mass(part), part.domain) for part in parts):
+            return Moment(sp.S.One)
         return integrate(family.density, family.density, family.space, family.domain).moment
     except Divergent:
         raise SymgeoError(
@@ -31,44 +41,48 @@ def derived_mass(family: Family) -> Moment:
         ) from None
 
 
-def mass_at(density: sp.Expr, space: Space, point: Point) -> float:
-    """Return the mass at a point, or nan if it is infinite or cannot be found."""
-    try:
-        mass = nested(density, space)
-        if len(space) > 1:
-            density = density.xreplace(point)
-            mass = integrate(density, density, {x: s.replaced(point) for x, s in space.items()}, Domain()).moment.value
-        return float(approximate([mass], point, tolerance=1e-8, timeout=3)[0])
-    except SymgeoError:
-        return float("nan")
+def _is_one(mass: Moment, domain: Domain) -> bool:
+    return not mass.conditions and tidy(mass.value, domain) == 1
 
 
 def check_sign(family: Family) -> None:
     points = family.domain.samples(2 * _POINTS)
     if not points:
         raise SymgeoError("No value of the parameters was found in the domain. Check domain= and constraints=.")
-    if family.density.has(sp.Integral, sp.Sum):
-        return
-    for point in [*points, *family.domain.near_edges(points[0])]:
+    for point in [*points, *family.domain.near_edges(points[0]), *_far_out(family.domain, points[0])]:
         if (problem := fault(family.density, family.variables, family.supports, point)) is not None:
-            raise SymgeoError(f"The density {problem}{_when(point)}. Check the formula, or narrow support= or domain=.")
+            raise SymgeoError(f"The density {problem}{_when(point)}. Check the formula, support= and domain=.")
+
+
+def _far_out(domain: Domain, point: Point) -> list[Point]:
+    """Return copies of a point with one symbol moved far along a side on which its range has no end."""
+    moved = [
+        {**point, symbol: point[symbol] + _FAR * sp.sign(end)}
+        for symbol, span in domain.ranges[:_MAX_MOVED]
+        for end in (span.lo, span.hi)
+        if end.is_infinite and not span.integer
+    ]
+    return [candidate for candidate in moved if domain.violation(candidate) is None]
 
 
 def with_mass_one(family: Family, mass: sp.Expr) -> Family:
     """Return the family if its mass is 1, and otherwise raise an error that reports the mass."""
     mass = tidy(mass, family.domain)
     if mass == 1:
-        return family
+        return replace(family, is_proved=family.is_nonnegative)
     is_closed = not mass.has(sp.Integral, sp.Sum)
     failures = []
     points = family.domain.samples(_POINTS if mass.free_symbols else 1)
-    for point in points:
+    far = _far_out(family.domain, points[0]) if mass.free_symbols and not is_nested(mass) else []
+    for point in [*points, *far]:
         try:
             excess = _excess(mass, point, is_closed)
         except Divergent:
             excess = math.inf
+        except OutOfTime:
+            raise
         except SymgeoError as error:
-            failures.append(error)
+            failures += [error] * (point in points)
             continue
         if is_closed and not mass.free_symbols and 0 < abs(excess) < _ROUNDING:
             return replace(family, density=family.density / mass)  # a constant that arrived as a float
@@ -78,7 +92,7 @@ def with_mass_one(family: Family, mass: sp.Expr) -> Family:
             raise SymgeoError(
                 f"The mass of the density on {describe_space(family.space)} is "
                 f"{mass if is_readable else shown + _when(point if mass.free_symbols else {})}, not 1. "
-                "Correct the formula, support= or domain=, or pass normalise=True to divide by the mass."
+                f"Correct the formula, support= or domain=.{KERNEL_ADVICE * (excess < math.inf)}"
             )
     if 2 * len(failures) > len(points):
         raise SymgeoError(f"The mass of the density could not be checked to be 1. {failures[0]}")
@@ -88,17 +102,11 @@ def with_mass_one(family: Family, mass: sp.Expr) -> Family:
 def _excess(mass: sp.Expr, point: Point, is_closed: bool) -> float:
     """Return the mass less 1, or 0 if they cannot be told apart."""
     if is_closed:
-        (estimate,) = evaluate([mass], point, digits=_CLOSED_DIGITS, timeout=10)
+        (estimate,) = evaluate([mass], point, digits=_CLOSED_DIGITS, timeout=_SECONDS)
         return float(estimate.value - 1) if abs(estimate.value - 1) > 10.0 ** (2 - _CLOSED_DIGITS) else 0.0
-    (estimate,) = approximate([mass], point, tolerance=_TOLERANCE / 10, timeout=10)
+    (estimate,) = approximate([mass], point, tolerance=_TOLERANCE / 10, timeout=_SECONDS)
     return float(estimate) - 1 if abs(float(estimate) - 1) > _TOLERANCE + 10 * estimate.error else 0.0
 
 
-def describe_space(space: Space) -> str:
-    if len(space) == 1:
-        return str(*space.values())
-    return ", ".join(f"{x} in {support}" for x, support in space.items())
-
-
 def _when(point: Point) -> str:
-    return " when " + ", ".join(f"{symbol} = {float(value):.4g}" for symbol, value in point.items()) if point else ""
+    return f" when {describe_values(point)}" if point else ""

@@ -1,5 +1,6 @@
 """Look at a density in floating point, to find quickly where it cannot be one."""
 
+import math
 import random
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
@@ -8,18 +9,24 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
+from symgeo.integration.iterated import Space, integrate, nested
 from symgeo.integration.support import Support
 from symgeo.programs.floats import DOUBLE
 from symgeo.programs.lowering import lower
 from symgeo.programs.precise import precise
 from symgeo.programs.program import Program
-from symgeo.simplify.domain import Point
+from symgeo.quadrature.evaluation import Divergent, approximate
+from symgeo.runtime.deadline import suppress_refusal
+from symgeo.simplify.domain import Domain, Point
 
 Values = dict[sp.Symbol, np.ndarray]
 
 _SHARES = np.concatenate([[1e-4, 1e-2], np.linspace(0.03, 0.97, 44), [1 - 1e-2, 1 - 1e-4]]) * (1 - 1e-5)
 _DISTANCES = np.geomspace(1.1e-3, 61, len(_SHARES))
 _ROUNDING = 1e-12
+_FAR_OFF = 10
+_SECONDS = 60
+_CONFIRMING_DIGITS = 30
 _PRIME = 997  # as a denominator it avoids the integers and halves, where formulas have poles
 
 
@@ -63,7 +70,7 @@ def sample_points(space: Mapping[sp.Symbol, Support], count: int) -> list[Point]
     return points
 
 
-def grid(variables: Sequence[sp.Symbol], supports: Sequence[Support], point: Point) -> Values:
+def grid(density: sp.Expr, variables: Sequence[sp.Symbol], supports: Sequence[Support], point: Point) -> Values:
     """Return the point in floats, with arrays of observations that reach close to the ends of the supports."""
     values, generator = as_values(point), np.random.default_rng(0) if len(variables) > 1 else None
     for x, support in zip(variables, supports, strict=True):
@@ -79,8 +86,27 @@ def grid(variables: Sequence[sp.Symbol], supports: Sequence[Support], point: Poi
         else:
             is_run = support.discrete and np.isfinite(hi - lo).all()
             step = np.floor((hi - lo + 1) * share) if is_run else step.astype(float)
-            values[x] = _place(support, lo, hi, step, share, distance)
+            with np.errstate(invalid="ignore"):  # a run is empty for some values of an earlier variable
+                values[x] = _place(support, lo, hi, step, share, distance)
+            if support.lo.is_infinite and support.hi.is_infinite:
+                values[x] = values[x] + _origin(density, x, point)
     return values
+
+
+def _origin(density: sp.Expr, x: sp.Symbol, point: Point) -> float:
+    """Return where to centre the grid on a line: at 0, unless the formula measures x only from places far from it."""
+    roots = [
+        floats(root, as_values(point))[0] for root in roots_of_sums(density, x) if root.free_symbols <= point.keys()
+    ]
+    nearest = min(filter(math.isfinite, roots), key=abs, default=0.0)
+    return float(round(nearest)) if abs(nearest) > _FAR_OFF else 0.0
+
+
+@lru_cache(maxsize=256)
+def roots_of_sums(expr: sp.Expr, x: sp.Symbol) -> list[sp.Expr]:
+    """Return the zeros of the sums ``c*x + rest`` in an expression, where c is a number."""
+    parts = (node.as_independent(x, as_Add=True) for node in sp.ordered(expr.atoms(sp.Add)) if node.has(x))
+    return list(dict.fromkeys(-rest / (term / x) for rest, term in parts if (term / x).is_number))
 
 
 def _place(support: Support, lo: Any, hi: Any, step: Any, share: Any, distance: Any) -> Any:
@@ -93,19 +119,63 @@ def _place(support: Support, lo: Any, hi: Any, step: Any, share: Any, distance: 
     return lo + (step % (hi - lo + 1) if support.discrete else (hi - lo) * share)
 
 
-def fault(density: sp.Expr, variables: Sequence[sp.Symbol], supports: Sequence[Support], point: Point) -> str | None:
+def mass_at(density: sp.Expr, space: Space, point: Point) -> float | None:
+    """Return the mass at a point, which may be infinite, or None if it cannot be found."""
+    with suppress_refusal():
+        try:
+            mass = nested(density, space)
+            if len(space) > 1:
+                density, space = density.xreplace(point), {x: s.replaced(point) for x, s in space.items()}
+                mass = integrate(density, density, space, Domain()).moment.value
+            return float(approximate([mass], point, tolerance=1e-8, timeout=_SECONDS)[0])
+        except Divergent:
+            return math.inf
+    return None
+
+
+def fault(
+    density: sp.Expr,
+    variables: Sequence[sp.Symbol],
+    supports: Sequence[Support],
+    point: Point,
+    *,
+    sign_only: bool = False,
+) -> str | None:
     """Say what is wrong with the density at this value of the parameters, if anything shows on a grid."""
-    values = grid(variables, supports, point)
+    if density.has(sp.Integral, sp.Sum):
+        return None
+    values = grid(density, variables, supports, point)
     heights = floats(density, values)
     largest = np.max(np.abs(heights), where=np.isfinite(heights), initial=0.0)
     negative = heights < (-_ROUNDING * largest if _may_cancel(density) else 0)
-    # Overflow gives nan too, but only far out.
-    near = np.logical_and.reduce([np.abs(values[x]) <= np.abs(values[x]).min() + 12 for x in variables])
-    for problem, where in (("negative", negative), ("not a finite real number", ~np.isfinite(heights) & near)):
+    # Overflow gives nan too, mostly far out.
+    offsets = [np.abs(values[x] - _origin(density, x, point)) for x in variables]
+    near = np.logical_and.reduce([offset <= offset.min() + 12 for offset in offsets])
+    undefined = ~np.isfinite(heights) & near & (not sign_only)
+    for problem, where in (("negative", negative), ("not a finite real number", undefined)):
         if where.any():
-            index = int(np.argmax(where))
-            return f"is {problem} at " + ", ".join(f"{x} = {values[x][index % len(values[x])]:.3g}" for x in variables)
+            place = {x: values[x][int(np.argmax(where)) % len(values[x])] for x in variables}
+            if _is_confirmed(density, point, place):
+                return f"is {problem} at {describe_values(place)}"
     return None
+
+
+def _is_confirmed(density: sp.Expr, point: Point, place: dict[sp.Symbol, float]) -> bool:
+    """Tell a fault of the formula from overflow and rounding, as with a covariate in the thousands."""
+    if not np.isfinite(list(place.values())).all():
+        return True
+    height = precisely(density, point | {x: sp.Rational(value) for x, value in place.items()}, _CONFIRMING_DIGITS)
+    return not 0 <= height < math.inf
+
+
+def describe_space(space: Space) -> str:
+    if len(space) == 1:
+        return str(*space.values())
+    return ", ".join(f"{x} in {support}" for x, support in space.items())
+
+
+def describe_values(point: Mapping[sp.Symbol, Any]) -> str:
+    return ", ".join(f"{symbol} = {float(value):.4g}" for symbol, value in point.items())
 
 
 def _may_cancel(density: sp.Expr) -> bool:
@@ -131,7 +201,7 @@ def has_light_ends(density: sp.Expr, x: sp.Symbol, support: Support, values: Val
 def is_plausible(density: sp.Expr, variables: Sequence[sp.Symbol], supports: Sequence[Support], point: Point) -> bool:
     if fault(density, variables, supports, point) is not None:
         return False
-    values = grid(variables, supports, point)
+    values = grid(density, variables, supports, point)
     heights = np.nan_to_num(floats(density, values))
     peak = {symbol: array[[int(np.argmax(heights)) % len(array)]] for symbol, array in values.items()}
     # A variable that bounds another cannot go far out alone.

@@ -9,6 +9,7 @@ import sympy as sp
 
 from symgeo.errors import SymgeoError
 from symgeo.reading.expressions import is_list, read_expression, read_expressions
+from symgeo.reading.tokens import entry_name, split_entry
 from symgeo.runtime.deadline import call_with_limit
 
 _STATS_SECONDS = 20
@@ -18,7 +19,7 @@ class Source(NamedTuple):
     """A formula in the observed variable, with what its form says of the support."""
 
     density: sp.Expr
-    support: sp.Set | None = None
+    support: sp.Set | str | None = None
     discrete: bool = False
 
 
@@ -36,7 +37,11 @@ def read_density(source: Any, observed: tuple[sp.Symbol, ...], names: list[sp.Sy
         return Source(_with_default_zero(sp.Mul(*map(_exponential, sp.Add.make_args(logarithm)))))
     is_table = isinstance(source, Mapping) or is_list(source)
     if not is_table and not _is_random(source):
-        return Source(_with_default_zero(read_expression(source, names, what="the density")))
+        return Source(
+            _with_conditions_outside(_with_default_zero(read_expression(source, names, what="the density")), observed)
+        )
+    if _is_joint(source):
+        return _random_vector(source, observed, names)
     if len(observed) != 1:
         raise SymgeoError(
             "A list of probabilities or a random variable has one observed variable. Name only one in x=."
@@ -66,6 +71,18 @@ def _with_default_zero(density: sp.Expr) -> sp.Expr:
     )
 
 
+def _with_conditions_outside(density: sp.Expr, observed: tuple[sp.Symbol, ...]) -> sp.Expr:
+    """Put a product with a condition that moves under that condition, as the formula need not be real beyond it."""
+    factors = sp.Mul.make_args(density)
+    guarded = [f for f in factors if f.is_Piecewise and len(f.args) == 2 and f.args[1].expr == 0]
+    condition = sp.And(*(factor.args[0].cond for factor in guarded))
+    names = {symbol.name for symbol in condition.free_symbols}
+    if not names - {x.name for x in observed} or not names & {x.name for x in observed}:
+        return density
+    formula = sp.Mul(*(factor.args[0].expr if factor in guarded else factor for factor in factors))
+    return sp.Piecewise((formula, condition), (0, True))
+
+
 def _table(outcomes: list[sp.Expr] | None, source: Any, x: sp.Symbol, names: list[sp.Symbol | str]) -> Source:
     probabilities = read_expressions(source, names, what="the probabilities")
     outcomes = outcomes or [sp.Integer(k) for k in range(len(probabilities))]
@@ -82,6 +99,30 @@ def _table(outcomes: list[sp.Expr] | None, source: Any, x: sp.Symbol, names: lis
 def _is_random(source: Any) -> bool:
     stats = sys.modules.get("sympy.stats.rv")
     return stats is not None and isinstance(source, sp.Expr) and source.has(stats.RandomSymbol)
+
+
+def _is_joint(source: Any) -> bool:
+    stats = sys.modules.get("sympy.stats.joint_rv")
+    return stats is not None and isinstance(source, stats.JointRandomSymbol)
+
+
+def _random_vector(variable: sp.Expr, observed: tuple[sp.Symbol, ...], names: list[sp.Symbol | str]) -> Source:
+    """One name in ``observed`` stands for the whole vector."""
+    unusable = SymgeoError(f"sympy.stats gives no formula for the density of {variable}. Type the density itself.")
+    try:
+        law, size = variable.pspace.distribution, int(variable.pspace.component_count)
+        entries = observed if len(observed) > 1 else [sp.Symbol(entry_name(observed[0].name, [k])) for k in range(size)]
+        if len(entries) != size:
+            raise SymgeoError(f"{variable} has {size} entries. Name as many in x=, or give one name for the vector.")
+        if any(split_entry(s.name)[0] in map(str, observed) for s in law.free_symbols if hasattr(s, "name")):
+            raise SymgeoError(f"A parameter of {variable} is named like the observation. Give another name in x=.")
+        density = call_with_limit(_STATS_SECONDS, law.pdf, *entries)
+    except (AttributeError, NotImplementedError, TypeError, ValueError):
+        raise unusable from None
+    is_simplex = type(law).__name__ == "MultivariateBetaDistribution"
+    support = "simplex" if is_simplex else law.set if isinstance(law.set, sp.ProductSet) else None
+    density = read_expression(density, names, what="the density")
+    return Source(density, support if law.is_Continuous else None, not law.is_Continuous)
 
 
 def _random_variable(variable: sp.Expr, x: sp.Symbol, names: list[sp.Symbol | str]) -> Source:

@@ -1,6 +1,7 @@
 """New families from old ones: a change of parameters, and further constants."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import sympy as sp
@@ -9,6 +10,7 @@ from symgeo.errors import SymgeoError
 from symgeo.families.building import build
 from symgeo.families.declarations import assumed_range, read_draft
 from symgeo.families.family import Family
+from symgeo.families.find_domain import bounds_on
 from symgeo.reading.expressions import read_expression, read_symbols, sorted_symbols
 from symgeo.simplify.domain import Range
 
@@ -23,12 +25,6 @@ def with_constants(family: Family, expr: sp.Expr) -> tuple[Family, sp.Expr]:
         domain = family.domain.extended({symbol: assumed_range(symbol) for symbol in new})
         family = family.rebuilt(domain=domain, user_symbols=(*family.user_symbols, *new))
     return family, family.from_user(expr)
-
-
-def bounds_on(value: sp.Expr, span: Range) -> list[sp.Expr]:
-    """Return what must be positive for a value to lie in a range."""
-    gaps = [gap for gap, end in ((value - span.lo, span.lo), (span.hi - value, span.hi)) if not end.is_infinite]
-    return [gap + int(span.integer) for gap in gaps]
 
 
 def reparametrised(family: Family, formulas: Any, params: Any, domain: Any) -> Family:
@@ -68,8 +64,10 @@ def reparametrised(family: Family, formulas: Any, params: Any, domain: Any) -> F
         [support.discrete for support in family.supports],
         {**kept, **given},
         [gap > 0 for gap in positive],
+        [family.to_user(t) for t in family.covariates],
     )
-    return build(draft)
+    given_inputs = family.conditional and reparametrised(family.conditional, formulas, params, domain)
+    return replace(build(draft), conditional=given_inputs)
 
 
 def _formula(family: Family, old: sp.Symbol, formula: Any) -> sp.Expr:

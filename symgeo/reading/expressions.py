@@ -14,8 +14,9 @@ from sympy.matrices.expressions.matexpr import MatrixElement
 
 from symgeo.errors import SymgeoError
 from symgeo.reading import sizes
+from symgeo.reading.arrays import ARRAYS, flattened
 from symgeo.reading.parser import is_condition, parse
-from symgeo.reading.tokens import MAX_NESTING, Unreadable, name_key
+from symgeo.reading.tokens import MAX_NESTING, Unreadable, name_key, split_entry
 from symgeo.runtime.deadline import OutOfTime, call_with_limit
 
 Names = Iterable[sp.Symbol | str]
@@ -74,17 +75,18 @@ def read_symbols(spec: Any, known: Iterable[sp.Symbol] = (), *, what: str = "the
     """Return symbols from a Symbol, a name, "a, b", or a list. A name in ``known`` gives that very symbol."""
     by_name = {name_key(symbol.name): symbol for symbol in known}
     if isinstance(spec, str):
-        items = [spec] if name_key(spec) in by_name else re.findall(r"[^\s,]+", spec)
+        items = [spec] if name_key(spec) in by_name else re.findall(r"(?:\[[0-9, ]+\]|[^\s,])+", spec)
     elif isinstance(spec, set | frozenset):
         items = sorted(spec, key=str)
     else:
         items = [spec] if (listed := _as_items(spec)) is None else list(_flat(tuple(listed)))
     symbols: dict[str, sp.Symbol] = {}
     for item in items:
-        key = name_key(_name_of(item, what))
+        name = _name_of(item, what)
+        key = name_key(name)
         if key in symbols:
             raise SymgeoError(f"{key} appears twice in {what}. Name each one once.")
-        symbols[key] = by_name.get(key, sp.Symbol(item) if isinstance(item, str) else item)
+        symbols[key] = by_name.get(key, item if isinstance(item, sp.Symbol) else sp.Symbol(name))
     return tuple(symbols.values())
 
 
@@ -130,17 +132,19 @@ def read_timeout(timeout: Any) -> float:
 def sorted_symbols(expressions: Any) -> tuple[sp.Symbol, ...]:
     """Return the free symbols of one or several expressions, sorted by name."""
     several = [expressions] if hasattr(expressions, "free_symbols") else expressions
-    return tuple(sorted({s for expr in several for s in expr.free_symbols}, key=lambda symbol: symbol.name))
+    return tuple(sorted({s for expr in several for s in expr.free_symbols}, key=lambda s: split_entry(s.name)))
 
 
 def _declared(names: Names) -> dict[str, sp.Symbol | None]:
     """Map each name to its Symbol, or to None where only the name was given."""
-    return {_name_of(name, "the names"): None if isinstance(name, str) else name for name in names}
+    return {_name_of(name, "the names"): name if isinstance(name, sp.Symbol) else None for name in names}
 
 
 def _name_of(item: Any, what: str) -> str:
     if isinstance(item, sp.Symbol):
         return str(item.name)
+    if isinstance(item, sp.IndexedBase | sp.Indexed | sp.MatrixSymbol | MatrixElement):
+        return str(item)
     if isinstance(item, str) and len(item) <= _MAX_NAME_LENGTH and item.isprintable() and re.match(r"[^\W\d]", item):
         return item
     raise SymgeoError(f"Cannot use {_shown(item)} in {what}: give a name such as 'mu', or a SymPy Symbol.")
@@ -169,17 +173,29 @@ def _convert(source: Any, declared: dict[str, sp.Symbol | None], depth: int) -> 
         raise RecursionError
     if isinstance(source, str):
         parsed = parse(source, {name: sp.Symbol(name) if s is None else s for name, s in declared.items()})
-        for item in _flat(parsed):
-            _inspect(item)
-        return parsed
+        return _checked(parsed, declared)
     if (items := _as_items(source)) is not None:
         return tuple(_convert(item, declared, depth + 1) for item in items)
     if isinstance(source, sp.Poly):
         source = source.as_expr()
     if not isinstance(source, sp.Basic):
         source = _exact_number(source)
+    return _checked(source, declared)
+
+
+def _checked(source: Any, declared: dict[str, sp.Symbol | None]) -> Any:
+    """Return an expression, or tuples of them, in scalars, exact numbers and the declared symbols."""
+    if isinstance(source, tuple):
+        return tuple(_checked(item, declared) for item in source)
+    atoms = _inspect(source)
+    if atoms is None:
+        source = flattened(source)
+        if source.is_Matrix:
+            return _checked(tuple(map(tuple, source.tolist())), declared)
+        if (atoms := _inspect(source)) is None:
+            raise Unreadable("it holds an array where one number is needed. Give the array an index")
     replacements = {}
-    for atom in _inspect(source):
+    for atom in atoms:
         if atom.is_Float:
             replacements[atom] = _exact_number(atom)
         elif declared.get(atom.name) not in (None, atom):
@@ -190,6 +206,8 @@ def _convert(source: Any, declared: dict[str, sp.Symbol | None], depth: int) -> 
 def _as_items(source: Any) -> list[Any] | None:
     if isinstance(source, list | tuple | range | sp.Tuple):
         return list(source)
+    if isinstance(source, sp.Basic) and not isinstance(source, sp.MatrixBase | sp.NDimArray):
+        return None
     if hasattr(source, "tolist") and getattr(source, "shape", ()) != ():
         return source.tolist()
     return None
@@ -221,8 +239,8 @@ def _exact_number(number: Any) -> sp.Expr:
     return sp.nan if math.isnan(value) else parse(str(number), {})
 
 
-def _inspect(root: sp.Basic) -> list[Any]:
-    """Check the size and the contents of an expression, and return its symbols and floats."""
+def _inspect(root: sp.Basic) -> list[Any] | None:
+    """Check the size and the contents of an expression. Return its symbols and floats, or None if it holds arrays."""
     floats: list[sp.Float] = []
     symbols: dict[str, sp.Symbol] = {}
     level, visited = [root], 0
@@ -236,6 +254,8 @@ def _inspect(root: sp.Basic) -> list[Any]:
                     raise Unreadable(f"two different symbols are named {node.name}. Use one Symbol for both")
             elif node.is_Float:
                 floats.append(node)
+            elif isinstance(node, (*ARRAYS, sp.IndexedBase)):
+                return None
             else:
                 _check_node(node)
         level = [argument for node in level for argument in node.args]
@@ -255,8 +275,6 @@ def _check_node(node: sp.Basic) -> None:
         raise Unreadable("a part of it is not real. Check for a root or a logarithm of a negative number")
     elif isinstance(node, AppliedUndef):
         raise Unreadable(f"{node.func} is an undefined function. Write out its formula")
-    elif isinstance(node, sp.Indexed | MatrixElement | sp.MatrixSymbol):
-        raise Unreadable(f"{node} is an indexed or matrix symbol. Use a plain Symbol for each entry")
 
 
 def _as_expression(value: Any, what: str) -> sp.Expr:

@@ -2,7 +2,7 @@
 
 import difflib
 from collections.abc import Mapping
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from typing import Any
 
 import sympy as sp
@@ -10,10 +10,12 @@ from sympy.core.relational import Relational
 from sympy.logic.boolalg import BooleanAtom, BooleanFunction
 
 from symgeo.reading import sizes
+from symgeo.reading.steps import decided
 from symgeo.reading.tokens import CLOSING, MAX_NESTING, Token, Unreadable, name_key, tokenise
 from symgeo.reading.vocabulary import CONSTANTS, FUNCTIONS, NEVER_SYMBOLS, Function
 
 _COMPARISONS = {"<": sp.Lt, "<=": sp.Le, ">": sp.Gt, ">=": sp.Ge, "==": sp.Eq, "!=": sp.Ne}
+_INDEX_TOKENS = 60
 
 
 def is_condition(value: object) -> bool:
@@ -36,6 +38,11 @@ class _Parser:
         self.declared = {name_key(name): symbol for name, symbol in declared.items()}
         self.symbols: dict[str, sp.Symbol] = {}
         self.bare_names = {a.text for a, b in pairwise(self.tokens) if a.kind == "name" and b.text != "("}
+        self.counters = {
+            c.text
+            for a, b, c, d in zip(*(self.tokens[k:] for k in range(4)), strict=False)
+            if (a.text, b.text, d.text) == (",", "(", ",")
+        }
         self.e_is_a_base = any(
             a.text == "e" and b.text == "^" and c.kind != "number"
             for a, b, c in zip(self.tokens, self.tokens[1:], self.tokens[2:], strict=False)
@@ -86,7 +93,7 @@ class _Parser:
         left, links = self.sum(), []
         while sign := self.accept(*_COMPARISONS):
             right = self.sum()
-            links.append(_COMPARISONS[sign](self.value(left), self.value(right)))
+            links.append(decided(_COMPARISONS[sign], self.value(left), self.value(right)))
             left = right
         return sp.And(*links) if links else left
 
@@ -155,6 +162,10 @@ class _Parser:
         if token.kind == "number":
             return _number(token.text)
         if token.kind in ("name", "library"):
+            if self.starts_index(token):
+                self.take()
+                indices = map(self.value, self.items("]")[0])
+                return sp.IndexedBase(sp.Symbol(name_key(token.text)))[tuple(indices)]
             return self.call(token) if self.token.text == "(" else self.named(token)
         if token.text in CLOSING:
             items, has_comma = self.items(CLOSING[token.text])
@@ -165,9 +176,23 @@ class _Parser:
             if not self.accept("|"):
                 raise Unreadable("the bar | is never closed. Close it, or write abs(...)", token.position)
             self.inside_bars = outer
-            return sp.Abs(inner)
+            return decided(sp.Abs, inner)
         place = "at the end" if token.kind == "end" else f"before {token.text!r}"
         raise Unreadable(f"a value is missing {place}. Add it, or remove the extra sign", token.position)
+
+    def starts_index(self, name: Token) -> bool:
+        """Tell a[2] and a[j + 1], where a sum runs over j, from the product p[1 - p]."""
+        if (
+            self.token.text != "["
+            or self.token.position != name.position + len(name.text)
+            or name.text in NEVER_SYMBOLS
+        ):
+            return False
+        inside = list(
+            takewhile(lambda token: token.text != "]", self.tokens[self.index + 1 : self.index + _INDEX_TOKENS])
+        )
+        names = {token.text for token in inside if token.kind == "name"}
+        return len(inside) == 1 or names <= self.counters or any(token.text == "," for token in inside)
 
     def call(self, token: Token) -> Any:
         name = token.text
@@ -201,7 +226,7 @@ class _Parser:
         checks = {"v": self.value, "c": self.condition, "t": self.sequence}
         checked = [checks[kind](argument) for kind, argument in zip(kinds, arguments, strict=True)]
         try:
-            return function.build(*checked)
+            return decided(function.build, *checked)
         except (TypeError, ValueError, AttributeError, NotImplementedError):
             raise Unreadable(f"{token.text} cannot take these arguments. Check them", token.position) from None
 

@@ -12,7 +12,6 @@ from symgeo.reading.tokens import Unreadable
 MAX_NODES = 2_000_000
 MAX_DIGITS = 3_000
 MAX_EXPONENT = 100_000
-MAX_FACTORIAL = 1_000
 MAX_ORDER = 100  # of a special function that SymPy unrolls into a sum
 
 _MAX_BITS = MAX_DIGITS * 10 // 3

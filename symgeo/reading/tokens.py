@@ -48,7 +48,19 @@ class Unreadable(SymgeoError):
 
 def name_key(name: str) -> str:
     """Return one spelling for names that look the same, such as the micro sign and Greek mu."""
-    return "".join(c if "₀" <= c <= "₉" else unicodedata.normalize("NFKC", c) for c in name)
+    stem, index = split_entry(name)
+    stem = "".join(c if "₀" <= c <= "₉" else unicodedata.normalize("NFKC", c) for c in stem)
+    return entry_name(stem, index) if index else stem
+
+
+def entry_name(array: str, index: Iterable[int]) -> str:
+    return f"{array}[{', '.join(map(str, index))}]"
+
+
+def split_entry(name: str) -> tuple[str, tuple[int, ...]]:
+    """Return the name of the array and the index, which is empty for a scalar. As a key, it sorts a[2] before a[10]."""
+    match = re.fullmatch(r"(.+)\[([0-9]{1,9}(?:, ?[0-9]{1,9})*)\]", name)
+    return (match[1], tuple(map(int, match[2].split(",")))) if match else (name, ())
 
 
 def is_plain_name(name: str) -> bool:
@@ -59,7 +71,8 @@ def tokenise(text: str, declared: Iterable[str] = ()) -> list[Token]:
     """Return the tokens of ``text``. A declared name is one token, however it is spelt."""
     if len(text) > MAX_CHARACTERS:
         raise Unreadable(f"it has {len(text):,} characters, and the limit is {MAX_CHARACTERS:,}. Shorten it")
-    unusual = sorted((name for name in declared if name and not is_plain_name(name)), key=len, reverse=True)
+    stems = {split_entry(name)[0] for name in declared}
+    unusual = sorted((name for name in stems if name and not is_plain_name(name)), key=len, reverse=True)
     first = "(?P<declared>" + "|".join(map(re.escape, unusual)) + ")|" if unusual else ""
     pattern = re.compile(first + _PATTERN, re.VERBOSE)
     tokens: list[Token] = []

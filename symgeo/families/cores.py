@@ -1,0 +1,98 @@
+"""Put the core of a density in its place for inference, and carry what is found back to the density."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import sympy as sp
+
+from symgeo.errors import SymgeoError
+from symgeo.families.boundaries import requirements
+from symgeo.families.declarations import Draft
+from symgeo.families.family import Family
+from symgeo.families.find_domain import bounds_on, narrowed
+from symgeo.families.layout import Layout
+from symgeo.families.links import Links, contract
+from symgeo.integration.conditions import open_conditions
+from symgeo.integration.support import Support
+from symgeo.simplify.domain import Domain, Range
+
+
+class Core(NamedTuple):
+    draft: Draft
+    links: Links
+
+
+def core_of(draft: Draft) -> Core | None:
+    """Return the draft in links, or None if it has none. In a joint law they may use all variables but the last."""
+    ends = [end for support in draft.supports if support is not None for end in support.ends]
+    ends += [end for _, span in draft.limits.ranges for end in (span.lo, span.hi)]
+    held = sp.Tuple(*ends).free_symbols | {s for s, span in draft.limits.ranges if span.integer} - set(draft.covariates)
+    *inputs, last = draft.variables
+    density, links = contract(draft.density, {last, *held}, {*inputs, *draft.covariates})
+    if inputs and not _separates(density, inputs, [last, *links], held):
+        density, links = contract(draft.density, {*draft.variables, *held}, draft.covariates)
+    if not links:
+        return None
+    kept = (density.free_symbols | held) - set(draft.variables)
+    ranges = [(s, span) for s, span in draft.limits.ranges if s in kept] + [(link, Range()) for link in links]
+    small = replace(
+        draft,
+        density=density,
+        params=None,
+        limits=Domain(tuple(ranges), tuple(e for e in draft.limits.positive if e.free_symbols <= kept)),
+        declared=draft.declared & kept,
+        users=draft.users | {link.name: link for link in links},
+        covariates=tuple(t for t in draft.covariates if t in kept),
+        layout=Layout(tuple(b for b in draft.layout.blocks if {s.name for s in kept}.issuperset(b.names))),
+    )
+    return Core(small, links)
+
+
+def _separates(density: sp.Expr, inputs: list[sp.Symbol], rest: list[sp.Symbol], held: set[sp.Symbol]) -> bool:
+    """Tell whether the inputs have a factor to themselves, so that links may vary with them and leave the mass at 1."""
+    parts = (sp.Add.make_args(f.exp) if isinstance(f, sp.exp) else [f] for f in sp.Mul.make_args(density))
+    return held.isdisjoint(inputs) and not any(e.has(*inputs) and e.has(*rest) for part in parts for e in part)
+
+
+def pulled_back(draft: Draft, core: Core, small: Family) -> tuple[sp.Expr, tuple[Support, ...], Domain]:
+    """Return the density, the supports and the domain on which the links lie in the domain of the core."""
+    plain = {symbol: sp.Symbol(symbol.name, real=True) for symbol in small.symbols}
+    values = {symbol: core.links.get(real, real) for symbol, real in plain.items()}
+    supports = tuple(support.replaced(values) for support in small.supports)
+    if any(end.has(*draft.variables[k:]) for k, support in enumerate(supports) for end in support.ends):
+        raise SymgeoError("The support of an input cannot depend on the response. Give support=.")
+    ranges, needed = {}, [e.xreplace(values) for e in small.domain.positive]
+    for symbol, span in small.domain.ranges:
+        if plain[symbol] in core.links:
+            needed += bounds_on(values[symbol], span.replaced(values))
+        else:
+            ranges[plain[symbol]] = span.replaced(values)
+    if any(span.integer for symbol, span in small.domain.ranges if plain[symbol] in core.links):
+        raise SymgeoError("A formula stands where the density needs a whole number. Give support=.")
+    needed += [e for f in core.links.values() for e in requirements(f, (*draft.variables, *draft.covariates))]
+    domain = draft.limits.extended(ranges)
+    for condition in (part for e in needed for part in _factors(e, draft)):
+        domain = _meeting(domain, condition, draft, supports)
+    is_same = small.density.xreplace(plain) == core.draft.density
+    return draft.density if is_same else small.density.xreplace(values), supports, domain
+
+
+def _factors(condition: sp.Expr, draft: Draft) -> list[sp.Expr]:
+    """Split a positive product: the base of a root must be positive, and so is each scale in a product of them."""
+    factors = sp.Mul.make_args(condition)
+    powers = [f for f in factors if f.is_Pow and not f.exp.is_integer]
+    roots, rest = [f.base for f in powers], [f for f in factors if f not in powers]
+    bases = [f.as_base_exp()[0] for f in rest]
+    if all(base.is_Symbol and base not in (*draft.declared, *draft.covariates, *draft.variables) for base in bases):
+        return roots + bases
+    return [*roots, sp.Mul(*rest)]
+
+
+def _meeting(domain: Domain, condition: sp.Expr, draft: Draft, supports: tuple[Support, ...]) -> Domain:
+    region = domain.extended({x: support.range for x, support in zip(draft.variables, supports, strict=True)})
+    left = open_conditions([condition], region)
+    if left is None or any(e.has(*draft.variables) for e in left):
+        raise SymgeoError(f"The formula is a density only where {str(condition)[:200]} > 0. Check it, and domain=.")
+    if any(e.has(*draft.covariates) for e in left):
+        return domain.constrained(left)
+    return narrowed(domain, left, frozenset(s.name for s in draft.declared))

@@ -1,0 +1,42 @@
+"""Check that a formula is a density at given values, where that was not proved for the whole domain."""
+
+from functools import lru_cache
+
+import sympy as sp
+
+from symgeo.algebra.constants import sign_of
+from symgeo.errors import SymgeoError
+from symgeo.families.probing import describe_values, fault, mass_at
+from symgeo.integration.support import Support
+from symgeo.simplify.domain import Point
+from symgeo.verdict import Verdict
+
+_TOLERANCE = 1e-6
+
+
+def check_real(radicands: list[sp.Expr], point: Point) -> None:
+    for radicand in radicands:
+        value = radicand.xreplace(point)
+        if value.is_number and not value.has(sp.nan, sp.zoo) and sign_of(value) == -1:
+            raise SymgeoError(
+                f"The density is not real when {describe_values(point)}, because {str(radicand)[:200]} is negative. "
+                "Choose another point."
+            )
+
+
+@lru_cache(maxsize=256)
+def check_density(
+    density: sp.Expr, space: tuple[tuple[sp.Symbol, Support], ...], values: tuple[tuple[sp.Symbol, sp.Expr], ...]
+) -> Verdict:
+    """Raise an error if the formula is negative somewhere or its mass is not 1, and otherwise say if both were seen."""
+    supports, point = dict(space), dict(values)
+    problem = fault(density, list(supports), list(supports.values()), point, sign_only=True)
+    mass = mass_at(density, supports, point) if problem is None else None
+    if mass is not None and abs(mass - 1) > _TOLERANCE:
+        problem = f"has mass {mass:.7g}"
+    if problem is not None:
+        raise SymgeoError(
+            f"The formula is no density when {describe_values(point)}: it {problem}. Choose another point, or give "
+            "domain= and constraints= that leave this one out."
+        )
+    return Verdict.UNKNOWN if mass is None else Verdict.HOLDS
