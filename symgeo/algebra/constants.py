@@ -17,7 +17,7 @@ _LARGEST = 10**300
 
 
 def sign_of(constant: sp.Expr) -> int | None:
-    """Return -1, 0 or 1 if that is the proved sign for all values of the symbols, and otherwise None.
+    """Return -1, 0 or 1 if that is the proved sign for all real values of the symbols, and otherwise None.
 
     A number is shown to be non-zero by Arb's balls alone, and to be zero by an exact identity alone.
 
@@ -26,9 +26,9 @@ def sign_of(constant: sp.Expr) -> int | None:
     """
     if constant.is_Rational:
         return int(sp.sign(constant))
-    if (sign := _strict_sign(constant)) is not None:
+    if (sign := strict_sign(constant)) is not None:
         return sign
-    if sp.expand(constant) == 0 or sp.simplify(constant, doit=False) == 0:
+    if sp.expand(sp.expand_log(constant, factor=True)) == 0 or sp.simplify(constant, doit=False) == 0:
         return 0
     return 0 if is_algebraic(constant) and sp.minimal_polynomial(constant).is_Symbol else None
 
@@ -44,11 +44,12 @@ def enclosure(constant: sp.Expr) -> tuple[fmpq | None, fmpq | None]:
             low, high = middle - abs(middle) * _RADIUS, middle + abs(middle) * _RADIUS
             if low < ball < high:
                 return low, high
-    sign = _strict_sign(constant)
+    sign = strict_sign(constant)
     return (fmpq(0) if sign == 1 else None), (fmpq(0) if sign == -1 else None)
 
 
-def _strict_sign(constant: sp.Expr) -> int | None:
+def strict_sign(constant: sp.Expr) -> int | None:
+    """Return -1 or 1 as `sign_of` does, and None without the search for an identity."""
     if constant.free_symbols:
         masked = _without_numbers(constant)
         return 1 if masked.is_positive else -1 if masked.is_negative else None
@@ -59,9 +60,9 @@ def _strict_sign(constant: sp.Expr) -> int | None:
 def _without_numbers(term: sp.Expr) -> sp.Expr:
     """Put symbols of their proved signs for the irrational numbers, which SymPy would judge in floating point."""
     if term.is_Rational or term.is_Symbol:
-        return term
+        return term if term.is_real else sp.Dummy(real=True)
     if not term.free_symbols:
-        sign = _strict_sign(term)
+        sign = strict_sign(term)
         return sp.Dummy(real=True, positive=sign == 1 or None, negative=sign == -1 or None)
     if term.is_Add:
         number, rest = term.as_independent(*term.free_symbols)

@@ -5,10 +5,9 @@ from typing import NamedTuple
 
 from flint import fmpq, fmpq_mat
 
-Vector = Sequence[fmpq | int]
+from symgeo.algebra.simplex import interior_optimum, optimal_vertex
 
-# After this many pivots without gain, Bland's rule takes over; it is slower but cannot cycle.
-_PATIENCE = 20
+Vector = Sequence[fmpq | int]
 
 
 class Optimum(NamedTuple):
@@ -18,67 +17,6 @@ class Optimum(NamedTuple):
     primal: list[fmpq]
     dual: list[fmpq]
     dual_dimension: int
-
-
-class _Tableau:
-    """The rows are the constraints, then the reduced costs; the last column is the right-hand side."""
-
-    def __init__(self, costs: Vector, matrix: Sequence[Vector], limits: Vector) -> None:
-        self.height, self.width = len(matrix), len(costs) + len(matrix)
-        rows = [[*row, *(int(i == j) for j in range(self.height)), limits[i]] for i, row in enumerate(matrix)]
-        rows.append([*(-cost for cost in costs), *[0] * (self.height + 1)])
-        rows.append([0] * (self.width + 1))
-        self.table = fmpq_mat(rows)
-        self.basis = list(range(len(costs), self.width))
-
-    def row(self, index: int) -> list[fmpq]:
-        return [self.table[index, j] for j in range(self.width + 1)]
-
-    def solution(self) -> list[fmpq]:
-        point = [fmpq(0)] * self.width
-        for i, column in enumerate(self.basis):
-            point[column] = self.table[i, self.width]
-        return point
-
-    def optimise(self, objective: int, allowed: Sequence[int]) -> bool:
-        """Pivot on `allowed` columns until row `objective` is optimal. Return False if it is unbounded."""
-        stalled = 0
-        while gains := [(cost, j) for j in allowed if (cost := self.table[objective, j]) < 0]:
-            entering = (min(gains) if stalled < _PATIENCE else gains[0])[1]
-            column = [self.table[i, entering] for i in range(self.height + 2)]
-            ratios = [
-                (self.table[i, self.width] / column[i], self.basis[i], i) for i in range(self.height) if column[i] > 0
-            ]
-            if not ratios:
-                return False
-            step, _, leaving = min(ratios)
-            stalled = 0 if step else stalled + 1
-            pivot = column[leaving]
-            column[leaving] -= 1
-            self.table -= fmpq_mat(len(column), 1, column) * (fmpq_mat([self.row(leaving)]) / pivot)
-            self.basis[leaving] = entering
-        return True
-
-    def inside(self, columns: Sequence[int]) -> list[fmpq]:
-        """Return a feasible point near the vertex, with as many of `columns` positive as can be without a pivot."""
-        point, basic = self.solution(), set(self.basis)
-        blocking = [i for i, column in enumerate(self.basis) if not point[column]]
-        entering = [j for j in columns if j not in basic and all(self.table[i, j] <= 0 for i in blocking)]
-        direction = fmpq_mat(self.width + 1, 1)
-        for j in entering:
-            direction[j, 0] = 1
-        drains = (self.table * direction).entries()[: self.height]
-        step = min((point[j] / d for j, d in zip(self.basis, drains, strict=True) if d > 0), default=fmpq(2)) / 2
-        for j, drain in [*zip(self.basis, drains, strict=True), *((j, fmpq(-1)) for j in entering)]:
-            point[j] -= step * drain
-        return point
-
-    def reward(self, columns: set[int]) -> None:
-        """Make the second objective the sum of `columns`."""
-        weights = [int(column in columns) for column in self.basis]
-        priced = (fmpq_mat([[*weights, 0, 0]]) * self.table).entries()
-        for j, cost in enumerate(priced):
-            self.table[self.height + 1, j] = cost - int(j in columns)
 
 
 def maximise(costs: Vector, matrix: Sequence[Vector], limits: Vector) -> Optimum | None:
@@ -92,29 +30,26 @@ def maximise(costs: Vector, matrix: Sequence[Vector], limits: Vector) -> Optimum
     """
     if any(limit < 0 for limit in limits):
         raise ValueError("The limits of a linear program must not be negative.")
-    tableau = _Tableau(costs, matrix, limits)
-    if not tableau.optimise(tableau.height, range(tableau.width)):
+    if (pair := interior_optimum(costs, matrix, limits)) is None:
         return None
-    primal, slacks = _interior_solutions(tableau)
-    return _checked(costs, matrix, limits, primal[: len(costs)], slacks[len(costs) :])
+    return _checked(costs, matrix, limits, *pair)
 
 
-def _interior_solutions(tableau: _Tableau) -> tuple[list[fmpq], list[fmpq]]:
-    """From an optimal tableau, find primal values and dual slacks of which exactly one is positive in each column."""
-    slacks = tableau.row(tableau.height)[:-1]
-    face = [j for j, slack in enumerate(slacks) if slack == 0]
-    primal = tableau.inside(face)
-    while idle := {j for j in face if primal[j] == 0}:
-        tableau.reward(idle)
-        tableau.optimise(tableau.height + 1, face)
-        other = tableau.inside(face)
-        if not any(other[j] for j in idle):
-            # The dual of this second program points into the interior of the dual face.
-            shift = [cost + int(j in idle) for j, cost in enumerate(tableau.row(tableau.height + 1)[:-1])]
-            room = min((s / -d for s, d in zip(slacks, shift, strict=True) if d < 0), default=fmpq(2))
-            return primal, [s + room / 2 * d for s, d in zip(slacks, shift, strict=True)]
-        primal = [(x + y) / 2 for x, y in zip(primal, other, strict=True)]
-    return primal, slacks
+def parametric_value(costs: Vector, matrix: Sequence[Vector], limits: Vector, dual: Vector) -> fmpq:
+    """Return the maximum for `Affine` limits, given a dual solution at their sample.
+
+    The comparisons leave on record where the same vertex is optimal, with the same tight constraints. The set of dual
+    solutions is the same all over that cell.
+    """
+    vertex = optimal_vertex(costs, matrix, limits)
+    spare = [limit - _dot(row, vertex) for row, limit in zip(matrix, limits, strict=True)]
+    if all(entry >= 0 for entry in (*vertex, *spare)) and _dot(costs, vertex) == _dot(dual, limits):
+        return _dot(dual, limits)
+    raise ArithmeticError("The simplex method returned a vertex that is not optimal.")
+
+
+def _dot(left: Vector, right: Vector) -> fmpq:
+    return fmpq(0) + sum(a * b for a, b in zip(left, right, strict=True) if a)
 
 
 def _checked(costs: Vector, matrix: Sequence[Vector], limits: Vector, primal: list[fmpq], dual: list[fmpq]) -> Optimum:
@@ -128,5 +63,4 @@ def _checked(costs: Vector, matrix: Sequence[Vector], limits: Vector, primal: li
             raise ArithmeticError("The simplex method returned a point that fails the check of optimality.")
     tight = [[matrix[i][j] for j in range(width) if primal[j]] for i in range(height) if dual[i]]
     rank = fmpq_mat(tight).rank() if tight and tight[0] else 0
-    value = sum((cost * x for cost, x in zip(costs, primal, strict=True)), fmpq(0))
-    return Optimum(value, primal, dual, len(tight) - rank)
+    return Optimum(_dot(costs, primal), primal, dual, len(tight) - rank)

@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from flint import fmpq
 
-from symgeo.algebra.lp import Vector, maximise
+from symgeo.algebra.affine import Affine, at_sample
+from symgeo.algebra.lp import Vector, maximise, parametric_value
 
 Points = tuple[tuple[int, ...], ...]
 
@@ -70,11 +71,12 @@ def newton_threshold(
             proper.append((tuple(sorted(map(tuple, rows))), fmpq(power)))
     if not proper:
         return _principal_threshold(common, volume)
-    return _threshold(tuple(proper), tuple(volume), tuple(common))
+    solve = _threshold if any(isinstance(size, Affine) for size in volume) else _remembered_threshold
+    return solve(tuple(proper), tuple(volume), tuple(common))
 
 
 def _principal_threshold(monomial: Vector, volume: Vector) -> NewtonThreshold | None:
-    ratios = [fmpq(size) / order if order else None for size, order in zip(volume, monomial, strict=True)]
+    ratios = [size / fmpq(order) if order else None for size, order in zip(volume, monomial, strict=True)]
     value = min((ratio for ratio in ratios if ratio is not None), default=None)
     if value is None:
         return None
@@ -82,16 +84,20 @@ def _principal_threshold(monomial: Vector, volume: Vector) -> NewtonThreshold | 
     return NewtonThreshold(value, sum(weights), weights)
 
 
-@lru_cache(maxsize=4096)
-def _threshold(ideals: tuple[tuple[Points, fmpq], ...], volume: Vector, monomial: Vector) -> NewtonThreshold | None:
+def _threshold(ideals: tuple[tuple[Points, fmpq], ...], volume: Vector, monomial: Vector) -> NewtonThreshold:
     """Find the largest s for which ``volume`` lies in s times the polyhedron; the dual variables are the weights."""
     columns = [(j, point) for j, (points, _) in enumerate(ideals) for point in points]
     used = [i for i, order in enumerate(monomial) if order or any(point[i] for _, point in columns)]
     matrix = [[monomial[i], *(point[i] for _, point in columns)] for i in used]
     matrix += [[power, *(-int(j == owner) for owner, _ in columns)] for j, (_, power) in enumerate(ideals)]
-    optimum = maximise([1, *[0] * len(columns)], matrix, [*(volume[i] for i in used), *[0] * len(ideals)])
-    if optimum is None:
-        return None
+    costs, limits = [1, *[0] * len(columns)], [*(volume[i] for i in used), *[fmpq(0)] * len(ideals)]
+    if (optimum := maximise(costs, matrix, [at_sample(limit) for limit in limits])) is None:
+        raise ArithmeticError("The simplex method found no threshold for an ideal that vanishes at the origin.")
+    is_parametric = any(isinstance(limit, Affine) for limit in limits)
+    value = parametric_value(costs, matrix, limits, optimum.dual) if is_parametric else optimum.value
     weights = dict(zip(used, optimum.dual, strict=False))
     spread = coprime_integers([weights.get(i, 0) for i in range(len(volume))])
-    return NewtonThreshold(optimum.value, optimum.dual_dimension + 1, spread)
+    return NewtonThreshold(value, optimum.dual_dimension + 1, spread)
+
+
+_remembered_threshold = lru_cache(maxsize=4096)(_threshold)

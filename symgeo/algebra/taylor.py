@@ -127,8 +127,12 @@ class Lift:
         if term.is_Pow and term.exp.is_Integer and term.exp > 0:
             return self.shorten(polynomials.power(self._convert(term.base), int(term.exp)))
         varying = [i for i, argument in enumerate(term.args) if argument.free_symbols & self.varying]
+        if term.is_Symbol and term.is_zero is None and (term.is_nonnegative or term.is_nonpositive):
+            # The square of an unknown takes all the values that such a constant may have, 0 among them.
+            sign = 1 if term.is_nonnegative else -1
+            return sign * self._convert(sp.sqrt(sign * term)) ** 2
         if term.free_symbols.isdisjoint(self.varying):
-            return self._new(Unknown(term))
+            return ring(self.size).constant(0) if term.is_number and sign_of(term) == 0 else self._new(Unknown(term))
         if term.is_Pow and 1 in varying:
             return self.expand_function(sp.exp(ARGUMENT), term.exp * sp.log(term.base), term)
         if term.func in _RECIPROCALS:
@@ -210,6 +214,9 @@ def is_analytic(template: sp.Expr, centre: sp.Expr) -> bool:
 
 @lru_cache(maxsize=512)
 def _taylor_coefficients(template: sp.Expr, centre: sp.Expr, order: int) -> tuple[sp.Expr, ...]:
+    if isinstance(template, sp.LambertW) and sign_of(centre) == 0:
+        # SymPy's derivatives are 0/0 here. Lagrange's inversion formula gives the series.
+        return (sp.S.Zero, *(sp.Rational((-k) ** (k - 1), math.factorial(k)) for k in range(1, order)))
     coefficients, derivative = [], template
     for k in range(order):
         coefficients.append(sp.expand(derivative.subs(ARGUMENT, centre) / math.factorial(k)))

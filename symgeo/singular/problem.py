@@ -19,7 +19,7 @@ from symgeo.reading.expressions import (
     sorted_symbols,
 )
 from symgeo.reading.types import ExprLike, MatrixLike
-from symgeo.singular.variables import declared_names, default_variables
+from symgeo.singular.variables import declared_names, default_variables, evident_constants
 
 LossLike: TypeAlias = ExprLike | Sequence[ExprLike] | MatrixLike
 """K itself; generators whose squares sum to it; or the matrix of a quadratic form."""
@@ -73,7 +73,11 @@ def read_problem(
     prior = read_expression(prior, names, what="the prior")
     conditions = read_conditions(() if constraints is None else constraints, [*names, *prior.free_symbols])
     known = tuple(s for s in sorted_symbols([function, prior, *conditions]) if s not in unknowns)
-    chosen = default_variables(function, known, at) if variables is None else read_symbols(variables, known)
+    if variables is None:
+        constants = evident_constants(function, prior, at)
+        chosen = default_variables(function, tuple(s for s in known if s.name not in constants), at)
+    else:
+        chosen = read_symbols(variables, known)
     if sp.false in conditions:
         raise SymgeoError("A constraint never holds. Check it, and the assumptions on its symbols.")
     conditions = [condition for condition in conditions if not isinstance(condition, sp.Ne)]

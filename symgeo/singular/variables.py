@@ -5,7 +5,7 @@ from typing import Any
 
 import sympy as sp
 
-from symgeo.reading.expressions import is_list, read_expressions, read_symbols
+from symgeo.reading.expressions import is_list, read_expressions, read_symbols, sorted_symbols
 
 
 def degree_bound(expression: sp.Expr, variables: frozenset[sp.Symbol]) -> float:
@@ -24,6 +24,17 @@ def declared_names(variables: Any) -> list[Any]:
     given = variables if isinstance(variables, list | tuple | set | frozenset | sp.MatrixBase) else [variables]
     objects = {item for item in given if isinstance(item, sp.Symbol)}
     return [symbol if symbol in objects else symbol.name for symbol in read_symbols(variables)]
+
+
+def evident_constants(function: sp.Expr, prior: sp.Expr, at: Any) -> set[str]:
+    """Return the names in the prior's exponents that are not in K, and those in the values of a named point."""
+    powers = [power for power in prior.atoms(sp.Pow) if not power.exp.is_number and not power.base.is_number]
+    found = {*sorted_symbols([p.exp for p in powers])} - {*sorted_symbols([function, *(p.base for p in powers)])}
+    if not isinstance(at, Mapping):
+        return {symbol.name for symbol in found}
+    placed = read_symbols(list(at), what="at")
+    found |= set(sorted_symbols(read_expressions(list(at.values()), what="at")))
+    return {symbol.name for symbol in found} - {symbol.name for symbol in placed}
 
 
 def default_variables(function: sp.Expr, symbols: tuple[sp.Symbol, ...], at: Any) -> tuple[sp.Symbol, ...]:

@@ -4,11 +4,14 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 import sympy as sp
+from flint import arb
 
+from symgeo.algebra.balls import Balls, is_nonzero, precision
 from symgeo.algebra.constants import sign_of
+from symgeo.functions.table import analytic_margin
 from symgeo.quadrature.evaluation import approximate, evaluate
 
-_JUMPS = (sp.Piecewise, sp.Heaviside, sp.sign, sp.floor, sp.ceiling, sp.DiracDelta)
+_NEARBY_BITS = 100
 _ERROR_MARGIN = 1000
 
 
@@ -34,11 +37,27 @@ class AssumedSigns:
         return None
 
     def at(self, function: sp.Expr, point: Mapping[sp.Symbol, sp.Expr]) -> int | None:
-        """Return the sign of a function at a point, or None unless it is visibly continuous there."""
-        if function.has(*_JUMPS):
-            return None
-        value = function.xreplace(point)
-        return None if value.has(sp.nan, sp.zoo, sp.oo, -sp.oo) or value.is_real is False else self.of(value)
+        """Return the sign of a function at a point, or None unless it is shown to stay near its value there."""
+        if self._is_continuous(function, point):
+            return self.of(function.xreplace(point))
+        with precision():
+            centre = Balls({})
+            ball = Balls({}, {w: centre(value) + arb(0, 2.0**-_NEARBY_BITS) for w, value in point.items()})(function)
+            is_steady = is_nonzero(ball) and ball.rel_accuracy_bits() > _NEARBY_BITS // 2
+            return None if not is_steady else 1 if ball > 0 else -1
+
+    def _is_continuous(self, term: sp.Expr, point: Mapping[sp.Symbol, sp.Expr]) -> bool:
+        if term.is_Atom or term.free_symbols.isdisjoint(point):
+            return True
+        if not all(isinstance(part, sp.Expr) and self._is_continuous(part, point) for part in term.args):
+            return False
+        if isinstance(term, sp.Add | sp.Mul | sp.Abs | sp.Max | sp.Min):
+            return True
+        if term.is_Pow:
+            is_root_or_power = term.exp.is_Rational and term.exp > 0
+            return is_root_or_power or self.of(term.base.xreplace(point)) in ((-1, 1) if term.exp.is_Integer else (1,))
+        margin = None if sp.Tuple(*term.args[:-1]).has(*point) else analytic_margin(term)
+        return margin is not None and self.of(margin.xreplace(point)) == 1
 
     def _may_be_positive(self, symbol: sp.Symbol) -> bool:
         positive = {symbol: sp.Dummy(positive=True)}

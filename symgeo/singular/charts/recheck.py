@@ -63,8 +63,12 @@ def _numeric_jacobian(chart: Chart, here: "Evaluator") -> Any:
         columns.append([(moved(image) - here(image)) / step if coordinate in used else 0 for image, used in images])
     if any(entry.imag for column in columns for entry in column):
         return context.det(context.matrix(columns))
-    exact = fmpq_mat([[fmpq(*to_rational(context.mpf(entry.real)._mpf_)) for entry in c] for c in columns]).det()
+    exact = fmpq_mat([[_exact(context.mpf(entry.real)) for entry in c] for c in columns]).det()
     return context.mpf(int(exact.p)) / int(exact.q)
+
+
+def _exact(number: Any) -> fmpq:
+    return fmpq(*map(int, to_rational(number._mpf_)))  # with gmpy2, mpmath's integers are not Python's
 
 
 class Evaluator:

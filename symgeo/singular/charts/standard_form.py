@@ -6,6 +6,7 @@ from typing import Any
 
 import sympy as sp
 
+from symgeo.algebra.mpmath_precision import keeping_precision
 from symgeo.display import Displayed, Row
 from symgeo.errors import SymgeoError
 from symgeo.reading.expressions import read_timeout
@@ -67,6 +68,7 @@ class StandardForm(Displayed, PicklesAsWritten):
     assumptions: tuple[Any, ...]
     _atlas: Atlas = field(compare=False)
 
+    @keeping_precision()
     def verify(self, *, timeout: float | None = 300) -> bool:
         """Recheck the result, and return whether it holds.
 
@@ -186,6 +188,7 @@ def regular_form(
     return _within_limit(read_timeout(timeout), lambda: _form_of(promised_atlas(problem, centre, hessian)))
 
 
+@keeping_precision()
 def _within_limit(seconds: float, work: Callable[[], StandardForm]) -> StandardForm:
     try:
         return call_with_limit(seconds, work)

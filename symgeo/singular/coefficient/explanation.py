@@ -7,10 +7,10 @@ from itertools import count
 import sympy as sp
 
 from symgeo.display import latex, latex_text
-from symgeo.singular.coefficient.formulation.nodes import K
-from symgeo.singular.coefficient.formulation.stating import place_of
 from symgeo.singular.coefficient.proof.node import FUNCTION, ROOT, NodeText
-from symgeo.singular.coefficient.record import ProofRecord
+from symgeo.singular.coefficient.proof.posing import UPPER, K
+from symgeo.singular.coefficient.proof.replay import ProofRecord
+from symgeo.singular.coefficient.stating import place_of
 from symgeo.singular.coefficient.wording import Line, Wording, as_number, describe_bounds, listed
 
 _LEGEND = (
@@ -18,7 +18,15 @@ _LEGEND = (
 )
 _STEMS = {FUNCTION: "r", ROOT: "alpha"}
 _MAX_OPERATIONS = 400
-_LATEX_SIGNS = {" >= ": r"\ge ", " -> ": r"\mapsto ", "K ~ ": r"K \asymp ", " * ": r"\cdot ", " = ": "=", "|": "|"}
+_LATEX_SIGNS = {
+    " > ": ">",
+    " >= ": r"\ge ",
+    " -> ": r"\mapsto ",
+    "K ~ ": r"K \asymp ",
+    " * ": r"\cdot ",
+    " = ": "=",
+    "|": "|",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,11 +60,23 @@ def proof_tree(record: ProofRecord) -> ProofStep:
         steps[index] = ProofStep(
             entry.step.rule, (as_number(lower.value), as_number(upper.value)), multiplicity, children
         )
-    return steps[record.roots[0].entry]
+    roots = [steps[root.entry] for root in record.roots if root.role in (K, UPPER)]
+    if len(roots) == 1:
+        return roots[0]
+    lower, upper = bounds = record.conclusion().bounds
+    multiplicity = lower.multiplicity if bounds.exact else None
+    return ProofStep("cases", (as_number(lower.value), as_number(upper.value)), multiplicity, tuple(roots))
 
 
-def explain(record: ProofRecord, as_latex: bool, max_steps: int) -> Explanation:
-    lines = [*((0, line) for line in _preamble(record)), *_steps(record, max_steps)]
+def explain(records: Sequence[ProofRecord], heading: list[Line], as_latex: bool, max_steps: int) -> Explanation:
+    """Explain proofs in turn, after some lines of `heading`, until `max_steps` steps are shown."""
+    lines = [(0, line) for line in heading]
+    for position, record in enumerate(records):
+        if position and max_steps <= 0:
+            lines.append((0, [f"... and {len(records) - position} more proofs; raise max_steps to see them."]))
+            break
+        lines += [*((0, line) for line in _preamble(record)), *_steps(record, max_steps)]
+        max_steps -= len(record.entries)
     if not as_latex:
         texts = ("  " * depth + "".join(map(str, line)) for depth, line in lines)
         return Explanation("\n".join("".join(c if c.isprintable() else " " for c in text) for text in texts))
@@ -84,8 +104,10 @@ def _preamble(record: ProofRecord) -> Iterator[Line]:
     yield ["in ", *listed(statement.variables), f", at {place_of(statement)}"]
     if statement.prior != 1:
         yield ["with the prior ", _short(statement.prior)]
-    if statement.constraints:
-        yield ["on the region ", *listed([_short(side), " >= ", "0"] for side in statement.constraints)]
+    if statement.exponents:
+        yield ["where ", *listed([symbol, " = ", sp.Rational(v)] for symbol, v in statement.exponents.items())]
+    if sides := [*((side, " > ") for side in statement.positive), *((side, " >= ") for side in statement.nonnegative)]:
+        yield ["on the region ", *listed([_short(side), relation, "0"] for side, relation in sides)]
     if statement.tail:
         yield ["plus at most the squares of ", *listed(map(_short, statement.tail))]
     outcome = record.conclusion()
@@ -97,6 +119,8 @@ def _preamble(record: ProofRecord) -> Iterator[Line]:
     if record.posing.images:
         pairs = zip(record.posing.images, statement.variables, strict=True)
         yield ["About the point, substitute ", *listed([s, " -> ", *wording.formula(text)] for text, s in pairs), "."]
+    if (count := sum(root.role == K for root in record.roots)) > 1:
+        yield [f"The kinks of K cut the region into {count} pieces, and the worst one decides."]
     if record.squares:
         yield ["A polynomial in the problem is written as a sum of squares, and the identity is checked."]
     yield [_LEGEND]

@@ -1,22 +1,25 @@
 """The learning coefficient of a non-negative function, with proof."""
 
 import warnings
+from contextlib import suppress
 from typing import Any
 
 import sympy as sp
 
+from symgeo.algebra.mpmath_precision import keeping_precision
 from symgeo.errors import SymgeoError, SymgeoWarning
 from symgeo.reading.expressions import read_timeout
 from symgeo.reading.types import ConstraintsLike, ExprLike, PointLike, SymbolsLike
 from symgeo.runtime.deadline import Deadline, call_with_limit
 from symgeo.runtime.progress import progress_bar
-from symgeo.singular.coefficient.formulation.nodes import K_NEGATIVE
-from symgeo.singular.coefficient.formulation.stating import place_of, statement_of
+from symgeo.singular.coefficient.negative_point import negative_point
 from symgeo.singular.coefficient.proof.poles import EMPTY, Bounds
+from symgeo.singular.coefficient.proof.posing import K_NEGATIVE
 from symgeo.singular.coefficient.proof.statement import Statement
 from symgeo.singular.coefficient.result import LearningCoefficient, result_of
 from symgeo.singular.coefficient.search.driver import Driver, Formulation
-from symgeo.singular.coefficient.witness import negative_point
+from symgeo.singular.coefficient.stating import place_of, statement_of
+from symgeo.singular.coefficient.transitions import prove_phases, symbolic_exponents
 from symgeo.singular.problem import LossLike, describe_briefly, read_problem
 
 _READING_SECONDS = 15
@@ -51,7 +54,8 @@ def learning_coefficient(
     variables : list of symbols or names, optional
         The parameters; by default every symbol, sorted by name. Other symbols are constants.
     prior : expression, optional
-        A product of powers of polynomials or their absolute values, times any positive analytic function.
+        A product of powers of polynomials or their absolute values, times any positive analytic function; or
+        a sum of such products. With symbols in its exponents, the result is a piecewise function of them.
     at : dict, sequence or "global", optional
         A zero of K, or "global" for the worst point of the real zero set. By default the origin, or the minimum
         of a quadratic K.
@@ -91,6 +95,7 @@ def warn_if_inexact(result: LearningCoefficient) -> None:
         warnings.warn(message, SymgeoWarning, stacklevel=3)
 
 
+@keeping_precision()
 def resolve(
     K: LossLike,
     variables: SymbolsLike | None = None,
@@ -106,20 +111,35 @@ def resolve(
     """Do the work of `learning_coefficient` without warning. See `Statement` for `tail` and `unknowns`."""
     seconds = read_timeout(timeout)
     deadline = Deadline(seconds)
-    statement = call_with_limit(
-        max(seconds, _READING_SECONDS),
-        lambda: statement_of(read_problem(K, variables, prior, at, constraints, unknowns), tail, unknowns),
-    )
+    reading = Deadline(max(seconds, _READING_SECONDS))
+    problem = call_with_limit(reading.left, read_problem, K, variables, prior, at, constraints, unknowns)
+    statement = call_with_limit(reading.left, statement_of, problem, tail, unknowns)
+    if call_with_limit(reading.left, symbolic_exponents, statement):
+        return prove_phases(statement, problem.symbols, deadline, lambda case: prove(case, deadline, progress))
+    return prove(statement, deadline, progress)
+
+
+class _Enough(Exception):
+    """The bounds are as tight as the caller needs."""
+
+
+def prove(
+    statement: Statement, deadline: Deadline, progress: bool | None = False, enough: Bounds | None = None
+) -> LearningCoefficient:
+    """Search for a proof, until the bounds meet or lie within `enough`."""
     interrupted = False
     with progress_bar(progress, desc="Resolving", unit=" nodes") as bar:
 
         def show(bounds: Bounds) -> None:
             bar.set_postfix_str(f"{bounds.lower.value} <= lambda <= {bounds.upper.value}", refresh=False)
             bar.update()
+            if enough and bounds.lower >= enough.lower and bounds.upper <= enough.upper:
+                raise _Enough
 
         driver = Driver(statement, deadline, show)
         try:
-            driver.run()
+            with suppress(_Enough):
+                driver.run()
         except KeyboardInterrupt:
             interrupted = True
     reason = "The search was interrupted." if interrupted else _why_stopped(deadline)

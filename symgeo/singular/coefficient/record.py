@@ -1,17 +1,12 @@
-"""Proofs as plain data."""
+"""Proofs as the search builds them, and as a list of steps."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
-from symgeo.singular.coefficient.formulation.nodes import Conclusion, LocalExpansion, conclusion
 from symgeo.singular.coefficient.proof.node import NodeText
 from symgeo.singular.coefficient.proof.poles import Bounds
-from symgeo.singular.coefficient.proof.statement import Statement
+from symgeo.singular.coefficient.proof.replay import Entry
 from symgeo.singular.coefficient.proof.steps import Step
-
-# A polynomial, and the weights and roots of the squares that sum to it.
-SquaresText = tuple[str, tuple[tuple[str, str], ...]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,34 +17,6 @@ class Proof:
     step: Step
     children: tuple[tuple["Proof", tuple[int, ...]], ...]
     bounds: Bounds
-
-
-class Entry(NamedTuple):
-    """A Proof whose children are positions, further on, in a list."""
-
-    node: NodeText
-    step: Step
-    children: tuple[tuple[int, tuple[int, ...]], ...]
-    bounds: Bounds
-
-
-class RootEntry(NamedTuple):
-    role: str
-    entry: int
-    names: tuple[str, ...]
-
-
-class ProofRecord(NamedTuple):
-    """All that is needed to replay a proof."""
-
-    statement: Statement
-    posing: LocalExpansion
-    squares: tuple[SquaresText, ...]
-    roots: tuple[RootEntry, ...]
-    entries: tuple[Entry, ...]
-
-    def conclusion(self) -> Conclusion:
-        return conclusion([root.role for root in self.roots], [self.entries[root.entry].bounds for root in self.roots])
 
 
 def flatten(proofs: Sequence[Proof]) -> tuple[list[int], tuple[Entry, ...]]:

@@ -5,13 +5,16 @@ from dataclasses import dataclass, field
 
 import sympy as sp
 
+from symgeo.algebra.realzeros import Condition
 from symgeo.display import Displayed, Row
 from symgeo.errors import SymgeoError
 from symgeo.singular.coefficient import certificate, explanation
 from symgeo.singular.coefficient.explanation import ProofStep
-from symgeo.singular.coefficient.formulation.nodes import K_NEGATIVE
-from symgeo.singular.coefficient.record import ProofRecord
-from symgeo.singular.coefficient.wording import as_number
+from symgeo.singular.coefficient.piecewise import PhaseDiagram
+from symgeo.singular.coefficient.proof.phases import Cell
+from symgeo.singular.coefficient.proof.posing import K_NEGATIVE
+from symgeo.singular.coefficient.proof.replay import ProofRecord
+from symgeo.singular.coefficient.wording import Line, as_number
 
 
 @dataclass(frozen=True, repr=False)
@@ -24,7 +27,8 @@ class LearningCoefficient(Displayed):
     Attributes
     ----------
     value : sympy.Rational or None
-        The learning coefficient, if it is proved.
+        The learning coefficient, if it is proved. If the prior has symbolic exponents, it is a piecewise function of
+        them, and so may the multiplicity and the bounds be.
     multiplicity : int or None
         The order of the pole, if it is proved.
     bounds : tuple
@@ -47,7 +51,7 @@ class LearningCoefficient(Displayed):
     bounds: tuple[sp.Expr, sp.Expr]
     notes: tuple[str, ...] = ()
     interrupted: bool = False
-    _record: ProofRecord | None = field(default=None, compare=False)
+    _record: ProofRecord | list[ProofRecord] | None = field(default=None, compare=False)
 
     @property
     def exact(self) -> bool:
@@ -61,11 +65,21 @@ class LearningCoefficient(Displayed):
         """Return the first `max_steps` steps of the proof as indented text, or as LaTeX for math mode."""
         if type(max_steps) is not int or max_steps < 0:
             raise SymgeoError("max_steps must be a whole number, such as 200.")
-        return explanation.explain(self._proof(), latex, max_steps)
+        if not isinstance(self._record, list):
+            return explanation.explain([self._proof()], [], latex, max_steps)
+        heading: list[Line] = [
+            [sp.Symbol("lambda"), " = " if self.exact else " >= ", self.bounds[0]],
+            ["Each proof is shown for one sample of the exponents, and holds on a range around it."],
+        ]
+        return explanation.explain(self._record, heading, latex, max_steps)
 
     def certificate(self) -> str:
         """Return the proof as JSON text, which `symgeo.verify_certificate` replays."""
-        return certificate.write(self._proof())
+        if not isinstance(self._record, list):
+            return certificate.write(self._proof())
+        if not self.exact:
+            raise SymgeoError("Only a whole phase diagram has a certificate. Narrow the range of the exponents.")
+        return certificate.write_phases(self._record)
 
     def proof_tree(self) -> ProofStep:
         """Return the first step of the proof, which has a ``label``, ``bounds``, ``multiplicity`` and ``children``.
@@ -89,6 +103,8 @@ class LearningCoefficient(Displayed):
     def _proof(self) -> ProofRecord:
         if self._record is None:
             raise SymgeoError("This result has no proof, because the search never began. Allow a longer timeout.")
+        if not isinstance(self._record, ProofRecord):
+            raise SymgeoError("A phase diagram has a proof for each range of the exponents. Put in numbers for them.")
         return self._record
 
 
@@ -110,3 +126,20 @@ def result_of(record: ProofRecord, reason: str = "", interrupted: bool = False) 
         advice = f"Put in numbers, or give signs with constraints such as '{constants[0]} > 0'."
         notes.append(f"The bounds hold for all values of {names}. {advice}")
     return LearningCoefficient(None, None, bounds, tuple(notes), interrupted, record)
+
+
+def result_of_phases(
+    symbols: Sequence[sp.Symbol],
+    stated: list[Condition],
+    cells: list[Cell],
+    records: list[ProofRecord],
+    reason: str = "",
+    interrupted: bool = False,
+) -> LearningCoefficient:
+    """Return what the cells prove. `reason` says why they do not cover the range, if they do not."""
+    diagram = PhaseDiagram(symbols, stated, cells)
+    if not reason:
+        value, multiplicity = diagram.functions()
+        return LearningCoefficient(value, multiplicity, (value, value), _record=records)
+    lower, upper = (diagram.proved_or(default) for default in (sp.S.Zero, sp.oo))
+    return LearningCoefficient(None, None, (lower, upper), (reason,), interrupted, records or None)

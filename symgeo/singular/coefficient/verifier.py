@@ -1,4 +1,4 @@
-"""Replay a certificate through the rules of proof. This module does not import the search."""
+"""`verify_certificate`: load a certificate, bring an old one up to date, and hand it to the trusted core."""
 
 import json
 import os
@@ -6,28 +6,37 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from flint import fmpq_mpoly
+import sympy as sp
 
-from symgeo.algebra.polynomials import rational
+from symgeo.algebra.mpmath_precision import keeping_precision
 from symgeo.errors import SymgeoError
-from symgeo.reading.expressions import read_timeout
+from symgeo.reading.expressions import read_expression, read_timeout
 from symgeo.runtime.deadline import Deadline, OutOfTime, call_with_limit
-from symgeo.singular.coefficient.certificate import BadCertificate, claim_of, read, read_fraction
-from symgeo.singular.coefficient.formulation.magnitude import SumOfSquares
-from symgeo.singular.coefficient.formulation.nodes import pose
-from symgeo.singular.coefficient.proof.blow_ups import MAX_ORDER
-from symgeo.singular.coefficient.proof.node import Node
-from symgeo.singular.coefficient.proof.rules import LEAVES, bound_leaf, reduce_node
-from symgeo.singular.coefficient.proof.steps import read_polynomial, require
-from symgeo.singular.coefficient.record import Entry, ProofRecord
-from symgeo.singular.coefficient.result import LearningCoefficient, result_of
+from symgeo.singular.coefficient.certificate import write
+from symgeo.singular.coefficient.proof.node import CONSTANT
+from symgeo.singular.coefficient.proof.phases import replay_phases, stated_range
+from symgeo.singular.coefficient.proof.posing import UPPER
+from symgeo.singular.coefficient.proof.reading import read_statement
+from symgeo.singular.coefficient.proof.replay import (
+    FORMAT,
+    VERSION,
+    BadCertificate,
+    ProofRecord,
+    WrongRoots,
+    parse,
+    read_bounds,
+    replay,
+)
+from symgeo.singular.coefficient.proof.steps import InvalidStep
+from symgeo.singular.coefficient.result import LearningCoefficient, result_of, result_of_phases
 
 MAX_CERTIFICATE_BYTES = 500_000_000
-# A leaf is retried with more time for z3, in case this machine is slower than the one that found the proof.
-_PATIENCE = (0.5, 5.0, 50.0)
 
 
-def verify_certificate(certificate: Any, *, timeout: float | None = 600) -> LearningCoefficient:
+@keeping_precision()
+def verify_certificate(
+    certificate: str | bytes | Mapping[str, Any] | Path, *, timeout: float | None = 600
+) -> LearningCoefficient:
     """Check a certificate step by step, and return the result that it proves.
 
     Every node is computed afresh from the stated problem, and every hypothesis of every step is checked again.
@@ -56,12 +65,13 @@ def verify_certificate(certificate: Any, *, timeout: float | None = 600) -> Lear
     seconds = read_timeout(timeout)
     data = _parsed(certificate)
     try:
-        record = call_with_limit(seconds, _replay, data, Deadline(seconds))
+        return call_with_limit(seconds, _checked, data, Deadline(seconds))
     except OutOfTime:
         raise SymgeoError("The time ran out before the certificate was checked. Allow a longer timeout.") from None
-    except (ArithmeticError, RecursionError, ValueError, TypeError, LookupError) as fault:
+    except InvalidStep as fault:
+        raise BadCertificate(str(fault)) from None
+    except (ArithmeticError, AttributeError, RecursionError, ValueError, TypeError, LookupError) as fault:
         raise BadCertificate(f"it cannot be replayed ({type(fault).__name__})") from fault
-    return result_of(record, "The certificate proves bounds only.")
 
 
 def _parsed(certificate: Any) -> Any:
@@ -75,69 +85,80 @@ def _parsed(certificate: Any) -> Any:
             raise BadCertificate(f"it is of type {type(certificate).__name__}. Give JSON text or a pathlib.Path")
         if len(certificate) > MAX_CERTIFICATE_BYTES:
             raise BadCertificate(f"it is longer than {MAX_CERTIFICATE_BYTES:,} bytes")
-        return json.loads(certificate)
+        return parse(certificate)
     except OSError as fault:
         raise SymgeoError(f"Cannot read the certificate: {fault}.") from None
     except (ValueError, TypeError, RecursionError):
         raise BadCertificate("it is not JSON. To name a file, pass a pathlib.Path") from None
 
 
-def _replay(data: Any, deadline: Deadline) -> ProofRecord:
-    record = read(data)
-    if not 3 <= record.posing.order <= MAX_ORDER:
-        raise BadCertificate(f"the order of its series must be from 3 to {MAX_ORDER}")
-    listed = dict(record.squares)
+def _checked(data: Any, deadline: Deadline) -> LearningCoefficient:
+    if not isinstance(data, dict) or data.get("format") != FORMAT:
+        raise BadCertificate("it was not written by LearningCoefficient.certificate()")
+    if data.get("version") not in (1, VERSION):
+        raise BadCertificate(f"this symgeo reads version 1 and version {VERSION}; a newer release may read it")
+    _limit_sizes(data["problem"])
+    if "cases" in data:
+        records, cells = replay_phases(data, deadline)
+        symbols = [sp.Symbol(symbol.name) for symbol in records[0].statement.exponents]
+        return result_of_phases(symbols, stated_range(records[0].statement), cells, records)
+    record = replay(data, deadline) if data["version"] == VERSION else _replay_version_1(_upgraded(data), deadline)
+    return result_of(record, "The certificate proves bounds only.")
 
-    def find_squares(poly: fmpq_mpoly) -> SumOfSquares | None:
-        size, found = poly.context().nvars(), listed.get(str(poly))
-        return found and [(rational(read_fraction(c)), read_polynomial(f, size)) for c, f in found]  # type: ignore[return-value]
 
-    posed = pose(record.statement, record.posing, find_squares).roots
-    if [root.role for root in posed] != [root.role for root in record.roots]:
-        raise BadCertificate(f"the problem needs proofs about {', '.join(root.role for root in posed)}")
-    nodes: dict[int, Node] = {}
-    for root, claimed in zip(posed, record.roots, strict=True):
-        _assign(nodes, record, claimed.entry, root.node, -1)
-    entries = []
-    for index, entry in enumerate(record.entries):
-        try:
-            require(index in nodes, "the step belongs to the proof")
-            entries.append(_check(nodes, record, index, deadline))
-        except (BadCertificate, OutOfTime):
+def _replay_version_1(data: Mapping[str, Any], deadline: Deadline) -> ProofRecord:
+    try:
+        return replay(data, deadline)
+    except WrongRoots:
+        if (record := _proved_anew(data, deadline)) is None:
             raise
-        except SymgeoError as fault:
-            raise BadCertificate(f"in step {index} ({entry.step.rule[:20]!r}), {str(fault).rstrip('.')}") from None
+        return record
+
+
+def _limit_sizes(problem: Mapping[str, Any]) -> None:
+    """The reader of users' text refuses formulas such as 9**9**9, which would keep the core busy for ever."""
+    names = [*problem["variables"], *problem["unknowns"], *problem["constants"]]
+    for key in ("K", "at", "prior", "positive", "nonnegative", "tail"):
+        texts = problem.get(key, [])
+        for text in texts if isinstance(texts, list) else [texts]:
+            read_expression(text, names, what="a formula of the certificate")
+
+
+def _upgraded(data: dict[str, Any]) -> dict[str, Any]:
+    """Version 1 did not tell ``>`` from ``>=``. Its constraints are read in the form that claims more."""
+    problem = data["problem"]
+    if "nonnegative" in problem or "exponents" in problem:
+        raise BadCertificate("its problem has a field that version 1 does not")
+    return data | {
+        "problem": problem | {"positive": [], "nonnegative": problem["positive"], "exponents": {}},
+        "roots": [root | {"role": UPPER} if root["role"] == "K with its tail" else root for root in data["roots"]],
+    }
+
+
+def _proved_anew(data: Mapping[str, Any], deadline: Deadline) -> ProofRecord | None:
+    """Return a checked proof of the claim of a version 1 certificate, if it has denominators or constants.
+
+    Version 1 posed those in a way that was not always sound, so its steps may be about other nodes than today's.
+    """
+    statement = read_statement(data["problem"])
+    parts = list(sp.preorder_traversal(statement.formulas))[1:]
+    has_denominator = any(part.is_Pow and part.exp.is_negative for part in parts)
+    has_irrational = any(part.is_number and not part.is_Rational for part in parts) or any(
+        variable[0] == CONSTANT for step in data["steps"] for variable in step["node"]["variables"]
+    )
+    if not (has_denominator or has_irrational or statement.constants):
+        return None
+    # Only this case needs the search.
+    from symgeo.singular.coefficient.learning_coefficient import prove
+
+    claimed, is_exact = read_bounds(data["claim"]), data["claim"]["exact"]
+    found = prove(statement, deadline, enough=None if is_exact else claimed)
+    record = replay(parse(write(found._proof())), deadline)
     outcome = record.conclusion()
-    if data.get("claim") != claim_of(outcome.bounds, outcome.exact):
-        raise BadCertificate("its claim is not what its steps prove")
-    roots = tuple(claimed._replace(names=root.names) for root, claimed in zip(posed, record.roots, strict=True))
-    return record._replace(roots=roots, entries=tuple(entries))
-
-
-def _assign(nodes: dict[int, Node], record: ProofRecord, index: int, node: Node, parent: int) -> None:
-    """Check that a step is about `node`. It must come after its parent, so that no proof leans on itself."""
-    source = "the problem" if parent < 0 else f"step {parent}"
-    if not parent < index < len(record.entries):
-        raise BadCertificate(f"{source} refers to a step that does not follow it")
-    if record.entries[index].node != node.text:
-        raise BadCertificate(f"the node of step {index} is not the one that {source} leads to")
-    nodes[index] = node
-
-
-def _check(nodes: dict[int, Node], record: ProofRecord, index: int, deadline: Deadline) -> Entry:
-    node, entry = nodes.pop(index), record.entries[index]
-    if entry.step.rule in LEAVES:
-        require(not entry.children, "a leaf has no children")
-        found = (bound_leaf(node, entry.step, min(seconds, deadline.left)) for seconds in _PATIENCE)
-        if not any(b.lower >= entry.bounds.lower and b.upper <= entry.bounds.upper for b in found):
-            if deadline.expired:
-                raise OutOfTime
-            require(False, "the bounds hold")
-        return entry
-    reduction = reduce_node(node, entry.step)
-    positions = [position for position, _ in entry.children]
-    require(len(positions) == len(reduction.children), f"all its {len(reduction.children)} cases are covered")
-    for position, (child, _) in zip(positions, reduction.children, strict=True):
-        _assign(nodes, record, position, child, index)
-    require(reduction.bounds([record.entries[p].bounds for p in positions]) == entry.bounds, "the bounds follow")
-    return entry._replace(children=tuple(zip(positions, (origin for _, origin in reduction.children), strict=True)))
+    if outcome.bounds.lower < claimed.lower or outcome.bounds.upper > claimed.upper or (is_exact and not outcome.exact):
+        lower, upper = found.bounds
+        raise BadCertificate(
+            f"version 1 posed this problem unsoundly, and a new proof, which gives {lower} <= lambda <= {upper}, "
+            "does not bear out its claim. Run learning_coefficient again"
+        )
+    return record

@@ -10,8 +10,8 @@ from symgeo.algebra.polynomials import to_expression
 from symgeo.singular.coefficient.proof.lemmas.rules import LEMMA_LEAVES, LEMMA_REDUCTIONS
 from symgeo.singular.coefficient.proof.node import CONSTANT, FREE, FUNCTION, NEAR, ROOT, NodeText
 from symgeo.singular.coefficient.proof.poles import EMPTY, NO_ZERO, Bounds
+from symgeo.singular.coefficient.proof.replay import Entry
 from symgeo.singular.coefficient.proof.steps import read_polynomial
-from symgeo.singular.coefficient.record import Entry
 
 # A line is words and formulas in turn.
 Line = list[str | sp.Basic]

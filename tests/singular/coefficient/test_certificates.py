@@ -18,6 +18,10 @@ def certificate(function=NETWORK, **options):
     return json.loads(learning_coefficient(function, **options).certificate())
 
 
+def stored(name):
+    return json.loads((STORED[0].parent / f"{name}.json").read_text("utf-8"))
+
+
 def first(data, rule):
     return next(step for step in data["steps"] if step["rule"] == rule)
 
@@ -39,7 +43,7 @@ def test_the_verifier_does_not_import_the_search():
         "print(*(name.rpartition('.')[2] for name in sys.modules if name.startswith('symgeo')))"
     )
     loaded = subprocess.run([sys.executable, "-c", script, STORED[0]], capture_output=True, text=True, check=True)
-    search = {"driver", "search", "proposals", "tidying", "centres", "targets", "squares", "coordinates"}
+    search = {"driver", "search", "proposals", "tidying", "centres", "targets", "squares", "heuristics"}
     assert "rules" in loaded.stdout.split() and search.isdisjoint(loaded.stdout.split())
 
 
@@ -71,13 +75,13 @@ def test_a_false_unit_is_rejected():
 
 
 def test_a_false_symmetry_is_rejected():
-    data = certificate("(a*b + c*d)^2 + (a*p + c*q)^2 + (g*b + h*d)^2 + (g*p + h*q)^2")
+    data = stored("reduced_rank")
     first(data, "deepest")["data"][0][0] += 1
     assert_rejected(data, "homogeneous")
 
 
 def test_a_flow_that_is_no_symmetry_is_rejected():
-    data = certificate("[a*b + a + b + c*d, a*f + f + c*g, h*b + h + i*d, h*f + i*g]")
+    data = stored("true_rank_one")
     cut, fields = first(data, "slice")["data"]
     fields[0][:] = [[cut[0], "1"]]
     assert_rejected(data, "the fields are symmetries")
@@ -114,7 +118,7 @@ def test_a_proof_of_non_negativity_may_not_be_left_out():
         (lambda data: data["claim"].update(lower=["3/4", 1], upper=["3/4", 1]), "claim"),
         (lambda data: data["problem"].update(K="(a*b)**2 + (c*d)**2"), "is not the one"),
         (lambda data: data["problem"].update(K="__import__('os').getcwd()"), "Cannot read"),
-        (lambda data: data.update(version=2), "version 1"),
+        (lambda data: data.update(version=3), "version 1"),
         (lambda data: data["steps"][0].update(rule="split", data=["(x0 + x1)^99999"]), "expanded polynomial"),
     ],
 )

@@ -95,7 +95,7 @@ def test_a_negative_function_is_refused_with_a_witness(function):
         ("(x*y - 1)^2 + x^2", {"at": "global"}, "no real zero"),
         ("x^2 - y^4", {"at": "global"}, "negative somewhere"),
         ("(tanh(x) - y)^2", {"at": "global"}, "needs polynomials"),
-        ("(abs(x - 1) - y)^2", {"at": "global"}, "needs polynomials"),
+        ("(sign(x - 1) - y)^2", {"at": "global"}, "needs polynomials"),
         ("Sum(x^k, (k, 2, 10^12))", {}, "Work it out first"),
         ("0", {"variables": ["x"]}, "zero on a whole neighbourhood"),
         ("floor(x)^2", {}, "not known to be analytic"),

@@ -7,6 +7,7 @@ from typing import Any
 
 import sympy as sp
 
+from symgeo.algebra.constants import strict_sign
 from symgeo.singular.charts.assumed_signs import AssumedSigns
 from symgeo.singular.charts.chart import Chart, fresh_coordinates, pulled_back, substitute, within
 from symgeo.singular.charts.regular.congruence import Diagonal, tidy
@@ -81,8 +82,8 @@ class RegularAtlas:
     @cached_property
     def _limits(self) -> tuple[Any, ...]:
         """The constraints, and unless the prior is positive everywhere, that it stays away from zero."""
-        prior, real = self.problem.prior, {variable: sp.Dummy(real=True) for variable in self.centre}
-        if prior.free_symbols.isdisjoint(real) or prior.xreplace(real).is_positive:
+        prior = self.problem.prior
+        if prior.free_symbols.isdisjoint(self.centre) or strict_sign(prior) == 1:
             return self.problem.inequalities
         return (*self.problem.inequalities, _at_most(prior.xreplace(self.centre) / 2, prior))
 

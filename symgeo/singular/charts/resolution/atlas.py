@@ -25,8 +25,8 @@ from symgeo.singular.charts.resolution.assembly import Assembler
 from symgeo.singular.charts.resolution.germ import make_germ
 from symgeo.singular.charts.resolution.presentation import Presentation, Presenter
 from symgeo.singular.charts.search.planner import Planner
+from symgeo.singular.coefficient.negative_point import negative_point
 from symgeo.singular.coefficient.proof.statement import Statement
-from symgeo.singular.coefficient.witness import negative_point
 from symgeo.singular.problem import Problem, describe_briefly, positive_sides
 from symgeo.singular.variables import degree_bound
 

@@ -65,6 +65,8 @@ class _ExactLift(Lift):
         if centre.is_number and not isinstance(term, sp.exp | sp.sin | sp.cos | sp.sinh | sp.cosh | sp.tanh):
             gap = min(abs(centre - branch) for branch in (-1, 0, 1) if centre != branch)
             self.conditions.append(sp.Le(sp.Abs(argument - centre, evaluate=False), gap / 2, evaluate=False))
+        elif isinstance(term, sp.Abs | sp.sign):
+            self.conditions.append(sp.Le(sp.Abs(argument / centre - 1, evaluate=False), sp.S.Half, evaluate=False))
         return poly
 
     def sum_series(self, coefficients: Any, offset: fmpq_mpoly) -> fmpq_mpoly:
@@ -89,7 +91,7 @@ def make_germ(problem: Problem, form: Presentation) -> Germ:
     sources = [bases, [g for _, g in form.squares], [base for base, _, _ in prior_parts], inequalities]
     lift = _ExactLift(problem.point or dict.fromkeys(problem.variables, sp.S.Zero), form.order)
     lifted = [[lift.polynomial(source) for source in group] for group in sources]
-    if problem.point is None and (lift.remainders or lift.conditions):
+    if problem.point is None and lift.truncated:
         raise SymgeoError("at='global' needs polynomials. Pass each zero of K that matters as at=.")
     stratum, images = _first_stratum(problem, form, lift, [poly for group in lifted for poly in group])
     powers, generators, priors, bounds = (

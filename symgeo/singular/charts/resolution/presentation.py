@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import sympy as sp
 from flint import fmpq_mpoly
 
+from symgeo.algebra.constants import strict_sign
 from symgeo.algebra.heuristics.coordinates import simpler_coordinates
 from symgeo.algebra.heuristics.squares import as_sum_of_squares
 from symgeo.algebra.implicit import polynomial_inverse
@@ -92,8 +93,7 @@ class Presenter:
         if not expression.free_symbols & set(self.variables):
             return self.signs.of(expression)
         if self.problem.point is None:
-            real = {variable: sp.Dummy(real=True) for variable in self.variables}
-            return 1 if not expression.is_polynomial() and expression.xreplace(real).is_positive else None
+            return 1 if not expression.is_polynomial() and strict_sign(expression) == 1 else None
         return self.signs.at(expression, self.problem.point)
 
     def _squares(self, expression: sp.Expr) -> WeightedSquares:

@@ -1,1 +1,1 @@
-"""What a node means, and the rules that bound it. The search and the verifier both trust this."""
+"""The trusted core: what a certificate states, how that is posed as nodes, and the rules that bound a node."""

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from flint import fmpq_mat, fmpq_mpoly, fmpq_poly
 
-from symgeo.algebra.implicit import polynomial_inverse, solve_to_order
 from symgeo.algebra.newton import minimal_points
 from symgeo.algebra.numberfields import adjoin_roots, as_univariate, evaluate
 from symgeo.algebra.polynomials import (
@@ -23,6 +22,7 @@ from symgeo.algebra.polynomials import (
     variables_of,
     widen,
 )
+from symgeo.singular.coefficient.proof.coordinates import checked_inverse, checked_solution, read_images
 from symgeo.singular.coefficient.proof.node import FREE, FUNCTION, MAX_NODE_TERMS, NEAR, ROOT, ZERO, Node, Variable
 from symgeo.singular.coefficient.proof.steps import Outcome, read_index, read_integers, read_polynomial, require
 
@@ -72,21 +72,11 @@ def level_coordinate(node: Node, equation: Any, index: Any) -> Outcome:
     return Outcome([replace(expanded, equations=node.equations, nonzeros=node.nonzeros, relations=(poly - level,))])
 
 
-def read_images(texts: Any, moved: list[int], size: int) -> list[fmpq_mpoly]:
-    """Read polynomials in the variables `moved` that form a change of coordinates near their origin."""
-    require(isinstance(texts, tuple) and len(set(moved)) == len(moved) == len(texts) > 0, "each has one image")
-    images = [read_polynomial(text, size) for text in texts]
-    origin = [0] * size
-    require(all(set(variables_of(p)) <= set(moved) and p(*origin) == 0 for p in images), "the map fixes the origin")
-    require(fmpq_mat([[p.derivative(i)(*origin) for i in moved] for p in images]).det(), "the map is invertible")
-    return images
-
-
 def change_coordinates(node: Node, indices: Any, texts: Any) -> Outcome:
     """Apply a local change of NEAR coordinates, or a polynomial automorphism of a node that is all FREE."""
     moved = read_integers(indices, 0, node.size)
     images = read_images(texts, moved, node.size)
-    is_global = moved == node.of_kind(FREE) == list(range(node.size)) and polynomial_inverse(images)
+    is_global = moved == node.of_kind(FREE) == list(range(node.size)) and checked_inverse(images)
     require(is_global or set(moved) <= set(node.of_kind(NEAR)), "the map changes coordinates on the whole stratum")
     node = _tie(node.with_divisors_as_parts(moved), moved, moved)
     return Outcome([node.mapped(lambda p: substitute(p, dict(zip(moved, images, strict=True)), MAX_NODE_TERMS))])
@@ -184,7 +174,7 @@ def solve_regular(node: Node, rows: Any, columns: Any, order: Any) -> Outcome:
     if affected:
         # A remainder depends on the variables of the generator and on those of the implicit function.
         sources += [i for j in affected for i in variables_of(rest[j])]
-        values, residuals = solve_to_order(equations, pivots, jacobian, read_index(order, MAX_ORDER), MAX_NODE_TERMS)
+        values, residuals = checked_solution(equations, pivots, jacobian, read_index(order, MAX_ORDER), MAX_NODE_TERMS)
         require(all(node.restrict(value).is_zero() for value in values.values()), "the solution meets the stratum")
         rest = [substitute(generator, values, MAX_NODE_TERMS) for generator in rest]
         if residuals:

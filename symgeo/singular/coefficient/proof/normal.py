@@ -1,18 +1,28 @@
 """The normal form of a node: the same value, without unit factors, absorbed terms or idle variables."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
 from flint import fmpq, fmpq_mpoly
 
+from symgeo.algebra.affine import at_sample
 from symgeo.algebra.newton import minimal_points
 from symgeo.algebra.numberfields import RATIONALS, as_univariate, evaluate
-from symgeo.algebra.polynomials import coefficients_in, exponents, factors, monic, select_terms, variables_of
+from symgeo.algebra.polynomials import (
+    coefficients_in,
+    exponents,
+    factors,
+    from_terms,
+    monic,
+    select_terms,
+    variables_of,
+)
 from symgeo.errors import SymgeoError
 from symgeo.singular.coefficient.proof.node import CONSTANT, EMPTY_NODE, FREE, FUNCTION, NEAR, ROOT, ZERO, Node, Part
-from symgeo.singular.coefficient.proof.ordering import in_canonical_order
+from symgeo.singular.coefficient.proof.steps import require
+from symgeo.singular.coefficient.witnesses.ordering import canonical_order
 
 Factored = dict[str, tuple[fmpq_mpoly, int]]
 
@@ -39,7 +49,32 @@ def normalise(node: Node) -> tuple[Node, tuple[int, ...]]:
     kinds = {node.variables[i].kind for i in kept}
     if FUNCTION not in kinds:
         node = replace(node, variables=tuple(variable._replace(tied=False) for variable in node.variables))
-    return in_canonical_order(node if ROOT in kinds else replace(node, field=RATIONALS), kept)
+    return _in_canonical_order(node if ROOT in kinds else replace(node, field=RATIONALS), kept)
+
+
+def _in_canonical_order(node: Node, kept: Sequence[int]) -> tuple[Node, tuple[int, ...]]:
+    """Return the node on the variables `kept`, sorted, and the old index of each."""
+    origin = canonical_order(node, kept)
+    require(sorted(origin) == list(kept), "the new order is a renumbering")
+    columns, powers = list(origin), node.powers
+    variables = (node.variables[i] for i in origin)
+    node = node.mapped(lambda poly: from_terms(len(origin), powers(poly)[:, columns], poly.coeffs()), variables)
+    parts = [part._replace(generators=_sorted(map(monic, part.generators))) for part in node.parts]
+    ordered = replace(
+        node,
+        parts=tuple(
+            sorted(parts, key=lambda part: (at_sample(part.prior), part.order, list(map(str, part.generators))))
+        ),
+        constraints=_sorted(poly / abs(poly.leading_coefficient()) for poly in node.constraints),
+        equations=_sorted(map(monic, node.equations)),
+        nonzeros=_sorted(map(monic, node.nonzeros)),
+        relations=_sorted(map(monic, node.relations)),
+    )
+    return ordered, origin
+
+
+def _sorted(polys: Iterable[fmpq_mpoly]) -> tuple[fmpq_mpoly, ...]:
+    return tuple(sorted(polys, key=lambda poly: (poly.total_degree(), len(poly), str(poly))))
 
 
 def _distinct(polys: Sequence[fmpq_mpoly]) -> tuple[fmpq_mpoly, ...]:

@@ -7,7 +7,7 @@ Fubini's theorem, for the Laplace transform of the volume and for its Mellin tra
 import math
 from collections.abc import Sequence
 from fractions import Fraction
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from flint import fmpq
 
@@ -26,6 +26,9 @@ class Pole(NamedTuple):
     def is_finite(self) -> bool:
         return self.value != math.inf
 
+    def data(self) -> list[str | int]:
+        return [str(self.value) if self.is_finite else "oo", self.multiplicity]
+
 
 # K has no zero on a region that is not empty; the region is empty; and the lower bound that always holds.
 NO_ZERO = Pole(math.inf, -1)
@@ -42,8 +45,9 @@ class Bounds(NamedTuple):
         return self.lower == self.upper
 
 
-def pole(value: fmpq, multiplicity: int) -> Pole:
-    return Pole(Fraction(int(value.p), int(value.q)), -multiplicity)
+def pole(value: Any, multiplicity: int) -> Pole:
+    """Make a pole from a rational value, or from an `Affine` one."""
+    return Pole(Fraction(int(value.p), int(value.q)) if isinstance(value, fmpq) else value, -multiplicity)
 
 
 def of_union(poles: Sequence[Pole]) -> Pole:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from fractions import Fraction
 from typing import Any, NamedTuple
 
 from flint import fmpq_mpoly
@@ -13,6 +14,7 @@ from symgeo.singular.coefficient.proof.node import Node
 
 _TERM = r"(?:\d{1,4000}(?:/[1-9]\d{0,4000})?|x\d{1,5}(?:\^\d{1,4})?)(?:\*x\d{1,5}(?:\^\d{1,4})?)*+"
 _POLYNOMIAL = re.compile(rf"-?{_TERM}(?: [-+] {_TERM})*+", re.ASCII)
+_FRACTION = re.compile(r"-?\d{1,4000}(/[1-9]\d{0,4000})?", re.ASCII)
 
 
 class InvalidStep(SymgeoError):
@@ -44,6 +46,11 @@ def read_polynomial(text: Any, size: int) -> fmpq_mpoly:
     require(isinstance(text, str) and _POLYNOMIAL.fullmatch(text), "the data is an expanded polynomial")
     require(all(int(i) < size for i in re.findall(r"x(\d+)", text)), "the polynomial is in the node's variables")
     return fmpq_mpoly(text, ring(size))
+
+
+def read_fraction(text: Any) -> Fraction:
+    require(isinstance(text, str) and _FRACTION.fullmatch(text), "a number is a fraction")
+    return Fraction(text)
 
 
 def read_integers(data: Any, low: int, high: int) -> list[int]:

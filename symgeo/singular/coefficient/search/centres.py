@@ -6,9 +6,9 @@ import numpy as np
 
 from symgeo.algebra.newton import minimal_points, newton_threshold
 from symgeo.singular.coefficient.proof.node import NEAR, Node
-from symgeo.singular.coefficient.proof.ordering import Colouring
 from symgeo.singular.coefficient.proof.steps import Step
 from symgeo.singular.coefficient.search.factors import Factor
+from symgeo.singular.coefficient.witnesses.ordering import Colouring
 
 # What a blow-up should make simpler: all the non-monomial factors, the lowest one, or the ideals with their monomials.
 FACTORS, LOWEST, IDEALS = "factors", "lowest", "ideals"

@@ -10,10 +10,10 @@ from itertools import count, product
 from symgeo.algebra.heuristics.coordinates import simpler_coordinates
 from symgeo.algebra.polynomials import TooLarge
 from symgeo.runtime.deadline import Deadline, OutOfTime, call_with_limit, suppress_refusal
-from symgeo.singular.coefficient.formulation.magnitude import SumOfSquares
-from symgeo.singular.coefficient.formulation.nesting import inner_coordinates
-from symgeo.singular.coefficient.formulation.nodes import (
-    TAIL,
+from symgeo.singular.coefficient.proof.comparison import SumOfSquares
+from symgeo.singular.coefficient.proof.poles import EMPTY, Bounds
+from symgeo.singular.coefficient.proof.posing import (
+    UPPER,
     Conclusion,
     K,
     LocalExpansion,
@@ -21,12 +21,12 @@ from symgeo.singular.coefficient.formulation.nodes import (
     conclusion,
     pose,
 )
-from symgeo.singular.coefficient.proof.poles import EMPTY, Bounds
+from symgeo.singular.coefficient.proof.replay import ProofRecord, RootEntry, SquaresText
 from symgeo.singular.coefficient.proof.statement import Statement
 from symgeo.singular.coefficient.proof.steps import InvalidStep
-from symgeo.singular.coefficient.record import ProofRecord, RootEntry, SquaresText, flatten
+from symgeo.singular.coefficient.record import flatten
 from symgeo.singular.coefficient.search.branching import Search, State
-from symgeo.singular.coefficient.search.hints import SquareFinder, vanishing_factors
+from symgeo.singular.coefficient.search.hints import SquareFinder, inner_coordinates, vanishing_factors
 from symgeo.singular.coefficient.search.proposals import JETS, MANY_VARIABLES, STRATEGIES, Strategy
 from symgeo.singular.coefficient.search.simplifications import density
 
@@ -60,7 +60,7 @@ class Formulation:
     def negative(self) -> str | None:
         """Return the role of a region that should be empty and is not."""
         pairs = zip(self.problem.roots, self.states, strict=True)
-        return next((r.role for r, state in pairs if r.role not in (K, TAIL) and state.bounds.upper != EMPTY), None)
+        return next((r.role for r, state in pairs if r.role not in (K, UPPER) and state.bounds.upper != EMPTY), None)
 
     def is_finished(self) -> bool:
         return self.conclusion().exact or self.negative() is not None
@@ -83,7 +83,7 @@ class Formulation:
 
     def needs(self, role: str) -> bool:
         """A root with a tail is needed only until its upper bound meets the lower bound without the tail."""
-        return role != TAIL or not self.conclusion().bounds.exact
+        return role != UPPER or not self.conclusion().bounds.exact
 
     def merit(self) -> tuple[bool, bool, bool, Fraction | float]:
         (lower, upper), doubts = self.conclusion()
@@ -206,7 +206,7 @@ class Driver:
         """Give each strategy its share on each root, signs first. Return whether more work could help."""
         hopeful = False
         states = zip(attempt.problem.roots, attempt.states, strict=True)
-        ordered = sorted(states, key=lambda pair: pair[0].role in (K, TAIL))
+        ordered = sorted(states, key=lambda pair: pair[0].role in (K, UPPER))
         for strategy, (root, state) in product(strategies, ordered):
             if self._is_over():
                 return False

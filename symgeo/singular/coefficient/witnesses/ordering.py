@@ -5,35 +5,15 @@ Any order is correct. A poor one only makes the search solve the same node twice
 
 import zlib
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 
 import numpy as np
-from flint import fmpq_mpoly
 
-from symgeo.algebra.polynomials import from_terms, monic
 from symgeo.singular.coefficient.proof.node import Node
 
 
-def in_canonical_order(node: Node, kept: Sequence[int]) -> tuple[Node, tuple[int, ...]]:
-    """Return the node on the variables `kept`, sorted, and the old index of each."""
-    origin = tuple(kept[i] for i in np.argsort(_colours(node, kept), kind="stable"))
-    columns, powers = list(origin), node.powers
-    variables = (node.variables[i] for i in origin)
-    node = node.mapped(lambda poly: from_terms(len(origin), powers(poly)[:, columns], poly.coeffs()), variables)
-    parts = [part._replace(generators=_sorted(map(monic, part.generators))) for part in node.parts]
-    ordered = replace(
-        node,
-        parts=tuple(sorted(parts, key=lambda part: (part.prior, part.order, [str(g) for g in part.generators]))),
-        constraints=_sorted(poly / abs(poly.leading_coefficient()) for poly in node.constraints),
-        equations=_sorted(map(monic, node.equations)),
-        nonzeros=_sorted(map(monic, node.nonzeros)),
-        relations=_sorted(map(monic, node.relations)),
-    )
-    return ordered, origin
-
-
-def _sorted(polys: Iterable[fmpq_mpoly]) -> tuple[fmpq_mpoly, ...]:
-    return tuple(sorted(polys, key=lambda poly: (poly.total_degree(), len(poly), str(poly))))
+def canonical_order(node: Node, kept: Sequence[int]) -> tuple[int, ...]:
+    """Return the variables `kept`, sorted."""
+    return tuple(kept[i] for i in np.argsort(_colours(node, kept), kind="stable"))
 
 
 def _mix(values: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ from symgeo.algebra.constants import enclosure, sign_of
 from symgeo.algebra.polynomials import rational, to_rational, variables_of
 from symgeo.algebra.realzeros import Condition, find_point, holds_at, sample_points
 from symgeo.algebra.taylor import Lift
-from symgeo.singular.coefficient.formulation.magnitude import Magnitudes
+from symgeo.singular.coefficient.proof.comparison import Comparer
 from symgeo.singular.coefficient.proof.statement import Statement
 
 _RADII = (fmpq(1, 100), fmpq(1, 10_000))
@@ -20,8 +20,8 @@ def negative_point(statement: Statement, expression: sp.Expr, order: int) -> tup
     """Return a point of the region, near the statement's point, with the negative value there; or None."""
     local, n = statement.point is not None, len(statement.variables)
     lift = Lift(statement.variables, statement.point or (sp.S.Zero,) * n, max(order, 8), statement.unknowns)
-    comparison = Magnitudes(lift, local, True, lambda poly: None)
-    polys = [comparison.polynomial(side) for side in (-expression, *statement.constraints)]
+    comparison = Comparer(lift, local, True, lambda poly: None)
+    polys = [comparison.with_sign_of(side) for side in (-expression, *statement.constraints)]
     # Remainders and constants are rounded to guide the search; the true expressions then judge each point.
     rounded: dict[int | str, fmpq] = {i: _rounded(unknown.constant) for i, unknown in enumerate(lift.unknowns, n)}
     conditions = [(lift.widen(poly).subs(rounded), ">") for poly in polys if poly]

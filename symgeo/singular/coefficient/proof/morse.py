@@ -1,12 +1,14 @@
-"""The splitting lemma: near a critical point, a function is a sum of squares plus a function of the other variables."""
+"""The Morse lemma with parameters: near a critical point, K is a sum of squares plus a function of the rest."""
 
 import numpy as np
 from flint import fmpq, fmpq_mat, fmpq_mpoly
 
-from symgeo.algebra.implicit import independent_columns, solve_to_order
+from symgeo.algebra.implicit import independent_columns
 from symgeo.algebra.newton import minimal_points
 from symgeo.algebra.polynomials import TooLarge, exponents, select_terms, substitute
 from symgeo.algebra.taylor import Lift
+from symgeo.singular.coefficient.proof.coordinates import checked_solution
+from symgeo.singular.coefficient.proof.steps import require
 
 _EXACT_ORDER = 8
 _MAX_TERMS = 4000
@@ -32,7 +34,8 @@ def split_squares(poly: fmpq_mpoly, lift: Lift, exactly: bool) -> tuple[list[fmp
         return [context.gen(i) for i in pivots], context.constant(0)
     order = min(_EXACT_ORDER, int(poly.total_degree()) // 2) if exactly else lift.order // 2
     try:
-        values, residuals = solve_to_order([poly.derivative(i) for i in pivots], pivots, block, order, _MAX_TERMS)
+        values, residuals = checked_solution([poly.derivative(i) for i in pivots], pivots, block, order, _MAX_TERMS)
+        require(not any(map(lift.value_at_point, values.values())), "the critical points start at the point")
         residuals += _hidden_gradient(poly, lift, values)
         if residuals and exactly:
             return None

@@ -1,15 +1,33 @@
-"""See an expanded analytic expression as a polynomial in its function values, where its squares can be found again."""
+"""Other ways to write an expression, in which its size or its sign is easier to see."""
 
 import sympy as sp
 from flint import fmpq_mpoly
 
 from symgeo.algebra.polynomials import to_polynomial
+from symgeo.runtime.deadline import suppress_refusal
 
 _MAX_TERMS, _MAX_DEGREE = 2000, 24
 
 
-def in_atoms(expression: sp.Expr) -> tuple[fmpq_mpoly, list[sp.Expr]] | None:
-    """Return a polynomial and the values of its variables; it equals the sum up to a factor that is an exponential.
+def grouped_factors(expression: sp.Expr) -> list[sp.Expr]:
+    """Return the factors of a product, with those that may cancel against each other kept together."""
+    parts = sp.Mul.make_args(expression)
+    if not any(part.is_Pow and part.exp.is_negative and part.base.is_Add for part in parts):
+        return list(parts)
+    symbols, polys = list(sp.ordered(expression.free_symbols)), {}
+    for part in parts:
+        base, count = part.as_base_exp()
+        if count.is_Integer:
+            with suppress_refusal():
+                polys[part] = to_polynomial(base, symbols), bool(count > 0)
+    shared = [
+        p for p, (f, up) in polys.items() if any(up != s and not f.gcd(g).is_constant() for g, s in polys.values())
+    ]
+    return [sp.Mul(*shared), *(part for part in parts if part not in shared)] if shared else list(parts)
+
+
+def in_atoms(expression: sp.Expr) -> tuple[fmpq_mpoly, list[sp.Expr], sp.Expr] | None:
+    """See a sum as a polynomial in its function values: return that, the values, and the logarithm of a factor.
 
     Series cannot do this, as they do not know that exp(2*x) is the square of exp(x). The result is None if the
     expression is not an expanded sum, or if no function in it is raised to a power.
@@ -19,11 +37,12 @@ def in_atoms(expression: sp.Expr) -> tuple[fmpq_mpoly, list[sp.Expr]] | None:
     weights, products = zip(*(term.as_coeff_Mul(rational=True) for term in expression.args), strict=True)
     rows = list(map(_powers, products))
     bases = sorted({base for row in rows for base in row}, key=sp.default_sort_key)
-    atoms, columns = [], []
+    atoms, columns, shift = [], [], sp.S.Zero
     for base in bases:
         column = [row.get(base, sp.S.Zero) for row in rows]
         if isinstance(base, sp.exp) and base.exp.is_polynomial():
             unit, least = abs(sp.gcd_list(column)), min(column)
+            shift += least * base.exp
             base, column = sp.exp(unit * base.exp), [(power - least) / unit for power in column]
         if not (base.is_Atom or base.is_Function) or not all(n.is_Integer and 0 <= n <= _MAX_DEGREE for n in column):
             return None
@@ -33,7 +52,7 @@ def in_atoms(expression: sp.Expr) -> tuple[fmpq_mpoly, list[sp.Expr]] | None:
         return None
     names = [sp.Dummy() for _ in atoms]
     terms = (weight * sp.Mul(*map(sp.Pow, names, row)) for weight, *row in zip(weights, *columns, strict=True))
-    return to_polynomial(sp.Add(*terms), names), atoms
+    return to_polynomial(sp.Add(*terms), names), atoms, shift
 
 
 def _powers(product: sp.Expr) -> dict[sp.Expr, sp.Rational]:

@@ -9,7 +9,7 @@ import sympy as sp
 from symgeo.algebra.constants import sign_of
 from symgeo.errors import SymgeoError
 from symgeo.reading.expressions import read_expressions
-from symgeo.singular.coefficient.proof.statement import MAX_VARIABLES, Statement
+from symgeo.singular.coefficient.proof.statement import MAX_VARIABLES, SIGNS, Statement, constant_symbol
 from symgeo.singular.problem import Problem, describe_briefly, positive_sides
 from symgeo.singular.variables import degree_bound
 
@@ -24,16 +24,18 @@ def statement_of(problem: Problem, tail: Any = (), unknowns: Sequence[sp.Symbol]
     if not 0 < len(variables) <= MAX_VARIABLES:
         raise SymgeoError(f"K has {len(variables)} variables. Give from 1 to {MAX_VARIABLES}.")
     point = problem.point or dict.fromkeys(variables, sp.S.Zero)
+    conditions = [(c, side) for c in (*problem.inequalities, *problem.assumptions) for side in positive_sides(c)]
     statement = Statement(
         problem.generators or problem.function,
         variables,
         None if problem.is_global else tuple(point.values()),
         problem.prior,
-        tuple(side for c in (*problem.inequalities, *problem.assumptions) for side in positive_sides(c)),
+        tuple(side for condition, side in conditions if isinstance(condition, sp.Gt | sp.Lt)),
+        tuple(side for condition, side in conditions if isinstance(condition, sp.Ge | sp.Le)),
         tuple(read_expressions(tail, problem.symbols, what="the tail")),
         tuple(unknowns),
     )
-    statement = _with_signed_constants(statement)
+    statement = _in_plain_symbols(statement)
     if problem.point is None and not problem.is_global and (centre := _centre_of_quadratic(statement)):
         statement = replace(statement, point=centre)
     _check_point(statement)
@@ -46,24 +48,32 @@ def place_of(statement: Statement) -> str:
     return describe_briefly(statement.variables, statement.point) if any(statement.point) else "the origin"
 
 
-def _with_signed_constants(statement: Statement) -> Statement:
-    """Read a constraint such as ``c > 0`` on a symbolic constant as a fact about it."""
-    signed = {}
-    for constant in statement.constants:
-        for side, sign in ((constant, "positive"), (-constant, "negative")):
-            if side in statement.constraints:
-                signed[constant] = sp.Symbol(constant.name, **{sign: True})
-    if not signed:
-        return statement
-    summands = tuple(summand.xreplace(signed) for summand in statement.summands)
+def sign_name(constant: sp.Symbol) -> str:
+    return next((sign for sign in SIGNS if getattr(constant, f"is_{sign}")), "real")
+
+
+def _in_plain_symbols(statement: Statement) -> Statement:
+    """Keep no more of the symbols' assumptions than a certificate can state, and read ``c >= 0`` as one of those.
+
+    A variable has none: its sign is among the constraints, and would not survive a change of coordinates.
+    """
+    plain = {symbol: sp.Symbol(symbol.name) for symbol in (*statement.variables, *statement.unknowns)}
+    for c in statement.constants:
+        stated = [*(side in sides for sides in (statement.positive, statement.nonnegative) for side in (c, -c)), True]
+        signs = (sign for sign, holds in zip(SIGNS, stated, strict=True) if holds or sign == sign_name(c))
+        plain[c] = constant_symbol(c.name, next(signs))
+    statement = statement.mapped(lambda formula: formula.xreplace(plain))
     return replace(
         statement,
-        function=summands if isinstance(statement.function, tuple) else summands[0],
-        point=statement.point and tuple(value.xreplace(signed) for value in statement.point),
-        prior=statement.prior.xreplace(signed),
-        constraints=tuple(side.xreplace(signed) for side in statement.constraints),
-        tail=tuple(term.xreplace(signed) for term in statement.tail),
+        variables=tuple(map(plain.get, statement.variables)),
+        unknowns=tuple(map(plain.get, statement.unknowns)),
+        point=statement.point and tuple(value.xreplace(plain) for value in statement.point),
+        nonnegative=tuple(side for side in statement.nonnegative if not _is_implied(side)),
     )
+
+
+def _is_implied(side: sp.Expr) -> bool:
+    return (side.is_Symbol or (-side).is_Symbol) and bool(side.is_nonnegative)
 
 
 def _centre_of_quadratic(statement: Statement) -> tuple[sp.Expr, ...] | None:

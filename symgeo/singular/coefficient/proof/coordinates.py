@@ -1,0 +1,83 @@
+"""Changes of coordinates. Inverses and implicit functions are found elsewhere, and checked here by substitution."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import sympy as sp
+from flint import fmpq_mat, fmpq_mpoly
+
+from symgeo.algebra.implicit import polynomial_inverse, pull_back, solve_to_order
+from symgeo.algebra.polynomials import substitute, to_expression, to_polynomial, variables_of
+from symgeo.singular.coefficient.proof.statement import Statement
+from symgeo.singular.coefficient.proof.steps import InvalidStep, read_polynomial, require
+
+
+def read_images(texts: Any, moved: list[int], size: int) -> list[fmpq_mpoly]:
+    """Read polynomials in the variables `moved` that form a change of coordinates near their origin."""
+    require(isinstance(texts, tuple) and len(set(moved)) == len(moved) == len(texts) > 0, "each has one image")
+    images = [read_polynomial(text, size) for text in texts]
+    origin = [0] * size
+    require(all(set(variables_of(p)) <= set(moved) and p(*origin) == 0 for p in images), "the map fixes the origin")
+    require(fmpq_mat([[p.derivative(i)(*origin) for i in moved] for p in images]).det(), "the map is invertible")
+    return images
+
+
+def checked_inverse(images: Sequence[fmpq_mpoly]) -> list[fmpq_mpoly] | None:
+    """Return the inverse of a map, if a polynomial one is found."""
+    if (inverse := polynomial_inverse(images)) is not None:
+        identity = tuple(substitute(component, dict(enumerate(images))) for component in inverse)
+        require(identity == tuple(images[0].context().gens()), "the inverse undoes the map")
+    return inverse
+
+
+def checked_solution(
+    equations: Sequence[fmpq_mpoly], unknowns: Sequence[int], jacobian: fmpq_mat, order: int, limit: int
+) -> tuple[dict[int, fmpq_mpoly], list[fmpq_mpoly]]:
+    """Return approximate values for the unknowns, and what is left of the equations when they are put in."""
+    values = solve_to_order(equations, unknowns, jacobian, order, limit).values
+    used = {i for value in values.values() for i in variables_of(value)}
+    allowed = {i for equation in equations for i in variables_of(equation)}.difference(unknowns)
+    require(list(values) == list(unknowns) and used <= allowed, "the values are functions of the other variables")
+    return values, list(filter(None, (substitute(equation, values, limit) for equation in equations)))
+
+
+def _is_term(expression: sp.Expr, variables: Sequence[sp.Symbol]) -> bool:
+    """Tell whether an expression is a rational multiple of a monomial."""
+    if not isinstance(expression, sp.Expr):
+        return False
+    powers = (factor.as_base_exp() for factor in sp.Mul.make_args(expression) if not factor.is_Rational)
+    return all(base in variables and exponent.is_Integer and exponent > 0 for base, exponent in powers)
+
+
+def flat_part(expression: sp.Expr, statement: Statement) -> tuple[fmpq_mpoly, list[sp.Expr]]:
+    """Return the sum of the monomials in a sum, in coordinates about the point, and its other terms."""
+    variables, terms = statement.variables, sp.Add.make_args(expression)
+    flat = to_polynomial(sp.Add(*(term for term in terms if _is_term(term, variables))), variables)
+    moved = {
+        i: to_polynomial(variables[i] + value, variables) for i, value in enumerate(statement.point or ()) if value
+    }
+    return substitute(flat, moved), [term for term in terms if not _is_term(term, variables)]
+
+
+def in_inner_coordinates(statement: Statement, texts: tuple[str, ...]) -> Statement:
+    """Return the statement in which the given polynomials, about the point, are the variables."""
+    variables = statement.variables
+    inner = read_images(texts, list(range(len(variables))), len(variables))
+    inverse = checked_inverse(inner)
+    require(inverse or statement.point is not None, "the change of coordinates is global")
+
+    def rewrite(expression: sp.Expr) -> sp.Expr:
+        if expression.free_symbols.isdisjoint(variables):
+            return expression
+        flat, others = flat_part(expression, statement)
+        outer = substitute(flat, dict(enumerate(inverse))) if inverse else pull_back(flat, inner)
+        if outer is None or not (inverse or substitute(outer, dict(enumerate(inner))) == flat):
+            raise InvalidStep("the problem is no polynomial in the new coordinates")
+        require(len(outer) <= 4 * len(flat) + 30, "the new coordinates keep the problem short")
+        require(all(term.is_Mul or term.is_Pow or term.is_Function or term.is_Atom for term in others), "it is plain")
+        return sp.Add(
+            to_expression(outer, variables), *(t.func(*map(rewrite, t.args)) if t.args else t for t in others)
+        )
+
+    return replace(statement.mapped(rewrite), point=statement.point and (sp.S.Zero,) * len(variables))

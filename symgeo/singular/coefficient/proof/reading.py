@@ -1,0 +1,106 @@
+"""Read the problem that a certificate states, so that it can mean only what a person sees in it."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import sympy as sp
+
+from symgeo.algebra.numberfields import MAX_FIELD_DEGREE
+from symgeo.functions.table import BY_CLASS
+from symgeo.singular.coefficient.proof.statement import MAX_VARIABLES, SIGNS, Statement, constant_symbol
+from symgeo.singular.coefficient.proof.steps import read_fraction, require
+
+_LISTS = ("variables", "positive", "nonnegative", "tail", "unknowns")
+_FIELDS = {"K", "at", "prior", "constants", "algebraic", "exponents", *_LISTS}
+_NUMBERS = {str(number): number for number in (sp.pi, sp.E, sp.EulerGamma, sp.Catalan, sp.GoldenRatio)}
+_FUNCTIONS = {"sqrt": sp.sqrt} | {f.__name__: f for f in BY_CLASS if isinstance(f, sp.FunctionClass)}
+_NAME = re.compile(r"[^\W\d][^*/+]*")
+
+
+def read_statement(data: Mapping[str, Any]) -> Statement:
+    require(set(data) == _FIELDS and all(type(data[key]) is list for key in _LISTS), "the problem has the usual fields")
+    signs, algebraic = data["constants"], data["algebraic"]
+    declared = [*data["variables"], *data["unknowns"], *signs]
+    require(0 < len(data["variables"]) <= MAX_VARIABLES, f"there are from 1 to {MAX_VARIABLES} variables")
+    require(len({*declared, *algebraic}) == len(declared) + len(algebraic), "each name is declared once")
+    require(all(_NAME.fullmatch(name) and " - " not in name for name in declared), "no name looks like a formula")
+    require(all(re.fullmatch(r"algebraic_number_\d+", name) for name in algebraic), "the roots have their usual names")
+    require(all(sign in SIGNS for sign in signs.values()), f"each constant is one of {', '.join(SIGNS)}")
+    symbols = {name: constant_symbol(name, signs.get(name, "real")) for name in declared}
+    # What holds for all values of a constant named pi must hold for the number too.
+    require(not any(symbols[name].is_nonpositive for name in symbols.keys() & _NUMBERS), "no number is redefined")
+    parser = _Parser(_NUMBERS | symbols | {name: _real_root(*definition) for name, definition in algebraic.items()})
+    variables, positive, nonnegative, tail, unknowns = (tuple(map(parser.read, data[key])) for key in _LISTS)
+    point = None if data["at"] == "global" else tuple(map(parser.read, data["at"]))
+    require(point is None or len(point) == len(variables), "the point has a value for each variable")
+    require(sp.Tuple(*point or ()).free_symbols.isdisjoint(variables + unknowns), "the point is constant")
+    require(data["exponents"].keys() <= signs.keys(), "the exponents are constants")
+    exponents = {symbols[name]: read_fraction(text) for name, text in data["exponents"].items()}
+    function = tuple(map(parser.read, data["K"])) if type(data["K"]) is list else parser.read(data["K"])
+    prior = parser.read(data["prior"])
+    return Statement(function, variables, point, prior, positive, nonnegative, tail, unknowns, exponents)
+
+
+def _real_root(index: int, *coefficients: int) -> sp.Expr:
+    """Return a real root, counted from the left, of the polynomial with these coefficients from the highest down."""
+    is_usable = 1 < len(coefficients) <= MAX_FIELD_DEGREE + 1 and all(type(c) is int for c in (index, *coefficients))
+    require(is_usable, "an algebraic number has a polynomial")
+    poly = sp.Poly(coefficients, sp.Dummy())
+    require(0 <= index < poly.count_roots(), "an algebraic number is a real root")
+    return sp.CRootOf(poly, index)
+
+
+class _Parser:
+    """Reads formulas as SymPy prints them: integers, declared names, calls and arithmetic."""
+
+    def __init__(self, names: Mapping[str, sp.Expr]) -> None:
+        unusual = sorted((name for name in names if not re.fullmatch(r"\w+", name)), key=len, reverse=True)
+        self._token = re.compile("|".join([*map(re.escape, unusual), r"\w+|\*\*|\S"]))
+        self._names, self._rest = names, [""]
+
+    def read(self, text: str) -> sp.Expr:
+        self._rest = ["", *reversed(self._token.findall(text))]
+        value = self._sum()
+        require(self._rest == [""] and not value.has(sp.I, sp.nan, sp.zoo), "a formula is well formed")
+        return value
+
+    def _take(self, *tokens: str) -> str | None:
+        return self._rest.pop() if self._rest[-1] in tokens else None
+
+    def _sum(self) -> sp.Expr:
+        terms = [self._product(self._take("-"))]
+        while sign := self._take("+", "-"):
+            terms.append(self._product(sign))
+        return sp.Add(*terms)
+
+    def _product(self, sign: str | None) -> sp.Expr:
+        factors = [self._power()]
+        while operator := self._take("*", "/"):
+            factors.append(self._power() ** (1 if operator == "*" else -1))
+        return sp.Mul(-1 if sign == "-" else 1, *factors)
+
+    def _power(self) -> sp.Expr:
+        base = self._atom(self._rest.pop())
+        return base ** self._power() if self._take("**", "^") else base
+
+    def _atom(self, token: str) -> sp.Expr:
+        if token == "(":
+            (inner,) = self._arguments()
+            return inner
+        if token in _FUNCTIONS and self._take("("):
+            call = _FUNCTIONS[token](*(arguments := self._arguments()))
+            # SymPy works out sign(c), floor(c) and the like in floating point.
+            if token not in ("sqrt", "exp") and (call.func, call.args) != (_FUNCTIONS[token], arguments):
+                numbers = (part for part in sp.preorder_traversal(arguments) if getattr(part, "is_number", False))
+                require(all(number.is_Rational for number in numbers), f"a call of {token} is in its simplest form")
+            return call
+        require(token in self._names or re.fullmatch("[0-9]+", token), f"the name {token[:20]!r} is declared")
+        return self._names[token] if token in self._names else sp.Integer(int(token))
+
+    def _arguments(self) -> tuple[sp.Expr, ...]:
+        arguments = [self._sum()]
+        while self._take(","):
+            arguments.append(self._sum())
+        require(self._take(")"), "each bracket is closed")
+        return tuple(arguments)
