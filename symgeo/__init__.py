@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from symgeo import builders as builders
     from symgeo import plot as plot
     from symgeo.compiling.lambdify import lambdify as lambdify
+    from symgeo.estimation.batch.fit import fit as fit
+    from symgeo.estimation.batch.result import Fit as Fit
     from symgeo.estimation.online.estimator import OnlineEstimator as OnlineEstimator
     from symgeo.estimation.online.partitions import fit_dask as fit_dask
     from symgeo.geometry.frenet_curvatures import Curvatures as Curvatures
@@ -36,6 +38,7 @@ _SUBMODULES = ("builders", "plot")
 _HOME_OF = {
     "Chart": "singular.charts.chart",
     "Curvatures": "geometry.frenet_curvatures",
+    "Fit": "estimation.batch.result",
     "LearningCoefficient": "singular.coefficient.result",
     "Model": "model",
     "OnlineEstimator": "estimation.online.estimator",
@@ -43,6 +46,7 @@ _HOME_OF = {
     "blow_up": "singular.charts.blow_up",
     "curvatures": "model",
     "estimate_learning_coefficient": "singular.monte_carlo.estimate",
+    "fit": "estimation.batch.fit",
     "fit_dask": "estimation.online.partitions",
     "free_energy": "singular.selection",
     "lambdify": "compiling.lambdify",

@@ -1,196 +1,149 @@
-"""Find the maximum of a batch's likelihood with no starting value.
-
-Nothing is known about what a parameter means. So each takes trial values that the data suggest for a location, a
-scale, a rate or a shape; the combinations are scored on a few observations; and the best of them start a climb.
-"""
+"""Find the highest maximum of a batch's likelihood: climb from many starts on a sample, then on ever more rows."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from symgeo.estimation.batch.ascent import LocalMaximum, climb
-from symgeo.estimation.likelihood.log_likelihood import Batch, Likelihood
-from symgeo.estimation.likelihood.transforms import Axis
+from symgeo.estimation.batch.ascent import LocalMaximum, value_noise
+from symgeo.estimation.batch.edges import ascend, best_kink
+from symgeo.estimation.batch.predictors import predictor_of
+from symgeo.estimation.batch.starts import Starts, sample_of
+from symgeo.estimation.likelihood.log_likelihood import Batch
+from symgeo.estimation.likelihood.terms import Likelihood
 
-_SCORED_OBSERVATIONS = 32
-_EXPLORED_OBSERVATIONS = 1024
-_MOST_COMBINATIONS = 4096
-_POWERS_OF_TEN = [10.0 ** (k / 2) for k in range(-30, 31)]
+_EXPLORED_ROWS, _EXPLORED_PER_PARAMETER = 1024, 40
+_GROWTH = 32  # of the sample, from one stage to the next
+_SAME_HEIGHT = 1e-6
+_CONTENDING = 20.0  # how far below the best a maximum may lie, and yet come first with more data
+_MOST_CONTENDERS = 4
+_MOST_STARTS = 40
+_MOST_RESTARTS = 6
+_SHELF_CURVATURE = 1e-5  # of the information scaled to a unit diagonal
+
+
+def maximise(batch: Batch, initial: Mapping[str, float] | None = None) -> LocalMaximum:
+    """Return the highest maximum found. Among equal ones, that reached from ``initial`` wins."""
+    likelihood, initial, count = batch.likelihood, initial or {}, batch.data.shape[1]
+    size = max(_EXPLORED_ROWS, _EXPLORED_PER_PARAMETER * len(likelihood.params))
+    # Which rows keep a wall in place is not known beforehand if it moves with covariates.
+    whole = count <= 2 * size or (
+        likelihood.covariates and any(wall.has(*likelihood.columns) for wall in likelihood.walls)
+    )
+    with np.errstate(all="ignore"):
+        part = batch if whole else sample_of(batch, size)
+        optima = _explore(Starts(part, batch, initial))
+        first = _highest(part, optima)
+        while part is not batch:
+            contenders, size = _contenders(part, optima), size * _GROWTH
+            part = batch if count <= 2 * size else sample_of(batch, size)
+            optima = _climbs(part, (optimum.point for optimum in contenders))
+        best = _highest(batch, optima)
+        if not whole and best.outcome != "maximum" and not (best.outcome == first.outcome == "edge"):
+            # The rest of the data may hold what the sample lacked, such as a rare outcome or a gross outlier.
+            starts = Starts(batch, batch, initial)
+            others = [
+                *starts.from_initial(),
+                *[starts.neutral()] * bool(likelihood.covariates),
+                *starts.from_wide_trials()[:2],
+            ]
+            best = _highest(
+                batch, [best, *_climbs(batch, others)] if best.cause != "ridge" or first.cause != "ridge" else [best]
+            )
+        return best_kink(batch, best)
 
 
 class Search:
-    """Searches the growing data of one run.
-
-    The wide search sees only a part of the data, which stays the same while they grow by a few percent. Its result is
-    kept, so that reading the estimate after every observation costs one short climb each time.
-    """
+    """The search for the growing data of one run."""
 
     def __init__(self, likelihood: Likelihood, initial: Mapping[str, float]) -> None:
         self.likelihood, self.initial = likelihood, initial
-        self._explored: tuple[bytes, list[LocalMaximum]] = b"", []
 
     def maximum(self, data: np.ndarray) -> LocalMaximum:
-        """Return the highest maximum found. Among equal ones, that reached from ``initial`` wins."""
-        n = data.shape[1]
-        spare_bits = max(n.bit_length() - 6, 0)
-        part = _spread(data[:, : n >> spare_bits << spare_bits], _EXPLORED_OBSERVATIONS)
-        if self._explored[0] != (key := part.tobytes()):
-            self._explored = key, _contenders(self._explore(part))
-        contenders = self._explored[1]
-        if part.shape == data.shape:
-            return contenders[0]
-        whole = Batch(self.likelihood, data)
-        best = _highest([climb(whole, optimum.point) for optimum in contenders])
-        if best.outcome == "maximum" or best.outcome == contenders[0].outcome == "edge":
-            return best
-        # The rest of the data may hold what the part lacked, such as a rare outcome or a gross outlier.
-        starts = self._starts(data, thorough=True)
-        return _highest([best, *(climb(whole, start) for start in starts[:2])])
-
-    def _explore(self, data: np.ndarray) -> list[LocalMaximum]:
-        batch = Batch(self.likelihood, data)
-        optima: list[LocalMaximum] = []
-        for start in self._starts(data):
-            if not any(_same_hill(batch, start, optimum) for optimum in optima):
-                optima.append(climb(batch, start))
-        if not any(optimum.outcome == "maximum" for optimum in optima):
-            optima += [climb(batch, start) for start in self._starts(data, thorough=True)]
-        return optima or [climb(batch, _any_point(self.likelihood))]
-
-    def _starts(self, data: np.ndarray, *, thorough: bool = False) -> list[np.ndarray]:
-        likelihood, axes = self.likelihood, self.likelihood.coordinates.axes
-        ordered = np.sort(data)
-        statistics = [_Statistics(column) for column in ordered]
-        scored = _spread(ordered if len(data) == 1 else data, _SCORED_OBSERVATIONS)
-        usual = [_usual_values(axis, statistics) for axis in axes]
-        if thorough:
-            extremes = np.concatenate([data.argmin(axis=1), data.argmax(axis=1)])
-            scored = np.hstack([scored, data[:, extremes]])
-            wide = [_unusual_values(axis, statistics) for axis in axes]
-            starts = _best_combinations(likelihood, scored, usual, 1) + _best_combinations(likelihood, scored, wide, 2)
-            return [_swept(likelihood, scored, start, wide) for start in starts]
-        starts = _best_combinations(likelihood, scored, usual, 3 if len(axes) < 3 else 2 * len(axes))
-        if not self.initial:
-            return starts
-        names, initial = likelihood.names, self.initial
-        pinned = [[initial[name]] if name in initial else values for name, values in zip(names, usual, strict=True)]
-        return _best_combinations(likelihood, scored, pinned, 1) + starts
+        return maximise(Batch(self.likelihood, data), self.initial)
 
 
-def _spread(data: np.ndarray, size: int) -> np.ndarray:
-    n = data.shape[1]
-    return data if n <= size else data.take((2 * np.arange(size) + 1) * n // (2 * size), axis=1)
+def _explore(starts: Starts) -> list[LocalMaximum]:
+    batch, dimension = starts.batch, len(starts.axes)
+    fitted, led = starts.from_least_squares(), starts.from_initial()
+    predictor = predictor_of(batch.likelihood) if fitted else None
+    is_location = predictor is not None and predictor.is_location
+    # Least squares has already weighed ``initial``, and follows it further than Newton's method can.
+    optima = _climbs(batch, fitted + led if is_location else led + fitted)
+    if not (is_location and optima[0].value > -math.inf and optima[0].cause != "spike"):
+        for start in starts.from_trials(3 if dimension < 3 else min(5 * dimension, _MOST_STARTS)):
+            optima.append(ascend(batch, start, known=optima))
+            if _agree(optima[len(led) :], 2 + dimension // 3 if batch.likelihood.covariates else 1 + dimension):
+                break
+    if not any(optimum.outcome == "maximum" or optimum.cause == "ridge" for optimum in optima):
+        optima += _climbs(batch, starts.from_wide_trials())
+    optima = optima or _climbs(batch, [starts.neutral()])
+    optima += _climbs(batch, _past_inflection(batch, _highest(batch, optima)))
+    for _ in range(_MOST_RESTARTS):
+        # A climb that ran out of steps may be on its way to the highest maximum of all.
+        index = max(range(len(optima)), key=lambda i: -math.inf if optima[i].cause == "spike" else optima[i].value)
+        before = optima[index]
+        if before.outcome != "lost" or before.cause is not None or before.value == -math.inf:
+            break
+        after = ascend(batch, before.point)
+        optima[index] = after._replace(heading=after.heading or before.heading * (after.outcome != "maximum"))
+        if after.value < before.value + _SAME_HEIGHT:
+            break
+    return optima
 
 
-def _same_hill(batch: Batch, start: np.ndarray, optimum: LocalMaximum) -> bool:
-    """Tell whether the line from a start to a known maximum crosses no valley, which says enough in a plane."""
-    if optimum.outcome != "maximum" or len(start) > 2:
-        return False
-    line = start + np.arange(17)[:, None] / 16 * (optimum.point - start)
-    rises = np.diff(batch.likelihood.values_at(_spread(batch.data, 4 * _SCORED_OBSERVATIONS), line)) > 0
-    return not (rises[1:] > rises[:-1]).any()
+def _past_inflection(batch: Batch, optimum: LocalMaximum) -> list[np.ndarray]:
+    """Where the information is singular, a climb may have come to rest on a shelf. Return starts on either side."""
+    information, coordinates = optimum.jet.information, batch.likelihood.coordinates
+    if optimum.outcome == "edge" or optimum.cause == "spike" or not optimum.jet.finite:
+        return []
+    scales = np.sqrt(np.where(information.diagonal() > 0, information.diagonal(), batch.n) / batch.n)
+    curvatures, directions = np.linalg.eigh(information / scales / scales[:, None] / batch.n)
+    step = directions[:, 0] / scales
+    return [coordinates.shift(optimum.point, side * step) for side in (1, -1) if curvatures[0] < _SHELF_CURVATURE]
 
 
-def _highest(optima: Sequence[LocalMaximum]) -> LocalMaximum:
-    """A spike of unbounded height, as in a mixture, loses to any real maximum."""
-    best, *others = [optimum for optimum in optima if optimum.outcome != "lost"] or optima
+def _climbs(batch: Batch, starts: Iterable[np.ndarray]) -> list[LocalMaximum]:
+    optima: list[LocalMaximum] = []
+    for start in starts:
+        optima.append(ascend(batch, start, known=optima))
+    return optima
+
+
+def _agree(optima: Sequence[LocalMaximum], needed: int) -> bool:
+    """Tell whether enough climbs have been made, all of which reached one height."""
+    heights = [optimum.value for optimum in optima if optimum.value > -math.inf]
+    return len(heights) >= needed and max(heights) - min(heights) < 100 * _SAME_HEIGHT
+
+
+def _highest(batch: Batch, optima: Sequence[LocalMaximum]) -> LocalMaximum:
+    """The earliest of equal heights wins. A spike of unbounded height, as in a mixture, loses to any real maximum."""
+    settled = [optimum for optimum in optima if optimum.outcome != "lost" or optimum.cause == "ridge"]
+    unsettled = [optimum for optimum in optima if optimum.cause is None and optimum.value > -math.inf]
+    spikes = [optimum for optimum in optima if optimum.cause == "spike"]
+    # Beside a spike, a climb that did not settle was most likely on its way up another.
+    best, *others = (settled or spikes) if spikes else (settled + unsettled or list(optima))
     for optimum in others:
-        # Further along the same asymptote is no better.
-        margin = 0.1 + 1e-4 * optimum.jet.n if optimum.outcome == best.outcome == "edge" else 1e-3
-        if optimum.value > best.value + margin:
+        if optimum is best or optimum.value <= best.value - _SAME_HEIGHT:
+            continue
+        margin = _SAME_HEIGHT + value_noise(batch, best.point, best.jet)
+        if optimum.outcome != "maximum":
+            margin += 100 * _SAME_HEIGHT + 1e-6 * batch.n  # further along the same asymptote is no better
+        if optimum.value > best.value + margin or best.value == -math.inf:
             best = optimum
+    if spikes and best.outcome != "maximum" and best.cause != "spike" and batch.likelihood.margins:
+        # A poor limit of the model is no interior maximum, and must not pass for the fit of a threshold.
+        return best if best.value >= min(spike.value for spike in spikes) else spikes[0]
     return best
 
 
-def _contenders(optima: Sequence[LocalMaximum]) -> list[LocalMaximum]:
+def _contenders(batch: Batch, optima: Sequence[LocalMaximum]) -> list[LocalMaximum]:
     """Return the distinct maxima that more data could put first."""
-    chosen = [_highest(optima)]
-    for optimum in optima:
-        close = optimum.outcome != "lost" and optimum.value > chosen[0].value - 20
+    chosen = [_highest(batch, optima)]
+    for optimum in sorted(optima, key=lambda optimum: -optimum.value):
+        close = (optimum.outcome != "lost" or optimum.cause == "ridge") and optimum.value > chosen[
+            0
+        ].value - _CONTENDING
         if close and all(abs(optimum.value - other.value) > 1e-2 for other in chosen):
             chosen.append(optimum)
-    return chosen
-
-
-class _Statistics:
-    """Robust sizes of one sorted column."""
-
-    def __init__(self, column: np.ndarray) -> None:
-        self.quantiles = _spread(column[None], 7)[0].tolist()
-        middle = len(self.quantiles) // 2
-        quartile = len(column) // 4
-        spread = float(column[-1 - quartile] - column[quartile]) / 2 or float(column[-1] - column[0]) / 2
-        self.size = abs(self.quantiles[middle]) or spread or 1.0
-        self.spread = spread or self.size
-
-    @property
-    def magnitudes(self) -> list[float]:
-        size, spread, ratio = self.size, self.spread, self.size / self.spread
-        return [spread, 1 / spread, spread * spread, 1 / spread / spread, size, 1 / size, ratio, ratio * ratio]
-
-
-def _usual_values(axis: Axis, statistics: Sequence[_Statistics]) -> list[float]:
-    locations = [value for column in statistics for value in column.quantiles]
-    if not axis.bounded:
-        return _inside(axis, [*locations, 0.0, 1.0, -1.0])
-    if math.isfinite(axis.hi - axis.lo):
-        steps = [0.0, 1.0, -1.0, 3.0, -3.0]
-        return _inside(axis, [axis.shift(axis.origin, step) for step in steps] + locations)
-    distances = [1.0, 5.0] + [value for column in statistics for value in column.magnitudes]
-    return _inside(axis, _from_edges(axis, distances) + locations[1::2])
-
-
-def _unusual_values(axis: Axis, statistics: Sequence[_Statistics]) -> list[float]:
-    magnitudes = [value for column in statistics for value in column.magnitudes if 0 < value < math.inf]
-    sizes = [*magnitudes, *(abs(math.log(value)) for value in magnitudes), *_POWERS_OF_TEN]
-    signed = [sign * size for size in sizes for sign in (1, -1)]
-    return _inside(axis, _usual_values(axis, statistics) + signed + _from_edges(axis, sizes))
-
-
-def _from_edges(axis: Axis, distances: Sequence[float]) -> list[float]:
-    return [axis.lo + distance for distance in distances] + [axis.hi - distance for distance in distances]
-
-
-def _inside(axis: Axis, values: Sequence[float]) -> list[float]:
-    return list(dict.fromkeys(value for value in values if axis.lo < value < axis.hi)) or [axis.origin]
-
-
-def _best_combinations(
-    likelihood: Likelihood, scored: np.ndarray, trials: Sequence[Sequence[float]], wanted: int
-) -> list[np.ndarray]:
-    shape = [len(values) for values in trials]
-    if math.prod(shape) <= _MOST_COMBINATIONS:
-        choices = np.indices(shape).reshape(len(shape), -1)
-    else:
-        choices = np.random.default_rng(0).integers(0, shape, (_MOST_COMBINATIONS, len(shape))).T
-    points = np.array([np.take(values, chosen) for values, chosen in zip(trials, choices, strict=True)]).T
-    return _best_points(likelihood, scored, points, wanted)
-
-
-def _best_points(likelihood: Likelihood, scored: np.ndarray, points: np.ndarray, wanted: int) -> list[np.ndarray]:
-    values = likelihood.values_at(scored, points)
-    best: list[np.ndarray] = []
-    for position in np.argsort(-values, kind="stable"):
-        if len(best) == wanted or values[position] == -math.inf:
-            break
-        if likelihood.allows(points[position]):
-            best.append(points[position].copy())
-    return best
-
-
-def _swept(
-    likelihood: Likelihood, scored: np.ndarray, point: np.ndarray, trials: Sequence[Sequence[float]]
-) -> np.ndarray:
-    """Improve a point one parameter at a time."""
-    for _ in range(2):
-        for index, values in enumerate(trials):
-            points = np.tile(point, (len(values) + 1, 1))
-            points[1:, index] = values
-            point = (_best_points(likelihood, scored, points, 1) or [point])[0]
-    return point
-
-
-def _any_point(likelihood: Likelihood) -> np.ndarray:
-    sample = likelihood.family.domain.samples(1)[0]
-    return np.array([float(sample[symbol]) for symbol in likelihood.family.params])
+    return chosen[:_MOST_CONTENDERS]

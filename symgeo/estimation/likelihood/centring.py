@@ -5,26 +5,29 @@ With ``exp(a + b x)`` in the density and data near 1e6, a and b lie along a ridg
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 import sympy as sp
 
 from symgeo.compiling.scalar import scalar_function
 from symgeo.estimation.likelihood.results import Estimate
+from symgeo.estimation.likelihood.transforms import ends_of, slope
 from symgeo.families.family import Family
 from symgeo.integration.support import Support
-from symgeo.simplify.calculus import differentiate
+from symgeo.simplify.calculus import KINKS, differentiate
 
 
 class Centring:
     """The parameter ``symbol`` is replaced by ``factor * symbol``."""
 
-    def __init__(self, family: Family, symbol: sp.Symbol, factor: sp.Expr, slopes: Sequence[sp.Expr]) -> None:
+    def __init__(self, family: Family, symbol: sp.Symbol, factor: sp.Expr) -> None:
         self.symbol, self._family = symbol, family
         self._factor = scalar_function(family.params, [factor])
         original = symbol / factor
-        gradient = [slope * differentiate(original, other) for other, slope in zip(family.params, slopes, strict=True)]
+        gradient = [
+            slope(other, *ends_of(family.domain[other])) * differentiate(original, other) for other in family.params
+        ]
         self._original = scalar_function(family.params, [original, *gradient])
 
     def applied(self, log_density: sp.Expr) -> sp.Expr:
@@ -50,9 +53,10 @@ class Centring:
         return reading._replace(point=point, covariance=covariance, sandwich=sandwich)
 
 
-def find_centring(family: Family, log_density: sp.Expr, slopes: Sequence[sp.Expr]) -> Centring | None:
+def find_centring(family: Family, log_density: sp.Expr) -> Centring | None:
     """Look for a free parameter p and a factor f, free of p and x, with dl/dp = -f dl/dx."""
-    if len(family.params) < 2 or family.supports != (Support(-sp.oo, sp.oo),) or log_density.has(sp.Piecewise):
+    plain = family.supports == (Support(-sp.oo, sp.oo),) and not (family.covariates or family.margins)
+    if not plain or len(family.params) < 2 or log_density.has(*KINKS):
         return None
     (x,) = family.variables
     tied = sp.Tuple(*family.domain.positive, *(end for _, span in family.domain.ranges for end in span[:2]))
@@ -63,7 +67,7 @@ def find_centring(family: Family, log_density: sp.Expr, slopes: Sequence[sp.Expr
         if _seems_a_varying_factor(family, symbol, ratio):
             factor = sp.cancel(ratio)
             if not factor.has(x, symbol) and family.domain.sign(factor) in (1, -1):
-                return Centring(family, symbol, factor, slopes)
+                return Centring(family, symbol, factor)
     return None
 
 

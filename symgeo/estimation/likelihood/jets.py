@@ -1,4 +1,4 @@
-"""A log-likelihood to third order about a point: sums of its derivatives, which add across blocks of data."""
+"""A log-likelihood to second or third order about a point: sums of its derivatives, which add across blocks of data."""
 
 import math
 from functools import cache
@@ -6,24 +6,28 @@ from itertools import combinations_with_replacement, permutations
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg.lapack import dpotrf, dtrtri
 
 # The fourth derivative of one observation is taken as this many times its squared information, as for a Cauchy
 # location. It stands in where symmetry makes the third derivative vanish.
 _TYPICAL_FOURTH = 3.0
 _MOST_SAMPLES_LOST = 0.5
 _MOST_BEND = 0.25
+_LEAST_PIVOT = 1e-14  # as a share of its diagonal entry
 
 
 class Layout:
     """Where each distinct entry of the symmetric tensors sits in a flat vector of sums."""
 
-    def __init__(self, dimension: int) -> None:
+    def __init__(self, dimension: int, order: int = 3) -> None:
         self.dimension = dimension
-        singles, self.pairs, triples = (list(combinations_with_replacement(range(dimension), k)) for k in (1, 2, 3))
+        singles, self.pairs, triples = (
+            list(combinations_with_replacement(range(dimension), k)) if k <= order else [] for k in (1, 2, 3)
+        )
         self.derivatives = singles + self.pairs + triples
         self.size = len(self.derivatives) + len(self.pairs)
         self.hessian = self._positions(self.pairs, dimension)
-        self.third = self._positions(triples, dimension + len(self.pairs))
+        self.third = self._positions(triples, dimension + len(self.pairs)) if triples else None
         self.scatter = self._positions(self.pairs, len(self.derivatives))
 
     def _positions(self, indices: list[tuple[int, ...]], first: int) -> np.ndarray:
@@ -38,7 +42,7 @@ layout_of = cache(Layout)
 
 
 class Jet(NamedTuple):
-    """Sums over ``n`` observations of the first three derivatives, and of the score's outer product."""
+    """Sums over ``n`` observations of the derivatives, and of the score's outer product."""
 
     n: int
     sums: np.ndarray
@@ -76,30 +80,22 @@ class Jet(NamedTuple):
         return Jet(self.n, sums, self.layout)
 
 
+def jet_of(n: int, gradient: np.ndarray, information: np.ndarray, scatter: np.ndarray) -> Jet:
+    upper = np.triu_indices(len(gradient))
+    return Jet(n, np.concatenate([gradient, -information[upper], scatter[upper]]), layout_of(len(gradient), 2))
+
+
 def empty_jet(layout: Layout) -> Jet:
     return Jet(0, np.zeros(layout.size), layout)
 
 
 def inverse_root(matrix: np.ndarray) -> np.ndarray | None:
-    """Return W with ``W.T @ W`` the inverse of a positive definite matrix, or None for any other matrix.
-
-    On matrices this small, plain Python is several times quicker than two calls of LAPACK.
-    """
-    entries = matrix.tolist()
-    size = len(entries)
-    root = [[float(i == j) for j in range(size)] for i in range(size)]
-    diagonal = [entries[i][i] for i in range(size)]
-    for i, (row, root_row) in enumerate(zip(entries, root, strict=True)):
-        pivot = row[i]
-        if not 1e-14 * abs(diagonal[i]) < pivot < math.inf:
-            return None
-        for below in range(i + 1, size):
-            factor = entries[below][i] / pivot
-            entries[below] = [a - factor * b for a, b in zip(entries[below], row, strict=True)]
-            root[below] = [a - factor * b for a, b in zip(root[below], root_row, strict=True)]
-        scale = pivot**-0.5
-        root[i] = [scale * a for a in root_row]
-    return np.array(root)
+    """Return W with ``W.T @ W`` the inverse of a positive definite matrix, or None for any other matrix."""
+    factor, failed = dpotrf(matrix, lower=True)
+    pivots = zip(factor.diagonal().tolist(), matrix.diagonal().tolist(), strict=True)
+    if failed or not all(_LEAST_PIVOT * entry < root * root < math.inf for root, entry in pivots):
+        return None
+    return dtrtri(factor, lower=True)[0]
 
 
 def covariance_of(jet: Jet) -> np.ndarray | None:

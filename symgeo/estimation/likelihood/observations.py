@@ -3,7 +3,7 @@
 import math
 import numbers
 import reprlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from decimal import Decimal
 from functools import lru_cache
 from itertools import islice
@@ -12,44 +12,56 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from symgeo.compiling.lambdify import lambdify
 from symgeo.errors import SymgeoError
-from symgeo.estimation.likelihood.log_likelihood import Likelihood
+from symgeo.estimation.likelihood.column_names import named_columns
+from symgeo.estimation.likelihood.log_likelihood import ModelLikelihood
+from symgeo.estimation.likelihood.terms import inequalities
+from symgeo.families.family import Family
 from symgeo.integration.support import Support
 
 _ITEMS_AT_ONCE = 1 << 16
-_ROWS_AT_ONCE = 1 << 22
+_NUMBERS_AT_ONCE = 1 << 24
 
 
 class InvalidObservation(SymgeoError):
     """An observation that the model cannot have produced. ``position`` counts from 0 within the call."""
+
+    consequence = "Nothing was taken in."
 
     def __init__(self, position: int, value: Any, reason: str) -> None:
         super().__init__(position, value, reason)
         self.position, self.value, self.reason = position, value, reason
 
     def __str__(self) -> str:
-        return (
-            f"The observation at position {self.position}, {self.value}, {self.reason}. Nothing from this call was "
-            'taken in. Correct the data, or create the estimator with on_invalid="skip" to skip and count such values.'
+        advice = (
+            "If it is a mistake, correct it. If not, the model must allow it: to leave it out would bias the fit."
+            if "outside" in self.reason
+            else 'Correct it or leave it out, as an OnlineEstimator does with on_invalid="skip".'
         )
+        return f"The observation at position {self.position}, {self.value}, {self.reason}. {self.consequence} {advice}"
 
 
-def chunks_of(source: Any, names: tuple[str, ...]) -> Iterator[np.ndarray]:
-    """Yield arrays of shape (variables, observations), of bounded size. They may share the source's memory."""
+def chunks_of(source: Any, names: tuple[str, ...], family: Family | None = None) -> Iterator[np.ndarray]:
+    """Yield arrays of shape (columns, rows), of bounded size. They may share the source's memory.
+
+    The ``family`` tells which of the names are covariates, and which are entries of arrays.
+    """
     if hasattr(source, "__dask_graph__"):
-        raise SymgeoError("update_many would load this Dask collection whole. Use symgeo.fit_dask, which streams it.")
-    if hasattr(source, "columns") and set(names) <= set(map(str, source.columns)):
-        source = source[list(names)]
-    if hasattr(source, "__array__") and np.ndim(source) > 0:
+        raise SymgeoError("This would load the Dask collection whole. Use symgeo.fit_dask, which streams it.")
+    rows = _NUMBERS_AT_ONCE // len(names)
+    if (columns := named_columns(source, names, family)) is not None:
+        for first in range(0, len(columns[0]), rows):
+            parts = zip(columns, names, strict=True)
+            yield np.vstack([columns_of(column[first : first + rows], (name,), first) for column, name in parts])
+    elif hasattr(source, "__array__") and np.ndim(source) > 0:
         array = source if isinstance(source, np.ndarray) else np.asarray(source)
-        for first in range(0, len(array), _ROWS_AT_ONCE):
-            yield columns_of(array[first : first + _ROWS_AT_ONCE], names, first)
-        return
-    items, first = _items_of(source), 0
-    while batch := list(islice(items, _ITEMS_AT_ONCE)):
-        yield columns_of(batch, names, first)
-        first += len(batch)
+        for first in range(0, len(array), rows):
+            yield columns_of(array[first : first + rows], names, first)
+    else:
+        items, first = _items_of(source), 0
+        while batch := list(islice(items, _ITEMS_AT_ONCE)):
+            yield columns_of(batch, names, first)
+            first += len(batch)
 
 
 def _items_of(source: Any) -> Iterator[Any]:
@@ -59,8 +71,8 @@ def _items_of(source: Any) -> Iterator[Any]:
     except TypeError:
         pass
     raise SymgeoError(
-        f"update_many takes an array, a list, a generator or a column of observations, and got {reprlib.repr(source)}. "
-        "For one observation, call update."
+        "The data must be an array, a list, a generator, a frame or a dictionary of columns, "
+        f"not {reprlib.repr(source)}. For one observation, call update."
     )
 
 
@@ -89,7 +101,7 @@ def _row_of(row: Any, names: tuple[str, ...], position: int) -> list[float]:
         wanted = "one real number" if len(names) == 1 else f"a row of {len(names)} real numbers, for {', '.join(names)}"
         raise SymgeoError(
             f"The observation at position {position} is {reprlib.repr(row)}, but each must be {wanted}. "
-            "Convert text to numbers first, and give each array of observations its own call of update_many."
+            "Convert text to numbers first, and join arrays of observations into one."
         )
     return [value for value in values if value is not None]
 
@@ -108,17 +120,16 @@ def _number_of(item: Any) -> float | None:
 
 
 class Admission:
-    """Decides which observations the model can have produced."""
+    """Decides which observations the model can have produced, for some value of its parameters."""
 
-    def __init__(self, likelihood: Likelihood) -> None:
-        self._family = family = likelihood.family
-        self.names = tuple(symbol.name for symbol in family.variables)
-        self._ends = [_included_ends(likelihood, index) for index in range(len(self.names))]
-        condition = _further_condition(likelihood)
-        self._further: Callable[..., np.ndarray] | None = None
-        if condition is not sp.true:
-            self._further = lambdify(family.variables, sp.Piecewise((1, condition), (0, True)), backend="numpy")
-        support = family.supports[0]
+    def __init__(self, likelihood: ModelLikelihood) -> None:
+        family, self.names = likelihood.family, likelihood.column_names
+        ranges = [family.domain[symbol] for symbol in family.covariates]
+        self._supports = [_with_all_angles(family, x) for x in family.variables] + [Support(*span) for span in ranges]
+        self._ends = [_included_ends(likelihood, index, support) for index, support in enumerate(self._supports)]
+        self._family, condition = family, _further_condition(likelihood)
+        self._further = None if condition is sp.true else likelihood.kernel([sp.Piecewise((1, condition), (0, True))])
+        support = self._supports[0]
         plain = len(self.names) == 1 and self._further is None and support.points is None
         self.any_finite_number = plain and support == Support(-sp.oo, sp.oo)
         # A lone number is valid if it lies strictly between the first two, and is whole where the third says so.
@@ -129,11 +140,11 @@ class Admission:
         """Return a flag for each observation."""
         flags = [self._within(data[index], index) for index in range(len(data))]
         if self._further is not None:
-            flags.append(self._further(*data) > 0)
+            flags.append(self._further.terms(list(data), [0.0] * len(self._family.params))[:, 0] > 0)
         return flags[0] if len(flags) == 1 else np.logical_and.reduce(flags)
 
     def _within(self, column: np.ndarray, index: int) -> np.ndarray:
-        support, (lo, hi) = self._family.supports[index], self._ends[index]
+        support, (lo, hi) = self._supports[index], self._ends[index]
         if support.points is not None:
             return np.isin(column, [float(point) for point in support.points])
         within = np.isfinite(column)
@@ -155,13 +166,26 @@ class Admission:
             return f"{verb} NaN or missing"
         if np.isinf(row).any():
             return f"{verb} infinite"
-        for index, (name, support) in enumerate(zip(self.names, self._family.supports, strict=True)):
-            if not self._within(row[index : index + 1], index)[0]:
-                return f"is outside the support of {name}, which is {_described(support, self._ends[index])}"
-        return "is outside the support: the density is zero there"
+        declared = self._family.supports
+        for index, (name, support) in enumerate(zip(self.names, self._supports, strict=True)):
+            if self._within(row[index : index + 1], index)[0]:
+                continue
+            if index < len(declared) and support != declared[index]:
+                return (
+                    f"is more than a period from the support of {name}, which is {declared[index]}: is it in degrees?"
+                )
+            kind = "support" if index < len(declared) else "domain"
+            return f"is outside the {kind} of {name}, which is {_described(support, self._ends[index])}"
+        return "is outside the support: the density is zero or undefined there"
 
 
 admission_of = lru_cache(maxsize=32)(Admission)
+
+
+def _with_all_angles(family: Family, x: sp.Symbol) -> Support:
+    """Angles come from 0 to 2 pi as often as from -pi to pi. Those far beyond are in another unit."""
+    support, period = family.space[x], family.period(x)
+    return support if period is None else support._replace(lo=support.lo - period, hi=support.hi + period)
 
 
 def _described(support: Support, ends: tuple[float, float]) -> str:
@@ -171,32 +195,44 @@ def _described(support: Support, ends: tuple[float, float]) -> str:
     return f"{'[' if left else '('}{support.lo}, {support.hi}{']' if right else ')'}"
 
 
-def _included_ends(likelihood: Likelihood, index: int) -> tuple[float, float]:
-    """Return the least and greatest valid floats. An end counts if the derivatives are finite there."""
-    family = likelihood.family
-    support, sample = family.supports[index], family.region.samples(1)[0]
-    point = np.array([float(sample[symbol]) for symbol in family.params])
-    row = np.array([[float(sample[symbol])] for symbol in family.variables])
+def _included_ends(likelihood: ModelLikelihood, index: int, support: Support) -> tuple[float, float]:
+    """Return the least and greatest valid floats. An end counts if the term and its score are finite there."""
     ends = []
     for end, outward in zip(support.ends, (-math.inf, math.inf), strict=True):
-        row[index] = value = float(end) if end.is_number else outward
-        included = math.isfinite(value) and (support.discrete or np.isfinite(likelihood.terms(row, point)).all())
+        value = float(end) if end.is_number else outward
+        is_covariate = index >= len(likelihood.family.variables)
+        included = math.isfinite(value) and (
+            support.discrete or is_covariate or _is_finite_at(likelihood, index, value)
+        )
         ends.append(value if included else math.nextafter(value, -outward))
     return ends[0], ends[1]
 
 
-def _further_condition(likelihood: Likelihood) -> sp.Basic:
-    """Return what ends that depend on other variables require, and that no piece of zero density applies."""
-    family, conditions = likelihood.family, []
-    for symbol, support in zip(family.variables, family.supports, strict=True):
+def _is_finite_at(likelihood: ModelLikelihood, index: int, value: float) -> bool:
+    sample = likelihood.family.region.samples(1)[0]
+    point = np.array([float(sample[symbol]) for symbol in likelihood.params])
+    row = np.array([[float(sample[symbol])] for symbol in likelihood.columns])
+    row[index] = value
+    if not np.isfinite(likelihood.constant_kernel.terms(list(row), list(point))).all():
+        return False
+    if likelihood.order == 1:
+        return bool(np.isfinite(likelihood.log_densities(row, point)).all())
+    return bool(np.isfinite(likelihood.terms(row, point)).all())
+
+
+def _further_condition(likelihood: ModelLikelihood) -> sp.Basic:
+    """Return what the rows must meet beside their ranges, as far as that does not depend on the parameters."""
+    family = likelihood.family
+    conditions = [sp.Ge(gap, 0, evaluate=False) for gap in inequalities(likelihood.domain)]
+    for symbol, support in family.space.items():
         relation = sp.Ge if support.discrete else sp.Gt
         gaps = ((support.lo, symbol - support.lo), (support.hi, support.hi - symbol))
         conditions += [relation(gap, 0, evaluate=False) for end, gap in gaps if not end.is_number]
-    folded = sp.piecewise_fold(family.density)
-    if isinstance(folded, sp.Piecewise) and not any(condition.has(*family.params) for _, condition in folded.args):
+    folded = sp.piecewise_fold(family.density) if family.density.has(sp.Piecewise) else None
+    if isinstance(folded, sp.Piecewise):
         earlier = sp.false
         for value, condition in folded.args:
             if value == 0:
-                conditions.append(earlier | ~condition)
+                conditions += sp.And.make_args(earlier | ~condition)
             earlier |= condition
-    return sp.And(*conditions)
+    return sp.And(*(condition for condition in conditions if not condition.has(*family.params)))

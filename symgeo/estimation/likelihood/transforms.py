@@ -10,6 +10,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import sympy as sp
+
+from symgeo.simplify.domain import Range
 
 _LONGEST_STEP = 700.0  # exp overflows beyond this
 
@@ -56,6 +59,11 @@ class Axis:
         if self.hi < math.inf:
             step -= _log_ratio(self.hi - end, self.hi - start)
         return step
+
+
+def ends_of(span: Range) -> tuple[sp.Expr, sp.Expr]:
+    """Return the ends of a parameter's axis. One that depends on other symbols is left to the constraints."""
+    return span.lo if span.lo.is_number else -sp.oo, span.hi if span.hi.is_number else sp.oo
 
 
 def slope(value: Any, lo: Any, hi: Any) -> Any:

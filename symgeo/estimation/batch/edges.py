@@ -1,0 +1,160 @@
+"""Climb to a maximum that lies against a wall or on a kink, where the score need not vanish.
+
+A wall gets a logarithmic barrier and a kink is rounded off. Both are then sharpened in stages, each of which starts
+from the maximum of the one before: the path-following of interior-point methods.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import lru_cache
+
+import numpy as np
+import sympy as sp
+
+from symgeo.estimation.batch.ascent import LocalMaximum, Objective, climb
+from symgeo.estimation.batch.surfaces import UNBOUNDED_EXPONENT, Contact, contacts, kinks_of, walls_of
+from symgeo.estimation.likelihood.kinks import rounded
+from symgeo.estimation.likelihood.log_likelihood import Batch
+from symgeo.estimation.likelihood.terms import Likelihood
+
+SOFTNESS = (1e-1, 3e-3, 1e-4, 3e-6, 1e-7)  # the weight of a barrier, and the width of a kink as a share of its spread
+_JAMMED = 1e-3  # the gap to a wall, as a share of a usual one, at which a plain climb is taken to have run into it
+_BARRIER_REACH = 0.1  # likewise, the gap beyond which a barrier fades, so that it pushes nothing off to infinity
+_KINKS_SCANNED, _ROWS_SCANNED, _ROWS_CLIMBED, _MOST_SCANS = 4, 64, 4, 12
+_MOST_ROWS_TO_SCAN = 50_000  # beyond, neighbouring kinks differ by a negligible part of a standard error
+_GAIN = 1e-7
+
+View = Callable[[Batch], Objective]
+
+
+def _itself(batch: Batch) -> Objective:
+    return batch
+
+
+def ascend(
+    batch: Batch,
+    start: np.ndarray,
+    *,
+    known: Sequence[LocalMaximum] = (),
+    view: View = _itself,
+    stages: Sequence[float] = SOFTNESS,
+) -> LocalMaximum:
+    """Return the nearest maximum of ``view(batch)``. It stays a hair's breadth off walls and kinks: see `snapped`."""
+    likelihood, objective = batch.likelihood, view(batch)
+    optimum = climb(objective, start, known=known)
+    if optimum.outcome == "maximum" or optimum.value == -math.inf or not batch.observed.data.size:
+        return optimum
+    jammed = any(wall.nearest(batch, optimum.point).relative_gap < _JAMMED for wall in walls_of(likelihood))
+    if not (jammed or likelihood.kinks):
+        return optimum
+    point, verdict = start, None
+    for softness in stages:
+        stage = climb(view(relaxed(batch, point, softness)), point)
+        if stage.value == -math.inf:
+            break
+        point = stage.point
+        # The last stages are too stiff to judge by, and only sharpen what an earlier one found.
+        if verdict is None or verdict.outcome == "lost" or stage.outcome == "edge" or stage.cause == "spike":
+            verdict = stage
+        if verdict.cause == "spike" or any(map(_is_unbounded, contacts(batch, point, walls_of(likelihood)))):
+            verdict = verdict._replace(outcome="lost", cause="spike")
+            break
+    if verdict is None:
+        return optimum
+    return verdict._replace(point=point, value=objective.value(point), jet=objective.jet(point))
+
+
+def _is_unbounded(contact: Contact) -> bool:
+    return contact.surface.is_margin and contact.exponent() < UNBOUNDED_EXPONENT
+
+
+def relaxed(batch: Batch, point: np.ndarray, softness: float, *, barriers: bool = True) -> Batch:
+    """Return the batch with barriers and rounded kinks, of widths that suit the neighbourhood of ``point``."""
+    settings = [softness * kink.nearest(batch, point).usual_gap for kink in kinks_of(batch.likelihood)]
+    for wall in walls_of(batch.likelihood):
+        # A constraint on the parameters alone is the same in every row, and should count about once.
+        weight = softness if wall.moves_with_rows else softness / batch.observed.total
+        settings += [weight * barriers, _BARRIER_REACH * wall.nearest(batch, point).usual_gap]
+    return replace(batch, likelihood=_relaxed_likelihood(batch.likelihood), settings=tuple(settings))
+
+
+@lru_cache(maxsize=32)
+def _relaxed_likelihood(likelihood: Likelihood) -> Likelihood:
+    widths = {kink: sp.Dummy("width", positive=True) for kink in likelihood.kinks}
+    terms, settings = [rounded(likelihood.term, widths, likelihood.columns)], list(widths.values())
+    for wall in likelihood.walls:
+        weight, reach = sp.Dummy("weight", positive=True), sp.Dummy("reach", positive=True)
+        terms += [weight * sp.log(wall, evaluate=False), -weight * sp.log(wall + reach, evaluate=False)]
+        settings += [weight, reach]
+    return Likelihood(
+        sp.Add(*terms),
+        likelihood.columns,
+        likelihood.params,
+        likelihood.domain,
+        covariates=likelihood.covariates,
+        margins=likelihood.margins,
+        settings=settings,
+        order=min(likelihood.order, 2),
+    )
+
+
+def best_kink(batch: Batch, optimum: LocalMaximum) -> LocalMaximum:
+    """Every observation near a kink may hold a local maximum of its own. Move among them while that gains."""
+    kinks = kinks_of(batch.likelihood)
+    if not 0 < len(kinks) <= _KINKS_SCANNED or not 0 < batch.observed.data.shape[1] <= _MOST_ROWS_TO_SCAN:
+        return optimum
+    for _ in range(_MOST_SCANS if optimum.cause != "spike" and optimum.value > -math.inf else 0):
+        starts = sorted(_onto_neighbours(batch, optimum.point), key=batch.value, reverse=True)[:_ROWS_CLIMBED]
+        found = [ascend(batch, start, known=[optimum], stages=SOFTNESS[2:]) for start in starts]
+        best = max((other for other in found if other.cause != "spike"), key=lambda other: other.value, default=optimum)
+        if not best.value > optimum.value + _GAIN * (1 + len(optimum.point)):
+            break
+        optimum = optimum._replace(point=best.point, value=best.value, jet=best.jet)
+    return optimum
+
+
+def _onto_neighbours(batch: Batch, point: np.ndarray) -> list[np.ndarray]:
+    """Return the points that put a kink just beside each of the nearest rows, at the least cost in likelihood."""
+    likelihood, data = batch.likelihood, batch.observed.data
+    # Scores are taken at the rounded kink, since a jump has none. Their scatter stands in for the information.
+    scatter = relaxed(batch, point, SOFTNESS[0]).jet(point).scatter
+    if not np.isfinite(scatter).all():
+        return []
+    scales = np.sqrt(np.where(scatter.diagonal() > 0, scatter.diagonal(), 1.0))
+    covariance = np.linalg.pinv(scatter / scales / scales[:, None], hermitian=True) / scales / scales[:, None]
+    starts = []
+    for kink in kinks_of(likelihood):
+        gaps, normals = kink.gaps(data, point), kink.function.scores(data, point)
+        directions = normals @ covariance
+        variances = (directions * normals).sum(axis=1)
+        distances, rows = np.unique(gaps / np.sqrt(variances), return_index=True)
+        offset = SOFTNESS[2] * kink.nearest(batch, point).usual_gap
+        for row in rows[np.argsort(np.abs(distances))[:_ROWS_SCANNED]]:
+            if abs(gaps[row]) > offset and variances[row] > 0:
+                shift = math.copysign(offset, gaps[row]) - gaps[row]
+                starts.append(likelihood.coordinates.shift(point, directions[row] * shift / variances[row]))
+    return starts
+
+
+def snapped(batch: Batch, point: np.ndarray) -> np.ndarray:
+    """Move a maximum exactly onto the walls and kinks that it touches, unless rounding makes that worse."""
+    likelihood, best = batch.likelihood, point
+    surfaces = [wall for wall in walls_of(likelihood) if wall.is_margin] + list(kinks_of(likelihood))
+    if not (touched := contacts(batch, point, surfaces)):
+        return point
+    normals = np.array([contact.normal for contact in touched])
+    scales = np.abs(normals).max(axis=0)
+    scales[scales == 0] = 1.0
+    inverse, floor = np.linalg.pinv(normals / scales) / scales[:, None], batch.value(point) - _GAIN
+    # The last rounds leave a little room, in case the exact solution rounds to the wrong side.
+    for room in (0.0, 0.0, 0.0, 1e-7, 1e-5, 1e-3):
+        misses = [contact.surface.gaps(contact.row[:, None], point)[0] - room * contact.gap for contact in touched]
+        point = likelihood.coordinates.shift(point, -inverse.dot(misses))
+        if not room and batch.value(point) >= floor:
+            best = point
+        elif room and best is touched[0].point and batch.value(point) >= floor:
+            return point
+        if not np.isfinite(point).all():
+            break
+    return best

@@ -1,0 +1,171 @@
+"""The maximum-likelihood fit of data that are at hand."""
+
+import math
+import warnings
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import sympy as sp
+from numpy.typing import ArrayLike
+
+from symgeo.errors import SymgeoError, SymgeoWarning
+from symgeo.estimation.batch.ascent import LocalMaximum
+from symgeo.estimation.batch.inference import describe_heading, infer
+from symgeo.estimation.batch.result import Fit
+from symgeo.estimation.batch.search import maximise
+from symgeo.estimation.batch.surfaces import contacts, walls_of
+from symgeo.estimation.likelihood.log_likelihood import Batch, ModelLikelihood, likelihood_of
+from symgeo.estimation.likelihood.tables import read_batch, read_initial
+from symgeo.model import Model, family_of, model_of
+from symgeo.reading.types import ExprLike
+from symgeo.runtime.deadline import OutOfTime
+
+_CERTAIN = -1e-3  # the log-likelihood of discrete data that are predicted without error
+
+
+def fit(
+    model: Model | ExprLike,
+    data: Any,
+    *,
+    initial: Any = None,
+    weights: ArrayLike | str | None = None,
+    event: ArrayLike | str | None = None,
+    upper: ArrayLike | str | None = None,
+    entry: ArrayLike | str | None = None,
+    unique: bool = True,
+) -> Fit:
+    """Fit a model by maximum likelihood. No starting values are needed, and the order of the rows does not matter.
+
+    Parameters
+    ----------
+    model : Model, str or SymPy expression
+        A density is read as by ``Model(density)``.
+    data : array, frame or dict of columns
+        Columns are matched by name. Those of an array are the observed variables, then the covariates.
+    initial : dict, optional
+        Values for some or all parameters, from which to search as well. Among maxima of equal height, such as the
+        labellings of a mixture, the one that they lead to wins.
+    weights : array or name of a column, optional
+        How many times each row counts: any number from 0 up.
+    event : array or name of a column, optional
+        1 if the row was observed, and 0 if it is known only to exceed its value.
+    upper : array or name of a column, optional
+        The row lies between its value and this. Equal ends mean that it was observed, and either may be infinite.
+    entry : array or name of a column, optional
+        The row would not be in the data had it been below this.
+    unique : bool
+        With False, accept a maximum that is not unique or is not reached, as in a model that is too large.
+
+    Returns
+    -------
+    Fit
+
+    Raises
+    ------
+    SymgeoError
+        If the likelihood has no maximum or no unique one. The message names the parameters and the cause.
+
+    Warns
+    -----
+    SymgeoWarning
+        If the likelihood is highest at an end of the domain.
+
+    Examples
+    --------
+    >>> import numpy as np, symgeo
+    >>> life = 1000 * np.random.default_rng(0).weibull(1.5, 200)
+    >>> r = symgeo.fit("k/s*(x/s)^(k - 1)*exp(-(x/s)^k)", np.minimum(life, 1200), event=life < 1200)
+    >>> round(r.estimate["k"], 2), round(r.stderr["k"], 2)
+    (1.54, 0.12)
+    >>> [round(end) for end in r.quantile(0.1).interval]
+    [197, 313]
+    """
+    if not isinstance(unique, bool):
+        raise SymgeoError(f"unique must be True or False, and is {unique!r}.")
+    model = as_model(model)
+    likelihood = likelihood_of(family_of(model), None, False)
+    start = read_initial(likelihood, initial)
+    with np.errstate(all="ignore"):
+        batch = read_batch(likelihood, data, weights=weights, event=event, upper=upper, entry=entry)
+    result = fit_batch(model, batch, start, unique)
+    if result.boundary and unique:
+        warnings.warn(result.notes[0], SymgeoWarning, stacklevel=2)
+    return result
+
+
+@np.errstate(all="ignore")
+def fit_batch(model: Model, batch: Batch, initial: Mapping[str, float] | None = None, unique: bool = True) -> Fit:
+    """Fit data that have been read and checked. The batch's likelihood is that of the model, and is not centred."""
+    likelihood, optimum = batch.likelihood, maximise(batch, initial)
+    assert isinstance(likelihood, ModelLikelihood)
+    _require_maximum(likelihood, batch, optimum, unique)
+    if optimum.outcome == "lost" and optimum.cause is None:
+        optimum = optimum._replace(cause="ridge")
+    inference = infer(batch, optimum)
+    if inference.flat and unique:
+        raise SymgeoError(
+            f"The maximum is not unique: {', '.join(inference.flat)} cannot be identified from these data, since the "
+            "information matrix is singular. Remove a redundant parameter, or give it a value with model.fix(). If a "
+            "covariate is large beside its spread, centre it. unique=False returns one of the maxima."
+        )
+    likelihood.family.check_point(dict(zip(likelihood.params, map(sp.Rational, optimum.point.tolist()), strict=True)))
+    n = int(batch.total) if batch.total.is_integer() else batch.total
+    height = batch.log_likelihood(inference.point)
+    return Fit(model, height, n, inference.boundary, inference.notes, likelihood, batch, optimum, inference)
+
+
+def _require_maximum(likelihood: ModelLikelihood, batch: Batch, optimum: LocalMaximum, unique: bool) -> None:
+    heading = describe_heading(batch, optimum)
+    moving = f" as {heading}" if heading else f" in {', '.join(likelihood.names)}"
+    if optimum.value == -math.inf:
+        raise SymgeoError(
+            f"No values of {', '.join(likelihood.names)} were found at which every observation is possible. Check the "
+            "data against the model's support and domain, or give such values with initial=."
+        )
+    if optimum.cause == "spike":
+        edges = [c.surface.expr for c in contacts(batch, optimum.point, walls_of(likelihood)) if c.surface.is_margin]
+        cause = (
+            f" where the edge of the support, {edges[0]} = 0, meets an observation, and has no interior maximum. Give "
+            "the threshold a value with model.fix()"
+            if edges and np.ptp(batch.observed.data[0])
+            else f"{moving}. The data are constant, or the model fits some of them exactly. Use a smaller model"
+        )
+        raise SymgeoError(
+            f"The likelihood has no maximum: it grows without bound{cause}. If the data were rounded, give each row as "
+            "the interval that it stands for, with upper=."
+        )
+    if not unique or optimum.outcome == "maximum":
+        return
+    runs_free = any(
+        sign and not bounded for sign, bounded in zip(optimum.heading, likelihood.coordinates.bounded, strict=False)
+    )
+    if all(support.discrete for support in likelihood.family.supports) or not batch.observed.data.size:
+        certain = optimum.outcome == "lost" and batch.log_likelihood(optimum.point) > _CERTAIN
+        if certain or (runs_free and optimum.outcome == "edge"):
+            raise SymgeoError(
+                f"The likelihood has no maximum, but keeps rising{moving}. The data are separated: the model can "
+                "predict some outcomes with certainty. Drop or merge the covariates that separate them. unique=False "
+                "returns a point near the limit."
+            )
+    if optimum.outcome == "lost" and optimum.cause is None:
+        raise SymgeoError(
+            f"No maximum was found: the likelihood was still rising{moving}. The data may call for a limit of this "
+            "model, or for fewer parameters. If you know where a maximum lies, give initial=."
+        )
+
+
+_model_of_text = lru_cache(maxsize=32)(Model)
+
+
+def as_model(source: Model | ExprLike) -> Model:
+    """Return the model to estimate. For a builder's joint law, it is that of the response given the inputs."""
+    try:
+        model = source if isinstance(source, Model) else (_model_of_text if isinstance(source, str) else Model)(source)
+    except OutOfTime:
+        raise
+    except SymgeoError as error:
+        raise SymgeoError(f"{error} Options of a density go to symgeo.Model, and the Model to the estimator.") from None
+    conditional = family_of(model).conditional
+    return model if conditional is None else model_of(conditional)

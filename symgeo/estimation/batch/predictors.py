@@ -1,0 +1,166 @@
+"""Find the part of a regression that holds its covariates, and guess the sizes of the parameters in it."""
+
+import math
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+import sympy as sp
+from sympy.core.relational import Relational
+
+from symgeo.compiling.sums import SumKernel
+from symgeo.estimation.likelihood.terms import Likelihood
+from symgeo.simplify.calculus import differentiate
+
+_FACTORS = np.array([0.03, 0.1, 0.3, 0.5, 1, 2, 3, 5, 10, 30, 100])
+_UNITS = np.concatenate([[0.0], _FACTORS[:-1], -_FACTORS[:-1]])
+_BEYOND = np.array([0.02, 0.1, 0.5, 2.0, 8.0])  # distances outside the data, in their range
+_QUANTILES = 40
+_PEAKS, _OVERSAMPLING, _MOST_BINS = 10, 8, 1 << 21
+_LONG_PERIODS = np.array([0.5, 1.0, 2.0, 4.0])  # in the range of the data
+_TREND_DEGREE = 3
+
+
+class Predictor(NamedTuple):
+    """A function of covariates and parameters. If ``is_location``, the term sees it as ``response - formula``."""
+
+    response: sp.Expr
+    formula: sp.Expr
+    is_location: bool
+
+
+@lru_cache(maxsize=32)
+def predictor_of(likelihood: Likelihood) -> Predictor | None:
+    """Return the location if there is just one. Else return the smallest part with the most parameters."""
+    observed = set(likelihood.columns) - set(likelihood.covariates)
+    params, covariates = set(likelihood.params), set(likelihood.covariates)
+    nodes = [node for node in _nodes(likelihood.term) if node.free_symbols & covariates and node.free_symbols & params]
+    locations = set()
+    for node in nodes:
+        if node.is_Add and node is not likelihood.term and node.free_symbols & observed:
+            rest, response = node.as_independent(*observed, as_Add=True)
+            if not response.free_symbols & params and rest.free_symbols & params and rest.free_symbols & covariates:
+                factor, response = response.as_coeff_Mul()
+                locations.add(Predictor(response, -rest / factor, True))
+    if len(locations) == 1:
+        return locations.pop()
+    inner = [node for node in nodes if not node.free_symbols & observed]
+    if not inner or locations or len(observed) > 1:
+        return None
+    formula = min(inner, key=lambda node: (-len(node.free_symbols & params), len(_nodes(node))))
+    return Predictor(likelihood.columns[0], formula, False)
+
+
+def _nodes(expr: sp.Basic) -> list[sp.Expr]:
+    """Return the distinct parts of an expression, with the difference of its two sides for each comparison."""
+    seen: dict[sp.Basic, None] = {}
+
+    def visit(node: sp.Basic) -> None:
+        node = node.lhs - node.rhs if isinstance(node, Relational) else node
+        if node not in seen:
+            seen[node] = None
+            for argument in node.args:
+                visit(argument)
+
+    visit(expr)
+    return [node for node in seen if isinstance(node, sp.Expr)]
+
+
+class _Role(NamedTuple):
+    """A parameter enters as ``coefficient * parameter**power``, which is added to or multiplies ``partner``."""
+
+    kind: str
+    coefficient: float
+    power: float
+    partner: SumKernel
+
+
+@lru_cache(maxsize=32)
+def _roles(likelihood: Likelihood) -> list[list[_Role]]:
+    def roles(symbol: sp.Symbol) -> Iterator[_Role]:
+        for wave in waves:
+            for column in likelihood.covariates:
+                if (rate := differentiate(wave, column)).has(symbol) and not rate.has(*likelihood.columns):
+                    yield from role("frequency", rate, symbol, column)
+        for node in nodes:
+            if (node.is_Add or node.is_Mul) and symbol in node.free_symbols:
+                own, partner = node.as_independent(*likelihood.columns, as_Add=node.is_Add)
+                if own.has(symbol) and not (node.is_Add and partner.has(*likelihood.params)):
+                    yield from role("offset" if node.is_Add else "factor", own, symbol, partner)
+
+    def role(kind: str, own: sp.Expr, symbol: sp.Symbol, partner: sp.Expr) -> Iterator[_Role]:
+        own = own.xreplace({other: 1 for other in likelihood.params if other != symbol and not own.is_Add})
+        coefficient, power = own.as_coeff_exponent(symbol)
+        if coefficient.is_number and coefficient.is_real and coefficient != 0 and power.is_number and power != 0:
+            yield _Role(kind, float(coefficient), float(power), likelihood.kernel([partner]))
+
+    predictor = predictor_of(likelihood)
+    source = predictor.formula if predictor is not None and predictor.is_location else likelihood.term
+    observed = set(likelihood.columns) - set(likelihood.covariates)
+    nodes = [n for n in _nodes(source) if n.has(*likelihood.covariates) and not n.free_symbols & observed]
+    waves = [node.args[0] for node in nodes if isinstance(node, sp.sin | sp.cos)]
+    return [list(roles(symbol)) for symbol in likelihood.params]
+
+
+def periodic(likelihood: Likelihood) -> np.ndarray:
+    """Flag the parameters that set a frequency."""
+    return np.array([any(role.kind == "frequency" for role in roles) for roles in _roles(likelihood)])
+
+
+def likely_values(likelihood: Likelihood, index: int, data: np.ndarray, response: np.ndarray) -> np.ndarray:
+    """Return values that suit a parameter's place in the formula. For a frequency, the likeliest come first."""
+    roles, axis = _roles(likelihood)[index], likelihood.coordinates.axes[index]
+    roles = [role for role in roles if role.kind == "frequency"][:1] or roles
+    found = []
+    for role in roles:
+        targets = _targets(role, data, response, len(likelihood.params)) / role.coefficient
+        values = np.sign(targets) * np.abs(targets) ** (1 / role.power)
+        values = np.abs(values) if role.kind == "frequency" or role.power % 2 == 0 else values
+        values = values[(axis.lo < values) & (values < axis.hi)]
+        found.append(values[: _PEAKS + len(_LONG_PERIODS)] if role.kind == "frequency" else values)
+    if not roles or roles[0].kind != "frequency" or not len(found[0]):
+        found.append(_UNITS[(axis.lo < _UNITS) & (axis.hi > _UNITS)])
+    values = np.concatenate(found)
+    return values if len(values) else np.array([axis.shift(axis.origin, step) for step in (-3, -1, 0, 1, 3)])
+
+
+def _targets(role: _Role, data: np.ndarray, response: np.ndarray, dimension: int) -> np.ndarray:
+    def partner(columns: np.ndarray, value: float) -> np.ndarray:
+        values = role.partner.terms(list(columns), [value] * dimension)[:, 0]
+        return values[np.isfinite(values)]
+
+    if role.kind == "frequency":
+        return _peak_frequencies(partner(data, 0.0), response)
+    data = data[:, :: 1 + data.shape[1] // 1024]
+    if role.kind == "offset":
+        if not len(values := partner(data, 0.0)):
+            return values
+        outside = np.ptp(values) * _BEYOND
+        inside = np.quantile(values, (np.arange(_QUANTILES) + 0.5) / _QUANTILES)
+        return -np.concatenate([inside, values.min() - outside, values.max() + outside])
+    # The partner may be of the size of the covariates, or of their spread if another parameter shifts them.
+    centred = data - np.median(data, axis=1, keepdims=True)
+    samples = [partner(data, 0.0), partner(centred, 0.0), partner(data, 1.0)]
+    sizes = [np.quantile(np.abs(values), 0.75) for values in samples if len(values) and values.any()][:2]
+    return np.concatenate([np.empty(0), *(sign * _FACTORS / size for size in sizes for sign in (1, -1))])
+
+
+def _peak_frequencies(times: np.ndarray, response: np.ndarray) -> np.ndarray:
+    """Return angular frequencies: the highest peak of the detrended periodogram, some long periods, the other peaks."""
+    distinct = np.unique(times)
+    if len(distinct) <= _TREND_DEGREE + 1:
+        return np.empty(0)
+    span, spacings = distinct[-1] - distinct[0], np.diff(distinct)
+    scaled = 2 * (times - distinct[0]) / span - 1
+    trend = np.polynomial.legendre.legvander(scaled, _TREND_DEGREE)
+    residuals = response - trend @ np.linalg.lstsq(trend, response)[0]
+    # Even times show nothing above Nyquist's frequency. Uneven ones reach further, as their closer pairs allow.
+    spacing = max(np.quantile(spacings, 0.1), span * _OVERSAMPLING**2 / _MOST_BINS / 4)
+    width = spacing / _OVERSAMPLING
+    binned = np.bincount(np.round((times - distinct[0]) / width).astype(int), residuals)
+    length = 1 << math.ceil(math.log2(_OVERSAMPLING * len(binned)))
+    power = np.abs(np.fft.rfft(binned, length)[: length // (2 * _OVERSAMPLING) + 1])
+    peaks = 1 + np.flatnonzero((power[1:-1] > power[:-2]) & (power[1:-1] >= power[2:]))
+    frequencies = 2 * np.pi * peaks[np.argsort(-power[peaks])] / (length * width)
+    return np.concatenate([frequencies[:_PEAKS], 2 * np.pi / (span * _LONG_PERIODS), frequencies[_PEAKS:]])

@@ -1,0 +1,306 @@
+"""The result of `fit`."""
+
+import math
+import numbers
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+import sympy as sp
+from scipy.special import chdtri
+
+import symgeo
+from symgeo.display import Displayed, Row
+from symgeo.errors import SymgeoError
+from symgeo.estimation.batch import quantities
+from symgeo.estimation.batch.ascent import LocalMaximum
+from symgeo.estimation.batch.bates_watts import RegressionCurvatures, regression_curvatures
+from symgeo.estimation.batch.inference import Inference
+from symgeo.estimation.batch.profile import profile_end
+from symgeo.estimation.batch.quantities import Quantity
+from symgeo.estimation.likelihood.distribution import distribution_of, spread_of
+from symgeo.estimation.likelihood.log_likelihood import Batch, ModelLikelihood
+from symgeo.model import Model
+from symgeo.reading.expressions import read_expression, read_point
+from symgeo.reading.types import ExprLike, PointLike
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+CovarianceKind = Literal["model", "sandwich"]
+IntervalKind = Literal["profile", "model", "sandwich"]
+
+
+@dataclass(frozen=True, repr=False)
+class Derived(Displayed):
+    """A function of the parameters, with its standard error by the delta method and an interval of that ``kind``."""
+
+    estimate: float
+    stderr: float
+    interval: tuple[float, float]
+    level: float
+    kind: IntervalKind
+
+    def _title(self) -> str:
+        return "Derived quantity"
+
+    def _rows(self) -> Sequence[Row]:
+        return [Row(key, value) for key, value in vars(self).items()]
+
+
+@dataclass(frozen=True, repr=False)
+class FitSummary(Displayed):
+    """The table of a `Fit`, with each entry of an array on its own."""
+
+    n: float
+    estimate: dict[str, float]
+    stderr: dict[str, float]
+    interval: dict[str, tuple[float, float]]
+    level: float
+    kind: IntervalKind
+    log_likelihood: float
+    aic: float
+    bic: float
+    notes: tuple[str, ...]
+
+    def _title(self) -> str:
+        return "Maximum-likelihood fit"
+
+    def _rows(self) -> Sequence[Row]:
+        return [Row(key.replace("_", " "), value) for key, value in vars(self).items() if value != ()]
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Fit(Displayed):
+    """A maximum-likelihood fit, as `symgeo.fit` returns it. It keeps a copy of the data, for profile intervals.
+
+    Attributes
+    ----------
+    model : Model
+    log_likelihood : float
+        With every constant of the density.
+    n : int or float
+        The number of rows, or the sum of their weights.
+    boundary : tuple of str
+        The parameters that lie at an end of the domain, or run to one.
+    notes : tuple of str
+        Whatever makes this fit other than a regular maximum.
+    """
+
+    model: Model
+    log_likelihood: float
+    n: float
+    boundary: tuple[str, ...]
+    notes: tuple[str, ...]
+    likelihood: ModelLikelihood = field(repr=False)
+    batch: Batch = field(repr=False)
+    optimum: LocalMaximum = field(repr=False)
+    inference: Inference = field(repr=False)
+
+    @property
+    def estimate(self) -> dict[str, Any]:
+        """The value of each parameter: a float, or an array for a vector or a matrix."""
+        return self._packed(self._values)
+
+    @property
+    def stderr(self) -> dict[str, Any]:
+        """The standard errors from the information. They are nan where theory gives none, and `notes` says why."""
+        return self._packed(self._stderrs("model"))
+
+    @property
+    def aic(self) -> float:
+        return 2 * len(self.likelihood.params) - 2 * self.log_likelihood
+
+    @property
+    def bic(self) -> float:
+        return math.log(self.n) * len(self.likelihood.params) - 2 * self.log_likelihood
+
+    def covariance(self, kind: CovarianceKind = "model") -> np.ndarray:
+        """Return the ``(d, d)`` covariance of the estimate, in the order of ``model.params``.
+
+        With H the information and J the summed outer product of the score, "model" is ``H^-1``, and "sandwich" is
+        ``H^-1 J H^-1``, which also holds if the model is wrong.
+        """
+        _require_choice(kind, ("model", "sandwich"))
+        return self.inference.errors.covariance(np.diag(self.likelihood.coordinates.slopes(self._point)), kind)
+
+    def confidence_interval(self, level: float = 0.95, *, kind: IntervalKind = "profile") -> dict[str, tuple[Any, Any]]:
+        """Return each parameter's interval, from the profile likelihood or from the covariance of that ``kind``.
+
+        The Wald interval of a bounded parameter is symmetric in its logarithm or logit, and so stays in the domain.
+        """
+        intervals = self._intervals(level, kind)
+        lows, highs = (self._packed({name: ends[side] for name, ends in intervals.items()}) for side in (0, 1))
+        return {name: (lows[name], highs[name]) for name in lows}
+
+    def derive(
+        self, expr: ExprLike, at: PointLike | None = None, *, level: float = 0.95, kind: IntervalKind = "profile"
+    ) -> Derived:
+        """Return a function of the parameters, such as ``"log(2)/k"``, with its error and interval.
+
+        ``at={name: value}`` gives the covariates that it holds.
+        """
+        likelihood = self.likelihood
+        known = {s.name: s for s in likelihood.params + likelihood.covariates} | self._dependent_entries
+        expr = read_expression(expr, list(known))
+        if unknown := sorted(s.name for s in expr.free_symbols if s.name not in known):
+            raise SymgeoError(f"The expression holds {', '.join(unknown)}. Write it in {', '.join(known)}.")
+        expr = expr.xreplace({symbol: known[symbol.name] for symbol in expr.free_symbols})
+        row = self._row(at, [symbol for symbol in likelihood.covariates if expr.has(symbol)])
+        return self._derived(quantities.formula(likelihood, expr, row), level, kind)
+
+    def quantile(
+        self, probability: float, at: PointLike | None = None, *, level: float = 0.95, kind: IntervalKind = "profile"
+    ) -> Derived:
+        """Return a quantile of the fitted distribution, at the covariates ``at``, with its error and interval.
+
+        A discrete quantile moves in jumps, so its error and interval are nan.
+        """
+        probability, distribution = _read_share(probability, "probability"), distribution_of(self.likelihood)
+        row, scale = self._row(at, self.likelihood.covariates), spread_of(self.batch.data[0])
+        quantity = quantities.quantile(distribution, probability, row, scale)
+        if not distribution.is_discrete:
+            return self._derived(quantity, level, kind)
+        with np.errstate(all="ignore"):
+            return Derived(
+                quantity.value(self._point), math.nan, (math.nan, math.nan), _read_share(level, "level"), kind
+            )
+
+    def bias_corrected(self) -> dict[str, Any]:
+        """Return the estimate less Cox and Snell's bias, which is then of order ``1/n**2``."""
+        likelihood, errors = self.likelihood, self.inference.errors
+        if self.batch.observed is not self.batch or likelihood.kinks or len(errors.fixed) or len(errors.free):
+            raise SymgeoError("Cox and Snell's bias holds at a regular maximum, without censoring or truncation.")
+        point = self._point - _bias(self.model, self.batch, self._point)
+        if not likelihood.allows(point):
+            raise SymgeoError("The correction leaves the domain, so n is too small for it. Use the estimate as it is.")
+        return self._packed(self._entries_at(point))
+
+    def curvatures(self, level: float = 0.95) -> RegressionCurvatures:
+        """Return Bates and Watts's intrinsic and parameter-effects curvatures, for a regression with normal noise."""
+        if len(self.inference.errors.free):
+            raise SymgeoError("The curvatures need a unique maximum inside the domain, and this fit has none.")
+        return regression_curvatures(self.batch, self._point, _read_share(level, "level"))
+
+    def summary(self, level: float = 0.95, *, kind: IntervalKind = "profile") -> FitSummary:
+        """Return the results as a frozen table. With ``kind="sandwich"`` the standard errors are sandwich ones too."""
+        intervals, errors = self._intervals(level, kind), self._stderrs("sandwich" if kind == "sandwich" else "model")
+        criteria = self.log_likelihood, self.aic, self.bic
+        return FitSummary(self.n, dict(self._values), errors, intervals, float(level), kind, *criteria, self.notes)
+
+    def plot(self) -> tuple["Axes", "Axes"]:
+        """Draw `symgeo.plot.fit` and `symgeo.plot.qq` side by side, and return their axes."""
+        return symgeo.plot.fit_and_qq(self)
+
+    def _title(self) -> str:
+        return "Maximum-likelihood fit"
+
+    def _rows(self) -> Sequence[Row]:
+        rows = [Row("n", self.n, "n"), Row("estimate", self._values), Row("stderr", self._stderrs("model"))]
+        return [*rows, Row("log likelihood", self.log_likelihood), *([Row("notes", self.notes)] if self.notes else [])]
+
+    @property
+    def _point(self) -> np.ndarray:
+        return self.inference.point
+
+    @cached_property
+    def _dependent_entries(self) -> dict[str, sp.Expr]:
+        """The last entry of each probability vector, in terms of the others."""
+        params = {symbol.name: symbol for symbol in self.likelihood.params}
+        blocks = [
+            b for b in self.likelihood.family.layout.blocks if b.kind == "simplex" and set(b.names) <= set(params)
+        ]
+        return {list(block.indices)[-1]: 1 - sp.Add(*map(params.__getitem__, block.names)) for block in blocks}
+
+    def _dependent_quantities(self) -> dict[str, Quantity]:
+        row = self.batch.data[:, 0]
+        return {name: quantities.formula(self.likelihood, expr, row) for name, expr in self._dependent_entries.items()}
+
+    def _entries_at(self, point: np.ndarray) -> dict[str, float]:
+        others = {name: quantity.value(point) for name, quantity in self._dependent_quantities().items()}
+        return dict(zip(self.likelihood.names, point.tolist(), strict=True)) | others
+
+    @cached_property
+    def _values(self) -> dict[str, float]:
+        return self._entries_at(self._point)
+
+    def _stderrs(self, kind: CovarianceKind) -> dict[str, float]:
+        others = [quantity.derivatives(self._point)[0] for quantity in self._dependent_quantities().values()]
+        gradients = np.vstack([np.diag(self.likelihood.coordinates.slopes(self._point)), *others])
+        variances = self.inference.errors.covariance(gradients, kind).diagonal()
+        return dict(zip(self._values, np.sqrt(np.abs(variances)).tolist(), strict=True))
+
+    def _packed(self, entries: Mapping[str, float]) -> dict[str, Any]:
+        packed = self.likelihood.family.layout.pack(entries, complete=False)
+        return {name: value for name, value in packed.items() if name not in self._dependent_entries}
+
+    def _row(self, at: PointLike | None, needed: Sequence[sp.Symbol]) -> np.ndarray:
+        """Return a row with the covariates ``at``, and with the response of the row of data that is most like it."""
+        likelihood, data = self.likelihood, self.batch.data
+        if isinstance(at, Mapping):
+            at = {str(name): value for name, value in likelihood.family.layout.unpack(at).items()}
+        given = {} if at is None else read_point(at, likelihood.covariates, partial=True)
+        if missing := [symbol.name for symbol in needed if symbol not in given]:
+            raise SymgeoError(f"This depends on the covariates {', '.join(missing)}. Give their values with at=.")
+        if (violated := likelihood.family.domain.violation(given, closed=True)) is not None:
+            raise SymgeoError(f"at is outside the model's domain, which needs {violated}. Choose other values.")
+        row, places = np.median(data, axis=1), [likelihood.columns.index(symbol) for symbol in given]
+        if given:
+            row[places] = [float(value) for value in given.values()]
+            row[0] = data[0, np.sum([np.abs(data[i] - row[i]) / spread_of(data[i]) for i in places], axis=0).argmin()]
+        return row
+
+    def _intervals(self, level: float, kind: IntervalKind) -> dict[str, tuple[float, float]]:
+        coordinates, top, intervals = self.likelihood.coordinates, self.optimum.point, {}
+        for index, (name, axis) in enumerate(zip(self.likelihood.names, coordinates.axes, strict=True)):
+            runs = self.optimum.heading[index] if self.optimum.outcome == "edge" and self.optimum.heading else 0
+            steps = self._derived(quantities.coordinate(coordinates, index, top), level, kind, runs).interval
+            lo, hi = (
+                (axis.hi if step > 0 else axis.lo) if math.isinf(step) else axis.shift(float(top[index]), step)
+                for step in steps
+            )
+            intervals[name] = (math.nan if math.isnan(steps[0]) else lo, math.nan if math.isnan(steps[1]) else hi)
+        others = self._dependent_quantities()
+        return intervals | {name: self._derived(quantity, level, kind).interval for name, quantity in others.items()}
+
+    @np.errstate(all="ignore")
+    def _derived(self, quantity: Quantity, level: float, kind: IntervalKind, runs: int = 0) -> Derived:
+        """``runs`` is the side, if any, on which the quantity is known to have no end."""
+        _require_choice(kind, ("profile", "model", "sandwich"))
+        level, errors, top = _read_share(level, "level"), self.inference.errors, self.optimum.point
+        value, gradient = quantity.value(self._point), quantity.derivatives(top)[0]
+        if not (math.isfinite(value) and np.isfinite(gradient).all()):
+            raise SymgeoError("The quantity, or its derivative, is not a finite real number at the estimate.")
+        stderr = math.sqrt(abs(errors.covariance(gradient[None], "sandwich" if kind == "sandwich" else "model")[0, 0]))
+        root = math.sqrt(chdtri(errors.freedom(gradient), 1 - level))
+        if kind != "profile" or not gradient.any():
+            return Derived(value, stderr, (value - root * stderr, value + root * stderr), level, kind)
+        # Without a standard error, start from the error that it would have if all else were known.
+        reach = root * (
+            stderr
+            if stderr > 0
+            else min(float(np.linalg.norm(gradient * errors.units)), float(np.linalg.norm(gradient)))
+        )
+        lo, hi = (
+            side * math.inf if side == runs else profile_end(self.batch, top, quantity, root, side * reach)
+            for side in (-1, 1)
+        )
+        return Derived(value, stderr, (min(lo, value), max(hi, value)), level, kind)
+
+
+def _bias(model: Model, batch: Batch, point: np.ndarray) -> np.ndarray:
+    at = {name: sp.Rational(repr(value)) for name, value in zip(batch.likelihood.names, point.tolist(), strict=True)}
+    return np.array(model.bias(at=at), float).ravel() / batch.total
+
+
+def _require_choice(kind: object, choices: tuple[str, ...]) -> None:
+    if not isinstance(kind, str) or kind not in choices:
+        raise SymgeoError(f"kind must be {' or '.join(map(repr, choices))}, and is {kind!r}.")
+
+
+def _read_share(value: object, name: str) -> float:
+    if not (isinstance(value, numbers.Real) and 0 < float(value) < 1):
+        raise SymgeoError(f"{name} must be a number between 0 and 1, such as 0.95, and is {value!r}.")
+    return float(value)

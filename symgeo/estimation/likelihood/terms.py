@@ -1,0 +1,175 @@
+"""One row's term of a log-likelihood and its derivatives in unconstrained coordinates, compiled.
+
+Data are float arrays of shape (columns, rows) throughout this package: the observed variables, then the covariates.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from symgeo.compiling.scalar import scalar_function
+from symgeo.compiling.sums import SumKernel
+from symgeo.estimation.likelihood.jets import Jet, Layout, layout_of
+from symgeo.estimation.likelihood.kinks import moving_kinks
+from symgeo.estimation.likelihood.transforms import Axis, Coordinates, ends_of, slope
+from symgeo.simplify.calculus import differentiate
+from symgeo.simplify.domain import Domain
+
+_MOST_FOR_HESSIAN = 12  # beyond, differences of the score cost less than deriving its derivatives
+# Relative to the size of its terms. Cancellation in loggamma(nu + 1) - loggamma(nu) would fake a maximum at 1e30.
+ROUNDING = 1e-15
+
+
+class Likelihood:
+    """The sum of ``term`` over the rows of ``columns``, as a function of ``params``. All is derived on first use.
+
+    A row is impossible where one of the ``margins`` is negative. ``order`` is that of the symbolic derivatives, and by
+    default follows from the number of parameters. ``settings`` are further symbols, whose values a `Batch` supplies.
+    """
+
+    def __init__(
+        self,
+        term: sp.Expr,
+        columns: Sequence[sp.Symbol],
+        params: Sequence[sp.Symbol],
+        domain: Domain,
+        *,
+        covariates: Sequence[sp.Symbol] = (),
+        margins: Sequence[sp.Expr] = (),
+        settings: Sequence[sp.Symbol] = (),
+        order: int | None = None,
+    ) -> None:
+        self.columns, self.params, self.domain, self.margins = tuple(columns), tuple(params), domain, tuple(margins)
+        self.covariates, self.settings = tuple(covariates), tuple(settings)
+        self.names, self.column_names = (tuple(symbol.name for symbol in group) for group in (params, columns))
+        self.order = order or (2 if len(params) <= _MOST_FOR_HESSIAN else 1)
+        ranges = dict(domain.ranges)
+        ends = [ends_of(ranges[symbol]) for symbol in params]
+        self.coordinates = Coordinates(Axis(float(lo), float(hi)) for lo, hi in ends)
+        self.slopes = [sp.S.One * slope(symbol, *pair) for symbol, pair in zip(params, ends, strict=True)]
+        self.constraints = tuple(gap for gap in inequalities(domain) if not gap.free_symbols.isdisjoint(params))
+        # Terms without a parameter, such as log(x!), do not move the maximum.
+        self.constant, self.term = term.as_independent(*params, as_Add=True)
+
+    def with_term(self, term: sp.Expr, order: int | None = None) -> "Likelihood":
+        """Return another function of the same columns and parameters, to be compiled and differentiated likewise."""
+        return Likelihood(term, self.columns, self.params, self.domain, order=order or min(self.order, 2))
+
+    @cached_property
+    def layout(self) -> Layout:
+        return layout_of(len(self.params), max(self.order, 2))
+
+    @cached_property
+    def kinks(self) -> tuple[sp.Expr, ...]:
+        """The expressions in columns and parameters at whose zeros the formula changes."""
+        return moving_kinks(self.term, self.columns, self.params)
+
+    @property
+    def walls(self) -> tuple[sp.Expr, ...]:
+        """All that must not be negative, beside the ranges of the parameters."""
+        return self.margins + self.constraints
+
+    @cached_property
+    def derivatives(self) -> list[sp.Expr]:
+        """The derivatives of `term` up to `order`, as `layout` lists them."""
+        indices = self.layout.derivatives if self.order > 1 else [(index,) for index in range(len(self.params))]
+        found: dict[tuple[int, ...], sp.Expr] = {(): self.term.replace(sp.Pow, self._as_exponential)}
+        for index in indices:
+            symbol, factor = self.params[index[-1]], self.slopes[index[-1]]
+            terms = sp.Add.make_args(differentiate(found[index[:-1]], symbol))
+            found[index] = _primitive_powers(sp.Add(*(factor * term for term in terms)))
+        return [found[index] for index in indices]
+
+    def _as_exponential(self, base: sp.Expr, exponent: sp.Expr) -> sp.Expr:
+        """SymPy would turn (x/s)^k into x^3 (x/s)^(k - 3), which costs a power for each order and can overflow."""
+        if not exponent.is_number and base.is_positive:
+            return sp.exp(exponent * sp.log(base))
+        may_vanish = base.is_nonnegative or not set(self.covariates).isdisjoint(sp.Mul.make_args(base))
+        if may_vanish and not exponent.is_number and not exponent.is_integer:  # avoids 0 * log(0), as at a dose of 0
+            at_zero = sp.Piecewise((0, exponent > 0), (sp.oo, True))
+            return sp.Piecewise((at_zero, sp.Eq(base, 0)), (sp.exp(exponent * sp.log(base)), True))
+        return base**exponent
+
+    @cached_property
+    def value_kernel(self) -> SumKernel:
+        """The term, and the size that sets its rounding error."""
+        size = sp.Add(*(sp.Abs(part, evaluate=False) for part in sp.Add.make_args(self.term)))
+        walls = [sp.Ge(wall, 0, evaluate=False) for wall in self.walls if wall.has(*self.columns)]
+        outside = [sp.Piecewise((0, inside), (-sp.oo, True), evaluate=False) for inside in walls]
+        return self.kernel([sp.Add(self.term, *outside), size])
+
+    @cached_property
+    def constant_kernel(self) -> SumKernel:
+        return self.kernel([self.constant])
+
+    @cached_property
+    def score_kernel(self) -> SumKernel:
+        return self.kernel(self.derivatives[: len(self.params)])
+
+    @cached_property
+    def jet_kernel(self) -> SumKernel:
+        products = [_primitive_powers(self.derivatives[i] * self.derivatives[j]) for i, j in self.layout.pairs]
+        # The last entry is no part of a jet. It shows an infinite observation even if the derivatives stay finite.
+        return self.kernel([*self.derivatives, *products, sp.Add(*self.columns)])
+
+    def kernel(self, expressions: Sequence[sp.Expr]) -> SumKernel:
+        return SumKernel(expressions, self.columns, self.params + self.settings)
+
+    @cached_property
+    def _joint_constraints(self) -> Callable[..., tuple[float, ...]] | None:
+        joint = [gap for gap in self.constraints if not gap.has(*self.columns)]
+        return scalar_function(self.params, joint) if joint else None
+
+    def allows(self, point: np.ndarray) -> bool:
+        """Tell whether a point lies in the parameter domain."""
+        if not self.coordinates.contains(point):
+            return False
+        return self._joint_constraints is None or all(gap > 0 for gap in self._joint_constraints(*point.tolist()))
+
+    def jet(self, data: np.ndarray, point: np.ndarray) -> Jet:
+        sums = self.jet_kernel(list(data), point.tolist())
+        return Jet(data.shape[1], sums[:-1] if math.isfinite(sums[-1]) else sums[:-1] * np.nan, self.layout)
+
+    def terms(self, data: np.ndarray, point: np.ndarray) -> np.ndarray:
+        """Return what each observation adds to a jet, one row each."""
+        return self.jet_kernel.terms(list(data), point.tolist())[:, :-1]
+
+    def scores(self, data: np.ndarray, point: np.ndarray) -> np.ndarray:
+        """Return the gradient of each observation's term, one row each."""
+        return self.score_kernel.terms(list(data), point.tolist())
+
+    def log_densities(self, data: Sequence[Any] | np.ndarray, point: np.ndarray) -> np.ndarray:
+        """Return the whole term for each observation. The columns broadcast."""
+        columns, values = list(data), list(point)
+        return self.value_kernel.terms(columns, values)[..., 0] + self.constant_kernel.terms(columns, values)[..., 0]
+
+    def values_at(self, data: np.ndarray, points: np.ndarray) -> np.ndarray:
+        """Score each row of ``points`` as a start: its log-likelihood, less a wide margin for rounding, or -inf."""
+        values, sizes = self.value_kernel.terms(list(data), list(points.T[:, :, None])).sum(axis=1).T
+        values = values - 1e4 * ROUNDING * sizes
+        return np.where(np.isfinite(values), values, -np.inf)
+
+
+def inequalities(domain: Domain) -> list[sp.Expr]:
+    """Return what a domain needs to be positive, beside its ranges with numbers for ends."""
+    gaps = list(domain.positive)
+    for symbol, (lo, hi, _) in domain.ranges:
+        gaps += [gap for end, gap in ((lo, symbol - lo), (hi, hi - symbol)) if not end.is_number]
+    return gaps
+
+
+def _primitive_powers(expr: sp.Expr) -> sp.Expr:
+    """Write (2x - 2mu)^2 as 4 (x - mu)^2, which the kernel has at hand."""
+    factors = []
+    if expr.is_Add:
+        return sp.Add(*map(_primitive_powers, expr.args))
+    for factor in sp.Mul.make_args(expr):
+        if factor.is_Pow and factor.exp.is_Integer and factor.base.is_Add:
+            content, rest = factor.base.primitive()
+            factor = content**factor.exp * rest**factor.exp
+        factors.append(factor)
+    return expr if tuple(factors) == sp.Mul.make_args(expr) else sp.Mul(*factors)
