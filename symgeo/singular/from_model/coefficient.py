@@ -1,7 +1,6 @@
 """The learning coefficient and the standard form of a model at a true parameter."""
 
-import contextlib
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any
 
 import sympy as sp
@@ -10,15 +9,16 @@ from symgeo.errors import SymgeoError
 from symgeo.families.family import Family
 from symgeo.reading.expressions import read_timeout
 from symgeo.reading.types import ExprLike, PointLike
-from symgeo.runtime.deadline import Deadline, call_with_limit
+from symgeo.runtime.deadline import Deadline, call_with_limit, suppress_refusal
 from symgeo.singular.charts import standard_form as form
 from symgeo.singular.coefficient.learning_coefficient import resolve
 from symgeo.singular.coefficient.result import LearningCoefficient
 from symgeo.singular.from_model import divergence
+from symgeo.singular.from_model.activation import regions
 from symgeo.singular.from_model.comparison import Comparison, compare
 from symgeo.singular.from_model.curves import curve_generators
-from symgeo.singular.from_model.result import ModelCoefficient, read_order
-from symgeo.singular.from_model.tails import Doubt
+from symgeo.singular.from_model.result import ModelCoefficient, least, read_order
+from symgeo.singular.from_model.tails.domination import Doubt
 from symgeo.singular.from_model.true_point import ModelAtTruth, read_model_at_truth
 
 _MAX_UNKNOWNS = 120
@@ -36,9 +36,34 @@ def resolve_model(
     """Do the work of `Model.learning_coefficient`, but give no warning for bounds."""
     order, deadline = read_order(order), Deadline(read_timeout(timeout))
     model = read_model_at_truth(family, at, prior)
-    comparison = compare(model, deadline, straighten=True)
+    return replace(local_coefficient(model, deadline, progress), _order=order)
+
+
+def local_coefficient(model: ModelAtTruth, deadline: Deadline, progress: bool | None = False) -> ModelCoefficient:
+    """Return the coefficient near the model's point: the least over its regions of activation."""
+    parts = regions(model)
+    if len(parts) == 1:
+        return _on_one_region(parts[0], deadline, progress, may_be_flat=False)
+    model.require_numeric_prior("a density with kinks")
+    results = [
+        _on_one_region(part, deadline.within(2 * deadline.left / (len(parts) - k + 1)), progress, may_be_flat=True)
+        for k, part in enumerate(parts)
+    ]
+    worst = least(results)
+    step = f"The density has {len(parts)} regions of activation at the point. This is the worst of them."
+    return replace(worst, fisher_rank=None, unidentifiable=(), _steps=(step, *worst._steps), _model=model)
+
+
+def _on_one_region(
+    model: ModelAtTruth, deadline: Deadline, progress: bool | None, *, may_be_flat: bool
+) -> ModelCoefficient:
+    comparison, family = compare(model, deadline, straighten=True), model.family
     engine = _Engine(comparison.model, deadline, progress)
-    if comparison.doubt is None:
+    if comparison.doubt or comparison.ideal.pending:
+        model.require_numeric_prior("a model that gets only bounds")
+    if may_be_flat and not (comparison.generators or comparison.impossible or comparison.ideal.pending):
+        found = LearningCoefficient(sp.S.Zero, 1, (sp.S.Zero, sp.S.Zero))
+    elif comparison.doubt is None:
         found = _threshold(comparison, engine, 1.0)
     else:
         found = _with_doubt(comparison, comparison.doubt, engine)
@@ -48,7 +73,6 @@ def resolve_model(
         generators=tuple(family.to_user(g.xreplace(comparison.meanings)) for g in comparison.generators),
         fisher_rank=comparison.rank,
         unidentifiable=tuple(map(sp.ImmutableMatrix, comparison.kernel or ())),
-        _order=order,
         _steps=tuple(comparison.ideal.steps),
         _model=model,
     )
@@ -58,14 +82,16 @@ def standard_form(
     family: Family, at: PointLike, *, prior: ExprLike = 1, timeout: float | None = 60
 ) -> form.StandardForm:
     """Do the work of `Model.standard_form`."""
-    model = read_model_at_truth(family, at, prior)
+    model, *others = regions(read_model_at_truth(family, at, prior))
+    if others:
+        raise SymgeoError("The density has a kink at this point, so K has no standard form. Call learning_coefficient.")
     engine = _Engine(model, Deadline(read_timeout(timeout)), False)
     comparison, options = compare(model, engine.deadline, straighten=False), engine.options
     if comparison.doubt or comparison.ideal.pending:
         reason = comparison.doubt.reason if comparison.doubt else "no finite set of generators was proved complete"
         raise SymgeoError(f"There is no standard form to give: {reason}. Call learning_coefficient for bounds.")
     _require_dependence(comparison)
-    if comparison.kernel == [] and not model.edges:
+    if comparison.kernel == [] and not model.truth.edges:
         fisher = engine.for_user(call_with_limit(engine.deadline.left, divergence.hessian, model))
         K = engine.for_user(call_with_limit(engine.deadline.left, divergence.whole, model))
         return form.regular_form(K, options["at"], fisher, prior=options["prior"], timeout=engine.deadline.left)
@@ -85,7 +111,7 @@ class _Engine:
             "variables": self.for_user(list(model.truth.params)),
             "at": {self.for_user(w): value for w, value in model.truth.point.items()},
             "prior": self.for_user(model.prior),
-            "constraints": [sp.Ge(edge, 0, evaluate=False) for edge in self.for_user(model.edges)],
+            "constraints": [sp.Ge(edge, 0, evaluate=False) for edge in self.for_user(model.truth.edges)],
         }
 
     def for_user(self, value: Any) -> Any:
@@ -147,7 +173,7 @@ def _with_doubt(comparison: Comparison, doubt: Doubt, engine: _Engine) -> Learni
     """Take the lower bound from the generators, and the upper one from a function that is at least K."""
     found, upper = _threshold(comparison, engine, 0.5), sp.oo
     if doubt.weights and not comparison.ideal.pending and not found.interrupted:
-        with contextlib.suppress(SymgeoError):  # a weight may be negative in the domain
-            upper = engine.resolve(sp.Add(*(g**2 for g in comparison.generators), *doubt.weights), 1.0).bounds[1]
+        with suppress_refusal():
+            upper = engine.resolve(comparison.plus(doubt.weights), 1.0).bounds[1]
     note = f"K may be larger than the squares of the generators: {doubt.reason}."
     return LearningCoefficient(None, None, (found.bounds[0], upper), (*found.notes, note), found.interrupted)

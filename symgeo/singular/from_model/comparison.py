@@ -1,7 +1,7 @@
 """From a density at a point to a sum of squares within constant factors of its K, as in Watanabe's theory."""
 
 import contextlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import sympy as sp
 
@@ -9,22 +9,20 @@ from symgeo.algebra.balls import proved_sign
 from symgeo.algebra.constants import sign_of
 from symgeo.algebra.polynomials import TooLarge
 from symgeo.errors import SymgeoError
-from symgeo.quadrature.evaluation import evaluate
 from symgeo.runtime.deadline import Deadline, OutOfTime, call_with_limit
-from symgeo.simplify.calculus import with_gammas
+from symgeo.simplify.calculus import differentiate, with_gammas
 from symgeo.simplify.domain import Point
 from symgeo.simplify.tidy import size
-from symgeo.singular.from_model import divergence
+from symgeo.singular.from_model.cells import Cell, cells
 from symgeo.singular.from_model.generators.atoms import Atoms
-from symgeo.singular.from_model.generators.ideal import MAX_OUTCOMES, Ideal, Task, complete
+from symgeo.singular.from_model.generators.ideal import Ideal, Task, complete
 from symgeo.singular.from_model.generators.series import require_analytic
-from symgeo.singular.from_model.reparametrising import straightened
-from symgeo.singular.from_model.tails import Doubt, doubt_about_tails
+from symgeo.singular.from_model.reparametrising import in_tanh_coordinates, straightened
+from symgeo.singular.from_model.tails.domination import Doubt, doubt_about_tails, first_doubt
 from symgeo.singular.from_model.true_point import ModelAtTruth, TruePoint
 
 _SHARE_FOR_COORDINATES = 0.1
-_SHARE_FOR_IDEAL = 0.4
-_SHARE_FOR_TAILS = 0.3
+_SHARE_FOR_STEP = 0.4
 _MAX_SECONDS_PER_STEP = 600
 _MAX_SIZE_CANCELLED = 150
 
@@ -42,8 +40,8 @@ class Comparison:
     ideal: Ideal
     generators: list[sp.Expr]
     impossible: list[sp.Expr]
-    kernel: list[sp.Matrix] | None
     doubt: Doubt | None
+    kernel: list[sp.Matrix] | None = None
 
     @property
     def rank(self) -> int | None:
@@ -51,75 +49,70 @@ class Comparison:
 
     @property
     def function(self) -> sp.Expr | list[sp.Expr]:
-        if not self.impossible:
-            return self.generators
-        return sp.Add(*(generator**2 for generator in self.generators), *self.impossible)
+        return self.plus(()) if self.impossible else self.generators
+
+    def plus(self, weights: tuple[sp.Expr, ...]) -> sp.Expr:
+        return sp.Add(*(generator**2 for generator in self.generators), *self.impossible, *weights)
 
 
 def compare(given: ModelAtTruth, deadline: Deadline, *, straighten: bool) -> Comparison:
-    def share(part: float) -> float:
+    """Each step has a share of the time. One that runs out leaves a weaker statement, which is still true."""
+
+    def share(part: float = _SHARE_FOR_STEP) -> float:
         return min(part * deadline.left, _MAX_SECONDS_PER_STEP)
 
-    model, meanings, impossible = given, Point(), None
+    model, meanings = given, Point()
     if straighten:
         with contextlib.suppress(OutOfTime):
             model, meanings = call_with_limit(share(_SHARE_FOR_COORDINATES), straightened, given)
     ideal = Ideal([Task(model.density, model.truth, [], is_density=True)])
     if meanings:
         ideal.record("Take as coordinates " + ", ".join(f"{z} = {core}" for z, core in meanings.items()) + ".")
+    impossible: list[sp.Expr] = []
+    doubt: Doubt | None = Doubt("the tails were not checked within the limits of time and size")
     with contextlib.suppress(OutOfTime, TooLarge):  # what is left stays pending, and the result says so
-        impossible = call_with_limit(share(_SHARE_FOR_IDEAL), _set_aside_impossible, ideal)
-        call_with_limit(share(_SHARE_FOR_IDEAL), complete, ideal)
-    generators = list(dict.fromkeys(g for g in map(_plain, ideal.generators) if g != 0))
-    kernel = None if impossible else _kernel(generators, ideal, meanings, given.truth)
-    doubt = _doubt(model, share(_SHARE_FOR_TAILS)) if impossible is None else None
-    if doubt and kernel == [] and not given.edges and _has_fisher_matrix(given, share(_SHARE_FOR_TAILS)):
-        doubt = None
-    return Comparison(model, meanings, ideal, generators, impossible or [], kernel, doubt)
+        possible, impossible = call_with_limit(share(), _set_aside_impossible, ideal)
+        with contextlib.suppress(OutOfTime, TooLarge):
+            call_with_limit(share(), complete, ideal)
+        doubt = call_with_limit(
+            share(), first_doubt, (doubt_about_tails(*cell) for cell in possible if cell[1].variables)
+        )
+    comparison = Comparison(model, meanings, ideal, ideal.generators, impossible, doubt)
+    with contextlib.suppress(OutOfTime):
+        comparison = call_with_limit(share(), _tidied, comparison, given.truth, straighten)
+    return comparison
 
 
-def _doubt(model: ModelAtTruth, seconds: float) -> Doubt | None:
-    try:
-        return call_with_limit(seconds, doubt_about_tails, model.density, model.truth, model.region)
-    except (OutOfTime, TooLarge):
-        return Doubt("the tails could not be checked in time")
-
-
-def _set_aside_impossible(ideal: Ideal) -> list[sp.Expr] | None:
-    """Return the probabilities of the outcomes that the truth rules out, or None if the support cannot be listed."""
-    density, truth = ideal.pending[0].function, ideal.pending[0].truth
-    if (outcomes := _all_outcomes(density, truth)) is None:
-        return None
+def _set_aside_impossible(ideal: Ideal) -> tuple[list[Cell], list[sp.Expr]]:
+    """Return the cells of the support, and apart from them the probabilities of outcomes that the truth lacks."""
     possible, impossible = [], []
-    for probability, where in outcomes:
-        require_analytic(probability, truth.point)
-        side = sign_of(truth.at_point(probability))
+    for probability, where in cells(ideal.pending[0].function, ideal.pending[0].truth):
+        side: int | None = 1
+        if not where.variables:
+            require_analytic(probability, where.point)
+            side = sign_of(where.at_point(probability))
         if side not in (0, 1):
             raise SymgeoError(
                 f"The probability {probability} is not shown to be 0 or more at the point. Check domain=."
             )
         if side:
-            possible.append(Task(probability, where, []))
-        elif probability != 0:
+            possible.append((probability, where))
+        else:
             impossible.append(probability)
     if impossible:
         ideal.record("The outcomes that the truth rules out add their probabilities to K, not the squares of these.")
-        ideal.pending = possible
-    return impossible
+        ideal.pending = [Task(probability, where, []) for probability, where in possible]
+    return possible, impossible
 
 
-def _all_outcomes(density: sp.Expr, truth: TruePoint) -> list[tuple[sp.Expr, TruePoint]] | None:
-    outcomes = [(density, truth)]
-    for x in truth.variables:
-        lists = [where.supports[0].values() for _, where in outcomes]
-        if any(values is None for values in lists) or sum(len(values or ()) for values in lists) > MAX_OUTCOMES:
-            return None
-        outcomes = [
-            (probability.xreplace({x: value}), where.given(x, value))
-            for (probability, where), values in zip(outcomes, lists, strict=True)
-            for value in values or ()
-        ]
-    return outcomes
+def _tidied(comparison: Comparison, truth: TruePoint, straighten: bool) -> Comparison:
+    """Shorten the generators, and find the kernel."""
+    model, meanings, ideal = comparison.model, comparison.meanings, comparison.ideal
+    generators = list(dict.fromkeys(g for g in map(_plain, comparison.generators) if g != 0))
+    if straighten and not (meanings or ideal.pending or comparison.impossible or comparison.doubt):
+        model, generators, meanings = in_tanh_coordinates(model, generators)
+    kernel = None if comparison.impossible else _kernel(generators, ideal, meanings, truth)
+    return replace(comparison, model=model, meanings=meanings, generators=generators, kernel=kernel)
 
 
 def _plain(generator: sp.Expr) -> sp.Expr:
@@ -139,7 +132,7 @@ def _kernel(generators: list[sp.Expr], ideal: Ideal, meanings: Point, truth: Tru
     first = [task.truncations[1] for task in ideal.pending]
     functions = [*generators, *(cut.generator(form) for cut in first for form in cut.forms)]
     functions = [function.xreplace(meanings) for function in functions]
-    rows = [[truth.at_point(f.diff(w)) if f.has(w) else 0 for w in truth.params] for f in functions]
+    rows = [[truth.at_point(differentiate(f, w)) for w in truth.params] for f in functions]
     undecided = []
 
     def is_zero(entry: sp.Expr) -> bool:
@@ -149,12 +142,3 @@ def _kernel(generators: list[sp.Expr], ideal: Ideal, meanings: Point, truth: Tru
 
     kernel = sp.Matrix(len(rows), len(truth.params), sp.flatten(rows)).nullspace(iszerofunc=is_zero)
     return None if undecided else kernel
-
-
-def _has_fisher_matrix(model: ModelAtTruth, seconds: float) -> bool:
-    """A definite Fisher matrix settles the matter, whatever the higher moments do."""
-    try:
-        call_with_limit(seconds, lambda: evaluate(list(divergence.hessian(model)), {}))
-    except SymgeoError:
-        return False
-    return True

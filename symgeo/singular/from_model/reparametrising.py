@@ -4,6 +4,9 @@ If they have independent gradients they are part of a chart, and the density, th
 not depend on its other coordinates. So the learning coefficient is the same in them, and far easier to find.
 """
 
+import itertools
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import replace
 
 import sympy as sp
@@ -25,24 +28,41 @@ def straightened(model: ModelAtTruth) -> tuple[ModelAtTruth, Point]:
     if len(truth.params) > _MAX_PARAMETERS:
         return model, {}
     formula, contents = template(folded(model.density), truth.variables, truth.params)
-    parts = [model.prior, *model.edges, *contents.values()]
+    parts = [model.prior, *truth.edges, *contents.values()]
     cores = _independent_cores(parts, truth)
     if cores is None or all(core.is_Symbol for core in cores):
         return model, {}
-    taken = {symbol.name for symbol in model.family.symbols}
-    names = (f"z{k}" for k in range(1, len(taken) + len(cores) + 1) if f"z{k}" not in taken)
-    new = {core: core if core.is_Symbol else sp.Symbol(next(names), real=True) for core in cores}
+    fresh = _fresh_symbols(model)
+    new = {core: core if core.is_Symbol else next(fresh) for core in cores}
     prior, *rest = (in_terms_of(part, new, truth.params) for part in parts)
     if any(depends(part, set(truth.params) - set(cores)) for part in (prior, *rest)):
         return model, {}
     edges, fills = rest[: len(rest) - len(contents)], rest[len(rest) - len(contents) :]
     changed = model._replace(
         density=formula.xreplace(dict(zip(contents, fills, strict=True))),
-        truth=replace(truth, point={symbol: truth.at_point(core) for core, symbol in new.items()}),
+        truth=replace(truth, point={z: truth.at_point(core) for core, z in new.items()}, boundaries=tuple(edges)),
         prior=prior,
-        boundaries=tuple(edges),
     )
     return changed, {symbol: core for core, symbol in new.items() if symbol != core}
+
+
+def _fresh_symbols(model: ModelAtTruth) -> Iterator[sp.Symbol]:
+    taken = {symbol.name for symbol in model.family.symbols}
+    return (sp.Symbol(name, real=True) for k in itertools.count(1) if (name := f"z{k}") not in taken)
+
+
+def in_tanh_coordinates(model: ModelAtTruth, generators: list[sp.Expr]) -> tuple[ModelAtTruth, list[sp.Expr], Point]:
+    """Take ``tanh(k*w)`` as a coordinate, where w occurs in no other way. The model's density is left behind."""
+    truth, fresh, system = model.truth, _fresh_symbols(model), sp.Tuple(*generators)
+    calls = [call for call in sp.ordered(system.atoms(sp.tanh)) if call.args[0].as_coeff_Mul()[1] in truth.params]
+    rest = sp.Tuple(system.xreplace({call: sp.Dummy() for call in calls}), model.prior, *truth.edges).free_symbols
+    uses = Counter(w for call in calls for w in call.free_symbols)
+    new = {w: (next(fresh), call) for call in calls for w in call.free_symbols if uses[w] == 1 and w not in rest}
+    if not new:
+        return model, generators, {}
+    point = dict((new[w][0], truth.at_point(new[w][1])) if w in new else (w, truth.point[w]) for w in truth.params)
+    changed = model._replace(truth=replace(truth, point=point, boundaries=tuple(truth.edges)))
+    return changed, list(system.xreplace({call: z for z, call in new.values()})), dict(new.values())
 
 
 def _independent_cores(parts: list[sp.Expr], truth: TruePoint) -> list[sp.Expr] | None:
@@ -54,7 +74,7 @@ def _independent_cores(parts: list[sp.Expr], truth: TruePoint) -> list[sp.Expr] 
         if not pending:
             break
         core = pending.pop()
-        if (core.is_Symbol or core.is_Add) and _is_submersion([*kept, core], truth):
+        if (core.is_Symbol or core.is_Add) and is_submersion([*kept, core], truth):
             kept.append(core)
         elif core.is_Symbol or not all(isinstance(argument, sp.Expr) for argument in core.args):
             return None
@@ -68,7 +88,7 @@ def _smallest_last(expr: sp.Expr) -> tuple[bool, int, str]:
     return not (expr.is_Add or expr.is_Symbol), -size(expr), str(expr)
 
 
-def _is_submersion(cores: list[sp.Expr], truth: TruePoint) -> bool:
+def is_submersion(cores: list[sp.Expr], truth: TruePoint) -> bool:
     if not is_analytic(cores[-1], truth.point):
         return False
     with precision():

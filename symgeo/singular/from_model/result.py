@@ -2,8 +2,8 @@
 
 import numbers
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
 
 import sympy as sp
 
@@ -14,6 +14,8 @@ from symgeo.runtime.deadline import OutOfTime, call_with_limit
 from symgeo.singular.coefficient.result import LearningCoefficient
 from symgeo.singular.from_model.divergence import taylor_polynomial
 from symgeo.singular.from_model.true_point import ModelAtTruth
+
+Result = TypeVar("Result", bound=LearningCoefficient)
 
 _MAX_ORDER = 60
 _SECONDS_TO_SHOW = 3
@@ -48,7 +50,7 @@ class ModelCoefficient(LearningCoefficient):
     generators: tuple[sp.Expr, ...]
     fisher_rank: int | None
     unidentifiable: tuple[sp.ImmutableMatrix, ...]
-    _order: int = field(compare=False)
+    _order: int = field(default=4, compare=False)
     _steps: tuple[str, ...] = field(compare=False)
     _model: ModelAtTruth = field(compare=False)
     _expansions: dict[int, sp.Expr] = field(default_factory=dict, compare=False)
@@ -92,6 +94,20 @@ class ModelCoefficient(LearningCoefficient):
             return f"none. {error}"
         count = len(sp.Add.make_args(polynomial))
         return polynomial if count <= _MAX_TERMS_SHOWN else f"{count} terms; call taylor()"
+
+
+def least(results: Sequence[Result]) -> Result:
+    """Return the result for a union of parts, each of which has one. It is that of the worst part, if that is known."""
+    worst = min(results, key=lambda result: (result.bounds[1], not result.exact, -(result.multiplicity or 0)))
+    rivals = [result for result in results if not result.exact and result.bounds[0] <= worst.bounds[1]]
+    if not rivals:
+        return worst
+    bounds = min(result.bounds[0] for result in results), worst.bounds[1]
+    notes = tuple(dict.fromkeys(note for result in rivals for note in result.notes))
+    interrupted = any(result.interrupted for result in results)
+    return replace(
+        worst, value=None, multiplicity=None, bounds=bounds, notes=notes, interrupted=interrupted, _record=None
+    )
 
 
 def read_order(order: Any) -> int:

@@ -1,129 +1,146 @@
-"""A model at its true parameter, with the values of x that show functions to be independent."""
+"""A model at its true parameter."""
 
-import itertools
-import random
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import sympy as sp
+from flint import arb
 
+from symgeo.algebra.balls import Balls, is_nonzero, proved_sign
 from symgeo.algebra.constants import sign_of
 from symgeo.display import describe_point
 from symgeo.errors import SymgeoError
 from symgeo.families.family import Family
+from symgeo.families.probing import sample_points
 from symgeo.integration.support import Support
 from symgeo.reading.expressions import read_expression
-from symgeo.simplify.domain import Domain, Point
-from symgeo.singular.from_model.generators.series import NotAnalytic
+from symgeo.reading.types import ExprLike, PointLike
+from symgeo.simplify.domain import Point
+from symgeo.singular.from_model.generators.series import not_analytic
+from symgeo.singular.from_model.spans import Spans
 
 _SAMPLES = 24
-_GRID = 1009
+_BOX = arb(2) ** -128
 
 
 @dataclass(frozen=True)
 class TruePoint:
+    """The true parameter, the supports of the observed variables, and functions that are not negative on the domain."""
+
     variables: tuple[sp.Symbol, ...]
     supports: tuple[Support, ...]
     point: Point
+    boundaries: tuple[sp.Expr, ...] = ()
 
     @cached_property
     def params(self) -> tuple[sp.Symbol, ...]:
         return tuple(self.point)
 
     @cached_property
+    def space(self) -> dict[sp.Symbol, Support]:
+        return dict(zip(self.variables, self.supports, strict=True))
+
+    @cached_property
+    def edges(self) -> list[sp.Expr]:
+        """The boundaries that the point lies on."""
+        return [boundary for boundary in self.boundaries if sign_of(self.at_point(boundary)) != 1]
+
+    @cached_property
     def samples(self) -> list[Point]:
+        """Values of x. They witness that functions are independent, and never stand for all x."""
         return self.first_samples(_SAMPLES)
 
     def first_samples(self, count: int) -> list[Point]:
-        """Return fixed points of the support. A longer list begins with a shorter one."""
-        generator = random.Random(0)
-        samples: list[Point] = [{} for _ in range(count)]
-        for (index, sample), (x, support) in itertools.product(
-            enumerate(samples), zip(self.variables, self.supports, strict=True)
-        ):
-            step = index if len(self.variables) == 1 else generator.randrange(8 + index // 2)
-            sample[x] = _draw(support.replaced(sample), step, generator)
-        return samples
+        return sample_points(self.space, count)
+
+    def spans(self) -> Spans:
+        """Return the ranges of expressions over the support and a small box around the point."""
+        centres = {w: Balls({})(value) for w, value in self.point.items()}
+        box = {w: c + arb(0, _BOX) * (c if is_nonzero(c) else 1) for w, c in centres.items()}
+        return Spans(self.space, box)
 
     def at_point(self, expr: sp.Expr) -> sp.Expr:
         value = expr.xreplace(self.point)
         if value.has(sp.nan, sp.zoo, sp.oo, -sp.oo) and not expr.has(sp.oo, -sp.oo):
-            raise NotAnalytic(expr)
+            raise not_analytic(expr)
         return value
 
     def change(self, expr: sp.Expr) -> sp.Expr:
         return expr - self.at_point(expr)
 
+    def side(self, weight: sp.Expr) -> int:
+        """Return 1 or -1 if a function of the parameters is proved >= 0 or <= 0 near the point, within the domain."""
+        if sign := proved_sign(weight, self.point):
+            return sign
+        primitive = weight.as_content_primitive()[1]
+        for edge in self.edges:
+            if (own := edge.as_content_primitive()[1]) in (primitive, -primitive):
+                return 1 if own == primitive else -1
+        if weight.is_Pow and weight.exp.is_Integer:
+            return 1 if weight.exp.is_even else self.side(weight.base)
+        if weight.is_Mul:
+            return math.prod(map(self.side, weight.args))
+        sides = set(map(self.side, weight.args)) if weight.is_Add else set()
+        return sides.pop() if len(sides) == 1 else 0
+
     def given(self, x: sp.Symbol, value: sp.Expr) -> "TruePoint":
         """Fix one observed variable."""
-        pairs = [(v, s.replaced({x: value})) for v, s in zip(self.variables, self.supports, strict=True) if v != x]
-        return replace(self, variables=tuple(v for v, _ in pairs), supports=tuple(s for _, s in pairs))
+        space = {v: support.replaced({x: value}) for v, support in self.space.items() if v != x}
+        return replace(self, variables=tuple(space), supports=tuple(space.values()))
+
+    def within(self, x: sp.Symbol, support: Support) -> "TruePoint":
+        """Narrow the support of one observed variable."""
+        return replace(self, supports=tuple({**self.space, x: support}.values()))
 
     def alone(self, x: sp.Symbol, sample: Point) -> "TruePoint":
         """Fix all observed variables but one."""
-        return replace(self, variables=(x,), supports=(self.supports[self.variables.index(x)].replaced(sample),))
-
-
-def _draw(support: Support, step: int, generator: random.Random) -> sp.Expr:
-    lo, hi = support.ends
-    if support.points is not None:
-        return support.points[step % len(support.points)]
-    if support.discrete:
-        if lo.is_finite:
-            return lo + (step if hi.is_infinite else step % (hi - lo + 1))
-        return hi - step if hi.is_finite else sp.Integer((-1) ** step * ((step + 1) // 2))
-    share = sp.Rational(generator.randrange(20, _GRID - 20), _GRID)
-    if lo.is_finite and hi.is_finite:
-        return lo + (hi - lo) * share
-    if lo.is_finite or hi.is_finite:
-        return lo + 4 * share if lo.is_finite else hi - 4 * share
-    return 6 * share - 3
+        return replace(self, variables=(x,), supports=(self.space[x].replaced(sample),))
 
 
 class ModelAtTruth(NamedTuple):
-    """A model at its true parameter, with values for its constants. No boundary is negative on the domain."""
+    """A model at its true parameter, with values for its constants."""
 
     family: Family
     constants: Point
     density: sp.Expr
     truth: TruePoint
     prior: sp.Expr
-    boundaries: tuple[sp.Expr, ...]
 
-    @property
-    def edges(self) -> list[sp.Expr]:
-        """Return the boundaries that the point lies on."""
-        return [boundary for boundary in self.boundaries if sign_of(self.truth.at_point(boundary)) != 1]
+    def require_numeric_prior(self, need: str) -> None:
+        if symbols := sorted(symbol.name for symbol in self.prior.free_symbols - set(self.truth.params)):
+            raise SymgeoError(f"Put in a number for {symbols[0]} in the prior: {need} needs one.")
 
-    @property
-    def region(self) -> Domain:
-        pairs = zip(self.truth.variables, self.truth.supports, strict=True)
-        return Domain(tuple((x, support.range) for x, support in pairs))
+    def moved(self, point: Point) -> "ModelAtTruth":
+        return self._replace(truth=replace(self.truth, point=point))
 
 
-def read_model_at_truth(family: Family, at: Any, prior: Any) -> ModelAtTruth:
+def read_model_at_truth(family: Family, at: PointLike, prior: ExprLike) -> ModelAtTruth:
     if isinstance(at, str) and at.strip() == "global":
-        raise SymgeoError("A model's K depends on the true parameter. Give it as at=, such as {'a': 0, 'b': 0}.")
+        raise SymgeoError(
+            "A model's K depends on the true parameter. Give one as at=, such as {'a': 0, 'b': 0}, and pass "
+            "scope='global' for the worst parameter with the same law."
+        )
     _check_family(family)
     values = family.read_point(at, closed=True)
     constants = {symbol: values[symbol] for symbol in family.constants}
     point = {symbol: values[symbol] for symbol in family.params}
     density = family.density.xreplace(constants)
-    truth = density.xreplace(point)
-    if truth == 0 or truth.has(sp.nan, sp.zoo):
+    law = density.xreplace(point)
+    if law == 0 or law.has(sp.nan, sp.zoo):
         raise SymgeoError(f"The density is not defined at {describe_point(point)}. Choose a point where it is.")
     weight = family.from_user(read_expression(prior, family.user_symbols, what="the prior")).xreplace(constants)
-    if unknown := sorted(symbol.name for symbol in weight.free_symbols - set(point)):
-        raise SymgeoError(f"The prior holds {', '.join(unknown)}. Write it in the parameters alone.")
-    boundaries = [
-        gap for w in point for gap in (w - family.domain[w].lo, family.domain[w].hi - w) if not gap.has(sp.oo)
-    ]
-    boundaries = [boundary.xreplace(constants) for boundary in (*boundaries, *family.domain.positive)]
-    truth = TruePoint(family.variables, tuple(support.replaced(constants) for support in family.supports), point)
-    return ModelAtTruth(
-        family, constants, density, truth, weight, tuple(boundary for boundary in boundaries if boundary.free_symbols)
-    )
+    bases = weight.replace(lambda node: node.is_Pow, lambda node: node.base)
+    if unknown := sorted(s.name for s in weight.free_symbols - set(point) if bases.has(s) or s in family.variables):
+        raise SymgeoError(
+            f"The prior holds {', '.join(unknown)}. Beside the parameters, only exponents may be symbols."
+        )
+    gaps = [gap for w in point for gap in (w - family.domain[w].lo, family.domain[w].hi - w) if not gap.has(sp.oo)]
+    gaps = [gap.xreplace(constants) for gap in (*gaps, *family.domain.positive)]
+    supports = tuple(support.replaced(constants) for support in family.supports)
+    truth = TruePoint(family.variables, supports, point, tuple(gap for gap in gaps if gap.free_symbols))
+    return ModelAtTruth(family, constants, density, truth, weight)
 
 
 def _check_family(family: Family) -> None:
@@ -135,9 +152,4 @@ def _check_family(family: Family) -> None:
         raise SymgeoError(
             "The support moves with the parameters, so K is infinite or not analytic, and the theory of learning "
             "coefficients does not apply. Fix the parameters that move it, with Model.fix."
-        )
-    if family.moving_kink:
-        raise SymgeoError(
-            "The density has a kink that moves with the parameters, so K is not analytic. Fix the parameters that "
-            "move it, with Model.fix, or give a K of your own to learning_coefficient."
         )

@@ -175,8 +175,8 @@ def _of_model(
         raise SymgeoError("For a Model, give the true parameter as at=, and leave out variables=.")
     model = read_model_at_truth(family, at, prior)
     own = [family.from_user(condition) for condition in read_conditions(constraints, family.user_symbols)]
-    conditions = [*own, *(sp.Ge(boundary, 0, evaluate=False) for boundary in model.boundaries)]
-    radius = float(radius or _radius_within(model.boundaries, model.truth.point))
+    conditions = [*own, *(sp.Ge(boundary, 0, evaluate=False) for boundary in model.truth.boundaries)]
+    radius = float(radius or _radius_within(model.truth.boundaries, model.truth.point))
     log_density = family.log_density.xreplace(model.constants)
     return ModelTarget(log_density, model.truth, model.prior, conditions, radius, rng)
 

@@ -1,5 +1,6 @@
 """Learning coefficients of densities. The expected values are model-derived, from the ideal named beside each."""
 
+import itertools
 import pickle
 
 import pytest
@@ -10,6 +11,7 @@ from symgeo import Model, SymgeoError, SymgeoWarning
 from symgeo.builders import mixture, regression
 from symgeo.cli.main import main
 from symgeo.display import as_json, as_latex
+from symgeo.model import declared_model
 
 LINE = ("-oo", "oo")
 NORMAL = "exp(-(x - m)^2/(2*s^2))/(s*sqrt(2*pi))"
@@ -103,7 +105,7 @@ def test_a_relation_that_algebra_misses_gives_no_wrong_value():
     ],
 )
 def test_other_links_and_noise(density, support, discrete):
-    model = Model._trusted(density, ["x", "y"], ["a", "b"], support=[(-1, 1), support], discrete=[False, discrete])
+    model = declared_model(density, ["x", "y"], ["a", "b"], support=[(-1, 1), support], discrete=[False, discrete])
     assert tuple(model.learning_coefficient([0, 0])) == pair("1/2 2")
 
 
@@ -115,10 +117,31 @@ def test_the_skew_normal_loses_two_orders():
     assert sp.simplify(direction[1] / direction[0]) == -sp.sqrt(2 / sp.pi)
 
 
+def test_gamma_laws_with_shapes_one_apart_lose_two_orders():
+    model = mixture(Model("r^k*x^(k - 1)*exp(-r*x)/gamma(k)", support=(0, "oo")))
+    assert tuple(model.learning_coefficient({"w1": "1/2", "k1": 2, "k2": 3, "r1": 1, "r2": 1})) == pair("13/6 1")
+
+
+def test_the_spread_of_many_components_bounds_their_higher_moments():
+    result = mixture(COMPONENTS["poisson"](), 8).learning_coefficient(["1/8"] * 7 + [1, 1, 1, 1, 2, 2, 3, 3])
+    assert tuple(result) == pair("15/4 1")  # (3r + H - 2)/4, of Sato and Watanabe
+
+
+def test_a_boltzmann_machine_has_short_generators():
+    def kernel(spins):
+        return sp.prod(sp.cosh(sum(w * s for w, s in zip(row, spins, strict=True))) for row in weights)
+
+    x, weights = sp.symbols("x:3"), [sp.symbols("a:3"), sp.symbols("b:3")]
+    density = kernel([2 * v - 1 for v in x]) / sum(map(kernel, itertools.product((1, -1), repeat=3)))
+    model = declared_model(density, x, sp.flatten(weights), support=[(0, 1)] * 3, discrete=True)
+    result = model.learning_coefficient([0] * 6)
+    assert (tuple(result), len(result.generators)) == (pair("3/2 3"), 3)
+
+
 def test_coordinates_do_not_matter():
     unit = "exp(-(x - ({}))^2/2)/sqrt(2*pi)"
     density = f"{unit.format('exp(u) - 1 + v')}/(1 + exp(-w)) + {unit.format('sin(v) - u')}/(1 + exp(w))"
-    model = Model._trusted(density, "x", ["u", "v", "w"], support=LINE)
+    model = declared_model(density, "x", ["u", "v", "w"], support=LINE)
     assert tuple(model.learning_coefficient([0, 0, 0])) == pair("3/4 1")
 
 
@@ -127,34 +150,32 @@ def test_an_analytic_change_of_all_parameters_is_undone():
     poissons = mixture(COMPONENTS["poisson"]())
     images = [sp.S.Half + sp.sin(3 * u - v) + v**2, sp.exp(3 * v + 3 * w) + w**2, 1 + (u + w) / (1 + u + w)]
     density = poissons.density.xreplace(dict(zip(poissons.params, images, strict=True)))
-    result = Model._trusted(density, "x", [u, v, w], support=(0, "oo"), discrete=True).learning_coefficient([0, 0, 0])
+    result = declared_model(density, "x", [u, v, w], support=(0, "oo"), discrete=True).learning_coefficient([0, 0, 0])
     assert (tuple(result), result.fisher_rank) == (pair("3/4 1"), 1)
     assert set().union(*(generator.free_symbols for generator in result.generators)) == {u, v, w}
 
 
 def test_expanding_the_density_does_not_matter():
     model = mixture(COMPONENTS["normal"]())
-    expanded = Model._trusted(sp.expand(model.density), "x", model.params, support=LINE, domain={"w1": (0, 1)})
+    expanded = declared_model(sp.expand(model.density), "x", model.params, support=LINE, domain={"w1": (0, 1)})
     assert tuple(expanded.learning_coefficient(["1/2", 1000, 1000])) == pair("3/4 1")
 
 
 def test_weights_may_be_irrational_functions():
     density = "(sin(a)^2*exp(-(x - b)^2/2) + cos(a)^2*exp(-(x - c)^2/2))/sqrt(2*pi)"
-    model = Model._trusted(density, "x", ["a", "b", "c"], support=LINE)
+    model = declared_model(density, "x", ["a", "b", "c"], support=LINE)
     assert tuple(model.learning_coefficient([1, "sqrt(2)", "sqrt(2)"])) == pair("3/4 1")
 
 
 def test_inputs_that_never_occur_tell_nothing():
     # Where x has mass, |x| and x are one function, so the value is 1/2 and not 1.
     density = "Piecewise((1, x > 0), (0, True))*exp(-(y - a*Abs(x) - b*x)^2/2)/sqrt(2*pi)"
-    model = Model._trusted(density, ["x", "y"], ["a", "b"], support=[(-1, 1), LINE])
-    with pytest.warns(SymgeoWarning):
-        lower, upper = model.learning_coefficient([0, 0]).bounds
-    assert lower <= sp.Rational(1, 2) <= upper
+    model = declared_model(density, ["x", "y"], ["a", "b"], support=[(-1, 1), LINE])
+    assert tuple(model.learning_coefficient([0, 0])) == pair("1/2 1")
 
 
 def test_a_normalising_constant_need_not_be_expanded():
-    zipf = Model._trusted("x^(-s)/zeta(s)", "x", ["s"], support=(1, "oo"), discrete=True, domain={"s": (1, "oo")})
+    zipf = declared_model("x^(-s)/zeta(s)", "x", ["s"], support=(1, "oo"), discrete=True, domain={"s": (1, "oo")})
     assert tuple(zipf.learning_coefficient([3])) == pair("1/2 1")
 
 
@@ -178,6 +199,18 @@ def test_a_dirichlet_prior_changes_the_multiplicity():
     assert tuple(result) == pair("3/4 2")
 
 
+def test_a_symbolic_exponent_of_the_prior_shows_the_phase_transition():
+    result = mixture(COMPONENTS["normal"]()).learning_coefficient([0, 0, 0], prior="w1^(alpha - 1)")
+    (alpha,) = result.value.free_symbols
+    values = [tuple(part.subs(alpha, sp.Rational(k, 4)) for part in result) for k in (1, 2, 4)]
+    assert values == [pair("5/8 1"), pair("3/4 2"), pair("3/4 1")]
+
+
+def test_a_pole_in_one_term_of_the_prior_counts():
+    prior = "1/2 + 1/(2*pi*sqrt(p)*sqrt(1 - p))"
+    assert tuple(Model(["1 - p", "p"]).learning_coefficient([0], prior=prior)) == pair("1/2 1")
+
+
 @pytest.mark.parametrize(("name", "at"), [("exponential", "0, 1/3, 1"), ("exponential", "0, 1/2, 1")])
 def test_a_ratio_that_is_not_square_integrable_gives_bounds(name, at):
     with pytest.warns(SymgeoWarning, match="square-integrable"):
@@ -196,7 +229,7 @@ def test_inputs_with_no_moments_give_bounds():
     density = "exp(-(y - a*b*x)^2/2)/(sqrt(2*pi)*pi*(1 + x^2))"
     with pytest.warns(SymgeoWarning, match="moments"):
         assert (
-            not Model._trusted(density, ["x", "y"], ["a", "b"], support=[LINE] * 2).learning_coefficient([0, 0]).exact
+            not declared_model(density, ["x", "y"], ["a", "b"], support=[LINE] * 2).learning_coefficient([0, 0]).exact
         )
 
 

@@ -11,7 +11,7 @@ from symgeo.singular.from_model.generators.nakayama import sufficient_forms
 from symgeo.singular.from_model.generators.series import NotAnalytic, Series, require_analytic
 from symgeo.singular.from_model.generators.slots import template
 from symgeo.singular.from_model.generators.terms import decompose
-from symgeo.singular.from_model.growth import falls_like_a_logarithm
+from symgeo.singular.from_model.tails.growth import falls_like_a_logarithm
 from symgeo.singular.from_model.true_point import TruePoint
 
 x, a, b, c, d = sp.symbols("x a b c d", real=True)

@@ -12,6 +12,7 @@ from flint import arb, fmpq_mpoly
 
 from symgeo.algebra import polynomials
 from symgeo.algebra.balls import Balls
+from symgeo.algebra.constants import enclosure
 from symgeo.algebra.polynomials import TooLarge, factors, multiply_all, power, rational, ring, variables_of
 
 _MAX_ATOMS = 120
@@ -64,7 +65,7 @@ class Atoms:
                 polys = [self._with_low_powers(poly, index, base, degree) for poly in polys]
         return polys
 
-    def _by_power(self, poly: fmpq_mpoly, index: int) -> dict[int, fmpq_mpoly]:
+    def by_power(self, poly: fmpq_mpoly, index: int) -> dict[int, fmpq_mpoly]:
         parts = {}
         while not poly.is_zero():
             k = int(poly.degrees()[index])
@@ -72,10 +73,10 @@ class Atoms:
         return parts
 
     def _without_inverse(self, poly: fmpq_mpoly, index: int, base: fmpq_mpoly, top: int) -> fmpq_mpoly:
-        return sum((part * self._power(base, top - k) for k, part in self._by_power(poly, index).items()), self.zero)
+        return sum((part * self._power(base, top - k) for k, part in self.by_power(poly, index).items()), self.zero)
 
     def _with_low_powers(self, poly: fmpq_mpoly, index: int, base: fmpq_mpoly, degree: int) -> fmpq_mpoly:
-        root, parts = self.context.gen(index), self._by_power(poly, index).items()
+        root, parts = self.context.gen(index), self.by_power(poly, index).items()
         return sum((part * self._power(base, k // degree) * root ** (k % degree) for k, part in parts), self.zero)
 
     def _embed(self, expr: sp.Expr) -> fmpq_mpoly:
@@ -89,7 +90,7 @@ class Atoms:
             return self._power(self.embed(expr.base), int(expr.exp))
         if expr.is_Pow and expr.exp.is_Rational:
             return self._radical(expr.base, expr.exp)
-        if expr.is_Pow and expr.base.is_positive:
+        if expr.is_Pow and _is_positive(expr.base):
             return self._exponential(expr.exp * _logarithm(expr.base))
         if isinstance(expr, sp.exp) or expr is sp.E:
             return self._exponential(expr.as_base_exp()[1])
@@ -157,6 +158,11 @@ class Atoms:
         return result
 
 
+def _is_positive(expr: sp.Expr) -> bool:
+    low = enclosure(expr)[0]
+    return low is not None and low >= 0
+
+
 def _primes(number: sp.Rational) -> dict[sp.Expr, int]:
     if max(number.p, number.q) > _MAX_FACTORED:
         return {number: 1}
@@ -166,10 +172,10 @@ def _primes(number: sp.Rational) -> dict[sp.Expr, int]:
 def _logarithm(argument: sp.Expr) -> sp.Expr:
     if argument.is_Rational and argument > 0:
         return sp.Add(*(count * sp.log(prime) for prime, count in _primes(argument).items()))
-    if argument.is_Mul and all(factor.is_positive for factor in argument.args):
+    if argument.is_Mul and all(map(_is_positive, argument.args)):
         return sp.Add(*map(_logarithm, argument.args))
     base, exponent = argument.as_base_exp() if argument.is_Pow or isinstance(argument, sp.exp) else (argument, 1)
-    return exponent * _logarithm(base) if exponent != 1 and base.is_positive else sp.log(argument)
+    return exponent * _logarithm(base) if exponent != 1 and _is_positive(base) else sp.log(argument)
 
 
 def _rewritten(expr: sp.Expr) -> sp.Expr:

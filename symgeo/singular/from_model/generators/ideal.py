@@ -9,10 +9,12 @@ from typing import NamedTuple
 
 import sympy as sp
 
+from symgeo.singular.from_model.cells import MAX_OUTCOMES, Cell, cut
 from symgeo.singular.from_model.generators.exponentials import deciding_derivatives
 from symgeo.singular.from_model.generators.gaussian import mean_and_covariance
 from symgeo.singular.from_model.generators.immersion import identified_params, regular_contents, stripped
-from symgeo.singular.from_model.generators.moments import Form, Truncation, truncate
+from symgeo.singular.from_model.generators.log_linear import walsh_generators
+from symgeo.singular.from_model.generators.moments import Column, Truncation, truncate
 from symgeo.singular.from_model.generators.nakayama import sufficient_forms
 from symgeo.singular.from_model.generators.slots import depends, folded
 from symgeo.singular.from_model.generators.terms import decompose
@@ -22,7 +24,6 @@ _ORDERS = (1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 14, 16, 20, 26, 32, 48)
 _MAX_COEFFICIENTS = 500
 _IMPATIENT_ORDER = 3
 _FEW_VALUES = 8
-MAX_OUTCOMES = 4_096
 _LISTING = "A variable with finitely many values gives one function for each."
 
 
@@ -59,7 +60,7 @@ def complete(ideal: Ideal) -> None:
     seen, resisting = set(), 0
     while resisting < len(ideal.pending):
         task = ideal.pending[resisting]
-        key = task.function, task.truth.supports
+        key = task.function, task.truth.variables, task.truth.supports
         parts = [] if key in seen else _simpler(task, ideal)
         seen.add(key)
         if parts is None:
@@ -68,7 +69,7 @@ def complete(ideal: Ideal) -> None:
             ideal.pending[resisting : resisting + 1] = [Task(function, truth, []) for function, truth in parts]
 
 
-def _simpler(task: Task, ideal: Ideal) -> list[tuple[sp.Expr, TruePoint]] | None:
+def _simpler(task: Task, ideal: Ideal) -> list[Cell] | None:
     function, truth = task.function, task.truth
     if not depends(function, truth.params):
         return []
@@ -82,9 +83,18 @@ def _simpler(task: Task, ideal: Ideal) -> list[tuple[sp.Expr, TruePoint]] | None
     if (task.is_density or not parts) and (params := identified_params(function, truth, normalised=normalised)):
         ideal.record("Parameters in which the derivatives are linearly independent functions of x are generators.")
         return [(w, truth) for w in params]
+    if normalised and (walsh := walsh_generators(function, truth)) is not None:
+        ideal.record("The Walsh coefficients of the ratios of the probabilities have the same ideal.")
+        ideal.generators += walsh
+        return []
     if parts:
         ideal.record(_LISTING)
         return parts
+    if (pieces := cut(function, truth)) is not None:
+        ideal.record(
+            "The support is cut where the formula has a kink or a zero, which gives one function for each part."
+        )
+        return pieces
     if (contents := regular_contents(function, truth, normalised=normalised)) is not None:
         ideal.record("A regular function of inner expressions, such as a regression's mean, has their ideal.")
         return [(content, truth) for content in contents]
@@ -99,7 +109,7 @@ def _simpler(task: Task, ideal: Ideal) -> list[tuple[sp.Expr, TruePoint]] | None
     return parts
 
 
-def _outcomes(function: sp.Expr, truth: TruePoint, limit: int) -> list[tuple[sp.Expr, TruePoint]] | None:
+def _outcomes(function: sp.Expr, truth: TruePoint, limit: int) -> list[Cell] | None:
     """Go through the values of the first variable that has at most ``limit``, unless all together have too many."""
     pairs = zip(truth.variables, truth.supports, strict=True)
     finite = [(x, values) for x, support in pairs if function.has(x) and (values := support.values()) is not None]
@@ -126,27 +136,37 @@ def _expand(function: sp.Expr, task: Task, ideal: Ideal, *, impatient: bool) -> 
         task.truncations.append(truncation)
         if impatient and order > _IMPATIENT_ORDER and truncation.is_entangled:
             break
-        if (forms := _sufficient(truncation, task.truth, ideal)) is not None:
-            ideal.generators += [truncation.generator(form) for form in forms]
+        if (generators := _sufficient(truncation, task.truth, ideal)) is not None:
+            ideal.generators += generators
             return True
     return False
 
 
-def _sufficient(truncation: Truncation, truth: TruePoint, ideal: Ideal) -> list[Form] | None:
-    ends = [truncation.prony_degree(source) for source in range(len(truncation.decomposition.clusters))]
+def _sufficient(truncation: Truncation, truth: TruePoint, ideal: Ideal) -> list[sp.Expr] | None:
+    clusters = truncation.decomposition.clusters
+    dominating = [truncation.dominating_degree(source, truth) for source in range(len(clusters))]
+    ends = [degree or truncation.prony_degree(source) for source, degree in enumerate(dominating)]
     unsettled = [source for source, end in enumerate(ends) if end is None]
     if any(all(truncation.whole_degrees(source).values()) for source in unsettled):
         return None
     forms = sufficient_forms(truncation, unsettled, truth) if unsettled else truncation.forms
+    if forms is None and len(unsettled) < len(clusters):  # relations may tie the settled clusters to the others
+        unsettled, ends, dominating = list(range(len(clusters))), [None] * len(clusters), [None] * len(clusters)
+        forms = sufficient_forms(truncation, unsettled, truth)
     if forms is None:
         return None
     ideal.record("The coefficients along functions of x that are proved linearly independent lie in the ideal.")
-    if len(unsettled) < len(ends):
+    if any(dominating):
+        ideal.record("Where units that are alike have weights of one sign, their spread bounds their higher moments.")
+    if any(end and not degree for end, degree in zip(ends, dominating, strict=True)):
         ideal.record("By Prony's argument, H units that are alike need the moments of H degrees only.")
     if unsettled:
         ideal.record(f"By Nakayama's lemma, the terms past order {truncation.order} add nothing.")
 
-    def is_implied(form: Form) -> bool:
-        return all(column.degree > 0 and column.degree > (ends[column.source] or math.inf) for column in form)
+    def is_implied(column: Column) -> bool:
+        return column.degree > 0 and (
+            column.degree > (ends[column.source] or math.inf) or column.degree == dominating[column.source]
+        )
 
-    return [form for form in forms if not is_implied(form)]
+    spreads = [cluster.spread(degree, truth) for cluster, degree in zip(clusters, dominating, strict=True) if degree]
+    return [truncation.generator(form) for form in forms if not all(map(is_implied, form))] + spreads

@@ -4,20 +4,25 @@ If F = f(y, u_1, ..., u_k), and the derivatives of f in the u are independent fu
 generate one ideal. This takes a regression from its density to its mean, whatever the noise and the link.
 """
 
+import itertools
 from collections.abc import Iterator
 
 import sympy as sp
 from flint import arb
 
 from symgeo.algebra.balls import Balls, are_independent, precision, proved_sign
-from symgeo.simplify.calculus import KINKS, differentiate
+from symgeo.integration.support import Support
+from symgeo.simplify.calculus import differentiate
 from symgeo.simplify.domain import Point
+from symgeo.singular.from_model.cells import outcomes
 from symgeo.singular.from_model.generators.series import is_analytic
 from symgeo.singular.from_model.generators.slots import depends, in_terms_of, layers, template
 from symgeo.singular.from_model.generators.terms import weighted_terms
+from symgeo.singular.from_model.spans import Spans
 from symgeo.singular.from_model.true_point import TruePoint
 
 _MAX_TRIED_DIRECTLY = 16
+_TRIES = 6
 
 
 def stripped(function: sp.Expr, truth: TruePoint) -> sp.Expr:
@@ -74,36 +79,91 @@ def identified_params(function: sp.Expr, truth: TruePoint, *, normalised: bool) 
 
 
 def _as_sum(function: sp.Expr, truth: TruePoint) -> sp.Expr:
-    """Take the logarithm of a product that is not zero, which leaves its ideal as it is."""
+    """Take the logarithm of a product, which leaves its ideal as it is where no factor is zero."""
     terms = []
     for factor in sp.Mul.make_args(function):
         base, exponent = factor.as_base_exp()
-        if not depends(factor, truth.params) and not factor.has(*KINKS):
-            continue  # such a factor has isolated zeros at most
-        sides = {proved_sign(base, {**truth.point, **sample}) for sample in _distinct_samples(base, truth)}
-        if sides not in ({1}, {-1}) or (base is function and not function.is_Function):
+        sides = {proved_sign(base, {**truth.point, **sample}) for sample in truth.samples[:_TRIES]}
+        if not depends(factor, truth.params) and _is_rarely_zero(factor, truth):
+            continue
+        if (
+            not depends(factor, truth.params)
+            or sides not in ({1}, {-1})
+            or (base is function and not function.is_Function)
+        ):
             return function
         terms.append(exponent * sp.log(sides.pop() * base))
     return sp.Add(*terms)
 
 
-def _distinct_samples(expr: sp.Basic, truth: TruePoint, besides: sp.Symbol | None = None) -> list[Point]:
-    used = [x for x in truth.variables if x != besides and expr.has(x)]
-    return list({tuple(sample[x] for x in used): sample for sample in truth.samples}.values())
+def _is_rarely_zero(factor: sp.Expr, truth: TruePoint) -> bool:
+    """Tell whether a function of x alone is proved to vanish on a null set at most."""
+    with precision():
+        spans = Spans(truth.space)
+        if spans.sign(factor):
+            return True
+        used = spans.variables_of(factor)
+        if any(truth.space[x].discrete for x in used) or not spans.is_regular(factor, {}, used):
+            return False
+    return any(proved_sign(factor, sample) for sample in truth.samples[:_TRIES])
 
 
 def _is_immersion(
     formula: sp.Expr, contents: dict[sp.Dummy, sp.Expr], response: sp.Symbol | None, truth: TruePoint
 ) -> bool:
-    """Tell whether the derivatives in the slots are independent functions of the response, at every sample of x."""
-    if not is_analytic(formula, {slot: truth.at_point(content) for slot, content in contents.items()}):
+    """Tell whether the derivatives in the slots are proved independent, at each x that the contents depend on.
+
+    Along a continuous variable in which they are analytic, one value shows it for a dense set, and that is enough.
+    Other variables are listed, or else a determinant is proved never to vanish.
+    """
+    centre = {slot: truth.at_point(content) for slot, content in contents.items()}
+    if not is_analytic(formula, centre):
         return False
-    slopes = [differentiate(formula, slot) for slot in contents]
+    slopes = sp.Tuple(*(differentiate(formula, slot).xreplace(centre) for slot in contents))
+    tied = {x for y, s in truth.space.items() for end in s.ends if end.free_symbols for x in (y, *end.free_symbols)}
+    inputs = [x for x in truth.variables if x in tied or any(content.has(x) for content in contents.values())]
+    if not _has_witness(slopes, response, truth):
+        return False
+    with precision():
+        continuous = [x for x in inputs if not truth.space[x].discrete]
+        is_smooth = not slopes.has(*continuous) or Spans(truth.space).is_regular(slopes, {}, continuous)
+    every = tuple(
+        x for x in inputs if (slopes.has(x) or x in tied) and x != response and not (is_smooth and x in continuous)
+    )
+    if not every:
+        return True
+    if (listed := outcomes(slopes, truth, every)) is not None:
+        return all(_has_witness(at_value, response, where) for at_value, where in listed)
+    return not tied and _has_nonzero_minor(slopes, list(centre.values()), every, inputs, truth)
+
+
+def _has_witness(slopes: sp.Tuple, response: sp.Symbol | None, truth: TruePoint) -> bool:
+    """Tell whether the slopes are independent functions of the response, at some value of the other variables."""
 
     def rows(sample: Point) -> Iterator[list[arb]]:
-        for varied in [{}] if response is None else truth.alone(response, sample).first_samples(8 + 2 * len(slopes)):
-            yield list(map(Balls({**truth.point, **contents, **sample, **varied}), slopes))
+        varied = truth.alone(response, sample).first_samples(8 + 2 * len(slopes)) if response in truth.space else [{}]
+        return (list(map(Balls({**sample, **values}), slopes)) for values in varied)
 
-    samples = _distinct_samples(sp.Tuple(formula, *contents.values()), truth, response)
     with precision():
-        return all(are_independent(rows(sample), len(slopes)) for sample in samples)
+        return any(are_independent(rows(sample), len(slopes)) for sample in truth.samples[:_TRIES])
+
+
+def _has_nonzero_minor(
+    slopes: sp.Tuple, centres: list[sp.Expr], every: tuple[sp.Symbol, ...], inputs: list[sp.Symbol], truth: TruePoint
+) -> bool:
+    """Look for values of the responses at which the slopes have a determinant that is not zero for any x."""
+    responses = [y for y in truth.variables if y not in inputs]
+    on_line = [y for y in responses if truth.space[y] == Support(-sp.oo, sp.oo)]
+    others = {x: truth.samples[0][x] for x in inputs if x not in every}
+    shifts = [sp.S.Zero, *(side * centre for centre in centres for side in (1, -1) if on_line)]
+    for shift, first in itertools.product(shifts, range(2)):
+        rows = [
+            slopes.xreplace({y: sample[y] + (shift if y in on_line else 0) for y in responses}).xreplace(others)
+            for sample in truth.samples[first : first + len(slopes)]
+        ]
+        minor = sp.factor_terms(sp.expand_mul(sp.Matrix(rows).det(method="berkowitz"))) if len(rows) > 1 else rows[0][0]
+        with precision():
+            spans = Spans(truth.space)
+            if spans.sign(minor) and spans.is_regular(sp.Tuple(*rows), {}):
+                return True
+    return False

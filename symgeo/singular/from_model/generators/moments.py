@@ -17,7 +17,6 @@ import sympy as sp
 from flint import fmpq_mpoly
 
 from symgeo.algebra.balls import Balls, are_independent, is_nonzero, precision
-from symgeo.simplify.calculus import KINKS
 from symgeo.singular.from_model.generators.atoms import Atoms
 from symgeo.singular.from_model.generators.series import Powers, Series, degree_of, monomials
 from symgeo.singular.from_model.generators.terms import Decomposition
@@ -72,6 +71,14 @@ class Truncation:
             if run == cluster.window:
                 return degree
         return None
+
+    def dominating_degree(self, source: int, truth: TruePoint) -> int | None:
+        """Return an even degree whose moments are all in J, if the weights have one sign. They bound the rest."""
+        cluster = self.decomposition.clusters[source]
+        degree = next((k for k, whole in self.whole_degrees(source).items() if whole and k % 2 == 0), None)
+        if degree is None or len(cluster.members) == 1 or max(cluster.grades) > 1:
+            return None
+        return degree if {truth.side(member.weight) for member in cluster.members} in ({1}, {-1}) else None
 
     @property
     def is_entangled(self) -> bool:
@@ -150,9 +157,7 @@ def _primitive(row: _Row, atoms: Atoms) -> _Row:
 
 
 def _are_independent(functions: list[fmpq_mpoly], pivots: list[fmpq_mpoly], atoms: Atoms, truth: TruePoint) -> bool:
-    # Past a kink a function may be another one, so only the samples that the earlier steps have checked may count.
-    kinked = any(meaning.has(*KINKS) for meaning in atoms.meanings)
-    samples = truth.first_samples(len(truth.samples) + (0 if kinked else 3 * len(functions)))
+    samples = truth.first_samples(len(truth.samples) + 3 * len(functions))
     for bits in _BITS:
         with precision(bits):
             values = ([atoms.value(function, balls) for function in functions] for balls in map(Balls, samples))

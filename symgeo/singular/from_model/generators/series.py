@@ -10,27 +10,23 @@ from sympy.functions.elementary.piecewise import ExprCondPair
 
 from symgeo.algebra.balls import proved_sign
 from symgeo.algebra.polynomials import multiply
-from symgeo.errors import SymgeoError
-from symgeo.simplify.calculus import gamma_form
+from symgeo.algebra.taylor import NotAnalytic
+from symgeo.functions.table import analytic_margin
+from symgeo.simplify.calculus import KINKS, gamma_form
 from symgeo.singular.from_model.generators.atoms import Atoms
 
 Powers = tuple[int, ...]
 Jet = dict[Powers, fmpq_mpoly]
 
 _ARGUMENT = sp.Dummy("u", real=True)
-_ENTIRE = (sp.exp, sp.sin, sp.cos, sp.sinh, sp.cosh, sp.tanh, sp.sech, sp.atan, sp.asinh, sp.erf, sp.erfc, sp.erfi)
-# These are analytic wherever their derivative is finite.
-_WITH_POLES = (sp.tan, sp.cot, sp.sec, sp.csc, sp.coth, sp.csch, sp.asin, sp.acos, sp.atanh, sp.acosh)
-_ON_POSITIVES = (sp.log, sp.gamma, sp.loggamma, sp.polygamma, sp.uppergamma, sp.lowergamma, sp.besseli, sp.besselk)
 
 
-class NotAnalytic(SymgeoError):
-    def __init__(self, part: sp.Expr) -> None:
-        super().__init__(
-            f"The density is not known to be analytic in the parameters at this point, because of a part of the form "
-            f"{part.func.__name__ if part.is_Function else 'u**v'}. Choose another point, or parameters in which the "
-            "density has a power series."
-        )
+def not_analytic(part: sp.Basic) -> NotAnalytic:
+    return NotAnalytic(
+        f"The density is not known to be analytic in the parameters at this point, because of a part of the form "
+        f"{part.func.__name__ if part.is_Function else 'u**v'}. Choose another point, or parameters in which the "
+        "density has a power series."
+    )
 
 
 class Series:
@@ -69,7 +65,7 @@ class Series:
             return self(_with_indicators(expr))
         moving = [argument for argument in expr.args if self._moves(argument)]
         if len(moving) != 1 or not (expr.is_Pow or expr.is_Function):
-            raise NotAnalytic(expr)
+            raise not_analytic(expr)
         return self._composed(expr, moving[0])
 
     def _composed(self, expr: sp.Expr, inner: sp.Expr) -> Jet:
@@ -83,7 +79,7 @@ class Series:
         for k in range(self._order + 1):
             coefficient = _coefficient(outer, k).xreplace({_ARGUMENT: centre})
             if coefficient.has(sp.zoo, sp.nan, sp.oo, -sp.oo, sp.I, sp.Derivative, sp.Subs):
-                raise NotAnalytic(expr)
+                raise not_analytic(expr)
             total = _plus(total, self._times(power, {self._constant: self._atoms.embed(coefficient)}))
             power = self._times(power, step)
         return total
@@ -138,12 +134,12 @@ def _coefficient(function: sp.Expr, k: int) -> sp.Expr:
 def require_analytic(expr: sp.Expr, centre: Mapping[sp.Symbol, sp.Expr]) -> None:
     """Refuse an expression that is not known to be analytic in these symbols, near these values.
 
-    A value that varies with x passes here. It is checked wherever numbers are put for x.
+    A value that varies with x passes here. The proof about the tails checks it for all x.
     """
     for node in set(sp.preorder_traversal(expr)):
         moving = [argument for argument in node.args if not argument.free_symbols.isdisjoint(centre)]
         if moving and not (node.is_Add or node.is_Mul or _is_analytic_step(node, moving, centre)):
-            raise NotAnalytic(node)
+            raise not_analytic(node)
 
 
 def is_analytic(expr: sp.Expr, centre: Mapping[sp.Symbol, sp.Expr]) -> bool:
@@ -155,23 +151,15 @@ def is_analytic(expr: sp.Expr, centre: Mapping[sp.Symbol, sp.Expr]) -> bool:
 
 
 def _is_analytic_step(node: sp.Basic, moving: list[sp.Basic], centre: Mapping[sp.Symbol, sp.Expr]) -> bool:
-    if isinstance(node, (*_ENTIRE, sp.Piecewise, ExprCondPair)):
+    if isinstance(node, sp.Piecewise | ExprCondPair):
         return True  # a condition that moves is a node of its own, and is refused
-    if not (node.is_Pow or node.is_Function) or not isinstance(node, sp.Expr):
-        return False
     if (formula := gamma_form(node)) is not None:
-        require_analytic(formula, centre)
-        return True
-    inner = node.base if node.is_Pow else node.args[-1]
-    if not node.is_Pow and moving != [inner]:
+        return is_analytic(formula, centre)
+    if node.is_Pow:
+        margin = node.base if not node.exp.is_Integer else node.base**2 if node.exp < 0 else sp.S.One
+    else:
+        margin = analytic_margin(node) if moving == [node.args[-1]] else None
+    if margin is None:
         return False
-    whole = node.exp if node.is_Pow else node.args[0] if isinstance(node, sp.besseli | sp.besselj) else sp.S.Half
-    if whole.is_Integer and (whole > 0 or not node.is_Pow):
-        return True
-    value = inner.xreplace(centre)
-    if isinstance(node, _WITH_POLES):
-        slope = node.fdiff().xreplace(centre)
-        return bool(slope.free_symbols) or proved_sign(1 + slope**2) == 1
-    if isinstance(node, sp.Abs) or whole.is_Integer:
-        return proved_sign(value) != 0 or (node.is_Pow and bool(value.free_symbols))
-    return (node.is_Pow or isinstance(node, _ON_POSITIVES)) and (bool(value.free_symbols) or proved_sign(value) > 0)
+    value = margin.xreplace(centre)
+    return proved_sign(value) > 0 or (bool(value.free_symbols) and not isinstance(node, KINKS))

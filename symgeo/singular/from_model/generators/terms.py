@@ -55,6 +55,14 @@ class Cluster:
         """Return the sum over the members of weight * offsets**powers."""
         return sp.Add(*(sp.Mul(weight, *map(sp.Pow, offsets, powers)) for weight, offsets in self.members))
 
+    def spread(self, degree: int, truth: TruePoint) -> sp.Expr:
+        """Return a function within constant factors of the sum of |weight| * |offsets|**degree, for an even degree."""
+        terms = []
+        for weight, offsets in self.members:
+            small = sp.Mul(*(factor for factor in sp.Mul.make_args(weight) if not proved_sign(factor, truth.point)))
+            terms += [truth.side(small) * small * offset**degree for offset in offsets]
+        return sp.Add(*terms)
+
     def at(self, offsets: list[sp.Expr]) -> sp.Expr:
         return self.shape.xreplace(dict(zip(self.slots, offsets, strict=True)))
 

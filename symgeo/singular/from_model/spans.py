@@ -1,0 +1,337 @@
+"""Interval arithmetic with open and infinite ends, which proves statements about all x of a support at once."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import reduce
+
+import sympy as sp
+from flint import arb
+from sympy.core.relational import Relational
+
+from symgeo.algebra.balls import Balls
+from symgeo.functions import symbolic
+from symgeo.functions.table import analytic_margin
+from symgeo.integration.support import Support
+from symgeo.simplify.calculus import KINKS, gamma_form
+
+_INFINITY = arb.pos_inf()
+_MAX_PIECES = 200
+_LEAST_GAMMA = "0.88"
+
+
+class Modulus(sp.Function):
+    """An absolute value that SymPy leaves alone."""
+
+
+End = tuple[arb, bool]
+"""A ball that holds an end of an interval, and whether that end is left out."""
+
+
+@dataclass(frozen=True)
+class Span:
+    """An interval with exact ends. An open end is not approached on any compact part of the support."""
+
+    lo: arb
+    hi: arb
+    lo_open: bool = False
+    hi_open: bool = False
+
+    @staticmethod
+    def around(ends: Iterable[End]) -> "Span":
+        """Return the least interval that holds them all."""
+        ends = list(ends)
+        if not ends or any(ball.is_nan() or not ball.rad().is_finite() for ball, _ in ends):
+            return LINE
+        lo, lo_open = min((ball.lower(), is_open) for ball, is_open in ends)
+        hi, hi_closed = max((ball.upper(), not is_open) for ball, is_open in ends)
+        return Span(lo, hi, lo_open, not hi_closed)
+
+    @staticmethod
+    def of(*values: arb | int) -> "Span":
+        return Span.around((arb(value), False) for value in values)
+
+    @property
+    def ends(self) -> tuple[End, End]:
+        return (self.lo, self.lo_open), (self.hi, self.hi_open)
+
+    @property
+    def is_finite(self) -> bool:
+        return self.lo.is_finite() and self.hi.is_finite()
+
+    @property
+    def ball(self) -> arb:
+        return self.lo.union(self.hi) if self.is_finite else arb.nan()
+
+    @property
+    def sign(self) -> int:
+        """1 or -1 if the interval lies on that side and leaves out zero, and else 0."""
+        return 0 if (self.lo == 0 and not self.lo_open) or (self.hi == 0 and not self.hi_open) else self.side
+
+    @property
+    def side(self) -> int:
+        """The same, but zero may be included."""
+        return 1 if self.lo >= 0 else -1 if self.hi <= 0 else 0
+
+    @property
+    def is_clear_of_zero(self) -> bool:
+        return self.lo > 0 or self.hi < 0
+
+    def __add__(self, other: "Span") -> "Span":
+        return Span.around((a + b, p or q) for (a, p), (b, q) in zip(self.ends, other.ends, strict=True))
+
+    def __neg__(self) -> "Span":
+        return Span(self.hi.neg(exact=True), self.lo.neg(exact=True), self.hi_open, self.lo_open)
+
+    def __mul__(self, other: "Span") -> "Span":
+        return Span.around(_product(left, right) for left in self.ends for right in other.ends)
+
+    def __abs__(self) -> "Span":
+        if self.side:
+            return self if self.side > 0 else -self
+        return Span.around([(arb(0), False), self.ends[1], (-self).ends[1]])
+
+    def __or__(self, other: "Span") -> "Span":
+        return Span.around([*self.ends, *other.ends])
+
+    def maximum(self, other: "Span") -> "Span":
+        return Span.around([max(self.ends[0], other.ends[0]), (self | other).ends[1]])
+
+    def mapped(self, function: Callable[[arb], arb], at_minus_infinity: arb, at_infinity: arb) -> "Span":
+        """Return the image under a strictly monotonic function with these limits."""
+        return Span.around(
+            (function(end) if end.is_finite() else at_infinity if end > 0 else at_minus_infinity, is_open)
+            for end, is_open in self.ends
+        )
+
+    def exp(self) -> "Span":
+        image = self.mapped(arb.exp, arb(0), _INFINITY)
+        return image if image.lo > 0 else Span(arb(0), image.hi, True, image.hi_open)
+
+    def log(self) -> "Span":
+        return self.mapped(lambda end: end.log() if end > 0 else -_INFINITY, -_INFINITY, _INFINITY)
+
+    def power(self, exponent: int) -> "Span":
+        if exponent >= 0:
+            base = self if exponent % 2 else abs(self)
+            return base.mapped(lambda end: end**exponent, -_INFINITY, _INFINITY)
+        base = self.power(-exponent)
+        return (
+            base.mapped(lambda end: 1 / end if end != 0 else base.side * _INFINITY, arb(0), arb(0))
+            if base.side
+            else LINE
+        )
+
+    def real_power(self, exponent: "Span") -> "Span":
+        image = (exponent * self.log()).exp()
+        return image if self.sign > 0 else Span(image.lo, image.hi)
+
+
+LINE = Span(-_INFINITY, _INFINITY, True, True)
+
+
+def _product(left: End, right: End) -> End:
+    if zeros := [is_open for end, is_open in (left, right) if end == 0]:
+        return arb(0), all(zeros)
+    return left[0] * right[0], left[1] or right[1]
+
+
+def _cosh(z: Span) -> Span:
+    return abs(z).mapped(arb.cosh, _INFINITY, _INFINITY)
+
+
+def _gamma(z: Span) -> Span:
+    if z.sign < 1:
+        return LINE
+    ends = z.mapped(lambda end: end.gamma() if end > 0 else _INFINITY, _INFINITY, _INFINITY)
+    return ends if z.lo >= 2 or z.hi <= 1 else ends | Span.of(arb(_LEAST_GAMMA))
+
+
+def _wave(function: Callable[[arb], arb], z: Span) -> Span:
+    image = Span.of(function(z.ball))
+    return Span(max(image.lo, arb(-1)), min(image.hi, arb(1)))
+
+
+def _sign(z: Span) -> Span:
+    return Span.of(z.sign) if z.sign else Span.of(-1, 1)
+
+
+_IMAGES: dict[type, Callable[..., Span]] = {
+    sp.exp: Span.exp,
+    sp.log: Span.log,
+    sp.Abs: abs,
+    Modulus: abs,
+    sp.sign: _sign,
+    sp.Heaviside: lambda z, at_zero: Span.of(int(z.sign > 0)) if z.sign else Span.of(0, 1) | at_zero,
+    sp.Max: lambda *args: reduce(Span.maximum, args),
+    sp.Min: lambda *args: -reduce(Span.maximum, (-z for z in args)),
+    sp.sin: lambda z: _wave(arb.sin, z),
+    sp.cos: lambda z: _wave(arb.cos, z),
+    sp.tanh: lambda z: z.mapped(arb.tanh, arb(-1), arb(1)),
+    sp.erf: lambda z: z.mapped(arb.erf, arb(-1), arb(1)),
+    sp.atan: lambda z: z.mapped(arb.atan, -arb.pi() / 2, arb.pi() / 2),
+    sp.sinh: lambda z: z.mapped(arb.sinh, -_INFINITY, _INFINITY),
+    sp.asinh: lambda z: z.mapped(arb.asinh, -_INFINITY, _INFINITY),
+    sp.cosh: _cosh,
+    sp.sech: lambda z: _cosh(z).power(-1),
+    **dict.fromkeys((sp.erfc, symbolic.erfc), lambda z: z.mapped(arb.erfc, arb(2), arb(0))),
+    sp.gamma: _gamma,
+    sp.loggamma: lambda z: _gamma(z).log(),
+}
+
+
+class Spans:
+    """The ranges of expressions, as variables cover their supports and other symbols their ``balls`` or ``spans``.
+
+    Use it within `precision`. An expression is taken to be real where it is evaluated; `is_regular` proves that.
+    """
+
+    def __init__(
+        self,
+        space: Mapping[sp.Symbol, Support],
+        balls: Mapping[sp.Symbol, arb] | None = None,
+        spans: Mapping[sp.Symbol, Span] | None = None,
+    ) -> None:
+        self.space, self.balls, self.given = dict(space), dict(balls or {}), dict(spans or {})
+        self._constant = Balls({}, self.balls)
+        self._known: dict[sp.Expr, Span] = dict(self.given)
+
+    def __call__(self, expr: sp.Expr) -> Span:
+        if expr not in self._known:
+            self._known[expr] = self._evaluate(expr)
+        return self._known[expr]
+
+    def symbol(self, span: Span) -> sp.Dummy:
+        """Return a new symbol that stands for any value in the closure of a span."""
+        symbol = sp.Dummy(real=True)
+        self.given[symbol] = self._known[symbol] = Span(span.lo, span.hi)
+        return symbol
+
+    def variables_of(self, expr: sp.Basic) -> list[sp.Symbol]:
+        symbols = expr.free_symbols
+        return [x for x in self.space if x in symbols]
+
+    def _evaluate(self, expr: sp.Expr) -> Span:
+        if expr in self.space:
+            support = self.space[expr]
+            lo, hi = (Span.of(sp.sign(end).p * _INFINITY) if end.is_infinite else self(end) for end in support.ends)
+            return Span(lo.lo, hi.hi, not support.discrete, not support.discrete)
+        if expr.free_symbols <= self.balls.keys() and (ball := self._constant(expr)).is_finite():
+            return Span.of(ball)
+        if expr.is_Add:
+            return self._linear(expr) or reduce(Span.__add__, map(self, expr.args))
+        if expr.is_Mul:
+            return reduce(Span.__mul__, map(self, expr.args))
+        if expr.is_Pow:
+            base = self(expr.base)
+            return base.power(int(expr.exp)) if expr.exp.is_Integer else base.real_power(self(expr.exp))
+        if expr.is_Piecewise:
+            return Span.around(end for value in self._branches(expr) for end in self(value).ends)
+        if (formula := gamma_form(expr)) is not None:
+            return self(formula)
+        if expr.func in _IMAGES:
+            return _IMAGES[expr.func](*map(self, expr.args))
+        if not expr.is_Function or not all(isinstance(argument, sp.Expr) for argument in expr.args):
+            return LINE
+        image = Span.of(Balls({}, {argument: self(argument).ball for argument in expr.args})(expr))
+        return self._bessel(expr) if isinstance(expr, sp.besseli | sp.besselk) and not image.sign else image
+
+    def _bessel(self, expr: sp.Expr) -> Span:
+        if isinstance(expr, sp.besseli) and expr.order == 0:
+            return Span(arb(1), _cosh(self(expr.argument)).hi)
+        return LINE.exp() if self(expr.argument).sign > 0 and self(expr.order).lo > -1 else LINE
+
+    def _linear(self, total: sp.Expr) -> Span | None:
+        """Put in the ends of the last variable as formulas, where they are irrational or depend on other variables."""
+        x = next(reversed(self.variables_of(total)), None)
+        if x is None or all(end.is_Number for end in self.space[x].ends):
+            return None
+        rest, term = total.as_independent(x, as_Add=True)
+        if not (slope := term / x).is_Rational:
+            return None
+        ends = [LINE if end.is_infinite else self(rest + slope * end) for end in self.space[x].ends]
+        lo, hi = ends if slope > 0 else reversed(ends)
+        is_open = not self.space[x].discrete
+        return Span(lo.lo, hi.hi, lo.lo_open or is_open, hi.hi_open or is_open)
+
+    def _branches(self, expr: sp.Piecewise) -> list[sp.Expr]:
+        values = []
+        for value, when in expr.args:
+            when = when.xreplace({relation: self.decided(relation) for relation in when.atoms(Relational)})
+            values += [] if when is sp.false else [value]
+            if when is sp.true:
+                break
+        return values
+
+    def decided(self, relation: Relational) -> sp.Basic:
+        """Return true or false if that is proved for all x, and else the relation."""
+        gap = self(relation.lhs - relation.rhs)
+        signs = [gap.sign] if gap.sign or gap.lo == gap.hi else [0, gap.side] if gap.side else [-1, 0, 1]
+        outcomes = {relation.func(sp.Integer(sign), 0) for sign in signs}
+        return outcomes.pop() if len(outcomes) == 1 else relation
+
+    def sign(self, expr: sp.Expr) -> int:
+        """Return 1 or -1 if that is the proved sign for all x, and else 0. Supports are bisected as needed."""
+        if sign := self(expr).sign:
+            return sign
+        if expr.is_Mul:
+            return int(sp.prod(map(self.sign, expr.args)))
+        if expr.is_Pow and expr.exp.is_Integer:
+            return self.sign(expr.base) ** abs(int(expr.exp))
+        if isinstance(expr, Modulus | sp.Abs):
+            return abs(self.sign(expr.args[0]))
+        pending, signs, variables = [self.space], set(), self.variables_of(expr)
+        for step in range(_MAX_PIECES if variables else 0):
+            space = pending.pop(0)
+            if sign := Spans(space, self.balls, self.given)(expr).sign:
+                signs.add(sign)
+            else:
+                x = variables[step % len(variables)]
+                pending += [{**space, x: half} for half in halves(space[x], whole=True)]
+            if len(signs) > 1 or not pending:
+                return signs.pop() if len(signs) == 1 else 0
+        return 0
+
+    def is_regular(
+        self, expr: sp.Expr, point: Mapping[sp.Symbol, sp.Expr], smooth_in: Collection[sp.Symbol] = ()
+    ) -> bool:
+        """Tell whether, near the point, an expression is proved finite for all x, and analytic in some variables."""
+        return all(
+            margin is not None and self.sign(margin.xreplace(point)) > 0
+            for node in set(sp.preorder_traversal(expr))
+            for margin in _margins(node, not node.free_symbols.isdisjoint(smooth_in))
+        )
+
+
+def _margins(node: sp.Basic, smooth: bool) -> Iterator[sp.Expr | None]:
+    """Yield what must be positive for one operation to be locally bounded, or analytic. None stands for unknown."""
+    if isinstance(node, (*KINKS, Modulus, sp.floor, sp.ceiling, sp.Mod)):
+        yield from [None] if smooth else []
+    elif not node.free_symbols or isinstance(node, symbolic.erfc):
+        return
+    elif node.is_Pow and node.exp.is_Integer:
+        yield from [Modulus(node.base)] if node.exp < 0 else []
+    elif node.is_Pow:
+        yield from [] if not smooth and node.exp.is_Rational and node.exp > 0 else [node.base]
+    elif (formula := gamma_form(node)) is not None:
+        yield from (gamma.args[0] for gamma in formula.atoms(sp.gamma))
+    elif node.is_Function and isinstance(node, sp.Expr):
+        yield analytic_margin(node)
+
+
+def halves(support: Support, *, whole: bool = False) -> list[Support]:
+    """Cut a support in two, if its ends are numbers. With ``whole``, the point between open halves is a third part."""
+    lo, hi = support.ends
+    if support.points is not None:
+        middle = len(support.points) // 2
+        parts = support.points[:middle], support.points[middle:]
+        return [Support(part[0], part[-1], True, part) for part in parts if part]
+    if lo.free_symbols or hi.free_symbols or lo == hi:
+        return [support]
+    if lo.is_infinite or hi.is_infinite:
+        middle = lo + abs(lo) + 1 if lo.is_finite else hi - abs(hi) - 1 if hi.is_finite else sp.S.Zero
+    else:
+        middle = sp.floor((lo + hi) / 2) if support.discrete else (lo + hi) / 2
+    if support.discrete:
+        return [support._replace(hi=middle), support._replace(lo=middle + 1)]
+    cut = [Support(middle, middle, True)] if whole else []
+    return [support._replace(hi=middle), *cut, support._replace(lo=middle)]
