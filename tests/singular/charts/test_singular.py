@@ -157,3 +157,22 @@ def test_symbolic_weights_and_declared_signs():
 def test_refusals(K, options, message):
     with pytest.raises(SymgeoError, match=message):
         standard_form(K, **options)
+
+
+@pytest.mark.parametrize(
+    ("function", "options"),
+    [
+        ("x^2 + y^2", {"prior": "acot(x)"}),
+        ("x^2*Abs(x)^(y^2) + y^2", {}),
+        ("x^2*y^2", {"prior": "1 + 1/(x + 1/y)"}),
+        ("((sign(x + exp(c)) + 1)*y + y^2)^2", {"variables": ["x", "y"], "at": "global"}),
+    ],
+)
+def test_a_factor_is_no_unit_by_its_value_at_one_point(function, options):
+    with pytest.raises(SymgeoError):
+        standard_form(function, **options)
+
+
+def test_a_weight_that_is_zero_in_disguise_is_not_positive():
+    form = standard_form("sinh(log(6) - log(2) - log(3))*x^2 + x^4 + y^2")
+    assert form.learning_coefficient == sp.Rational(3, 4)

@@ -4,6 +4,7 @@ import pytest
 import sympy as sp
 
 from symgeo import SymgeoError, standard_form
+from symgeo.singular.charts import recheck
 from symgeo.singular.charts.atlas import LazyCharts
 from symgeo.singular.charts.proof import stratum
 from symgeo.singular.charts.proof.blow_ups import BlowUp
@@ -69,6 +70,13 @@ def test_the_replay_rejects_a_false_proof():
 def test_the_replay_rejects_a_false_diagonal():
     atlas = standard_form("x^2 + x*y + y^2")._atlas
     assert not replace(atlas, diagonal=replace(atlas.diagonal, weights=(sp.S.One, sp.S.One))).is_sound()
+
+
+def test_a_check_takes_mpmaths_own_integers(monkeypatch):
+    """With gmpy2 they are of a type that FLINT refuses, as it does SymPy's."""
+    exact = recheck.to_rational
+    monkeypatch.setattr(recheck, "to_rational", lambda number: map(sp.Integer, exact(number)))
+    assert standard_form("(a*b + c)^2 + c^4").verify()
 
 
 def test_an_undecided_question_is_not_reported_as_a_failure(monkeypatch):

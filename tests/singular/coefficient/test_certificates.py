@@ -37,6 +37,41 @@ def test_stored_certificates_of_version_1_still_verify(path):
     assert list(verify_certificate(path)) == [sp.Rational(claim["lower"][0]), claim["lower"][1]]
 
 
+@pytest.mark.parametrize("path", sorted(STORED[0].parent.glob("false/*.json")), ids=lambda path: path.stem)
+def test_false_certificates_of_version_1_are_refused(path):
+    assert_rejected(path, "does not bear out its claim")
+
+
+def test_a_field_may_not_appear_twice():
+    text = learning_coefficient("x^2 + y^2").certificate()
+    shown = json.dumps(certificate("x^4 + y^6")["problem"])
+    assert_rejected(text.replace('"problem":', f'"problem": {shown}, "problem":'), "appears twice")
+
+
+@pytest.mark.parametrize(
+    ("fields", "message"),
+    [
+        ({"K": "x**2 + y**4 + sin(pi)*y**2", "algebraic": {"pi": [1, 1, 0, -2]}}, "usual names"),
+        ({"K": "x**2 - pi*y**2", "constants": {"pi": "negative"}}, "redefined"),
+        ({"K": "x**2 + y**2**2", "variables": ["x", "y**2"]}, "looks like a formula"),
+        ({"K": "x**2 + sign(log(2))*y**2"}, "simplest form"),
+        ({"constraints": ["y**2 <= x**6"]}, "usual fields"),
+        ({"unknowns": ["x"]}, "declared once"),
+        ({"K": "9**9**9*x**2 + y**2"}, "Cannot read"),
+    ],
+)
+def test_a_problem_means_only_what_it_shows(fields, message):
+    data = certificate("x^2 + y^2")
+    data["problem"].update(fields)
+    assert_rejected(data, message)
+
+
+def test_unusual_names_are_read_back():
+    first, second = sp.symbols("w_{1} lambda")
+    result = learning_coefficient(sp.gamma(1 + first) * (first * second) ** 2 + sp.Symbol("gamma") ** 4)
+    assert result.exact and verify_certificate(result.certificate()) == result
+
+
 def test_the_verifier_does_not_import_the_search():
     script = (
         "import sys, pathlib, symgeo; symgeo.verify_certificate(pathlib.Path(sys.argv[1]));"

@@ -1,0 +1,93 @@
+"""Poles, kinks, and constants that may vanish. Each value is that of a monomial, model-derived."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import mpmath
+import pytest
+import sympy as sp
+
+from symgeo import SymgeoError, learning_coefficient, verify_certificate
+from symgeo.singular.coefficient.learning_coefficient import resolve
+
+GLOBAL, PLANE = {"at": "global"}, {"variables": ["x", "y"]}
+ZERO = "sinh(log(6) - log(2) - log(3))"
+p, q = sp.symbols("p q", positive=True)
+
+
+@pytest.mark.parametrize(
+    ("function", "options", "value", "multiplicity"),
+    [
+        # The zeros of denominators count.
+        ("x^6*(x - 1)^2/(x^2 + x^4)", GLOBAL, "1/4", 1),
+        ("(x^4 - y^4)^2/(x^2 + y^2)", GLOBAL, "1/3", 1),
+        ("[(x^4 - x^3)/(x + x^3), y]", GLOBAL, "3/4", 1),
+        ("Abs(x)^5*(x - 1)^2/(x^2 + x^4)", GLOBAL, "1/3", 1),
+        ("1/(x^2 + x^4) - 1/x^2 + 1", GLOBAL, "1/2", 1),
+        ("(x - 1)^2/x^2", GLOBAL, "1/2", 1),
+        ("x^4*(x - 1)^2", {**GLOBAL, "constraints": "1/x >= 0"}, "1/4", 1),
+        ("(x^4 + y^4)/(x^2 + y^2)", {}, "1", 1),
+        # A pole in a sum is not hidden by a unit.
+        ("x^2", {"prior": "1 + 1/sqrt(Abs(x))"}, "1/4", 1),
+        ("x^2", {"prior": "1/sqrt(Abs(x)) - 1 + x"}, "1/4", 1),
+        ("x^2", {"prior": "1/(1 + 1/sqrt(Abs(x)))"}, "3/4", 1),
+        ("x^2 + y^2", {"prior": "cos(x) + Abs(x)^(-1/2) + Abs(y)^(-1/3)"}, "3/4", 1),
+        ("p", {**GLOBAL, "prior": "1/2 + 1/(2*pi*sqrt(p)*sqrt(1 - p))", "constraints": "0 <= p <= 1"}, "1/2", 1),
+        ("(1 + 1/Abs(x))*x^2", {}, "1", 1),
+        # Constants
+        ("(1 + c)*x^2 + y^4", {**PLANE, "constraints": "c >= 0"}, "3/4", 1),
+        ("c*x^2 + y^4", {**PLANE, "constraints": "c > 1"}, "3/4", 1),
+        ("x^2 + y^2", {**PLANE, "constraints": "c^2*(x^4 - y^2) > 0"}, "3/2", 1),
+        (f"({ZERO}*x + x^2)^2", {}, "1/4", 1),
+        ("(exp(-1000)*x)^2 + x^4", {}, "1/2", 1),
+        # Kinks
+        ("(a*Max(x, 0) - b*Max(-x, 0))^2", {}, "1/2", 2),
+        ("(Abs(x) + x + x^2)^2", {}, "1/4", 1),
+        ("(Abs(x - 1) - y)^2", GLOBAL, "1/2", 1),
+        ((abs(p - q) + (p - q) + (p - q) ** 2) ** 2, {"at": [1, 1]}, "1/4", 1),
+        # Functions and forms of input
+        ("LambertW(a)^2", {}, "1/2", 1),
+        ("(LambertW(a) - a + a^2)^2", {}, "1/6", 1),
+        ("(uppergamma(1/3, 1 + a) - uppergamma(1/3, 1))^2", {}, "1/2", 1),
+        ("[[2, 1], [1, 2]]", {}, "1", 1),
+        ("(x - c)^2 + y^4", {"at": {"x": "c", "y": 0}}, "3/4", 1),
+    ],
+)
+def test_the_value_is_proved(function, options, value, multiplicity):
+    result = learning_coefficient(function, **options)
+    assert tuple(result) == (sp.Rational(value), multiplicity)
+    assert verify_certificate(result.certificate()) == result
+
+
+@pytest.mark.parametrize(
+    ("function", "constraints", "lower", "upper"),
+    [
+        ("(c*x)^2 + x^4 + y^2", ["c >= 0"], "3/4", "1"),
+        ("x^4 + y^2 - c*x^2", ["c <= 0"], "3/4", "1"),
+        ("x^2 + y^2", ["c^2*(x^4 - y^2) >= 0"], "1", "3/2"),
+        ("x^2 + y^2", ["c*(x^4 - y^2) >= 0", "c >= 0"], "1", "3/2"),
+        ("x^2 + y^2", ["(sin(x)^2 + cos(x)^2 - 1)^2*(x^4 - y^2) >= 0"], "1", "3/2"),
+    ],
+)
+def test_the_bounds_allow_for_a_constant_that_vanishes(function, constraints, lower, upper):
+    result = resolve(function, ["x", "y"], constraints=constraints)
+    assert result.bounds == (sp.Rational(lower), sp.Rational(upper))
+    assert verify_certificate(result.certificate()).bounds == result.bounds
+
+
+def test_a_sum_with_infinite_mass_is_refused():
+    with pytest.raises(SymgeoError, match="infinite mass"):
+        learning_coefficient("x^2", prior="1 + 1/x^2")
+
+
+def test_the_tree_of_a_proof_by_cases_has_the_worst_value():
+    tree = learning_coefficient("(Abs(x) + x + x^2)^2").proof_tree()
+    assert tree.bounds[0] == sp.Rational(1, 4) and len(tree.children) == 2
+
+
+def test_threads_leave_the_precision_of_mpmath_alone():
+    def prove(k):
+        return learning_coefficient(f"(x*(besselk(0, {k}/9) + erf({k}/7)) + y^2)^2 + y^6*Gamma(1/{k + 2})").value
+
+    with mpmath.workprec(53), ThreadPoolExecutor(4) as pool:
+        assert set(pool.map(prove, range(1, 13))) == {sp.Rational(2, 3)}
+        assert mpmath.mp.prec == 53
