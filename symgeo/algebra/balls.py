@@ -52,8 +52,12 @@ class Balls:
             return self(expr.base) ** (int(expr.exp) if expr.exp.is_Integer else self(expr.exp))
         if expr.func in BY_CLASS and (function := BY_CLASS[expr.func].ball):
             return function(*map(self, expr.args))
+        if isinstance(expr, sp.hyper):
+            return self(expr.argument).hypgeom([self(a) for a in expr.ap], [self(b) for b in expr.bq])
         plain = expr.xreplace(self._point) if expr is not sp.GoldenRatio else expr.rewrite(sp.sqrt)
-        return arb.nan() if plain == expr else self(plain)
+        if plain == expr and expr.func in BY_CLASS and (spelling := BY_CLASS[expr.func].spelling):
+            plain = spelling(*expr.args)
+        return arb.nan() if plain is None or plain == expr else self(plain)
 
 
 def is_nonzero(ball: arb) -> bool:

@@ -1,1 +1,1 @@
-"""From programs to fast callables: generated Python, NumPy and Numba code. The only importer of Numba."""
+"""From programs to fast callables: generated Python, NumPy and LLVM code. The only importer of LLVM."""

@@ -1,7 +1,7 @@
 """Take apart what is to be compiled into a flat list of expressions, and put the numbers back in the same form."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +12,9 @@ from symgeo.errors import SymgeoError
 from symgeo.reading.expressions import is_list, read_expression, read_expressions, read_matrix
 
 _MAX_DEPTH = 32
+
+Assembler = Callable[[Sequence[float]], Any]
+"""A quick `build` of the whole result at a single point, from Python floats."""
 
 
 class Values(tuple):
@@ -40,6 +43,12 @@ class Block:
         entries = np.moveaxis(flat[self.start : self.start + math.prod(self.shape)], 0, -1)
         return entries.reshape(*flat.shape[1:], *self.shape)
 
+    def assembler(self) -> Assembler:
+        if not self.shape:
+            return lambda flat: np.float64(flat[self.start])
+        part = slice(self.start, self.start + math.prod(self.shape))
+        return lambda flat: np.array(flat[part], dtype=float).reshape(self.shape)
+
 
 @dataclass(frozen=True)
 class Group:
@@ -54,6 +63,11 @@ class Group:
         if self.kind is dict:
             return dict(zip(self.names, items, strict=True))
         return Values(items, self.names) if self.kind is Values else self.kind(items)
+
+    def assembler(self) -> Assembler:
+        if self.kind in (list, tuple) and self.parts == tuple(Block(j, ()) for j in range(len(self.parts))):
+            return lambda flat: self.kind(map(np.float64, flat))
+        return lambda flat: self.build(np.array(flat, dtype=float))
 
 
 def symbols_in(source: Any, depth: int = 0) -> Iterator[sp.Symbol]:

@@ -1,49 +1,36 @@
-"""Run one program over many rows: what is the same in every row once, and the rest in NumPy or in one Numba loop."""
+"""Run one program over many rows: what is the same in every row once, and the rest in machine code or in NumPy."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from symgeo.compiling import jit
+from symgeo.compiling.ir import can_write
+from symgeo.compiling.loops import WIDTH, Mode, compile_loop
 from symgeo.compiling.scalar import on_floats
-from symgeo.compiling.source import define, function_source, loop_source
+from symgeo.compiling.source import define, function_source
 from symgeo.compiling.threads import share_out
 from symgeo.programs.floats import DOUBLE
-from symgeo.programs.program import VARYING, Node, Program
+from symgeo.programs.program import VARYING, Program
 
 # NumPy's temporaries for this many rows stay in the cache, and its calls cost little beside the arithmetic.
 _BLOCK_ROWS = 32_768
-# A piece for a thread is about this many elementary steps: a few times the cost of starting one.
-_PIECE_STEPS = 4_000_000
-
-# A rough model of cost, which only decides when compiling pays.
-_STEP_SECONDS, _CALL_SECONDS, _COMPILE_SECONDS = 0.5e-9, 0.5e-6, 3e-3
-_STEP_COSTS = {"input": 0, "number": 0, "add": 1, "sub": 1, "mul": 1, "neg": 1, "div": 2, "polygamma": 150}
-_FUNCTION_COST = 8
-
-_may_compile = ContextVar("may_compile", default=True)
+# A piece for a thread is about this many steps: many times the cost of starting one.
+_PIECE_STEPS = 30_000_000
+_MAX_COMPILED_STEPS = 50_000
 
 
-@contextmanager
-def without_numba() -> Iterator[None]:
-    """Within this block, kernels that choose their own backend stay with the one they have."""
-    token = _may_compile.set(False)
-    try:
-        yield
-    finally:
-        _may_compile.reset(token)
+without_numba = nullcontext
 
 
 class Kernel:
-    """A program whose varying inputs are columns of one length. ``backend`` is "numpy", "numba", or None to choose."""
+    """A program whose varying inputs are columns of one length. A call may choose NumPy over machine code."""
 
-    def __init__(self, program: Program, arity: int, backend: str | None, *, summed: bool) -> None:
-        self._backend, self._summed = backend, summed
-        steps = program.steps
+    def __init__(self, program: Program, arity: int, mode: Mode) -> None:
+        steps, self._mode = program.steps, mode
         columns = [node for node, step in enumerate(steps) if step.op == "input" and step.level == VARYING]
         used = {*program.outputs, *(arg for step in steps if step.level == VARYING for arg in step.args)}
         invariant = [node for node in sorted(used) if steps[node].level != VARYING and steps[node].op != "number"]
@@ -51,81 +38,72 @@ class Kernel:
         self._prepare = on_floats(program.part(invariant), arity)
         self._body = program.part(program.outputs, [*columns, *invariant])
         self._invariant_count = len(invariant)
-        self._cost = 1 + sum(_STEP_COSTS.get(step.op, _FUNCTION_COST) for step in self._body.steps)
-        self._seconds_spent = 0.0
-        # Steps that Numba lacks are left to NumPy, and reach the loop as further columns.
-        self._exotic = [node for node, step in enumerate(self._body.steps) if not jit.compiles(step, self._body)]
+        self._count = len(program.outputs) - (mode in ("checked", "weighted"))
 
-    def __call__(self, inputs: Sequence[Any], rows: int) -> np.ndarray:
-        """The sums (outputs,), or the values (outputs, rows). Columns are contiguous and other inputs are floats."""
-        count = len(self._body.outputs)
+    def values(self, inputs: Sequence[Any], rows: int, *, compiled: bool) -> tuple[np.ndarray, np.ndarray]:
+        """The outputs (outputs, rows), and the flag of each row. Columns are contiguous; other inputs are floats."""
+        padding = self._padding(rows, compiled)
+        out, flags = np.empty((self._count, padding + rows)), np.zeros(padding + rows, dtype=bool)
+        lines = [*out, flags] if self._mode == "checked" else list(out)
+        self._run(inputs, rows, compiled, lambda _: lines)
+        return out[:, padding:], flags[padding:]
+
+    def sums(self, inputs: Sequence[Any], rows: int, *, compiled: bool) -> np.ndarray:
+        partial = np.zeros((self._pieces(rows, compiled), self._count, WIDTH))
+        self._run(inputs, rows, compiled, lambda piece: partial[piece])
+        with np.errstate(all="ignore"):
+            return partial.sum(axis=(0, 2))
+
+    def _run(self, inputs: Sequence[Any], rows: int, compiled: bool, places: Callable[[int], Any]) -> None:
         if not rows:
-            return np.zeros(count if self._summed else (count, 0))
+            return
+        padding, pieces = self._padding(rows, compiled), self._pieces(rows, compiled)
         columns = [inputs[position] for position in self._positions]
+        if padding:
+            columns = [np.concatenate([np.ones(padding), column]) for column in columns]
         invariant = np.array(self._prepare(*inputs), dtype=float)
-        self.expect(rows)
-        # The pieces depend on the input alone, so that a sum is the same on any number of cores.
-        if self._backend == "numba":
-            loop, pieces = self._loop, max(1, rows * self._cost // _PIECE_STEPS)
-            columns += self._exotic_columns(columns, invariant, rows) if self._exotic else []
-        else:
-            loop, pieces = self._numpy_piece, -(-rows // _BLOCK_ROWS)
-        out = np.empty((pieces, count) if self._summed else (count, rows))
+        run = self._compiled_piece if compiled and self._loop else self._numpy_piece
 
         def work(piece: int) -> None:
-            target = out[piece] if self._summed else out
-            loop(rows * piece // pieces, rows * (piece + 1) // pieces, target, invariant, *columns)
+            start, stop = (padding + rows * end // pieces for end in (piece, piece + 1))
+            run(start, stop, columns, invariant, places(piece))
 
-        if pieces == 1:
-            work(0)
-            return out[0] if self._summed else out
         share_out(work, pieces)
-        with np.errstate(all="ignore"):
-            return out.sum(axis=0) if self._summed else out
 
-    def expect(self, rows: int) -> None:
-        """Move to Numba once NumPy would have taken as long as compiling does. That at most doubles the best time."""
-        if self._backend is None and _may_compile.get():
-            size = len(self._body.steps)
-            self._seconds_spent += rows * self._cost * _STEP_SECONDS + size * _CALL_SECONDS
-            if self._seconds_spent > jit.start_up_seconds() + size * _COMPILE_SECONDS * (1 + size / 1000):
-                self._backend = "numba" if not self._exotic and jit.numba_available() else "numpy"
+    def _padding(self, rows: int, compiled: bool) -> int:
+        """The rows to put in front, so that there is a whole vector."""
+        return max(0, WIDTH - rows) if compiled and rows else 0
 
-    @property
-    def loop_source(self) -> str:
-        return loop_source(*self._loop_layout, summed=self._summed)
+    def _pieces(self, rows: int, compiled: bool) -> int:
+        """They depend on the input alone, so that a sum is the same on any number of cores."""
+        if compiled and rows and self._loop:
+            return max(1, rows * (len(self._body.steps) + 20 * self._count) // _PIECE_STEPS)
+        return max(1, -(-rows // _BLOCK_ROWS))
 
     @cached_property
-    def _loop_layout(self) -> tuple[Program, int, int]:
-        """The loop's program, and how many columns and invariant values it takes."""
-        body, count = self._body, len(self._positions)
-        inputs: dict[int, Node] = {step.literal: node for node, step in enumerate(body.steps) if step.op == "input"}
-        given = [inputs[position] for position in sorted(inputs)]
-        given[count:count] = self._exotic
-        return body.part(body.outputs, given), count + len(self._exotic), self._invariant_count
-
-    @cached_property
-    def _loop(self) -> Callable[..., None]:
-        return jit.compile_loop(*self._loop_layout, self._summed)
+    def _loop(self) -> Callable[..., None] | None:
+        if len(self._body.steps) > _MAX_COMPILED_STEPS or not (can_write(self._body) and jit.available()):
+            return None
+        return compile_loop(self._body, len(self._positions), self._invariant_count, self._mode)
 
     @cached_property
     def _on_arrays(self) -> Callable[..., tuple[Any, ...]]:
-        source = function_source(self._body, len(self._positions) + self._invariant_count, in_place=True)
-        return define(source, self._body, DOUBLE.function)
+        return on_arrays(self._body, len(self._positions) + self._invariant_count)
 
-    def _numpy_piece(self, start: int, stop: int, out: np.ndarray, invariant: np.ndarray, *columns: np.ndarray) -> None:
-        """The twin of the compiled loop."""
+    def _compiled_piece(self, start: int, stop: int, columns: list[Any], invariant: np.ndarray, out: Any) -> None:
+        addresses = np.array([line.ctypes.data for line in (*columns, *out)], dtype=np.uintp)
+        self._loop(start, stop, addresses.tobytes(), invariant.ctypes.data)  # type: ignore[misc]
+
+    def _numpy_piece(self, start: int, stop: int, columns: list[Any], invariant: np.ndarray, out: Any) -> None:
         with np.errstate(all="ignore"):
-            for line, value in enumerate(self._on_arrays(*[column[start:stop] for column in columns], *invariant)):
-                if not self._summed:
-                    out[line, start:stop] = value
+            values = self._on_arrays(*[column[start:stop] for column in columns], *invariant)
+            if self._mode == "weighted":
+                values = tuple(np.where(values[-1] != 0, values[-1] * value, 0) for value in values[:-1])
+            for line, value in zip(out, values, strict=True):
+                if self._mode in ("values", "checked"):
+                    line[start:stop] = value
                 else:
-                    out[line] = np.add.reduce(value) if np.ndim(value) else value * (stop - start)
-
-    def _exotic_columns(self, columns: list[np.ndarray], invariant: np.ndarray, rows: int) -> list[np.ndarray]:
-        with np.errstate(all="ignore"):
-            found = self._body.part(self._exotic).run(DOUBLE, [*columns, *invariant])
-        return [contiguous(np.broadcast_to(values, rows)) for values in found]
+                    line[0] = np.add.reduce(value) if np.ndim(value) else value * (stop - start)
 
 
 def on_arrays(program: Program, arity: int) -> Callable[..., tuple[Any, ...]]:

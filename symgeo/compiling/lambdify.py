@@ -10,7 +10,6 @@ import sympy as sp
 
 from symgeo.compiling.backends import FloatBackend, PreciseBackend
 from symgeo.compiling.flattening import Block, Group, symbols_in, take_apart
-from symgeo.compiling.jit import require_numba
 from symgeo.errors import SymgeoError
 from symgeo.reading.expressions import read_expression, read_symbols
 
@@ -88,11 +87,11 @@ class Compiled:
         backend: str | None,
         digits: int | None,
     ) -> None:
-        if backend == "numba":
-            require_numba()
         self._recipe = symbols, expressions, layout, backend, digits
         self._names, self._layout = [symbol.name for symbol in symbols], layout
         self._convert = _exact if backend == "mpmath" else _floats
+        self._quick_types = frozenset(() if backend == "mpmath" or not symbols else (float, np.float64))
+        self._assemble = layout.assembler()
         self._backend: FloatBackend | PreciseBackend = (
             PreciseBackend(expressions, symbols, digits)
             if backend == "mpmath"
@@ -115,6 +114,10 @@ class Compiled:
     def __call__(self, /, *args: Any, **named: Any) -> Any:
         if named or len(args) != len(self._names):
             args = self._in_order(args, named)
+        if self._quick_types.issuperset(map(type, args)):
+            flat, is_flagged = self._backend.at_point(*args)  # type: ignore[union-attr]
+            if not is_flagged:
+                return self._assemble(flat)
         values = [self._convert(arg, name) for arg, name in zip(args, self._names, strict=True)]
         shapes = [value.shape for value in values if type(value) is not float]
         try:

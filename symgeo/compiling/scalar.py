@@ -1,11 +1,16 @@
 """Functions of single floats, where the overhead of NumPy would cost more than the arithmetic."""
 
+import ctypes
+import struct
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 import sympy as sp
 
-from symgeo.compiling.jit import compiles
+from symgeo.compiling import jit
+from symgeo.compiling.ir import can_write, is_plain
+from symgeo.compiling.loops import compile_point
 from symgeo.compiling.source import define, function_source
 from symgeo.functions.table import FUNCTIONS
 from symgeo.programs.floats import DOUBLE
@@ -16,14 +21,18 @@ ScalarFunction = Callable[..., tuple[float, ...]]
 
 
 def scalar_function(args: Sequence[sp.Symbol], expressions: Sequence[sp.Expr]) -> ScalarFunction:
-    """A function from floats to a tuple of floats. Like NumPy, it gives nan or inf and never raises."""
+    """A function from floats to a tuple of floats, unchecked. Like NumPy, it gives nan or inf and never raises."""
     return on_floats(lower(expressions, args), len(args))
 
 
 def on_floats(program: Program, arity: int) -> ScalarFunction:
-    source = function_source(program, arity)
-    exotic = {step.op for step in program.steps if not compiles(step, program)}
-    fast = define(source, program, lambda op: _by_numpy(op) if op in exotic else FUNCTIONS[op].routine("scalar"))
+    """The program in plain Python."""
+    exotic = {step.op for step in program.steps if not is_plain(step, program)}
+
+    def find(op: str) -> Callable[..., float]:
+        return (op not in exotic and FUNCTIONS[op].routine("scalar")) or _by_numpy(op)
+
+    fast = define(function_source(program, arity), program, find)
 
     def function(*args: float) -> tuple[float, ...]:
         try:
@@ -32,6 +41,22 @@ def on_floats(program: Program, arity: int) -> ScalarFunction:
             # The math module raises where IEEE arithmetic goes on, for one in a branch that is not taken.
             with np.errstate(all="ignore"):
                 return tuple(map(float, program.run(DOUBLE, [np.float64(arg) for arg in args])))
+
+    return function
+
+
+def checked_on_floats(program: Program, arity: int, *, compiled: bool) -> Callable[..., tuple[Sequence[float], Any]]:
+    """For a program whose last output is a flag: a function that returns the other outputs, and the flag."""
+    if not (compiled and can_write(program) and jit.available()):
+        plain = on_floats(program, arity)
+        return lambda *args: ((values := plain(*args))[:-1], values[-1])
+    run, pack = compile_point(program, arity), struct.Struct(f"{arity}d").pack
+    outputs = ctypes.c_double * (len(program.outputs) - 1)
+
+    def function(*args: float) -> tuple[Sequence[float], Any]:
+        out = outputs()
+        flag = run(pack(*args), out)
+        return out[:], flag
 
     return function
 

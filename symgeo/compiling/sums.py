@@ -9,12 +9,17 @@ import sympy as sp
 
 from symgeo.compiling.kernel import Kernel, contiguous, on_arrays
 from symgeo.programs.lowering import lower
+from symgeo.programs.program import VARYING, Program, Step
+
+# Below this, the hundred or so passes of a fit take less time in NumPy than compiling does.
+_MANY_ROWS = 2048
 
 
 class SumKernel:
     """Expressions in data and parameters. A nan or an infinity shows in the results, and nothing warns or raises.
 
-    ``backend`` is "numpy", "numba", or None to start with NumPy and compile once the work repays it.
+    Rounding is not watched. Many rows run in machine code, unless ``backend`` is "numpy"; any other name compiles
+    for few rows too.
 
     >>> x, mu = sp.symbols("x mu")
     >>> SumKernel([x - mu, (x - mu) ** 2, mu], [x], [mu])([np.array([1.0, 2.0, 6.0])], [2.0])
@@ -36,16 +41,25 @@ class SumKernel:
     def __getstate__(self) -> dict[str, Any]:
         return {name: self.__dict__[name] for name in ("_arity", "_backend", "_program")}
 
-    def __call__(self, columns: Sequence[np.ndarray], values: Sequence[float]) -> np.ndarray:
-        """The sum of each expression over the rows, with one 1-D array for each data symbol."""
-        arrays = [contiguous(column) for column in columns]
-        if any(array.shape != (len(arrays[0]),) for array in arrays):
+    def __call__(
+        self, columns: Sequence[np.ndarray], values: Sequence[float], weights: np.ndarray | None = None
+    ) -> np.ndarray:
+        """The sum of each expression over the rows, with one 1-D array for each data symbol.
+
+        A row of weight 0 counts for nothing, even if its terms are nan.
+        """
+        arrays = [contiguous(column) for column in (*columns, *([] if weights is None else [weights]))]
+        rows = len(arrays[0])
+        if any(array.shape != (rows,) for array in arrays):
             raise ValueError("the columns must be one-dimensional and of one length")
-        return self._kernel([*arrays, *map(float, values)], len(arrays[0]))
+        kernel = self._kernel if weights is None else self._weighted_kernel
+        inputs = [*arrays[: len(columns)], *map(float, values), *arrays[len(columns) :]]
+        return kernel.sums(
+            inputs, rows, compiled=rows >= _MANY_ROWS if self._backend is None else self._backend != "numpy"
+        )
 
     def expect(self, rows: int) -> None:
-        """Announce work to come, so that compiling, if it will pay, happens at once."""
-        self._kernel.expect(rows)
+        """Do nothing: kernels compile by themselves."""
 
     def terms(self, columns: Sequence[Any], values: Sequence[Any]) -> np.ndarray:
         """The expressions before summing, on the last axis. The data and the parameters broadcast together."""
@@ -58,7 +72,13 @@ class SumKernel:
 
     @cached_property
     def _kernel(self) -> Kernel:
-        return Kernel(self._program, self._arity, self._backend, summed=True)
+        return Kernel(self._program, self._arity, "sums")
+
+    @cached_property
+    def _weighted_kernel(self) -> Kernel:
+        steps, outputs = self._program.steps, self._program.outputs
+        program = Program((*steps, Step("input", (), self._arity, VARYING)), (*outputs, len(steps)))
+        return Kernel(program, self._arity + 1, "weighted")
 
     @cached_property
     def _on_arrays(self) -> Callable[..., tuple[Any, ...]]:

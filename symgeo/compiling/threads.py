@@ -1,6 +1,6 @@
 """Share independent pieces of work among threads.
 
-The threads live for one call. A kept pool, Numba's included, breaks after a fork or when several threads call at once.
+The threads live for one call. A kept pool breaks after a fork.
 """
 
 import os
@@ -11,7 +11,7 @@ _MAX_THREADS = 8
 
 
 def thread_count() -> int:
-    """The cores that this process may use, within the limit that ``NUMBA_NUM_THREADS`` sets for Numba itself."""
+    """The cores that this process may use, or ``NUMBA_NUM_THREADS`` if that is fewer."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     limit = os.environ.get("NUMBA_NUM_THREADS", "")
     return max(1, min(cores, int(limit) if limit.isdecimal() else _MAX_THREADS))
@@ -19,5 +19,8 @@ def thread_count() -> int:
 
 def share_out(work: Callable[[int], None], pieces: int) -> None:
     """Call ``work(0)`` to ``work(pieces - 1)``. An error or Ctrl-C cancels the pieces that have not begun."""
+    if pieces == 1:
+        return work(0)
     with ThreadPoolExecutor(min(thread_count(), pieces)) as pool:
         list(pool.map(work, range(pieces)))
+    return None

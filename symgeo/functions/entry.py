@@ -7,7 +7,12 @@ from typing import Any, Literal
 
 import sympy as sp
 
-Column = Literal["floats", "scalar", "jax", "torch"]
+Column = Literal["floats", "scalar", "vector", "jax", "torch"]
+
+
+def everywhere(*_: sp.Expr) -> sp.Expr:
+    """The `Function.analytic` of a function that is analytic on the whole real line."""
+    return sp.S.One
 
 
 @dataclass(frozen=True)
@@ -35,7 +40,7 @@ class Function:
     """From SymPy arguments, an expression such that the function is analytic in its last one where that is positive."""
     outside: Callable[..., Any] | None = None
     """From arrays or balls, whether the value is certainly not real."""
-    spelling: Callable[..., sp.Basic] | None = None
+    spelling: Callable[..., sp.Basic | None] | None = None
     """The same in terms of other functions. A function with a spelling is no operation."""
     ball: Callable[..., Any] | None = None
     """On Arb's real balls."""
@@ -45,10 +50,21 @@ class Function:
     """On NumPy arrays. Without it, and where it gives nan inside the domain, mpmath serves element by element."""
     scalar: str | None = None
     """On Python floats. It may raise where IEEE arithmetic gives inf or nan."""
+    vector: str | None = None
+    """As arithmetic on vector registers. Without it, machine code calls the C library for each element."""
+    ulps: int = 4
+    """The error of the routines for floats, in units of 2**-53 of the value, beyond that of a rounded argument."""
+    slope: Callable[..., Any] | None = None
+    """From the value and the arguments, a bound on the derivative in the last. Without it, a difference is taken."""
     c: str | None = None
     """The name in C99's libm."""
     jax: str | None = None
     torch: str | None = None
+
+    @property
+    def rounds_argument(self) -> bool:
+        """Whether its routine for floats may be no better than at a rounded argument. NumPy's own are better."""
+        return self.floats is not None and not self.floats.startswith(("numpy", "operator"))
 
     def routine(self, column: Column) -> Callable[..., Any] | None:
         place = getattr(self, column)

@@ -1,6 +1,7 @@
 """Functions on NumPy arrays that SciPy lacks, or has only in a slow form. Beyond their range they give nan."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -15,12 +16,14 @@ _BERNOULLI = tuple(
 )
 MAX_POLYGAMMA_ORDER = 8
 _ZETA_TERMS = 20
+SMALLEST_TRUSTED = 1e-280
+"""SciPy's special functions underflow early, or lose digits before they do."""
 
 
-def polygamma_positive(order: int, x: Any) -> Any:
+def polygamma_positive(order: int, x: Any, log: Callable[[Any], Any] = np.log) -> Any:
     """The polygamma function of order 0 to 8 at ``x > 0``: steps of the recurrence, then the asymptotic series."""
     shift = 10 + order
-    head = 0.0 * (x > 0)
+    head: Any = 0.0
     for step in range(shift):
         inverse = 1.0 / (x + (shift - 1 - step))
         power = inverse
@@ -28,7 +31,7 @@ def polygamma_positive(order: int, x: Any) -> Any:
             power = power * inverse
         head = head + power
     inverse = 1.0 / (x + shift)
-    power, factorial = 1.0 + 0.0 * inverse, 1.0
+    power, factorial = 1.0, 1.0
     for k in range(order):
         power, factorial = power * inverse, factorial * (k + 1)
     tail, term, rising = 0.5 * inverse, inverse * inverse, order + 1.0
@@ -36,7 +39,7 @@ def polygamma_positive(order: int, x: Any) -> Any:
         tail = tail + _BERNOULLI[k] * rising * term
         term, rising = term * inverse * inverse, rising * (order + 2 * k + 2) * (order + 2 * k + 3)
     if order == 0:
-        return np.log(x + shift) - tail - head
+        return log(x + shift) - tail - head
     return (factorial if order % 2 else -factorial) * (head + power * (tail + 1.0 / order))
 
 
@@ -104,15 +107,44 @@ def loggamma(z: Any) -> Any:
 
 
 def erfc_scaled(z: Any) -> Any:
+    """``erfc(z)``, times ``exp(z**2)`` where ``z > 0``."""
     return np.where(z > 0, scipy.special.erfcx(np.abs(z)), scipy.special.erfc(z))
 
 
-def lowergamma(a: Any, z: Any) -> Any:
-    return scipy.special.gammainc(a, z) * scipy.special.gamma(a)
+def erfc_scaled_large(z: Any) -> Any:
+    """The same for ``z > 25``, by its asymptotic series."""
+    total, ratio = 1.0, 0.5 / (z * z)
+    for k in range(15, 0, -2):
+        total = 1 - total * k * ratio
+    return total / z / math.sqrt(math.pi)
 
 
-def uppergamma(a: Any, z: Any) -> Any:
-    return scipy.special.gammaincc(a, z) * scipy.special.gamma(a)
+def erfc(z: Any) -> Any:
+    values = scipy.special.erfc(z)
+    return np.where(z > 25, scipy.special.erfcx(z) * np.exp(-z * z), values) if np.any(z > 25) else values
+
+
+def gamma(z: Any) -> Any:
+    return _unless_tiny(scipy.special.gamma(z), z)
+
+
+def binomial(n: Any, k: Any) -> Any:
+    """SciPy multiplies out for a small whole ``k``, and otherwise subtracts large logarithms."""
+    return np.where(
+        (abs(n) + abs(k) < 1000) | ((k == np.floor(k)) & (k < 20) & (n > 1)), scipy.special.binom(n, k), np.nan
+    )
+
+
+def besselj(order: Any, z: Any) -> Any:
+    return _unless_tiny(scipy.special.jv(order, z), z)
+
+
+def besseli_scaled(order: Any, z: Any) -> Any:
+    return _unless_tiny(scipy.special.ive(order, z), z)
+
+
+def _unless_tiny(values: Any, z: Any) -> Any:
+    return np.where((abs(values) < SMALLEST_TRUSTED) & (z != 0), np.nan, values)
 
 
 def si(z: Any) -> Any:

@@ -100,20 +100,56 @@ def besselk_scaled(mp: Any, order: Any, z: Any) -> Any:
     return mp.besselk(order, z) * mp.exp(z)
 
 
+def log_besseli_scaled(mp: Any, order: Any, z: Any) -> Any:
+    return mp.ln(abs(besseli_scaled(mp, order, abs(z))))
+
+
+def log_besselk_scaled(mp: Any, order: Any, z: Any) -> Any:
+    return mp.ln(besselk_scaled(mp, order, z))
+
+
+def besseli_sign(mp: Any, order: Any, z: Any) -> Any:
+    return power_sign(mp, z, order) if z < 0 or order >= 0 else mp.sign(besseli_scaled(mp, order, z)) or mp.one
+
+
+def beta_lower(mp: Any, a: Any, b: Any, x: Any) -> Any:
+    return mp.betainc(a, b, 0, x)
+
+
+def beta_upper(mp: Any, a: Any, b: Any, x: Any) -> Any:
+    return mp.betainc(b, a, 0, mp.fsub(1, x, exact=True))
+
+
+def log_gamma_lower(mp: Any, a: Any, z: Any) -> Any:
+    return mp.ln(mp.gammainc(a, 0, z)) - log_gamma_size(mp, a)
+
+
+def log_gamma_upper(mp: Any, a: Any, z: Any) -> Any:
+    return mp.ln(mp.gammainc(a, z)) - log_gamma_size(mp, a)
+
+
+def log_beta_lower(mp: Any, a: Any, b: Any, x: Any) -> Any:
+    return mp.ln(beta_lower(mp, a, b, x) / abs(mp.beta(a, b)))
+
+
+def log_beta_upper(mp: Any, a: Any, b: Any, x: Any) -> Any:
+    return mp.ln(beta_upper(mp, a, b, x) / abs(mp.beta(a, b)))
+
+
 def hyper(mp: Any, *args: Any) -> Any:
-    return mp.hyper(*_groups(args[:-1]), args[-1])
+    return mp.hyper(*unflattened(args[:-1]), args[-1])
 
 
 def meijerg(mp: Any, *args: Any) -> Any:
-    groups = _groups(args[:-1])
+    groups = unflattened(args[:-1])
     return mp.meijerg(groups[:2], groups[2:], args[-1])
 
 
-def _groups(flat: tuple[Any, ...]) -> list[list[Any]]:
+def unflattened(flat: tuple[Any, ...]) -> list[list[Any]]:
     """Lists from their items in a row, each list after its length."""
     groups = []
     while flat:
-        end = 1 + int(flat[0])
+        end = 1 + int(float(flat[0]))
         groups.append(list(flat[1:end]))
         flat = flat[end:]
     return groups

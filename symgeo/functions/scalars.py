@@ -1,8 +1,8 @@
-"""Operations on single floats, in the part of Python that Numba compiles."""
+"""Operations on single Python floats that the ``math`` module lacks."""
 
 import math
 
-from symgeo.functions.floats import exp_remainder_small, polygamma_negative, polygamma_positive
+from symgeo.functions.floats import erfc_scaled_large, exp_remainder_small, polygamma_negative, polygamma_positive
 
 
 def where(test: bool, yes: float, no: float) -> float:
@@ -67,7 +67,4 @@ def erfc_scaled(z: float) -> float:
     if z < 25:
         leading = z - z % 2.0**-20  # its square is exact
         return math.erfc(z) * math.exp(leading * leading) * math.exp((z - leading) * (z + leading))
-    total = 1.0
-    for k in range(15, 0, -2):
-        total = 1 - total * k / (2 * z * z)
-    return total / (z * math.sqrt(math.pi))
+    return erfc_scaled_large(z)

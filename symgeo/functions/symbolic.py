@@ -15,6 +15,26 @@ class partial(sp.Function):
     """A derivative with no formula: the function at its arguments, then the order in each argument."""
 
 
+class beta_lower(sp.Function):
+    """The incomplete beta function of ``(a, b, x)``, from 0 to ``x``."""
+
+
+class beta_upper(sp.Function):
+    """The same from ``x`` to 1."""
+
+
+def incomplete_beta(a: sp.Expr, b: sp.Expr, low: sp.Expr, high: sp.Expr) -> sp.Expr:
+    if low == 0 or high == 1:
+        return beta_lower(a, b, high) if low == 0 else beta_upper(a, b, low)
+    above, below = beta_upper(a, b, low) - beta_upper(a, b, high), beta_lower(a, b, high) - beta_lower(a, b, low)
+    return sp.Piecewise((above, (b > 0) & (low * (a + b) > a)), (below, True))
+
+
+def remainder(a: sp.Expr, b: sp.Expr) -> sp.Expr | None:
+    """With a rounded argument, the floor lets the checks of rounding see the jump."""
+    return None if all(arg.is_Symbol or arg.is_Integer for arg in (a, b)) else a - b * sp.floor(a / b, evaluate=False)
+
+
 def gamma(z: sp.Expr) -> sp.Expr:
     return sp.gamma(z, evaluate=False)
 

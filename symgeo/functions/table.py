@@ -3,6 +3,7 @@
 import operator
 from collections.abc import Callable
 from functools import reduce
+from importlib import import_module
 from typing import Any
 
 import sympy as sp
@@ -10,14 +11,20 @@ from sympy.codegen import cfunctions
 
 from symgeo.functions import precise, symbolic
 from symgeo.functions.entry import Function as F
+from symgeo.functions.entry import everywhere
 
-_NUMPY, _SCIPY, _FLOATS, _SCALARS = "numpy", "scipy.special", "symgeo.functions.floats", "symgeo.functions.scalars"
+_NUMPY, _SCIPY = "numpy", "scipy.special"
+_FLOATS, _TAILS, _SCALARS, _VECTORS = (f"symgeo.functions.{name}" for name in ("floats", "tails", "scalars", "vectors"))
 _ANY_SIZE, _FACTORIAL_SIZE, _BESSEL_SIZE = 10**18, 1_000, 10**6
+_FAIR, _ROUGH = 2**8, 2**13  # in ulps. The second is for the exponential of a logarithm of up to 700.
 _TWO, _ONE_OR_TWO = ("vv",), ("v", "vv")
 
+COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
+STEPWISE = ("sign", "floor", "ceil", "power_sign", "gamma_sign", "besseli_sign")
 
-def _everywhere(*_: sp.Expr) -> sp.Expr:
-    return sp.S.One
+
+def _own_ball(name: str) -> Callable[..., Any]:
+    return lambda *args: getattr(import_module("symgeo.functions.balls"), name)(*args)
 
 
 def _last(*args: sp.Expr) -> sp.Expr:
@@ -34,6 +41,15 @@ def _negative(*args: Any) -> Any:
 
 def _beyond_one(z: Any) -> Any:
     return abs(z) > 1
+
+
+def _gamma_slope(y: Any, z: Any) -> Any:
+    """For the logarithm. It is infinite where ``z < 0``, among the poles."""
+    return 4 * (abs(y) + 2) / (z + abs(z))
+
+
+def _polygamma_slope(y: Any, order: Any, z: Any) -> Any:
+    return 2 * (order + 1) * (abs(y) + (order < 1).where(4, 0)) / (z + abs(z))
 
 
 def _libm(name: str, typed: str | None = None, **columns: Any) -> F:
@@ -59,7 +75,7 @@ def _operator(name: str, sympy: Any = None) -> F:
 # fmt: off
 _ARITHMETIC = [
     *map(_operator, ("add", "sub", "mul", "neg")),
-    *(_operator(name, getattr(sp, name.title())) for name in ("eq", "ne", "lt", "le", "gt", "ge")),
+    *(_operator(name, getattr(sp, name.title())) for name in COMPARISONS),
     F("div", precise=precise.div, floats="numpy:divide", scalar="operator:truediv"),
     F("logical_and", sp.And, "And", takes=("c*",), floats=_NUMPY, scalar=_SCALARS),
     F("logical_or", sp.Or, "Or", takes=("c*",), floats=_NUMPY, scalar=_SCALARS),
@@ -67,15 +83,16 @@ _ARITHMETIC = [
     F("where", floats=_NUMPY, scalar=_SCALARS),
     F("abs", sp.Abs, "abs Abs fabs", analytic=lambda z: z**2, ball=abs, floats=_NUMPY, scalar="builtins", c="fabs"),
     F("sign", sp.sign, "sign", limit=_ANY_SIZE, analytic=lambda z: z**2, ball=lambda z: z.sgn(),
-      floats=_NUMPY, scalar=_SCALARS),
+      floats=_NUMPY, scalar=_SCALARS, vector=_VECTORS),
     F("maximum", sp.Max, "max Max maximum", takes=("vv*",), ball=lambda *args: reduce(lambda a, b: a.max(b), args),
-      precise=lambda _, a, b: max(a, b), floats=_NUMPY, scalar=_SCALARS),
+      precise=lambda _, a, b: max(a, b), floats=_NUMPY, scalar=_SCALARS, vector=_VECTORS),
     F("minimum", sp.Min, "min Min minimum", takes=("vv*",), ball=lambda *args: reduce(lambda a, b: a.min(b), args),
-      precise=lambda _, a, b: min(a, b), floats=_NUMPY, scalar=_SCALARS),
+      precise=lambda _, a, b: min(a, b), floats=_NUMPY, scalar=_SCALARS, vector=_VECTORS),
     _libm("floor", limit=_ANY_SIZE, scalar=_SCALARS),
     F("ceil", sp.ceiling, "ceiling ceil", limit=_ANY_SIZE, ball=lambda z: z.ceil(),
       floats=_NUMPY, scalar=_SCALARS, c="ceil"),
-    F("mod", sp.Mod, ball=lambda a, b: a - b * (a / b).floor(), precise="fmod", floats=_NUMPY, scalar="operator"),
+    F("mod", sp.Mod, spelling=symbolic.remainder, ball=lambda a, b: a - b * (a / b).floor(), precise="fmod",
+      floats=_NUMPY, scalar="operator"),
     _spelled(sp.frac, lambda z: z - sp.floor(z)),
     _spelled(sp.Heaviside, symbolic.heaviside, "Heaviside heaviside", takes=_ONE_OR_TWO),
     _spelled(sp.KroneckerDelta, lambda i, j: sp.Piecewise((1, sp.Eq(i, j)), (0, True))),
@@ -87,34 +104,38 @@ _ARITHMETIC = [
 ]
 
 _ELEMENTARY = [
-    F("sqrt", outside=_negative, ball=lambda z: z.sqrt(), floats=_NUMPY, scalar="math", c="sqrt"),
+    F("sqrt", outside=_negative, ball=lambda z: z.sqrt(), floats=_NUMPY, scalar="math", c="sqrt",
+      slope=lambda y, z: 0.5 / y),
     F("power", ball=operator.pow, precise=precise.power, floats=_NUMPY, scalar="math:pow", c="pow"),
-    _libm("exp", "", analytic=_everywhere, precise=precise.exp),
+    _libm("exp", "", analytic=everywhere, precise=precise.exp, vector=_VECTORS, slope=lambda y, z: y),
     F("expm1", cfunctions.expm1, ball=lambda z: z.expm1(), precise=precise.expm1,
-      floats=_NUMPY, scalar="math", c="expm1"),
-    _libm("log", "log Log", takes=_ONE_OR_TWO, analytic=_last, outside=_negative, precise="ln"),
-    _libm("log1p", "", outside=lambda z: z < -1),
+      floats=_NUMPY, scalar="math", c="expm1", analytic=everywhere, vector=_VECTORS, slope=lambda y, z: y + 1),
+    _libm("log", "log Log", takes=_ONE_OR_TWO, analytic=_last, outside=_negative, precise="ln", vector=_VECTORS,
+      slope=lambda y, z: 1 / z),
+    _libm("log1p", "", outside=lambda z: z < -1, vector=_VECTORS, slope=lambda y, z: 1 / (1 + z)),
     F("log_of_one_plus", cfunctions.log1p, spelling=lambda z: sp.log(1 + z)),
-    _libm("sin", limit=_ANY_SIZE, analytic=_everywhere),
-    _libm("cos", limit=_ANY_SIZE, analytic=_everywhere),
-    _libm("tan", limit=_ANY_SIZE, analytic=lambda z: sp.cos(z) ** 2),
-    _libm("sinh", limit=_ANY_SIZE, analytic=_everywhere, precise=precise.sinh),
-    _libm("cosh", limit=_ANY_SIZE, analytic=_everywhere, precise=precise.cosh),
-    _libm("tanh", limit=_ANY_SIZE, analytic=_everywhere, precise=precise.tanh),
+    _libm("sin", limit=_ANY_SIZE, analytic=everywhere, slope=lambda y, z: 1),
+    _libm("cos", limit=_ANY_SIZE, analytic=everywhere, slope=lambda y, z: 1),
+    _libm("tan", limit=_ANY_SIZE, analytic=lambda z: sp.cos(z) ** 2, slope=lambda y, z: 1 + y * y),
+    _libm("sinh", limit=_ANY_SIZE, analytic=everywhere, precise=precise.sinh, slope=lambda y, z: abs(y) + 1),
+    _libm("cosh", limit=_ANY_SIZE, analytic=everywhere, precise=precise.cosh, slope=lambda y, z: y),
+    _libm("tanh", limit=_ANY_SIZE, analytic=everywhere, precise=precise.tanh, vector=_VECTORS, ulps=8,
+      slope=lambda y, z: 1 - y * y),
     _libm("asin", "asin arcsin", analytic=lambda z: 1 - z**2, outside=_beyond_one),
     _libm("acos", "acos arccos", analytic=lambda z: 1 - z**2, outside=_beyond_one),
-    _libm("atan", "atan arctan", analytic=_everywhere),
+    _libm("atan", "atan arctan", analytic=everywhere, slope=lambda y, z: 1 / (1 + z * z)),
     _libm("atan2", "atan2 arctan2", takes=_TWO, ball=lambda y, x: type(y).atan2(y, x)),
-    _libm("asinh", "asinh arcsinh", analytic=_everywhere),
+    _libm("asinh", "asinh arcsinh", analytic=everywhere, slope=lambda y, z: 2 / (1 + abs(z))),
     _libm("acosh", "acosh arccosh", analytic=lambda z: z - 1, outside=lambda z: z < 1),
     _libm("atanh", "atanh arctanh", analytic=lambda z: 1 - z**2, outside=_beyond_one),
     _reciprocal(sp.cot, lambda z: sp.cos(z) / sp.sin(z), lambda z: sp.sin(z) ** 2),
     _reciprocal(sp.sec, lambda z: 1 / sp.cos(z), lambda z: sp.cos(z) ** 2),
     _reciprocal(sp.csc, lambda z: 1 / sp.sin(z), lambda z: sp.sin(z) ** 2),
     _reciprocal(sp.coth, lambda z: 1 / sp.tanh(z), lambda z: z**2),
-    _reciprocal(sp.sech, lambda z: 1 / sp.cosh(z), _everywhere),
+    _reciprocal(sp.sech, lambda z: 1 / sp.cosh(z), everywhere),
     _reciprocal(sp.csch, lambda z: 1 / sp.sinh(z), lambda z: z**2),
-    _spelled(sp.acot, lambda z: sp.atan(1 / z, evaluate=False), "acot arccot"),
+    _spelled(sp.acot, lambda z: sp.Piecewise((sp.pi / 2, sp.Eq(z, 0)), (sp.atan(1 / z, evaluate=False), True)),
+             "acot arccot"),
     _spelled(sp.asec, lambda z: sp.acos(1 / z), "asec arcsec"),
     _spelled(sp.acsc, lambda z: sp.asin(1 / z), "acsc arccsc"),
     _spelled(sp.acoth, lambda z: sp.atanh(1 / z), "acoth arccoth"),
@@ -128,52 +149,64 @@ _ELEMENTARY = [
 ]
 
 _GAMMA = [
-    _libm("gamma", "gamma Gamma Γ", limit=_FACTORIAL_SIZE, analytic=_last, floats=_SCIPY, c="tgamma"),
+    _libm("gamma", "gamma Gamma Γ", limit=_FACTORIAL_SIZE, analytic=_last, floats=_FLOATS, c="tgamma", ulps=64),
     F("loggamma", sp.loggamma, "loggamma gammaln lgamma", limit=_FACTORIAL_SIZE, analytic=_last, outside=_negative,
-      ball=lambda z: z.lgamma(), precise=precise.loggamma, floats=_FLOATS, scalar=_SCALARS),
+      ball=lambda z: z.lgamma(), precise=precise.loggamma, floats=_FLOATS, scalar=_SCALARS, vector=_VECTORS,
+      slope=_gamma_slope),
     F("polygamma", sp.polygamma, "polygamma", takes=_TWO, limit=_FACTORIAL_SIZE, order=0, analytic=_last,
-      ball=lambda n, z: z.digamma() if n == 0 else (-1) ** (n + 1) * (n + 1).gamma() * (n + 1).zeta(z),
-      precise=precise.polygamma, floats=_FLOATS, scalar=_SCALARS),
+      ball=_own_ball("polygamma"),
+      precise=precise.polygamma, floats=_FLOATS, scalar=_SCALARS, vector=_VECTORS, ulps=16, slope=_polygamma_slope),
     _spelled(sp.digamma, lambda z: sp.polygamma(0, z), "digamma psi ψ", limit=_FACTORIAL_SIZE),
     _spelled(sp.trigamma, lambda z: sp.polygamma(1, z), "trigamma", limit=_FACTORIAL_SIZE),
     _spelled(sp.factorial, lambda n: symbolic.gamma(n + 1), "factorial", limit=_FACTORIAL_SIZE,
-             ball=lambda n: (n + 1).gamma()),
+             analytic=lambda n: n + 1, ball=lambda n: (n + 1).gamma()),
     _spelled(sp.beta, symbolic.beta, "beta Beta B", takes=_TWO, limit=_FACTORIAL_SIZE,
              ball=lambda a, b: a.gamma() * b.gamma() * (a + b).rgamma()),
     F("binomial", sp.binomial, "binomial binom comb choose C", takes=_TWO, limit=_FACTORIAL_SIZE,
-      ball=lambda n, k: (n + 1).gamma() * (k + 1).rgamma() * (n - k + 1).rgamma(), floats=f"{_SCIPY}:binom"),
+      ball=_own_ball("binomial"), floats=_FLOATS, ulps=_ROUGH),
     _spelled(sp.RisingFactorial, lambda a, k: symbolic.falling_factorial(a + k - 1, k), "rf RisingFactorial poch",
              takes=_TWO, limit=_FACTORIAL_SIZE, order=1),
     _spelled(sp.FallingFactorial, symbolic.falling_factorial),
     F("lowergamma", sp.lowergamma, "lowergamma", takes=_TWO, limit=_FACTORIAL_SIZE, order=0, analytic=_last,
-      ball=lambda a, z: z.gamma_lower(a), precise=lambda mp, a, z: mp.gammainc(a, 0, z), floats=_FLOATS),
+      ball=lambda a, z: z.gamma_lower(a), precise=lambda mp, a, z: mp.gammainc(a, 0, z), floats=_TAILS, ulps=_ROUGH),
     F("uppergamma", sp.uppergamma, "uppergamma", takes=_TWO, limit=_FACTORIAL_SIZE, order=0, analytic=_last,
-      ball=lambda a, z: z.gamma_upper(a), precise="gammainc", floats=_FLOATS),
-    F("betainc", sp.betainc),
-    _spelled(sp.betainc_regularized, lambda a, b, low, high: sp.betainc(a, b, low, high) / sp.beta(a, b)),
-    F("zeta", symbolic.zeta_derivative, precise=precise.zeta, floats=_FLOATS),
+      ball=lambda a, z: z.gamma_upper(a), precise="gammainc", floats=_TAILS, ulps=_ROUGH),
+    F("beta_lower", symbolic.beta_lower, ball=_own_ball("beta_lower"), precise=precise.beta_lower, floats=_TAILS,
+      ulps=_ROUGH),
+    F("beta_upper", symbolic.beta_upper, ball=_own_ball("beta_upper"), precise=precise.beta_upper, floats=_TAILS,
+      ulps=_ROUGH),
+    _spelled(sp.betainc, symbolic.incomplete_beta, "betainc", takes=("vvvv",)),
+    _spelled(sp.betainc_regularized, lambda a, b, *ends: symbolic.incomplete_beta(a, b, *ends) / symbolic.beta(a, b),
+             "betainc_regularized", takes=("vvvv",)),
+    F("zeta", symbolic.zeta_derivative, precise=precise.zeta, floats=_FLOATS, ulps=_FAIR, ball=_own_ball("zeta")),
     F("hurwitz_zeta", sp.zeta, "zeta ζ", takes=_ONE_OR_TWO, limit=_FACTORIAL_SIZE, order=1,
       spelling=lambda s, a=sp.S.One: symbolic.zeta_derivative(0, s, a), ball=lambda s, *a: s.zeta(*a)),
     _spelled(sp.harmonic, symbolic.harmonic, "harmonic", takes=_ONE_OR_TWO, limit=_FACTORIAL_SIZE, order=0),
 ]
 
 _SPECIAL = [
-    _libm("erf", limit=_ANY_SIZE, analytic=_everywhere, floats=_SCIPY),
-    _libm("erfc", limit=_ANY_SIZE, analytic=_everywhere, precise=precise.erfc, floats=_SCIPY),
-    F("erfi", sp.erfi, "erfi", limit=_ANY_SIZE, analytic=_everywhere, ball=lambda z: z.erfi(), floats=_SCIPY),
-    F("erfinv", sp.erfinv, outside=_beyond_one, ball=lambda z: z.erfinv(), floats=_SCIPY),
+    _libm("erf", limit=_ANY_SIZE, analytic=everywhere, floats=_SCIPY,
+      slope=lambda y, z: 2 * (1 - abs(y)) * (1 + abs(z))),
+    _libm("erfc", limit=_ANY_SIZE, analytic=everywhere, precise=precise.erfc, floats=_FLOATS,
+      slope=lambda y, z: 2 * y * (2 - y) * (1 + abs(z))),
+    F("erfi", sp.erfi, "erfi", limit=_ANY_SIZE, analytic=everywhere, ball=lambda z: z.erfi(), floats=_SCIPY,
+      ulps=_FAIR),
+    F("erfinv", sp.erfinv, outside=_beyond_one, ball=lambda z: z.erfinv(), floats=_SCIPY, ulps=_FAIR),
     _spelled(sp.erfcinv, lambda z: sp.erfinv(1 - z, evaluate=False)),
     F("besseli", sp.besseli, "besseli iv", takes=_TWO, limit=_BESSEL_SIZE, analytic=_bessel_domain,
-      ball=lambda order, z: z.bessel_i(order), precise=precise.besseli, floats=f"{_SCIPY}:iv"),
+      ball=lambda order, z: z.bessel_i(order), precise=precise.besseli, floats=_TAILS, ulps=_ROUGH),
     F("besselk", sp.besselk, "besselk kv", takes=_TWO, limit=_BESSEL_SIZE, analytic=_last, outside=_negative,
-      ball=lambda order, z: z.bessel_k(order), floats=f"{_SCIPY}:kv"),
+      ball=lambda order, z: z.bessel_k(order), floats=_TAILS, ulps=_ROUGH),
     F("besselj", sp.besselj, "besselj jv", takes=_TWO, limit=_BESSEL_SIZE, analytic=_bessel_domain,
-      ball=lambda order, z: z.bessel_j(order), floats=f"{_SCIPY}:jv"),
-    F("bessely", sp.bessely, outside=_negative, ball=lambda order, z: z.bessel_y(order), floats=f"{_SCIPY}:yv"),
-    F("ei", sp.Ei, "Ei", limit=_ANY_SIZE, ball=lambda z: z.ei(), floats=f"{_SCIPY}:expi"),
+      ball=lambda order, z: z.bessel_j(order), floats=_FLOATS, ulps=_ROUGH),
+    F("bessely", sp.bessely, outside=_negative, ball=lambda order, z: z.bessel_y(order), floats=f"{_SCIPY}:yv",
+      ulps=_ROUGH),
+    F("ei", sp.Ei, "Ei", limit=_ANY_SIZE, analytic=lambda z: z**2,
+      ball=lambda z: z.ei(), floats=f"{_SCIPY}:expi", ulps=_FAIR),
     _spelled(sp.li, lambda z: sp.Ei(sp.log(z))),
-    F("expint", sp.expint, "expint", takes=_TWO, limit=_FACTORIAL_SIZE, order=0, ball=lambda n, z: z.expint(n)),
-    F("si", sp.Si, ball=lambda z: z.si(), floats=_FLOATS),
+    F("expint", sp.expint, "expint", takes=_TWO, limit=_FACTORIAL_SIZE, order=0, analytic=_last,
+      ball=lambda n, z: z.expint(n)),
+    F("si", sp.Si, ball=lambda z: z.si(), floats=_FLOATS, ulps=_FAIR),
     F("ci", sp.Ci, outside=_negative, ball=lambda z: z.ci()),
     F("shi", sp.Shi, ball=lambda z: z.shi()),
     F("chi", sp.Chi, outside=_negative, ball=lambda z: z.chi()),
@@ -183,8 +216,8 @@ _SPECIAL = [
     F("airybi", sp.airybi, ball=lambda z: z.airy_bi()),
     F("polylog", sp.polylog, "polylog", takes=_TWO, limit=_FACTORIAL_SIZE, order=0, ball=lambda s, z: z.polylog(s)),
     F("lerchphi", sp.lerchphi),
-    F("ellipk", sp.elliptic_k, outside=lambda m: m > 1, floats=_SCIPY),
-    F("ellipe", sp.elliptic_e),
+    F("ellipk", sp.elliptic_k, outside=lambda m: m > 1, ball=_own_ball("ellipk"), floats=_SCIPY, ulps=_FAIR),
+    F("ellipe", sp.elliptic_e, ball=_own_ball("ellipe")),
     F("ellipf", sp.elliptic_f),
     F("legendre", sp.legendre, ball=lambda n, z: z.legendre_p(n)),
     F("hermite", sp.hermite, ball=lambda n, z: z.hermite_h(n)),
@@ -196,18 +229,28 @@ _SPECIAL = [
     F("plain_laguerre", sp.laguerre, spelling=lambda n, z: sp.assoc_laguerre(n, 0, z, evaluate=False)),
     F("appellf1", sp.appellf1),
     # These two take their lists in a row, each after its length.
-    F("hyper", precise=precise.hyper),
+    F("hyper", ball=_own_ball("hyper"), precise=precise.hyper),
     F("meijerg", precise=precise.meijerg),
 ]
 
 _STABLE_FORMS = [
-    F("power_sign", precise=precise.power_sign, floats=_FLOATS, scalar=_SCALARS),
-    F("gamma_sign", precise=precise.gamma_sign, floats=_FLOATS, scalar=_SCALARS),
-    F("log_gamma_size", precise=precise.log_gamma_size, floats=f"{_SCIPY}:gammaln", scalar="math:lgamma", c="lgamma"),
-    F("exp_remainder", precise=precise.exp_remainder, floats=_FLOATS, scalar=_SCALARS),
-    F("erfc_scaled", precise=precise.erfc_scaled, floats=_FLOATS, scalar=_SCALARS),
-    F("besseli_scaled", precise=precise.besseli_scaled, floats=f"{_SCIPY}:ive"),
-    F("besselk_scaled", outside=_negative, precise=precise.besselk_scaled, floats=f"{_SCIPY}:kve"),
+    F("power_sign", precise=precise.power_sign, floats=_FLOATS, scalar=_SCALARS, vector=_VECTORS),
+    F("gamma_sign", precise=precise.gamma_sign, floats=_FLOATS, scalar=_SCALARS, vector=_VECTORS),
+    F("log_gamma_size", precise=precise.log_gamma_size, floats=f"{_SCIPY}:gammaln", scalar="math:lgamma", c="lgamma",
+      slope=_gamma_slope),
+    F("exp_remainder", precise=precise.exp_remainder, floats=_FLOATS, scalar=_SCALARS, analytic=everywhere,
+      vector=_VECTORS, ulps=16, slope=lambda y, z: y + z, ball=lambda z: z.expm1() - z),
+    F("erfc_scaled", precise=precise.erfc_scaled, floats=_FLOATS, scalar=_SCALARS, analytic=everywhere, vector=_VECTORS,
+      ulps=16, slope=lambda y, z: 2 * y / (1 + abs(z))),
+    F("besseli_scaled", ball=lambda order, z: z.bessel_i(order) * (-abs(z)).exp(), precise=precise.besseli_scaled,
+      floats=_FLOATS, ulps=_FAIR),
+    F("besselk_scaled", outside=_negative, ball=lambda order, z: z.bessel_k(order) * z.exp(),
+      precise=precise.besselk_scaled, floats=f"{_SCIPY}:kve", ulps=_FAIR),
+    F("besseli_sign", precise=precise.besseli_sign, floats=_TAILS),
+    *(F(name, precise=getattr(precise, name), floats=_TAILS, ulps=_FAIR) for name in (
+        "log_besseli_scaled", "log_besselk_scaled", "log_gamma_lower", "log_gamma_upper", "log_beta_lower",
+        "log_beta_upper",
+    )),
 ]
 # fmt: on
 

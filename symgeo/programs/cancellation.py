@@ -2,12 +2,15 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from functools import lru_cache
+from itertools import combinations
 
 import sympy as sp
 
-from symgeo.functions.symbolic import erfc
+from symgeo.functions.symbolic import beta, beta_lower, beta_upper, erfc, gamma
 
 _MAX_TERMS = 200
+_TAILS = (sp.erf, sp.erfc, erfc, sp.tanh)
 
 Powers = frozenset[tuple[sp.Expr, sp.Rational]]
 Polynomial = dict[Powers, sp.Expr]
@@ -22,11 +25,24 @@ class exp_remainder(sp.Function):
     """``exp(z) - 1 - z``."""
 
 
+class side(sp.Function):
+    """1 where ``z > 0`` and -1 elsewhere, in a formula that is right with either."""
+
+
+def excess_over_one(expression: sp.Expr) -> sp.Expr | None:
+    """``expression - 1``, if that has a form that keeps its digits when it is small."""
+    if expression.is_Add and expression.args[0] == 1:
+        return expression - 1
+    is_tail = any(isinstance(factor, _TAILS) for factor in sp.Mul.make_args(expression))
+    return next(_paired(expression - 1), None) if is_tail else None
+
+
+@lru_cache(maxsize=4096)
 def without_cancellation(total: sp.Add) -> sp.Expr:
     """An equal expression that loses fewer digits; ``total`` itself if none is known."""
     if len(total.args) > _MAX_TERMS:
         return total
-    return next(_paired(total), None) or _over_common_denominator(total)
+    return next(_paired(total), None) or next(_between_tails(total), None) or _over_common_denominator(total)
 
 
 def _complements(factor: sp.Expr) -> Iterator[tuple[sp.Expr, sp.Expr]]:
@@ -37,7 +53,13 @@ def _complements(factor: sp.Expr) -> Iterator[tuple[sp.Expr, sp.Expr]]:
         yield sp.S.NegativeOne, power_minus_one(factor)
     elif factor.is_Pow and factor.exp == 2 and isinstance(factor.base, sp.tanh):
         yield sp.S.NegativeOne, -(sp.cosh(factor.base.args[0]) ** -2)
-    elif isinstance(factor, sp.erfc):
+    elif isinstance(factor, sp.lowergamma | sp.uppergamma):
+        other = sp.lowergamma if isinstance(factor, sp.uppergamma) else sp.uppergamma
+        yield -gamma(factor.args[0]), -other(*factor.args, evaluate=False)
+    elif isinstance(factor, sp.betainc_regularized) and (factor.args[2] == 0 or factor.args[3] == 1):
+        a, b, low, high = factor.args
+        yield sp.S.NegativeOne, -(beta_upper(a, b, high) if low == 0 else beta_lower(a, b, low)) / beta(a, b)
+    elif isinstance(factor, sp.erfc | erfc):
         yield sp.Integer(-2), -erfc(-factor.args[0])
     elif isinstance(factor, sp.erf):
         yield sp.S.One, erfc(-factor.args[0])
@@ -61,6 +83,25 @@ def _paired(total: sp.Add) -> Iterator[sp.Expr]:
                 partners = {cofactor * part for part in sp.Add.make_args(offset)}
                 if partners <= terms - {term}:
                     yield sp.Add(cofactor * joined, *(terms - partners - {term}))
+
+
+def _between_tails(total: sp.Add) -> Iterator[sp.Expr]:
+    """Write a difference of two normal distribution functions with the two tails that are small."""
+    # Each is a multiple of erfc(z) plus a constant, which drops out of the difference.
+    tails = []
+    for term in total.args:
+        for factor in sp.Mul.make_args(term):
+            if isinstance(factor, sp.erf | sp.erfc | erfc) and not factor.has(side):
+                tails.append((term, term / factor, factor.args[0], isinstance(factor, sp.erf)))
+    for (first, weight, u, is_erf), (second, other_weight, v, other_is_erf) in combinations(tails, 2):
+        if first == second or is_erf != other_is_erf or other_weight not in (weight, -weight):
+            continue
+        rest = [term for term in total.args if term not in (first, second)]
+        if other_weight == weight:
+            v, rest = -v, rest if is_erf else [*rest, 2 * weight]
+        sign = side(u + v)
+        difference = sp.Add(erfc(sign * u), -erfc(sign * v))
+        yield sp.Add(sp.Mul(-weight if is_erf else weight, sign, difference), *rest)
 
 
 class _TooLong(Exception):

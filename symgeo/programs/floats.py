@@ -48,12 +48,14 @@ class Floats:
         return np.isfinite(values)
 
     def _number(self, literal: Fraction | str) -> Any:
+        if self.dtype is np.float64 and not isinstance(literal, str) and abs(literal) < 2**1023:
+            return np.float64(float(literal))
         return self.array(precise(_GUARDED_DIGITS).number(literal))[()]
 
     def _function(self, op: str) -> Callable[..., Any]:
         entry = FUNCTIONS.get(op, Function(op))
         routine = entry.routine("floats")
-        if routine and (op in _IN_ANY_PRECISION or str(entry.floats).startswith(("numpy", "operator"))):
+        if routine and (op in _IN_ANY_PRECISION or not entry.rounds_argument):
             return routine
         if self.dtype is not np.float64:
             return self.by_mpmath(op)

@@ -9,11 +9,12 @@ import sympy as sp
 from symgeo.errors import SymgeoError
 from symgeo.functions.symbolic import partial
 from symgeo.functions.table import BY_CLASS
-from symgeo.programs.cancellation import exp_remainder, power_minus_one, without_cancellation
+from symgeo.programs.cancellation import exp_remainder, power_minus_one, side, without_cancellation
 from symgeo.programs.logarithms import expit, log_abs, softplus
 from symgeo.programs.operations import NAMED_NUMBERS, own_operation, spelled_out, unsupported
 from symgeo.programs.program import INVARIANT, VARYING, Builder, Node, Program
 from symgeo.programs.scaling import Scaling, Weights, fraction
+from symgeo.programs.unscaled import Unscaled
 
 _MAX_MULTIPLIED_POWER = 64
 
@@ -24,13 +25,16 @@ def lower(
     varying: Collection[sp.Symbol] = (),
     *,
     fast_division: bool = False,
+    scaled: bool = True,
+    for_balls: bool = False,
 ) -> Program:
     """The program with these outputs and inputs.
 
     What does not depend on the ``varying`` symbols is gathered into steps of its own. With ``fast_division``, quotients
-    share reciprocals and powers share logarithms, which is faster and changes the last few bits.
+    share reciprocals and powers share logarithms, which is faster and changes the last few bits. A program that is not
+    ``scaled`` takes no care against overflow. Nor does one ``for_balls``, which runs on `BallArithmetic` alone.
     """
-    lowering = Lowering(symbols, varying, fast_division=fast_division)
+    lowering = Lowering(symbols, varying, Builder(fast_division=fast_division), scaled=scaled, for_balls=for_balls)
     try:
         return lowering.builder.finish([lowering.value(expression) for expression in expressions])
     except RecursionError:
@@ -40,9 +44,21 @@ def lower(
 class Lowering:
     """The nodes of the expressions met so far."""
 
-    def __init__(self, symbols: Sequence[sp.Symbol], varying: Collection[sp.Symbol], *, fast_division: bool) -> None:
-        self.builder = Builder(fast_division=fast_division)
-        self._scaling = Scaling(self.builder, self.value, self.weights, self.rewritten)
+    def __init__(
+        self,
+        symbols: Sequence[sp.Symbol],
+        varying: Collection[sp.Symbol],
+        builder: Builder,
+        *,
+        scaled: bool,
+        for_balls: bool,
+    ) -> None:
+        self.builder, self._for_balls = builder, for_balls
+        self._scaling = (
+            Scaling(builder, self.value, self.weights, self.rewritten)
+            if scaled and not for_balls
+            else Unscaled(builder, self.value, for_balls=for_balls)
+        )
         self._multiples: dict[sp.Basic, tuple[Fraction, Node]] = {}
         self._rewritten: dict[sp.Basic, sp.Basic] = {}
         self._nodes = {
@@ -124,6 +140,10 @@ class Lowering:
             return self._scaling.minus_one(expression.args[0])
         if isinstance(expression, exp_remainder):
             return build.call("exp_remainder", self.value(expression.args[0]))
+        if isinstance(expression, side):
+            return self._side(self.value(expression.args[0]))
+        if expression.is_Relational:
+            return self._comparison(BY_CLASS[kind].name, *expression.args)
         if isinstance(expression, sp.Piecewise):
             return self._piecewise(expression)
         if kind in (sp.Max, sp.Min, sp.And, sp.Or):
@@ -176,6 +196,17 @@ class Lowering:
             return build.power(build.call("sqrt", self.value(base)), exponent.p)
         return build.call("power", self.value(base), self.value(exponent))
 
+    def _side(self, z: Node) -> Node:
+        build = self.builder
+        if self._for_balls:
+            return build.call("side", z)
+        return build.call("where", build.call("gt", z, build.zero), build.one, build.number(-1))
+
+    def _comparison(self, op: str, left: sp.Expr, right: sp.Expr) -> Node:
+        if self._for_balls and isinstance(left, sp.Expr) and not sp.Tuple(left, right).has(sp.oo, -sp.oo):
+            left, right = left - right, sp.S.Zero  # so that 1 - tanh(z) and its like lose nothing
+        return self.builder.decision(op, self.value(left), self.value(right))
+
     def _piecewise(self, piecewise: sp.Piecewise) -> Node:
         result = self.builder.number("nan")
         for piece, condition in reversed(piecewise.args):
@@ -185,6 +216,9 @@ class Lowering:
 
     def _logistic(self, call: expit | softplus) -> Node:
         """One exponential and one division serve ``softplus`` and ``expit`` at both ``z`` and ``-z``."""
+        if self._for_balls:
+            grown = sp.exp(call.args[0])
+            return self.value(sp.log(1 + grown) if isinstance(call, softplus) else 1 / (1 + 1 / grown))
         build, (weight, z) = self.builder, self._as_multiple(call.args[0])
         flipped, z = weight < 0, build.multiple(abs(weight), z)
         small = build.call("exp", build.call("neg", build.call("abs", z)))

@@ -3,7 +3,7 @@
 A program names its inputs by position, so nothing that a user wrote reaches generated code.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import partial, reduce
@@ -15,6 +15,9 @@ Node = int
 
 CONSTANT, INVARIANT, VARYING = range(3)
 """How often a step changes: never, with the parameters, or with each element of the data."""
+
+DECISIVE = "decisive"
+"""The literal of a comparison on which a value may jump, unlike one that chooses between two equal forms."""
 
 
 class Step(NamedTuple):
@@ -42,15 +45,24 @@ class Program:
     outputs: tuple[Node, ...]
 
     def run(self, operations: Operations, inputs: Sequence[Any]) -> list[Any]:
+        values = self.values(operations, inputs)
+        return [values[node] for node in self.outputs]
+
+    def values(
+        self, operations: Operations, inputs: Sequence[Any], known: Mapping[Node, Any] | None = None
+    ) -> list[Any]:
+        """The value of every step. Those that are ``known`` are not computed."""
         values: list[Any] = []
         for op, args, literal, _ in self.steps:
-            if op == "input":
+            if known and len(values) in known:
+                values.append(known[len(values)])
+            elif op == "input":
                 values.append(inputs[literal])
             elif op == "number":
                 values.append(operations.number(literal))
             else:
                 values.append(operations.function(op)(*[values[node] for node in args]))
-        return [values[node] for node in self.outputs]
+        return values
 
     def part(self, outputs: Sequence[Node], given: Sequence[Node] | None = None) -> "Program":
         """The program that computes these nodes, from the nodes ``given`` as its inputs if there are any."""
@@ -94,6 +106,9 @@ class Builder:
         if op in ("add", "mul"):
             args = tuple(sorted(args))
         return self._share(Step(op, args, None, max(self.level(node) for node in args)))
+
+    def decision(self, op: str, left: Node, right: Node) -> Node:
+        return self._share(Step(op, (left, right), DECISIVE, max(self.level(left), self.level(right))))
 
     def level(self, node: Node) -> int:
         return self._steps[node].level
@@ -147,7 +162,7 @@ class Builder:
         return _pruned(self._steps, outputs)
 
     def _share(self, step: Step) -> Node:
-        if step not in self._nodes:
-            self._nodes[step] = len(self._steps)
+        node = self._nodes.setdefault(step, len(self._steps))
+        if node == len(self._steps):
             self._steps.append(step)
-        return self._nodes[step]
+        return node

@@ -7,17 +7,25 @@ A scale is a rational combination of nodes, and so equal scales above and below 
 from collections.abc import Callable, Iterable
 from fractions import Fraction
 from functools import reduce
+from itertools import accumulate
 from typing import NamedTuple
 
 import sympy as sp
 
-from symgeo.functions.symbolic import erfc, partial
-from symgeo.programs.cancellation import exp_remainder, power_minus_one
+from symgeo.functions.symbolic import beta_lower, beta_upper, erfc, partial
+from symgeo.programs.cancellation import excess_over_one, exp_remainder, power_minus_one
 from symgeo.programs.program import Builder, Node
 
 Weights = dict[Node, Fraction]
 
+_LOG_TAILS = {
+    sp.lowergamma: "log_gamma_lower",
+    sp.uppergamma: "log_gamma_upper",
+    beta_lower: "log_beta_lower",
+    beta_upper: "log_beta_upper",
+}
 _EXPONENTIAL = (
+    *_LOG_TAILS,
     sp.exp,
     sp.cosh,
     sp.sinh,
@@ -30,7 +38,7 @@ _EXPONENTIAL = (
     power_minus_one,
     exp_remainder,
 )
-_HIGH_POWER = 8
+_HIGH_POWER = _HIGH_ORDER = 8
 _HUGE_BITS = 600
 
 
@@ -154,8 +162,9 @@ class Scaling:
         args = [self._plain(arg) for arg in (*function.args, *orders)]
         z = args[len(function.args) - 1]
         if isinstance(function, sp.besseli | sp.besselk):
-            op = f"{'partial_' * bool(orders)}{type(function).__name__}_scaled"
-            return Scaled(call(op, *args), _only(call("abs", z), 1 if isinstance(function, sp.besseli) else -1))
+            return self._bessel(function, args, is_derivative=bool(orders))
+        if type(form) in _LOG_TAILS:
+            return self._tail(form, args)
         if isinstance(form, sp.gamma):
             sign = build.one if form.args[0].is_positive else call("gamma_sign", z)
             return Scaled(sign, _only(call("log_gamma_size", z)))
@@ -174,6 +183,21 @@ class Scaling:
         if isinstance(form, sp.cosh):
             return Scaled(build.combination({decay: Fraction(1, 2), build.one: Fraction(1)}), _only(size))
         return Scaled(build.product([build.number(Fraction(-1, 2)), call("sign", z), decay]), _only(size))
+
+    def _bessel(self, function: sp.Expr, args: list[Node], *, is_derivative: bool) -> Scaled:
+        call, name, order = self._call, type(function).__name__, function.args[0]
+        growth = _only(call("abs", args[1]), 1 if name == "besseli" else -1)
+        if is_derivative or (order.is_Number and abs(order) <= _HIGH_ORDER):
+            return Scaled(call(f"{'partial_' * is_derivative}{name}_scaled", *args), growth)
+        sign = call("besseli_sign", *args) if name == "besseli" else self._build.one
+        return Scaled(sign, growth | _only(call(f"log_{name}_scaled", *args)))
+
+    def _tail(self, form: sp.Expr, args: list[Node]) -> Scaled:
+        """The regularised tail times the complete function, so that a division by that cancels exactly."""
+        shapes = form.args[:-1]
+        gammas = [*((1, shape) for shape in shapes), *[(-1, sp.Add(*shapes))] * (len(shapes) > 1)]
+        logs = [(sign, _only(self._call("log_gamma_size", self._plain(shape)))) for sign, shape in gammas]
+        return Scaled(self._build.one, _combined((1, _only(self._call(_LOG_TAILS[type(form)], *args))), *logs))
 
     def _binomial(self, n: Node, k: Node) -> Scaled:
         """The gamma functions serve where none has a pole, and the plain value elsewhere."""
@@ -199,20 +223,27 @@ class Scaling:
         # What all the scales share stays symbolic, so that it can still cancel further up.
         shared = frozenset.intersection(*ordered)
         sizes = [build.combination(dict(key - shared)) for key in ordered]
-        largest = reduce(lambda a, b: call("maximum", a, b), sizes)
-        if ordered[0] != shared:
-            # A finite stand-in keeps a sum of zeros, whose scales are all -inf, from being nan.
-            largest = call("where", call("eq", largest, build.number("ninf")), build.number(-(10**300)), largest)
+        largest, gaps = self._gaps(sizes)
         parts = [
-            build.product([self._total(groups[key]), call("exp", self._gap(size, largest))])
-            for key, size in zip(ordered, sizes, strict=True)
+            build.product([self._total(groups[key]), call("exp", gap)]) for key, gap in zip(ordered, gaps, strict=True)
         ]
         return Scaled(self._total(parts), _combined((1, dict(shared)), (1, _only(largest))))
 
-    def _gap(self, size: Node, largest: Node) -> Node:
-        """``size - largest``, and 0 where both are infinite."""
-        call = self._call
-        return call("where", call("eq", size, largest), self._build.zero, call("sub", size, largest))
+    def _gaps(self, sizes: list[Node]) -> tuple[Node, list[Node]]:
+        """The largest size, and each size less that. The largest one's own gap is 0 with no rounding error."""
+        call, build = self._call, self._build
+        before, after = (list(accumulate(order, lambda a, b: call("maximum", a, b))) for order in (sizes, sizes[::-1]))
+        gaps = []
+        for j, size in enumerate(sizes):
+            neighbours = [*before[:j][-1:], *after[: len(sizes) - 1 - j][-1:]]
+            others = reduce(lambda a, b: call("maximum", a, b), neighbours)
+            lead = call("sub", size, others)
+            if build.zero not in sizes:
+                # Zeros have the size -inf, and two of them must not make a nan.
+                are_zeros = call("eq", before[-1], build.number("ninf"))
+                lead = call("where", are_zeros, build.zero, lead)
+            gaps.append(call("minimum", lead, build.zero))
+        return before[-1], gaps
 
     def _total(self, nodes: list[Node]) -> Node:
         return self._build.combination(_combined(*[(1, _only(node)) for node in nodes]))
@@ -229,9 +260,12 @@ class Scaling:
         logarithm = self._log_weights(base, absolute=True)
         if exponent.is_Rational:
             return Scaled(sign, _combined((fraction(exponent), logarithm)))
-        scale = build.product([power, build.combination(logarithm)])
+        log_base = build.combination(logarithm)
+        scale = build.product([power, log_base])
         if not (base.is_number or exponent.is_nonzero):
-            scale = call("where", call("eq", power, build.zero), build.zero, scale)  # 0**0 is 1
+            is_zero = call("eq", log_base, build.number("ninf"))
+            is_one = call("logical_and", is_zero, build.decision("eq", power, build.zero))  # 0**0
+            scale = call("where", is_one, build.zero, scale)
         return Scaled(sign, _only(scale))
 
     def _split_minus_one(self, power: sp.Expr) -> Scaled:
@@ -268,7 +302,7 @@ class Scaling:
         if mantissa == build.one:
             return scale
         size = call("abs", mantissa) if absolute and not form.is_nonnegative else mantissa
-        excess = _excess_over_one(expression)
+        excess = excess_over_one(expression)
         if excess is None:
             return _combined((1, scale), (1, _only(call("log", size))))
         small = self._plain(excess)
@@ -287,7 +321,3 @@ class Scaling:
 
 def _is_high_power(expression: sp.Expr) -> bool:
     return expression.is_Pow and expression.exp.is_Rational and abs(expression.exp.p) > _HIGH_POWER * expression.exp.q
-
-
-def _excess_over_one(expression: sp.Expr) -> sp.Expr | None:
-    return expression - 1 if expression.is_Add and expression.args[0] == 1 else None

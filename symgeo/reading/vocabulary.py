@@ -52,6 +52,10 @@ def _normal_cdf(z: sp.Expr) -> sp.Expr:
     return sp.erfc(-z / sp.sqrt(2)) / 2
 
 
+def _real_cube_root(z: sp.Expr) -> sp.Expr:
+    return sp.sign(z) * sp.cbrt(sp.Abs(z))
+
+
 def _table() -> dict[str, Function]:
     table: dict[str, Function] = {}
 
@@ -70,7 +74,7 @@ def _table() -> dict[str, Function]:
     add("log2", lambda z: sp.log(z, 2))
     add("log10", lambda z: sp.log(z, 10))
     add("sqrt Sqrt", sp.sqrt)
-    add("cbrt", sp.cbrt)
+    add("cbrt", _real_cube_root)
     add("pow power", sizes.power, "vv")
     add("square", lambda z: sizes.power(z, sp.Integer(2)))
     add("Rational", lambda p, q: p / q, "vv")
@@ -86,6 +90,7 @@ def _table() -> dict[str, Function]:
     add("where", lambda test, yes, no: sp.Piecewise((yes, test), (no, True)), "cvv")
     add("Integral", sp.Integral, "vt*")
     add("Sum", sp.Sum, "vt*")
+    add("Product", sp.Product, "vt*")
     add("Matrix array", lambda rows: rows, "t")
     return table
 

@@ -6,12 +6,10 @@ import sympy as sp
 from sympy import besseli, besselk, erf, erfc, exp, gamma, log, pi, sqrt
 
 from symgeo import lambdify
-from symgeo.compiling.jit import numba_available
 from symgeo.compiling.scalar import scalar_function
 
 x, a = sp.symbols("x a", real=True)
-needs_numba = pytest.mark.skipif(not numba_available(), reason="Numba is not installed")
-BACKENDS = ["numpy", pytest.param("numba", marks=needs_numba), "mpmath"]
+BACKENDS = ["numpy", "numba", "mpmath"]
 
 LOGISTIC = exp(-(x - a)) / (1 + exp(-(x - a))) ** 2
 MIXTURE = (exp(-((x - a) ** 2) / 2) + exp(-((x + a) ** 2) / 2)) / (2 * sqrt(2 * pi))
@@ -51,7 +49,7 @@ def truth(expression, point):
 def test_stable_where_naive_code_is_not(name):
     expressions, points = STABLE[name]
     expected = [[truth(expression, point) for point in points] for expression in expressions]
-    for backend in ["numpy", "mpmath"] + ["numba"] * numba_available():
+    for backend in ["numpy", "mpmath", "numba"]:
         values = lambdify([x, a], expressions, backend=backend)(*np.transpose(points))
         np.testing.assert_allclose(np.array(values, dtype=float), expected, rtol=1e-11, atol=1e-305, err_msg=backend)
     scalar = scalar_function([x, a], expressions)
@@ -114,7 +112,6 @@ def test_derivatives_with_no_formula(function):
         np.testing.assert_allclose(np.array(values, dtype=float), expected, rtol=1e-9)
 
 
-@needs_numba
 def test_inline_exp_and_log_match_the_c_library():
     rng = np.random.default_rng(0)
     edges = [0, np.inf, -np.inf, np.nan, 5e-324, 1e-310, 1.7e308, 709.78, 709.79, -745, -746, -1, 1]

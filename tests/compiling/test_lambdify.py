@@ -11,11 +11,9 @@ import pytest
 import sympy as sp
 
 from symgeo import SymgeoError, lambdify
-from symgeo.compiling.jit import numba_available
 
 x, a, m = sp.symbols("x a m")
-needs_numba = pytest.mark.skipif(not numba_available(), reason="Numba is not installed")
-FLOAT_BACKENDS = ["numpy", pytest.param("numba", marks=needs_numba)]
+FLOAT_BACKENDS = ["numpy", "numba"]
 
 
 @pytest.mark.parametrize("backend", [*FLOAT_BACKENDS, "mpmath"])
@@ -142,13 +140,11 @@ def _large_call(_=None):
     )
 
 
-@needs_numba
 def test_threads_may_call_at_once():
     with ThreadPoolExecutor(3) as pool:
         assert max(pool.map(_large_call, range(3))) < 1e-13
 
 
-@needs_numba
 @pytest.mark.skipif(sys.platform != "linux", reason="fork is safe on Linux only")
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 def test_a_forked_child_may_call():
@@ -157,23 +153,17 @@ def test_a_forked_child_may_call():
         assert pool.apply_async(_large_call).get(120) < 1e-13
 
 
-def test_numba_is_optional_and_small_work_does_not_load_it():
-    script = """
-import sys, numpy as np, symgeo
-from symgeo.compiling import jit
-f = symgeo.lambdify("x", "exp(x)/(1 + x^2)")
-f(np.zeros(10**5))
-assert "numba" not in sys.modules
-sys.modules["numba"] = None
-jit.start_up_seconds = lambda: -1.0
-assert f(np.zeros(10**5)).sum() == 10**5
-try:
-    symgeo.lambdify("x", "x", backend="numba")
-except symgeo.SymgeoError as error:
-    print(error)
+@pytest.mark.parametrize("missing", ["numba", "llvmlite"])
+def test_no_compiler_is_needed(missing):
+    script = f"""
+import sys
+sys.modules["{missing}"] = None
+import numpy as np, symgeo
+f = symgeo.lambdify("x", "sin(x)/x", backend="numba")
+print(f(np.zeros(10**5)).sum(), f(0.0))
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
-    assert "pip install numba" in done.stdout
+    assert done.stdout.split() == ["100000.0", "1.0"]
 
 
 @pytest.mark.parametrize("backend", [*FLOAT_BACKENDS, "mpmath"])

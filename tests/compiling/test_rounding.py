@@ -1,4 +1,4 @@
-"""Floats that cancellation has ruined are recomputed, or come with a warning."""
+"""Floats that cancellation has ruined are recomputed."""
 
 import numpy as np
 import pytest
@@ -6,11 +6,10 @@ import sympy as sp
 
 import symgeo
 from symgeo.compiling import backends
-from symgeo.compiling.jit import numba_available
 
 t = sp.Symbol("t", real=True)
 SMALL, LARGE = [*10.0 ** -np.arange(0.5, 13, 0.5), -1e-7], 10.0 ** np.arange(1, 14)
-BACKENDS = ["numpy"] + ["numba"] * numba_available()
+BACKENDS = ["numpy", "numba"]
 
 CANCELLING = {
     "logarithm": ((sp.log((1 + t) / (1 - t)) - 2 * t) / (2 * t**3), SMALL),
@@ -58,13 +57,12 @@ def test_constants_that_cancel():
     assert symgeo.lambdify([], "exp(pi*sqrt(163)) - 262537412640768744")() == pytest.approx(-7.499274028e-13, rel=1e-9)
 
 
-def test_running_out_of_time_warns_at_the_callers_line(monkeypatch):
+def test_running_out_of_time_is_an_error(monkeypatch):
     monkeypatch.setattr(backends, "_MENDING_SECONDS", 0)
     function = symgeo.lambdify("t", "(t - sin(t))/t^3")
-    with pytest.warns(symgeo.SymgeoWarning, match="at 2 of the points.*digits=") as caught:
-        values = function([1e-9, 1.0, 2e-9, 1e-9])
-    assert caught[0].filename == __file__
-    assert values[1] == pytest.approx(1 - np.sin(1))
+    with pytest.raises(symgeo.SymgeoError, match=r"at 2 of the points.*fewer points"):
+        function([1e-9, 1.0, 2e-9, 1e-9])
+    assert function(1.0) == pytest.approx(1 - np.sin(1))
 
 
 @pytest.mark.parametrize(

@@ -4,15 +4,13 @@ import numpy as np
 import pytest
 import sympy as sp
 
-from symgeo.compiling.jit import numba_available
 from symgeo.compiling.scalar import scalar_function
 from symgeo.compiling.sums import SumKernel
 from symgeo.programs.logarithms import stabilise
 
 x, y, mu = sp.symbols("x y mu", real=True)
 s = sp.Symbol("s", positive=True)
-needs_numba = pytest.mark.skipif(not numba_available(), reason="Numba is not installed")
-BACKENDS = ["numpy", pytest.param("numba", marks=needs_numba)]
+BACKENDS = ["numpy", "numba"]
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
