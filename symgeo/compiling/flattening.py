@@ -9,6 +9,7 @@ import numpy as np
 import sympy as sp
 
 from symgeo.errors import SymgeoError
+from symgeo.reading.arrays import ARRAYS
 from symgeo.reading.expressions import is_list, read_expression, read_expressions, read_matrix
 
 _MAX_DEPTH = 32
@@ -109,7 +110,7 @@ def take_apart(source: Any, symbols: Sequence[sp.Symbol], flat: list[sp.Expr], d
 
 def _entry(source: Any, symbols: Sequence[sp.Symbol]) -> sp.Expr:
     """A SymPy expression is taken as it is: unlike typed input, it may hold nan, or bind a name that is also free."""
-    if not isinstance(source, sp.Expr) or source.is_Matrix:
+    if not isinstance(source, sp.Expr) or source.is_Matrix or source.has(*ARRAYS):
         return read_expression(source, symbols)
     declared = {symbol.name: symbol for symbol in symbols}
     namesakes = {

@@ -71,7 +71,7 @@ class Mender:
         out, digits = np.empty(wanted.shape, dtype=object), math.ceil((self._bits - 10) * math.log10(2))
         for index, lines in enumerate(wanted.T):
             point = dict(zip(self._symbols, _point(inputs, index), strict=True))
-            expressions = [self._expressions[line] for line in np.flatnonzero(lines)]
+            expressions = [self._expressions[line] for line in np.flatnonzero(lines).tolist()]
             estimates = evaluate(expressions, point, digits=digits, timeout=math.inf)
             out[lines, index] = column([to_ball(sp.Float(estimate.value, digits + 3)._mpf_) for estimate in estimates])
         return out

@@ -65,7 +65,8 @@ def ellipk(m: arb) -> arb:
 
 
 def ellipe(*args: arb) -> arb:
-    return _real(acb(args[0]).elliptic_e() if len(args) == 1 else acb.elliptic_e_inc(*map(acb, args)))
+    first: Any = acb(args[0])
+    return _real(first.elliptic_e() if len(args) == 1 else first.elliptic_e_inc(acb(args[1])))
 
 
 def _real(value: Any) -> arb:

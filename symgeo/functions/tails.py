@@ -166,7 +166,7 @@ def _log_bessel(order: Any, z: Any, sign: int, scaled: Callable[..., Any]) -> An
     is_usual = (order >= 0) & (z > 0) & (z < math.inf)
     is_large = is_usual & (np.hypot(order, z) > _DEBYE_FROM)
     values = _replaced(
-        np.where(z == math.inf, -math.inf, np.nan), is_large, lambda *args: _debye(*args, sign), order, z
+        np.where(z == math.inf, -math.inf, np.nan), is_large, lambda order, z: _debye(order, z, sign), order, z
     )
     values = _replaced(values, ~is_large & (z < math.inf), lambda *args: np.log(abs(scaled(*args))), order, z)
     is_lost = ~is_large & (abs(values) > -math.log(SMALLEST_TRUSTED)) & (z > 0) & (z < math.inf)

@@ -27,7 +27,6 @@ _NAMED: dict[str, Callable[[], Any]] = {
     "phi": lambda: (1 + arb(5).sqrt()) / 2,
     "inf": arb.pos_inf,
     "ninf": arb.neg_inf,
-    "nan": lambda: NOT_REAL,
 }
 _ON_FRACTIONS: dict[str, Callable[..., Any]] = {
     "abs": abs,
@@ -64,6 +63,8 @@ class BallArithmetic:
         self.function = cache(self._function)
 
     def number(self, literal: Fraction | str) -> np.ndarray:
+        if literal == "nan":
+            return column([NOT_REAL])
         value = _NAMED[literal]() if isinstance(literal, str) else fmpq(literal.numerator, literal.denominator)
         return column([arb(value) if type(value) is fmpq and not self._fractions else value])
 
