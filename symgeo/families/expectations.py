@@ -5,19 +5,24 @@ from functools import cached_property
 
 import sympy as sp
 
+from symgeo.errors import SymgeoError
 from symgeo.families.exponential import ExponentialFamily
 from symgeo.families.family import Family
-from symgeo.integration.checking import Claim, converges, points_within, refuted
+from symgeo.integration.asymptotics import end_conditions
+from symgeo.integration.checking import Claim, convergence, nested, points_within, refuted
 from symgeo.integration.conditions import open_conditions
-from symgeo.integration.iterated import Derivation, integrate, nested
+from symgeo.integration.iterated import Derivation, check_tails, integrate
 from symgeo.integration.last_resort import LastResort
+from symgeo.integration.support import Support
 from symgeo.integration.terms import Moment
 from symgeo.quadrature.evaluation import Divergent
 from symgeo.runtime.deadline import suppress_refusal
+from symgeo.simplify.domain import Domain
 from symgeo.simplify.fractions import TooManyTerms
 from symgeo.simplify.tidy import normal_form, size, tidy
+from symgeo.verdict import Verdict
 
-__all__ = ["Divergent", "Expectations", "Moment", "is_closed", "is_nested"]
+__all__ = ["Divergent", "Expectations", "Moment", "distribution_function", "is_closed", "is_nested"]
 
 QUADRATURE = "quadrature"
 
@@ -38,7 +43,12 @@ class Expectations:
         self._space = family.space
         self._known: dict[sp.Expr, Moment] = {}
         self._stand_ins: dict[sp.Expr, Callable[[], sp.Expr]] = {}
+        self._integrable: set[sp.Expr] = set()
         self._last_resort = LastResort()
+
+    def vouch_for(self, expr: sp.Expr) -> None:
+        """Name an expression whose absolute value the caller bounds by other expectations that it asks for."""
+        self._integrable.add(expr)
 
     def offer(self, expr: sp.Expr, stand_in: Callable[[], sp.Expr]) -> None:
         """Name an expression with the same expectation, to try if the rules fail on this one."""
@@ -54,14 +64,14 @@ class Expectations:
         wrong = refuted([claim for derivation in derived.values() for claim in derivation.claims])
         left = {}
         for expr, (moment, claims, is_complete) in derived.items():
-            if wrong.intersection(claims):
+            if wrong.intersection(claims) or not moment.value.free_symbols.isdisjoint(self._space):
                 left[expr] = Moment(nested(expr * self._family.density, self._space), (), (QUADRATURE,))
             elif is_complete:
                 self._known[expr] = self._shortened(moment)
             else:
                 left[expr] = moment._replace(rules=(*moment.rules, QUADRATURE))
-        self._check_convergence([moment for moment in left.values() if not is_nested(moment.value)])
-        self._known.update(left)
+        single = {expr: moment for expr, moment in left.items() if not is_nested(moment.value)}
+        self._known.update(left | self._where_convergent(single))
         return [self._known[expr] for expr in expressions]
 
     @cached_property
@@ -82,12 +92,12 @@ class Expectations:
         if len(self._space) > 2 and (moment := self._by_differentiation(expr)) is not None:
             return Derivation(moment, [], True)  # far cheaper than so many integrals in turn
         problem = (expr * family.density, family.density, self._space, family.domain)
-        derivation = integrate(*problem)
+        derivation = integrate(*problem, is_integrable=expr in self._integrable)
         if derivation.is_complete:
             return derivation
         moment = self._by_differentiation(expr) or self._by_stand_in(expr)
         if moment is None:
-            return integrate(*problem, self._last_resort.integrate)
+            return integrate(*problem, self._last_resort.integrate, is_integrable=expr in self._integrable)
         claim = Claim(nested(expr * family.density, self._space), moment.value, family.domain, moment.conditions)
         return Derivation(moment, [claim] if len(self._space) == 1 else [], True)
 
@@ -123,16 +133,83 @@ class Expectations:
         if moment.rules and self._mass != 1:
             value = min(value, normal_form(value / self._mass, domain), key=size)
         conditions = open_conditions(moment.conditions, domain) or moment.conditions
-        return Moment(tidy(value, domain.constrained(conditions)), conditions, moment.rules)
+        if not _is_real(value, domain):
+            raise SymgeoError(
+                "The expression is not real on the whole support, so it has no expectation. A fractional power or a "
+                "logarithm needs a positive argument: use Abs(...)."
+            )
+        return Moment(_folded(value, domain.constrained(conditions)), conditions, moment.rules)
 
-    def _check_convergence(self, moments: list[Moment]) -> None:
-        """Raise `Divergent` if a leftover integral diverges wherever it is tried."""
-        points = (
-            points_within(self._family.domain, [c for moment in moments for c in moment.conditions], 3)
-            if moments
-            else []
-        )
-        if not points or converges([moment.value for moment in moments], points[0]) is not False:
-            return
-        if any(all(converges([moment.value], point) is False for point in points) for moment in moments):
-            raise Divergent("Quadrature finds that it diverges.")
+    def _where_convergent(self, leftovers: dict[sp.Expr, Moment]) -> dict[sp.Expr, Moment]:
+        """Return those single integrals that need further conditions. Raises `Divergent` if one has no value."""
+        moments = list(leftovers.values())
+        points = points_within(self._family.domain, [c for m in moments for c in m.conditions], 3) if moments else []
+        if not points or convergence([moment.value for moment in moments], points[0]) is Verdict.HOLDS:
+            return {}
+        narrowed = {}
+        for expr, moment in leftovers.items():
+            if conditions := self._tail_conditions(moment):
+                narrowed[expr] = moment._replace(conditions=moment.conditions + conditions)
+            elif all(convergence([moment.value], point) is Verdict.FAILS for point in points):
+                raise Divergent("Quadrature finds that it diverges at every point tried.")
+        return narrowed
+
+    def _tail_conditions(self, moment: Moment) -> tuple[sp.Expr, ...] | None:
+        """Return the conditions under which the tails of a leftover integral are light enough."""
+        family, domain = self._family, self._family.domain.constrained(moment.conditions)
+        leftovers = [f for f in sp.Mul.make_args(moment.value) if f.has(*self._space)]
+        if len(leftovers) != 1 or not isinstance(leftovers[0], sp.Integral | sp.Sum):
+            return None
+        ((x, lo, hi),) = leftovers[0].limits
+        integrand = moment.value.xreplace({leftovers[0]: leftovers[0].function})
+        support = Support(lo, hi, self._space[x].discrete)
+        check_tails(integrand, family.density if len(self._space) == 1 else sp.S.Zero, x, support, family.domain)
+        conditions = end_conditions(integrand, x, support.range, domain)
+        return None if conditions is None else open_conditions(conditions, domain)
+
+
+def _is_real(value: sp.Expr, domain: Domain) -> bool:
+    """Tell whether a closed form is free of the roots and logarithms of negative numbers that the rules can leave."""
+    radicands = [p.base for p in value.atoms(sp.Pow) if not p.exp.is_integer] + [f.args[0] for f in value.atoms(sp.log)]
+    return not value.has(sp.I) and not any(e.is_number and domain.sign(e) == -1 for e in radicands)
+
+
+def _folded(value: sp.Expr, domain: Domain) -> sp.Expr:
+    """Return a short form, with a lone case distinction brought to the front."""
+    if len(value.atoms(sp.Piecewise)) != 1 or not is_closed(value):
+        return tidy(value, domain)
+    cases = sp.piecewise_fold(value)
+    if not cases.is_Piecewise:
+        return cases
+    solved = ((e.subs(*when.args) if isinstance(when, sp.Eq) else e, when) for e, when in cases.args)
+    return sp.Piecewise(*((tidy(e, domain), when) for e, when in solved))
+
+
+def distribution_function(family: Family, *, upper: bool = False) -> sp.Expr | None:
+    """Return P(X <= x), or P(X > x) if ``upper``, for x in the support. None means that the rules do not reach it.
+
+    Each tail is derived as an integral of its own, so that it keeps its digits where it is small.
+    """
+    direct = _tail(family, upper)
+    if direct is not None or (other := _tail(family, not upper)) is None:
+        return direct
+    return 1 - other
+
+
+def _tail(family: Family, upper: bool) -> sp.Expr | None:
+    ((x, support),) = family.space.items()
+    if (values := support.values()) is not None and (support.points or family.density.has(sp.Piecewise)):
+        steps = (sp.Piecewise((family.density.xreplace({x: v}), v > x if upper else v <= x), (0, True)) for v in values)
+        return sp.Add(*steps)
+    limit = sp.Dummy("limit", **x.assumptions0)
+    is_last_apart = support.discrete and not support.hi.is_infinite
+    span = support._replace(hi=support.hi - 1).range if is_last_apart else support.range
+    domain = family.domain.extended({limit: span})
+    part = support._replace(lo=limit + int(support.discrete)) if upper else support._replace(hi=limit)
+    with suppress_refusal():
+        moment, claims, is_complete = integrate(family.density, family.density, {x: part}, domain)
+        if is_complete and not moment.conditions and not refuted(claims):
+            value = _folded(moment.value, domain)
+            value = min(value, _folded(value.rewrite(sp.erfc), domain), key=size).xreplace({limit: x})
+            return sp.Piecewise((value, x < support.hi), (int(not upper), True)) if is_last_apart else value
+    return None

@@ -1,22 +1,28 @@
 """The Kullback-Leibler divergence from a true distribution to a model."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from itertools import islice, product
 from typing import Any, NamedTuple
 
 import sympy as sp
 
 from symgeo.errors import SymgeoError
-from symgeo.families.expectations import Divergent, is_closed
+from symgeo.families.expectations import Divergent
 from symgeo.families.family import Family
 from symgeo.families.find_domain import pruned
 from symgeo.families.transformations import bounds_on, with_constants
-from symgeo.geometry.evaluation import compute
+from symgeo.geometry.evaluation import check_range, compute
 from symgeo.geometry.moments import Geometry
+from symgeo.integration.checking import nested
 from symgeo.integration.conditions import as_relation
-from symgeo.integration.support import Support
+from symgeo.integration.iterated import ProvedDivergent
+from symgeo.integration.support import Support, region_of
+from symgeo.quadrature.evaluation import evaluate
 from symgeo.reading.expressions import read_point
-from symgeo.simplify.calculus import expanded_log
-from symgeo.simplify.domain import Domain, Point, Range
+from symgeo.simplify.calculus import KINKS, expanded_log
+from symgeo.simplify.domain import Point, Range
+
+_MAX_CELLS = 256
 
 
 class Pair(NamedTuple):
@@ -85,44 +91,101 @@ def _paired(truth: Family, model: Family, variables: dict[sp.Symbol, sp.Symbol])
 
 
 def kl(pair: Pair, point: Point) -> sp.Expr:
-    truth = pair.truth
-    domain = truth.domain.fixed(point)
-    margins = _margins(pair, truth.region.fixed(point), point)
-    if margins is None:
+    """Return the divergence. It is ``oo`` only by a proof: of a heavy tail, or of mass where the model has none."""
+    # The order of the ends is known at the point, and the logarithms may need it.
+    truth = pair.truth.fixed(point) if point else pair.truth
+    density = truth.from_user(pair.density.xreplace(point)).rewrite([sp.Heaviside, sp.Max, sp.Min], sp.Piecewise)
+    supports = [s.replaced(point).replaced({e: truth.from_user(e) for e in pair.truth.symbols}) for s in pair.supports]
+    margins = _margins(truth, supports)
+    if margins is None or (margins and (sp.Tuple(*margins).has(*truth.variables) or not _has_mass_throughout(truth))):
+        inside = sp.And(*(_contains(support, x) for support, x in zip(supports, truth.variables, strict=True)))
+        density, margins = density * sp.Piecewise((1, inside), (0, True)), []
+    if any(truth.domain.strict_sign(margin) == -1 for margin in margins):
         return sp.oo
-    if point:
-        # The order of the ends is known at the point, and the logarithms may need it.
-        truth = truth.fixed(point)
-    truth = truth.rebuilt(domain=truth.domain.constrained(map(truth.from_user, margins)))
-    density = truth.from_user(pair.density.xreplace(point))
-    ratio = truth.log_density - expanded_log(density, truth.region)
-    try:
-        (value,), _ = compute(lambda view: view.expectations([ratio]), Geometry(truth), {})
-    except Divergent:
-        return sp.oo
-    if is_closed(value) and value.has(sp.oo):
-        return sp.oo  # the model is zero on a part of the truth's support
-    if not margins or not domain.ranges:
-        return value
-    inside = sp.And(*(sp.Ge(r.gts, r.lts) for r in (as_relation(pair.truth.to_user(m)) for m in margins)))
+    inside = sp.And(*(sp.Ge(r.gts, r.lts) for r in (as_relation(truth.to_user(m)) for m in margins)))
+    narrowed = truth.rebuilt(domain=truth.domain.constrained(m + 1 if m.is_integer else m for m in margins))
+    value = _within_support(Geometry(narrowed), narrowed.from_user(density))
     return sp.Piecewise((value, inside), (sp.oo, True))
 
 
-def _margins(pair: Pair, region: Domain, point: Point) -> list[sp.Expr] | None:
-    """Return what must not be negative for the model's support to hold the truth's, or None if it never does."""
+def _within_support(truth: Geometry, density: sp.Expr) -> sp.Expr:
+    """Return the divergence from a model that is zero only where its formula says so."""
+    family, covered = truth.family, _covered(density)
+    missed = sp.S.Zero
+    if covered != 1:
+        if any(covered.xreplace(cell) == 0 and _can_occur(family, cell) for cell in _first_outcomes(family)):
+            return sp.oo
+        missed = _mean(truth, 1 - covered)
+        if (missed.is_Float and missed > 0) or family.domain.strict_sign(family.from_user(missed)) == 1:
+            return sp.oo
+    # Where a logarithm is infinite, the truth has no mass.
+    ratio = (family.log_density - expanded_log(density, family.region)).xreplace({-sp.oo: sp.S.Zero})
+    try:
+        value = _mean(truth, ratio)
+    except ProvedDivergent:
+        return sp.oo
+    except Divergent:
+        value = nested(ratio * family.density, family.space)
+        value = family.to_user(value) if value.free_symbols else _by_quadrature(value)
+    return sp.Piecewise((check_range(value, "The divergence"), sp.Eq(missed, 0)), (sp.oo, True))
+
+
+def _mean(truth: Geometry, expr: sp.Expr) -> sp.Expr:
+    return compute(lambda view: view.expectations([expr]), truth, {})[0][0]
+
+
+def _by_quadrature(integral: sp.Expr) -> sp.Expr:
+    try:
+        return evaluate([integral], {})[0].value
+    except Divergent as error:
+        raise Divergent(f"The divergence seems to be infinite, but that is not proved. {error}") from None
+
+
+def _covered(density: sp.Expr) -> sp.Expr:
+    """Return 0 in the cases in which the density is written as 0, and 1 in the others."""
+    if density.is_Piecewise:
+        return sp.Piecewise(*((_covered(value), when) for value, when in density.args))
+    if density.is_Add and density.has(sp.Piecewise):
+        return 1 - sp.Mul(*(1 - _covered(term) for term in density.args))
+    return sp.Mul(*map(_covered, density.args)) if density.is_Mul else sp.Integer(int(density != 0))
+
+
+def _contains(support: Support, x: sp.Symbol) -> sp.Basic:
+    if (values := support.values()) is not None and (support.points or not x.is_integer):
+        return sp.Or(*(sp.Eq(x, value) for value in values))
+    is_whole = sp.Eq(x, sp.floor(x)) if support.discrete else True
+    return sp.And(is_whole, support.lo.is_infinite or x >= support.lo, support.hi.is_infinite or x <= support.hi)
+
+
+def _first_outcomes(family: Family) -> Iterator[Point]:
+    """Yield the outcomes of a finite table, or else the first of a count, up to a limit."""
+    choices = [s.values() or ([s.lo] if s.discrete and not s.lo.is_infinite else []) for s in family.supports]
+    if not any(end.has(*family.variables) for support in family.supports for end in support.ends):
+        yield from (dict(zip(family.variables, c, strict=True)) for c in islice(product(*choices), _MAX_CELLS))
+
+
+def _can_occur(family: Family, cell: Point) -> bool:
+    return family.domain.strict_sign(family.density.xreplace(cell)) == 1
+
+
+def _has_mass_throughout(truth: Family) -> bool:
+    """Tell whether every part of the declared support has mass, as it has under an analytic density."""
+    if not any(support.discrete for support in truth.supports) and not truth.density.has(*KINKS):
+        return True
+    if len(truth.variables) == 1 and (values := truth.supports[0].values()) and truth.density.has(sp.Piecewise):
+        return all(_can_occur(truth, {truth.variables[0]: value}) for value in values)
+    return region_of(truth.space, truth.domain).strict_sign(truth.density) == 1
+
+
+def _margins(truth: Family, supports: list[Support]) -> list[sp.Expr] | None:
+    """Return what must not be negative for the model's supports to hold the truth's, or None for unlike lists."""
     margins = []
-    for inner, outer in zip(pair.truth.supports, pair.supports, strict=True):
-        inner, outer = inner.replaced(point), outer.replaced(point)
-        if inner.points is not None or outer.points is not None:
-            if not all(value in outer.as_set() for value in inner.values() or (sp.oo,)):
+    for inner, outer in zip(truth.supports, supports, strict=True):
+        if outer.points is not None or (inner.points is not None and not all(v.is_integer for v in inner.points)):
+            if not set(inner.values() or (sp.oo,)) <= set(outer.values() or ()):
                 return None
             continue
         for side, a, b in ((1, inner.lo, outer.lo), (-1, inner.hi, outer.hi)):
-            known = 1 if a == b or b.is_infinite else region.sign(side * (a - b))
-            if known == -1 or (a.is_infinite and not b.is_infinite):
-                return None
-            if known is None:
-                margins.append(side * (a - b))
-    if any(margin.has(*pair.truth.variables) for margin in margins):
-        raise SymgeoError("It is unclear whether the model's support holds that of the truth. Give values with at=.")
+            if not b.is_infinite and truth.region.sign(margin := side * (a - b)) not in (0, 1):
+                margins.append(-sp.oo if a.is_infinite else margin)
     return margins

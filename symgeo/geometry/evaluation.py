@@ -14,11 +14,12 @@ from symgeo.families.expectations import Divergent, Expectations, Moment, is_clo
 from symgeo.families.family import Family
 from symgeo.families.probing import as_values, floats
 from symgeo.geometry.moments import Geometry, Key
-from symgeo.integration.conditions import open_conditions, restricted
+from symgeo.geometry.regularity import check_removable
+from symgeo.integration.conditions import open_conditions, restricted, where_defined
 from symgeo.integration.terms import combined
 from symgeo.quadrature.evaluation import approximate, evaluate
 from symgeo.runtime.deadline import suppress_refusal
-from symgeo.simplify.domain import Point
+from symgeo.simplify.domain import Domain, Point
 from symgeo.simplify.matrices import determinant, inverse
 from symgeo.simplify.tidy import normal_form, tidy
 
@@ -31,8 +32,9 @@ _WORKING_DIGITS = (21, 42, 84)
 _NESTED_DIGITS, _FEWEST_NESTED_DIGITS = 15, 8
 _MAX_EXACT_ARGUMENT = 60
 _MAX_CELLS = 64
-_UNDEFINED = (sp.nan, sp.zoo, sp.oo, -sp.oo)
+_UNDEFINED = (sp.nan, sp.zoo, sp.oo, -sp.oo, sp.AccumBounds)
 _ELEMENTARY = (sp.log, sp.exp, sp.Abs, sp.sin, sp.cos, sp.sign)
+_ROUNDING = sp.Rational(1, 10**7)
 _NUDGE = sp.Rational(1, 10**24)
 
 
@@ -63,11 +65,26 @@ class MomentsAt:
         geometry = self.geometry
         geometry.check(keys, self.point)
         try:
-            return self.expectations([geometry.product(key) for key in keys])
+            moments = self.expectations([geometry.product(key) for key in keys])
         except Divergent:
             if len(keys) == 1:
                 raise geometry.divergence(keys[0]) from None
             return [self.moments([key])[0] for key in keys]
+        for key, moment in zip(keys, moments, strict=True):
+            if len(key) == 2 and key[0] == key[1]:
+                check_range(moment.value, "The mean of a square")
+        return [self._beside_kinks(moment, key) for key, moment in zip(keys, moments, strict=True)]
+
+    def _beside_kinks(self, moment: Moment, key: Key) -> Moment:
+        """Exclude the values of the parameters at which the density has a kink whatever is observed."""
+        family = self.geometry.family
+        moved = [family.params[i] for indices in key for i in indices]
+        kinks = [s.locus.xreplace(self.point) ** 2 for s in self.geometry.rough_places if s.locus.has(*moved)]
+        if not (kinks := [kink for kink in kinks if kink.free_symbols and not kink.has(*family.variables)]):
+            return moment
+        defined = where_defined(family.density.xreplace(self.point), sp.S.One, family.variables, self.domain)
+        conditions = moment.conditions + (open_conditions(kinks, defined) or ())
+        return Moment(tidy(moment.value, self.domain.constrained(kinks)), conditions, moment.rules)
 
     def expectations(self, expressions: Sequence[sp.Expr]) -> list[Moment]:
         general = self.geometry.expectations
@@ -86,10 +103,10 @@ class MomentsAt:
             [self._here(m) or self._derived_here(e, m) for m, e in zip(moments, expressions, strict=True)]
         )
 
-    def values(self, expressions: Sequence[sp.Expr]) -> list[Moment] | None:
-        """Return closed forms at the point, or None if one of them is undefined there."""
-        moments = [moment for expr in expressions if (moment := self._here(Moment(expr))) is not None]
-        return self._as_numbers(moments) if len(moments) == len(expressions) else None
+    def values(self, formulas: Sequence[Moment]) -> list[Moment] | None:
+        """Return closed forms at the point, or None if one of them does not hold there."""
+        moments = [moment for formula in formulas if (moment := self._here(formula)) is not None]
+        return self._as_numbers(moments) if len(moments) == len(formulas) else None
 
     def inverse(self, matrix: sp.Matrix) -> sp.Matrix:
         self.check_regular(matrix)
@@ -126,6 +143,8 @@ class MomentsAt:
         conditions = open_conditions((c.xreplace(self.point) for c in moment.conditions), self.domain)
         if conditions is None or any(c.has(*_UNDEFINED) for c in conditions):
             return None
+        if _is_on_an_edge(moment.value, self.point):
+            return None
         if not self.domain.ranges and is_closed(moment.value) and _is_too_large(moment.value, self.point):
             return moment._replace(conditions=())
         if not self.domain.ranges and not is_closed(moment.value):
@@ -139,7 +158,7 @@ class MomentsAt:
     def _derived_here(self, expr: sp.Expr, general: Moment | None) -> Moment:
         family, expectations = self._fixed
         expr = family.from_user(expr.xreplace(self.point))
-        if not sp.Tuple(expr, family.density).has(sp.nan, sp.zoo):
+        if not sp.Tuple(expr, family.density).has(sp.nan, sp.zoo, sp.AccumBounds):
             moment = expectations.of(expr)
             return Moment(
                 self.geometry.family.from_user(moment.value),
@@ -155,8 +174,11 @@ class MomentsAt:
         undefined = SymgeoError(
             f"The density or its derivatives are undefined at {describe_point(self.point)}. Choose another point."
         )
-        if self.domain.ranges or moment.conditions:
+        # A condition such as c != 0 only keeps the formula away from the point itself.
+        bounds = (c.xreplace(self.point) for c in moment.conditions if self.geometry.family.domain.sign(c) is None)
+        if self.domain.ranges or open_conditions(bounds, self.domain) != ():
             raise undefined
+        check_removable(self.geometry.family, self.geometry.derivative, self.point)
         step = sp.Dummy(real=True)
         moved = moment.value.xreplace({s: s + (k + 1) * step for k, s in enumerate(self.point)})
         left, right = (evaluate([moved], {**self.point, step: side * _NUDGE}, digits=20)[0].value for side in (-1, 1))
@@ -181,18 +203,31 @@ class MomentsAt:
         return number * (1 + sp.Rational(shift, 1000 * 10**self.digits))
 
 
+def check_range(value: sp.Expr, what: str, most: sp.Expr = sp.oo) -> sp.Expr:
+    """Return a quantity that cannot be negative or exceed ``most``, unless it is a number that does."""
+    if value.is_number and is_closed(value):
+        exact, slack = (sp.Rational(value), _ROUNDING) if value.is_Float else (value, 0)
+        if -1 in (Domain().sign(exact + slack), Domain().sign(most + slack - exact)):
+            raise SymgeoError(f"{what} came out as {value}, which is impossible. Check that the formula is a density.")
+    return value
+
+
+def _is_on_an_edge(expr: sp.Expr, point: Point) -> bool:
+    """Tell whether the point lies between two cases, each derived away from there, or makes a denominator zero."""
+    gaps = [r.lhs - r.rhs for r in expr.atoms(sp.Ge, sp.Le, sp.Gt, sp.Lt)]
+    gaps += [] if expr.has(sp.Piecewise) else [p.base for p in expr.atoms(sp.Pow) if p.exp.is_negative]
+    return any(gap.is_polynomial() and not _is_too_large(gap, point) and gap.xreplace(point) == 0 for gap in gaps)
+
+
 def _is_too_large(expr: sp.Expr, point: Point) -> bool:
     """Tell whether SymPy would work out a huge factorial, harmonic number or power."""
     arguments = [a for f in expr.atoms(sp.Function) if not isinstance(f, (*_ELEMENTARY, sp.Piecewise)) for a in f.args]
     arguments += [power.exp for power in expr.atoms(sp.Pow)]
     # An error function in its tail is so near 1 that the exact form would be of no use in floats.
     arguments += [f.args[0] * _MAX_EXACT_ARGUMENT / 3 for f in expr.atoms(sp.erf, sp.erfc)]
-    values = as_values(point)
-    return any(
-        abs(floats(a, values)[0]) > _MAX_EXACT_ARGUMENT
-        for a in arguments
-        if a.free_symbols and a.free_symbols <= values.keys()
-    )
+    arguments = [a for a in arguments if a.free_symbols and a.free_symbols <= point.keys()]
+    values = as_values(point) if arguments else {}
+    return any(abs(floats(a, values)[0]) > _MAX_EXACT_ARGUMENT for a in arguments)
 
 
 def compute(formula: Formula, geometry: Geometry, point: Point) -> tuple[list[sp.Expr], Moment]:

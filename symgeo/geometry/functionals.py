@@ -1,5 +1,6 @@
 """The quantities that take an expression from the user, which may bring symbols of its own."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import sympy as sp
@@ -8,8 +9,9 @@ from symgeo.errors import SymgeoError
 from symgeo.families.expectations import Divergent, Moment
 from symgeo.families.transformations import with_constants
 from symgeo.geometry import tensors
-from symgeo.geometry.evaluation import MomentsAt, compute
+from symgeo.geometry.evaluation import MomentsAt, check_range, compute
 from symgeo.geometry.moments import Geometry
+from symgeo.integration.iterated import ProvedDivergent
 from symgeo.reading.expressions import read_conditions, read_expression
 from symgeo.runtime.deadline import suppress_refusal
 from symgeo.simplify.calculus import differentiate
@@ -29,16 +31,20 @@ def _point(geometry: Geometry, at: Any) -> Point:
 def _expectation(geometry: Geometry, expr: sp.Expr, at: Any, what: str) -> sp.Expr:
     try:
         return compute(lambda view: view.expectations([expr]), geometry, _point(geometry, at))[0][0]
-    except Divergent:
+    except ProvedDivergent:
         raise Divergent(f"{what} does not exist: its integral or sum diverges.") from None
+    except Divergent as error:
+        raise Divergent(f"{what} seems not to exist. {error}") from None
 
 
 def expect(geometry: Geometry, source: Any, at: Any) -> sp.Expr:
+    conditions: Sequence[sp.Basic] = ()
     with suppress_refusal():
         if conditions := read_conditions(source, geometry.family.user_symbols):
             source = sp.Piecewise((1, sp.And(*conditions)), (0, True))
     geometry, expr = _read(geometry, source, "the expression")
-    return _expectation(geometry, expr, at, f"E[{str(expr)[:200]}]")
+    value = _expectation(geometry, expr, at, f"E[{str(expr)[:200]}]")
+    return check_range(value, "A probability", sp.S.One) if conditions else value
 
 
 def entropy(geometry: Geometry, at: Any) -> sp.Expr:

@@ -1,16 +1,24 @@
 """Moments of the derivatives of a log-density, from which every geometric quantity is built."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
 
 import sympy as sp
 
 from symgeo.errors import SymgeoError
-from symgeo.families.expectations import Divergent, Expectations, Moment
+from symgeo.families.expectations import Divergent, Expectations, Moment, is_closed, is_nested
 from symgeo.families.family import Family
-from symgeo.geometry.regularity import Indices, check_derivative
-from symgeo.quadrature.evaluation import evaluate
+from symgeo.geometry.regularity import Indices, check_derivative, rough_places
+from symgeo.integration.checking import nested
+from symgeo.quadrature.evaluation import approximate, evaluate
+from symgeo.runtime.deadline import suppress_refusal
 from symgeo.simplify.calculus import differentiate
 from symgeo.simplify.domain import Point
+from symgeo.simplify.smoothness import Singularity, with_visible_kinks
+
+_SECONDS = 60
+_MASS_TOLERANCE = 1e-7
 
 Key = tuple[Indices, ...]
 """A product of derivatives: ``((0, 0), (1,))`` stands for l_00 * l_1."""
@@ -20,7 +28,7 @@ class Geometry:
     """The derivatives of one family's log-density, and their moments, each derived once."""
 
     def __init__(self, family: Family) -> None:
-        self.family = family
+        self.family = family = replace(family, density=with_visible_kinks(family.density))
         self.expectations = Expectations(family)
         self._regular: set[Indices] = set()
         self._latest: tuple[object, dict[sp.Expr, sp.Expr]] = (None, {})
@@ -33,15 +41,26 @@ class Geometry:
 
     def product(self, key: Key) -> sp.Expr:
         result = sp.Mul(*map(self.derivative, key))
-        if [len(indices) for indices in key] == [1, 1] and not (self.family.moving_support or self.family.moving_kink):
-            self.expectations.offer(result, lambda: -self.derivative(key[0] + key[1]))
+        if [len(indices) for indices in key] == [1, 1]:
+            # By Cauchy and Schwarz, the diagonal of the Fisher matrix bounds its other entries.
+            self.expectations.vouch_for(result)
+            if not (self.family.moving_support or self._has_moving_kink):
+                self.expectations.offer(result, lambda: -self.derivative(key[0] + key[1]))
         return result
+
+    @cached_property
+    def rough_places(self) -> list[Singularity]:
+        return rough_places(self.family)
+
+    @property
+    def _has_moving_kink(self) -> bool:
+        return any(place.locus.has(*self.family.variables) for place in self.rough_places)
 
     def check(self, keys: Sequence[Key], point: Point) -> None:
         """Raise an error unless the derivatives exist, in general or at a point."""
         for indices in dict.fromkeys(tuple(sorted(indices)) for key in keys for indices in key):
             if point or indices not in self._regular:
-                check_derivative(self.family, indices, self.derivative, point)
+                check_derivative(self.family, self.rough_places, indices, self.derivative, point)
             if not point:
                 self._regular.add(indices)
 
@@ -58,15 +77,28 @@ class Geometry:
         if key != (point, digits):
             _, known = self._latest = (dict(point), digits), {}
         if pending := [value for value in dict.fromkeys(values) if value not in known]:
+            self._check_mass(pending, point)
             estimates = evaluate(pending, point, digits=digits)
             known.update({value: sp.Rational(e.value) for value, e in zip(pending, estimates, strict=True)})
         return {value: known[value] for value in values}
+
+    def _check_mass(self, values: Sequence[sp.Expr], point: Point) -> None:
+        """Quadrature that misses a narrow peak of the density also misses a part of its mass."""
+        family, total = self.family, 1.0
+        if any(map(is_nested, values)) if len(family.variables) > 1 else not all(map(is_closed, values)):
+            with suppress_refusal():
+                total = float(approximate([nested(family.density, family.space)], point, timeout=_SECONDS)[0])
+        if abs(total - 1) > _MASS_TOLERANCE:
+            raise SymgeoError(
+                f"Quadrature finds a mass of {total:.9g} at this point, so it misses a narrow peak of the density. "
+                "Write each peak in terms of its centre, as in (x - m)^2, and not multiplied out."
+            )
 
     def divergence(self, key: Key) -> SymgeoError:
         names = [",".join(str(self.family.params[i]) for i in sorted(indices)) for indices in key]
         formula = " * ".join(f"l_{name}" if name.isalnum() else f"l_({name})" for name in names)
         cause = ""
-        if self.family.moving_support or self.family.moving_kink:
+        if self.family.moving_support or self._has_moving_kink:
             cause = f" The {'support' if self.family.moving_support else 'kink of the density'} moves with a parameter."
         return Divergent(
             f"The moment E[{formula}] of the derivatives of the log-density l diverges, so this quantity does not "

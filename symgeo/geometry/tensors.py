@@ -134,7 +134,7 @@ def _from_metric(view: MomentsAt, planes: list[tuple[int, int, int, int]]) -> tu
     seconds = [
         (second(i, m, j, k) + second(j, k, i, m) - second(j, m, i, k) - second(i, k, j, m)) / 2 for i, j, k, m in planes
     ]
-    values = view.values([*levi_civita(metric, params), *seconds])
+    values = view.values([combined(value, general) for value in (*levi_civita(metric, params), *seconds)])
     return None if values is None else (values[: view.size**3], values[view.size**3 :])
 
 

@@ -5,17 +5,27 @@ from typing import NamedTuple
 
 import sympy as sp
 
-from symgeo.integration.checking import Claim, converges, unevaluated
-from symgeo.integration.conditions import open_conditions
+from symgeo.integration.asymptotics import diverges
+from symgeo.integration.checking import Claim, convergence, nested, unevaluated
+from symgeo.integration.conditions import open_conditions, where_defined
+from symgeo.integration.fubini import absolute_conditions
 from symgeo.integration.single import FINITE_SUM, integrate_over
-from symgeo.integration.support import Support
+from symgeo.integration.support import Space, Support, innermost, region_of
 from symgeo.integration.terms import Moment, combined
 from symgeo.quadrature.evaluation import Divergent
-from symgeo.simplify.domain import Domain
+from symgeo.simplify.calculus import LARGE
+from symgeo.simplify.domain import Domain, Range
+from symgeo.simplify.smoothness import with_visible_kinks
 from symgeo.simplify.tidy import normal_form, size, tidy
+from symgeo.verdict import Verdict
 
 Fallback = Callable[[sp.Expr, sp.Symbol, Support, Domain], Moment | None]
-Space = dict[sp.Symbol, Support]
+
+_NEARBY = 100  # large integers that are this close are written with the same symbol
+
+
+class ProvedDivergent(Divergent):
+    """The integral of the absolute value is infinite throughout the domain, by a proof and not by samples."""
 
 
 class Derivation(NamedTuple):
@@ -27,45 +37,59 @@ class Derivation(NamedTuple):
 
 
 def integrate(
-    integrand: sp.Expr, density: sp.Expr, space: Space, domain: Domain, fallback: Fallback | None = None
+    integrand: sp.Expr,
+    density: sp.Expr,
+    space: Space,
+    domain: Domain,
+    fallback: Fallback | None = None,
+    *,
+    is_integrable: bool = False,
 ) -> Derivation:
-    """Integrate over the space, the last variable first where possible. ``density`` guides the substitutions."""
-    space = dict(space)
+    """Integrate over the space, the last variable first where possible. ``density`` guides the substitutions.
+
+    Absolute convergence in several variables is proved, unless the caller vouches for it with ``is_integrable``.
+    """
+    integrand, density = with_visible_kinks(integrand), with_visible_kinks(density)
+    if stand_ins := _large_integers(density, space):
+        return _with_stand_ins(stand_ins, integrand, density, space, domain, is_integrable)
+    # By Tonelli's theorem an integrand of one sign needs no more than the rules' own conditions.
+    is_integrable = is_integrable or len(space) == 1 or region_of(space, domain).sign(integrand / density) is not None
+    moment, claims, is_complete = _in_turn(integrand, density, space, domain, fallback, is_integrable)
+    conditions = moment.conditions
+    if any(domain.sign(condition) == 1 for condition in conditions):
+        defined = where_defined(density, integrand, space, domain)
+        conditions = tuple(condition for condition in conditions if defined.strict_sign(condition) != 1)
+    return Derivation(Moment(moment.value, conditions, moment.rules), claims, is_complete)
+
+
+def _in_turn(
+    integrand: sp.Expr, density: sp.Expr, space: Space, domain: Domain, fallback: Fallback | None, is_integrable: bool
+) -> Derivation:
     claims: list[Claim] = []
     steps: list[Moment] = []
     while space and integrand != 0:
-        for x in _innermost(space):
-            region = region_of({other: support for other, support in space.items() if other != x}, domain)
-            moment = _step(integrand, density, x, space[x], region, fallback)
-            if moment is not None and not any(c.has(*space) for c in moment.conditions):
+        for x in innermost(space):
+            rest = {other: support for other, support in space.items() if other != x}
+            region = region_of(rest, domain)
+            # The fallback gives no bound on the absolute value.
+            moment = _step(integrand, density, x, space[x], region, fallback if is_integrable or steps else None)
+            if moment is None or any(condition.has(*space) for condition in moment.conditions):
+                continue
+            absolute = () if is_integrable or steps else absolute_conditions(moment, rest, domain)
+            if absolute is not None and (needed := open_conditions(absolute, domain)) is not None:
                 break
+            if absolute is not None:
+                _refuse_unless_convergent(nested(integrand, space), domain)
         else:
             left = tidy(integrand, region_of(space, domain)) if steps else integrand
             return Derivation(combined(nested(left, space), steps), claims, False)
-        support = space.pop(x)
         if moment.rules != (FINITE_SUM,):
-            claims.append(Claim(unevaluated(integrand, x, support), moment.value, region, moment.conditions))
-        marginal = integrate_over(density, density, x, support, region) if space else None
-        integrand = moment.value
+            claims.append(Claim(unevaluated(integrand, x, space[x]), moment.value, region, moment.conditions))
+        marginal = integrate_over(density, density, x, space[x], region) if rest else None
+        integrand, space = moment.value, rest
         density = integrand if marginal is None else normal_form(marginal.value, region)
-        steps.append(moment)
+        steps += [moment, Moment(integrand, needed)]
     return Derivation(combined(integrand, steps), claims, True)
-
-
-def region_of(space: Space, domain: Domain) -> Domain:
-    return domain.extended({x: support.range for x, support in space.items()})
-
-
-def nested(integrand: sp.Expr, space: Space) -> sp.Expr:
-    for x, support in reversed(space.items()):
-        integrand = unevaluated(integrand, x, support)
-    return integrand
-
-
-def _innermost(space: Space) -> list[sp.Symbol]:
-    """Return the variables on which no other support depends, the last first."""
-    ends = [end for support in space.values() for end in support.ends]
-    return [x for x in reversed(space) if not any(end.has(x) for end in ends)]
 
 
 def _step(
@@ -76,12 +100,68 @@ def _step(
         return fallback(integrand, x, support, region) if fallback else None
     conditions = open_conditions(moment.conditions, region)
     if conditions is None:
-        # Terms that diverge one by one may still cancel.
-        points = [] if integrand == density else region.samples(1)
-        if not any(converges([unevaluated(integrand, x, support)], point) for point in points):
+        if integrand == density:
             raise Divergent(f"The {'sum' if support.discrete else 'integral'} over {x} diverges.")
+        check_tails(integrand, density, x, support, region)
+        _refuse_unless_convergent(unevaluated(integrand, x, support), region)
         return None
     value = normal_form(moment.value, region)
     if moment.rules == (FINITE_SUM,) and size(value) > 3 * size(moment.value):
         value = moment.value  # a common denominator would only make it longer
-    return None if value.has(sp.nan, sp.zoo) else Moment(value, conditions, moment.rules)
+    return None if value.has(sp.nan, sp.zoo) else moment._replace(value=value, conditions=conditions)
+
+
+def check_tails(integrand: sp.Expr, density: sp.Expr, x: sp.Symbol, support: Support, region: Domain) -> None:
+    """Raise `ProvedDivergent` for a tail that is too heavy, or an infinite term at an outcome that can occur."""
+    outcomes = support.values() or [end for end in support.ends if support.discrete and not end.is_infinite]
+    if any(
+        integrand.xreplace({x: outcome}).has(sp.zoo) and region.strict_sign(density.xreplace({x: outcome})) == 1
+        for outcome in outcomes
+    ) or (support.values() is None and diverges(integrand, x, support.range, region)):
+        raise ProvedDivergent(f"The {'sum' if support.discrete else 'integral'} over {x} diverges.")
+
+
+def _refuse_unless_convergent(integral: sp.Expr, region: Domain) -> None:
+    """Terms that diverge one by one may still cancel, and then the integral is left to quadrature."""
+    if Verdict.any(convergence([integral], point) for point in region.samples(1)) is not Verdict.HOLDS:
+        raise Divergent("It diverges term by term, and quadrature finds no value.")
+
+
+def _large_integers(density: sp.Expr, space: Space) -> dict[sp.Expr, sp.Expr]:
+    """Return formulas in new symbols for the large counts of a discrete law, whose factorials are out of reach."""
+    counts = [x for x, support in space.items() if support.discrete]
+    functions = density.atoms(sp.binomial, sp.factorial, sp.gamma, sp.beta) if counts else ()
+    found = {abs(n) for f in functions if f.has(*counts) for n in f.atoms(sp.Integer) if abs(n) > LARGE}
+    symbols: dict[sp.Expr, sp.Expr] = {}
+    for number in sorted(found):
+        if all(number - known > _NEARBY for known in symbols):
+            symbols[number] = sp.Dummy("n", integer=True, positive=True)
+    return symbols
+
+
+def _with_stand_ins(
+    symbols: dict[sp.Expr, sp.Expr],
+    integrand: sp.Expr,
+    density: sp.Expr,
+    space: Space,
+    domain: Domain,
+    is_integrable: bool,
+) -> Derivation:
+    """Derive the formula for every large count, and put the numbers back if only arithmetic is left to do on them."""
+    formulas = {
+        side * (number + offset): side * (symbol + offset)
+        for number, symbol in symbols.items()
+        for offset in range(-_NEARBY, _NEARBY + 1)
+        for side in (1, -1)
+    }
+    wider = Domain(tuple((n, Range(sp.Integer(2 * _NEARBY), sp.oo, True)) for n in symbols.values()))
+    wider = wider.extended(dict(domain.ranges)).constrained(domain.positive)
+    general = integrand.xreplace(formulas), density.xreplace(formulas)
+    supports = {x: support.replaced(formulas) for x, support in space.items()}
+    moment, claims, is_complete = integrate(*general, supports, wider, is_integrable=is_integrable)
+    numbers = {symbol: number for number, symbol in symbols.items()}
+    powers = (power.exp for power in moment.value.atoms(sp.Pow) if power.base.is_number)
+    if not is_complete or sp.Tuple(*moment.value.atoms(sp.Function), *powers).has(*numbers):
+        return Derivation(Moment(nested(integrand, space)), [], False)
+    conditions = tuple(condition.xreplace(numbers) for condition in moment.conditions)
+    return Derivation(Moment(moment.value.xreplace(numbers), conditions, moment.rules), claims, True)

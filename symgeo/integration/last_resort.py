@@ -1,16 +1,22 @@
 """SymPy's own integrator, for what no rule covers. It may hang, and may be silently wrong, so it is fenced in."""
 
+import contextlib
+
 import sympy as sp
 from sympy.functions.elementary.hyperbolic import HyperbolicFunction
 from sympy.functions.elementary.trigonometric import TrigonometricFunction
 
 from symgeo.errors import SymgeoError
+from symgeo.integration.asymptotics import convergence_conditions
 from symgeo.integration.checking import Claim, unevaluated, verdicts
+from symgeo.integration.conditions import open_conditions
 from symgeo.integration.support import Support
 from symgeo.integration.terms import Moment
 from symgeo.runtime.deadline import call_in_worker
 from symgeo.simplify.calculus import KINKS
 from symgeo.simplify.domain import Domain
+from symgeo.simplify.smoothness import Fault, singularities
+from symgeo.verdict import Verdict
 
 _SECONDS = 1.5
 _CHECKED_POINTS = 4
@@ -25,19 +31,29 @@ class LastResort:
         self._has_failed = False
 
     def integrate(self, integrand: sp.Expr, x: sp.Symbol, support: Support, region: Domain) -> Moment | None:
+        """SymPy integrates across poles, so the integral must first be proved to converge."""
         if self._has_failed or support.discrete or not _has_a_chance(integrand, x):
             return None
-        try:
+        if any(region[symbol].integer for symbol in integrand.free_symbols & set(region.symbols)):
+            return None  # SymPy's generic case may miss some values of a count
+        needed = convergence_conditions(integrand, x, support.range, region)
+        if needed is None or (conditions := open_conditions(needed, region)) is None:
+            return None
+        # A time-out leaves the integral unevaluated, which has the same value.
+        with contextlib.suppress(SymgeoError):
             value = call_in_worker(_SECONDS, _integrate, integrand, x, support.lo, support.hi)
-        except SymgeoError:
-            value = None
-        if value is not None:
-            claim = Claim(unevaluated(integrand, x, support), value, region, ())
-            points = region.samples(_CHECKED_POINTS)
-            if points and all(verdicts([claim], point)[0] for point in points):
-                return Moment(value, (), ("sympy.integrate",))
+            if value is not None and _is_analytic(value, region := region.constrained(conditions)):
+                claim = Claim(unevaluated(integrand, x, support), value, region, ())
+                checks = [verdicts([claim], point)[0] for point in region.samples(_CHECKED_POINTS)]
+                if checks and Verdict.all(checks) is Verdict.HOLDS:
+                    return Moment(value, conditions, ("sympy.integrate",))
         self._has_failed = True
         return None
+
+
+def _is_analytic(value: sp.Expr, region: Domain) -> bool:
+    """Agreement at a few points says nothing of what lies beyond a branch point."""
+    return all(fault is Fault.POLE or region.is_nonzero(locus) for locus, fault in singularities(value, region))
 
 
 def _has_a_chance(integrand: sp.Expr, x: sp.Symbol) -> bool:

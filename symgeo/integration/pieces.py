@@ -6,7 +6,7 @@ from typing import NamedTuple
 import sympy as sp
 from sympy.core.relational import Relational
 
-from symgeo.integration.substitutions import U, branches
+from symgeo.integration.substitutions import Branch, U, Unsolved, solved
 from symgeo.simplify.calculus import KINKS, break_expressions
 from symgeo.simplify.canonical import cancel
 from symgeo.simplify.domain import Domain, Range
@@ -22,11 +22,8 @@ class Piece(NamedTuple):
     hi: sp.Expr
 
 
-class Uncut(Exception):
-    """The pieces are unknown. They would be known on each side of ``gap = 0``, if there is a gap."""
-
-    def __init__(self, gap: sp.Expr | None = None) -> None:
-        self.gap = gap
+Uncut = Unsolved
+"""The pieces are unknown."""
 
 
 def pieces(
@@ -42,16 +39,26 @@ def pieces(
     kink = next((b for b in breaks if not any(part.has(x) for part in b.atoms(*KINKS))), None)
     if kink is None or depth > _MAX_CUTS:
         raise Uncut
-    for part, side in (_integer_parts if span.integer else _parts)(kink, x, span, region):
+    inside = region.extended({x: span}).integrating(() if span.integer else (x,))
+    # An absolute value is right also where its argument is zero, and a jump is not.
+    is_continuous = not any(e.has(sp.sign, sp.Heaviside, sp.Piecewise) for e in expressions)
+    known = inside.sign(kink) if is_continuous else inside.strict_sign(kink)
+    parts = (_integer_parts if span.integer else _parts)(kink, x, span, region) if known is None else [(span, known)]
+    for part, side in parts:
         resolved = expressions if side is None else tuple(_resolved(e, kink, side) for e in expressions)
         yield from pieces(resolved, x, part, region, depth + 1)
 
 
+def _monotone(kink: sp.Expr, x: sp.Symbol, span: Range, region: Domain) -> tuple[Branch, ...]:
+    found = solved(kink, x, span.lo, span.hi, region)
+    if found[0].assumed:
+        raise Uncut(found[0].assumed[0], is_slope=True)
+    return found
+
+
 def _parts(kink: sp.Expr, x: sp.Symbol, span: Range, region: Domain) -> list[tuple[Range, int | None]]:
     """Return the span, or its two sides of a zero of the kink, with the sign of the kink where that is known."""
-    if (side := region.extended({x: span}).sign(kink)) is not None:
-        return [(span, side)]
-    found = branches(kink, x, span.lo, span.hi, region) or ()
+    found = _monotone(kink, x, span, region)
     for branch in found:
         low, high = region.sign(branch.lo), region.sign(branch.hi)
         if low in (0, 1) or high in (0, -1):
@@ -67,8 +74,7 @@ def _parts(kink: sp.Expr, x: sp.Symbol, span: Range, region: Domain) -> list[tup
 
 
 def _integer_parts(kink: sp.Expr, x: sp.Symbol, span: Range, region: Domain) -> list[tuple[Range, int | None]]:
-    line = branches(kink, x, -sp.oo, sp.oo, region)
-    if line is None or len(line) != 1 or not kink.is_polynomial(x):
+    if not kink.is_polynomial(x) or len(line := _monotone(kink, x, Range(), region)) != 1:
         raise Uncut
     root, direction = cancel(line[0].inverse.xreplace({U: sp.S.Zero}), region), line[0].direction
     if not (root.is_integer or root.is_number):
@@ -89,7 +95,7 @@ def _at_most(a: sp.Expr, b: sp.Expr, region: Domain) -> bool:
         return a is -sp.oo or b is sp.oo
     side = region.sign(b - a + sp.S.Half)
     if side is None:
-        raise Uncut
+        raise Uncut(b - a + sp.S.Half)
     return side == 1
 
 

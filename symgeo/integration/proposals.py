@@ -6,7 +6,7 @@ import sympy as sp
 from sympy.functions.elementary.trigonometric import TrigonometricFunction
 
 from symgeo.integration.substitutions import Branch, U
-from symgeo.integration.terms import linear_parts
+from symgeo.integration.terms import linear_parts, polynomial_coefficients
 from symgeo.simplify.calculus import KINKS, differentiate, exponent_of, without_hyperbolics
 from symgeo.simplify.canonical import cancel, factor_powers
 from symgeo.simplify.domain import Domain
@@ -23,6 +23,7 @@ def proposals(density: sp.Expr, x: sp.Symbol, lo: sp.Expr, hi: sp.Expr, region: 
     if lo.is_infinite and hi.is_infinite and (centre := _gaussian_centre(density, x, region)) is not None:
         yield x - centre
     yield from _from_structure(density, x, region)
+    yield from _without_radicals(density, x, region)
     if not lo.is_infinite:
         yield x - lo if hi.is_infinite else (x - lo) / (hi - lo)
     elif not hi.is_infinite:
@@ -50,6 +51,16 @@ def _standardised(base: sp.Expr, x: sp.Symbol, region: Domain) -> Iterator[sp.Ex
     height = cancel(base.xreplace({x: centre}) / poly.LC(), region)
     if region.sign(height) == 1:
         yield (x - centre) / height.as_coeff_Mul()[1] ** sp.Rational(1, poly.degree())
+
+
+def _without_radicals(density: sp.Expr, x: sp.Symbol, region: Domain) -> Iterator[sp.Expr]:
+    """Yield Euler's substitution, which makes the square root of a positive quadratic rational."""
+    for root in sp.ordered(density.atoms(sp.Pow)):
+        is_radical = root.exp.is_Rational and root.exp.q == 2 and root.base.is_Add and root.base.is_polynomial(x)
+        if is_radical and len(coefficients := polynomial_coefficients(root.base, x, region) or []) == 3:
+            c, b, a = coefficients
+            if region.sign(a) == region.sign(square := cancel(c / a - b**2 / (4 * a**2), region)) == 1:
+                yield sp.exp(2 * sp.asinh((x + cancel(b / (2 * a), region)) / cancel(sp.sqrt(square), region)))
 
 
 def _gaussian_centre(density: sp.Expr, x: sp.Symbol, region: Domain) -> sp.Expr | None:

@@ -6,7 +6,8 @@ from itertools import islice
 
 import sympy as sp
 
-from symgeo.integration.pieces import Piece, Uncut, pieces
+from symgeo.integration.conditions import essential_part, open_conditions
+from symgeo.integration.pieces import Piece, pieces
 from symgeo.integration.proposals import ANGLE, centred, proposals, transformed
 from symgeo.integration.rules import (
     abel,
@@ -14,22 +15,24 @@ from symgeo.integration.rules import (
     antiderivative,
     bessel,
     beta,
+    biquadratic,
     dirichlet,
     gamma,
     gaussian,
     hypergeometric,
     poisson_kernel,
     residues,
+    voigt,
     waves,
     zeta,
 )
-from symgeo.integration.substitutions import branches
+from symgeo.integration.substitutions import Unsolved, branches, solved
 from symgeo.integration.support import Support
 from symgeo.integration.terms import Moment, Term, combined, linear_parts, terms
 from symgeo.simplify.canonical import cancel
 from symgeo.simplify.domain import Domain, Range
 from symgeo.simplify.fractions import TooManyTerms
-from symgeo.simplify.tidy import tidy
+from symgeo.simplify.tidy import normal_form, tidy
 
 Rule = Callable[[Term], Moment | None]
 
@@ -38,14 +41,18 @@ INTEGRAL_RULES: tuple[Rule, ...] = (
     gamma.integrate,
     beta.integrate,
     bessel.integrate_half_line,
+    bessel.integrate_truncated,
     bessel.integrate_circle,
     antiderivative.integrate,
+    biquadratic.integrate,
     residues.integrate,
     algebraic_poles.integrate,
     poisson_kernel.integrate,
     antiderivative.integrate_shifted,
     waves.integrate,
     zeta.integrate,
+    voigt.integrate,
+    beta.integrate_incomplete,
 )
 SUM_RULES: tuple[Rule, ...] = (dirichlet.add_up, hypergeometric.add_up, abel.add_up)
 
@@ -76,27 +83,39 @@ def integrate_over(
 
 
 def _listed(summand: sp.Expr, density: sp.Expr, x: sp.Symbol, values: tuple[sp.Expr, ...]) -> Moment:
-    summands = (summand.xreplace({x: value}) for value in values if density.xreplace({x: value}) != 0)
-    total = sp.Add(*summands)
-    return _DIVERGENT if total.has(sp.zoo) else Moment(total, (), (FINITE_SUM,))
+    summands = [summand.xreplace({x: value}) for value in values if density.xreplace({x: value}) != 0]
+    if any(part.has(sp.zoo) for part in summands):
+        return _DIVERGENT
+    return Moment(sp.Add(*summands), (), (FINITE_SUM,), tuple((part, None) for part in summands))
 
 
 def _by_cases(
     integrand: sp.Expr, density: sp.Expr, x: sp.Symbol, span: Range, region: Domain, cases: int
 ) -> Moment | None:
+    """Where the order of two kinks or the sign of a slope depends on other symbols, each case gets its own formula."""
     try:
         found = [piece for piece in pieces((integrand, density), x, span, region) if 0 not in piece.expressions]
-    except Uncut as uncut:
-        if uncut.gap is None or not cases:
+        return _total((_sum if span.integer else _integral)(piece, x, region) for piece in found)
+    except Unsolved as unsolved:
+        gap, is_slope = unsolved.gap, unsolved.is_slope
+    if gap is None or not cases:
+        return None
+    if region.sign(gap) is None and region.is_nonzero(gap / (plain := essential_part(gap, region))):
+        gap = plain
+    results = {}
+    for side in (1, -1) if region.sign(gap) is None else (1,):
+        part = region.constrained([side * gap])
+        if (moment := _by_cases(integrand, density, x, span, part, cases - 1)) is None:
             return None
-        # The order of two kinks depends on the parameters, so each order gets its own formula.
-        regions = [region.constrained([side * uncut.gap]) for side in (1, -1)]
-        above, below = (_by_cases(integrand, density, x, span, part, cases - 1) for part in regions)
-        if above is None or below is None:
-            return None
-        values = tidy(above.value, regions[0]), tidy(below.value, regions[1])
-        return combined(sp.Piecewise((values[0], uncut.gap >= 0), (values[1], True)), [above, below])
-    return _total((_sum if span.integer else _integral)(piece, x, region) for piece in found)
+        if (conditions := open_conditions(moment.conditions, part)) is not None:
+            results[side] = moment._replace(value=tidy(moment.value, part), conditions=conditions)
+    if not results:
+        return _DIVERGENT
+    value, *others = (moment.value for moment in results.values())
+    if others and normal_form(value - others[0], region) != 0:
+        value = sp.Piecewise((value, gap > 0 if is_slope else gap >= 0), (others[0], True))
+    assumed = min(results) * gap if not others else gap**2 if is_slope else sp.S.One
+    return combined(value, [*results.values(), Moment(value, (assumed,))])
 
 
 def _total(moments: Iterator[Moment | None]) -> Moment | None:
@@ -118,7 +137,7 @@ def _sum(piece: Piece, x: sp.Symbol, region: Domain) -> Moment | None:
         return _DIVERGENT
     values = Support(lo, hi, True).values()
     if values is None or len(values) > _SHORT_SUM:
-        moment = _term_by_term(summand, x, Range(lo, hi, True), region, SUM_RULES)
+        moment = _term_by_term(summand, x, Range(lo, hi, True), region)
         # A long sum written out in symbols is no closed form that anyone could use.
         is_unwieldy = values is None or len(values) > _LONG_SUM or summand.has(sp.polygamma)
         if moment is not None or values is None or (is_unwieldy and summand.free_symbols != {x}):
@@ -131,7 +150,7 @@ def _integral(piece: Piece, x: sp.Symbol, region: Domain) -> Moment | None:
     if not (lo.is_infinite or hi.is_infinite) and (moved := centred(integrand, density, x, hi - lo, region)):
         (integrand, density), x, lo, hi = moved, ANGLE, -sp.pi, sp.pi
     if not integrand.has(x) and not (lo.is_infinite or hi.is_infinite):
-        return Moment(integrand * (hi - lo), (), ("antiderivative",))
+        return Moment(integrand * (hi - lo), (), ("antiderivative",), ((integrand * (hi - lo), None),))
     density = density if density.has(x) else integrand
     # No substitution removes an error function, so if the best one fails the others will too.
     count = 1 if any(function.has(x) for function in density.atoms(sp.erf, sp.erfc)) else _MAX_CHARTS
@@ -140,10 +159,22 @@ def _integral(piece: Piece, x: sp.Symbol, region: Domain) -> Moment | None:
             return moment
     mixture = next((f for f in sp.Mul.make_args(density) if f.is_Add and f.has(x)), None)
     if mixture is None or (rest := integrand / mixture).has(mixture):
-        return _in_chart(integrand, x, x, lo, hi, region)
+        if (moment := _in_chart(integrand, x, x, lo, hi, region)) is None:
+            _ask_for_cases(density, x, lo, hi, region)
+        return moment
     # Each component of a mixture may need a substitution of its own.
     components = (Piece((rest * part, density / mixture * part), lo, hi) for part in mixture.args)
     return _total(_integral(component, x, region) for component in components)
+
+
+def _ask_for_cases(density: sp.Expr, x: sp.Symbol, lo: sp.Expr, hi: sp.Expr, region: Domain) -> None:
+    """Raise `Unsolved` if the likeliest substitution turns at a point that may lie on either side of an end."""
+    if moving := (lo.free_symbols | hi.free_symbols) - density.free_symbols:
+        try:
+            solved(next(proposals(density, x, -sp.oo, sp.oo, region)), x, lo, hi, region)
+        except Unsolved as unsolved:
+            if unsolved.gap is not None and unsolved.gap.has(*moving):
+                raise
 
 
 def _standardising(density: sp.Expr, x: sp.Symbol, lo: sp.Expr, hi: sp.Expr, region: Domain) -> Iterator[sp.Expr]:
@@ -160,18 +191,17 @@ def _standardising(density: sp.Expr, x: sp.Symbol, lo: sp.Expr, hi: sp.Expr, reg
 
 @lru_cache(maxsize=2_000)
 def _in_chart(integrand: sp.Expr, g: sp.Expr, x: sp.Symbol, lo: sp.Expr, hi: sp.Expr, region: Domain) -> Moment | None:
-    return _total(
-        _term_by_term(*transformed(integrand, branch, region), Range(branch.lo, branch.hi), region, INTEGRAL_RULES)
-        for branch in branches(g, x, lo, hi, region) or ()
-    )
+    found = branches(g, x, lo, hi, region) or ()
+    moment = _total(_term_by_term(*transformed(integrand, b, region), Range(b.lo, b.hi), region) for b in found)
+    return moment and combined(moment.value, [moment, *(Moment(moment.value, b.assumed) for b in found)])
 
 
-def _term_by_term(expr: sp.Expr, t: sp.Symbol, span: Range, region: Domain, rules: tuple[Rule, ...]) -> Moment | None:
+def _term_by_term(expr: sp.Expr, t: sp.Symbol, span: Range, region: Domain) -> Moment | None:
     found = terms(expr, (t,), region.extended({t: span})).items()
-    return _total(_scaled(c, _apply(Term(powers, t, span.lo, span.hi, region), rules)) for powers, c in found)
+    return _total(_scaled(c, Term(powers, t, span.lo, span.hi, region, span.integer)) for powers, c in found)
 
 
-def _multiplied_out(term: Term, rules: tuple[Rule, ...]) -> Moment | None:
+def _multiplied_out(term: Term) -> Moment | None:
     """Take apart a line that stayed whole because other terms have it to a fractional power."""
     powers, t = dict(term.powers), term.t
     base = next((base for base in term.bases(sp.Add) if powers[base] == 1), None)
@@ -180,14 +210,19 @@ def _multiplied_out(term: Term, rules: tuple[Rule, ...]) -> Moment | None:
     del powers[base]
     raised = {**powers, t: powers.get(t, sp.S.Zero) + 1}
     parts = (term._replace(powers=frozenset((b, e) for b, e in part.items() if e != 0)) for part in (raised, powers))
-    return _total(_scaled(c, _apply(part, rules)) for c, part in zip(line, parts, strict=True))
+    return _total(_scaled(c, part) for c, part in zip(line, parts, strict=True))
 
 
-def _scaled(coefficient: sp.Expr, moment: Moment | None) -> Moment | None:
-    return None if moment is None else moment._replace(value=coefficient * moment.value)
+def _scaled(coefficient: sp.Expr, term: Term) -> Moment | None:
+    moment = integrate_term(term)
+    return moment and moment._replace(value=coefficient * moment.value, summands=((coefficient, term),))
+
+
+def integrate_term(term: Term) -> Moment | None:
+    return _apply(term, SUM_RULES if term.discrete else INTEGRAL_RULES)
 
 
 @lru_cache(maxsize=20_000)
 def _apply(term: Term, rules: tuple[Rule, ...]) -> Moment | None:
-    moment = next(filter(None, (rule(term) for rule in rules)), None) or _multiplied_out(term, rules)
+    moment = next(filter(None, (rule(term) for rule in rules)), None) or _multiplied_out(term)
     return moment and moment._replace(conditions=tuple(cancel(c, term.region) for c in moment.conditions))

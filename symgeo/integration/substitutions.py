@@ -15,12 +15,16 @@ U = sp.Dummy("u", real=True)
 
 
 class Branch(NamedTuple):
-    """A stretch on which g is monotone. ``formulas`` give x, and each stage on the way to g, in terms of ``U``."""
+    """A stretch on which g is monotone. ``formulas`` give x, and each stage on the way to g, in terms of ``U``.
+
+    The expressions in ``assumed`` are never negative. Where one of them is zero, g is constant.
+    """
 
     formulas: tuple[tuple[sp.Expr, sp.Expr], ...]
     lo: sp.Expr
     hi: sp.Expr
     direction: int
+    assumed: tuple[sp.Expr, ...] = ()
 
     @property
     def inverse(self) -> sp.Expr:
@@ -29,11 +33,17 @@ class Branch(NamedTuple):
     def then(self, inverse: sp.Expr, forward: Callable[[sp.Expr], sp.Expr], direction: int) -> "Branch":
         formulas = tuple((stage, formula.xreplace({U: inverse})) for stage, formula in self.formulas)
         lo, hi = (forward(self.lo), forward(self.hi))[::direction]
-        return Branch(formulas, lo, hi, self.direction * direction)
+        return Branch(formulas, lo, hi, self.direction * direction, self.assumed)
 
 
-class _Unsolved(Exception):
-    pass
+class Unsolved(Exception):
+    """A step failed that may succeed on each side of ``gap = 0``, if there is a gap.
+
+    When ``is_slope``, the function is constant where the gap is zero, so that neither side's formula holds there.
+    """
+
+    def __init__(self, gap: sp.Expr | None = None, *, is_slope: bool = False) -> None:
+        self.gap, self.is_slope = gap, is_slope
 
 
 # A function, its inverse, its direction, and the interval on which these hold.
@@ -42,6 +52,7 @@ _MONOTONE = {
     sp.log: (sp.exp, 1, sp.S.Zero, sp.oo),
     sp.sinh: (sp.asinh, 1, -sp.oo, sp.oo),
     sp.asinh: (sp.sinh, 1, -sp.oo, sp.oo),
+    sp.tanh: (sp.atanh, 1, -sp.oo, sp.oo),
     sp.atanh: (sp.tanh, 1, -sp.S.One, sp.S.One),
     sp.atan: (sp.tan, 1, -sp.oo, sp.oo),
     sp.tan: (sp.atan, 1, -sp.pi / 2, sp.pi / 2),
@@ -54,10 +65,17 @@ _MONOTONE = {
 def branches(g: sp.Expr, x: sp.Symbol, lo: sp.Expr, hi: sp.Expr, region: Domain) -> tuple[Branch, ...] | None:
     """Return the monotone branches of g for x in (lo, hi), or None where they cannot be proved."""
     try:
-        found = _Peeler(x, Branch(((x, U),), lo, hi, 1), region).branches(g)
-    except (_Unsolved, ZeroDivisionError):
+        return solved(g, x, lo, hi, region)
+    except Unsolved:
         return None
-    return tuple(found)
+
+
+def solved(g: sp.Expr, x: sp.Symbol, lo: sp.Expr, hi: sp.Expr, region: Domain) -> tuple[Branch, ...]:
+    """Return the monotone branches, or raise `Unsolved` with the quantity whose sign was missing."""
+    try:
+        return tuple(_Peeler(x, Branch(((x, U),), lo, hi, 1), region).branches(g))
+    except ZeroDivisionError:
+        raise Unsolved from None
 
 
 class _Peeler(NamedTuple):
@@ -85,7 +103,7 @@ class _Peeler(NamedTuple):
             return self._outer_step(sp.exp(g.exp * sp.log(g.base), evaluate=False))
         if g.func in _MONOTONE:
             return [self._function(b, g.func) for b in self.branches(g.args[0])]
-        raise _Unsolved
+        raise Unsolved
 
     def _repeated(self, g: sp.Expr) -> list[Branch]:
         """Solve a sum or product with x in several places: a quadratic, a ratio of lines, or a sum of logarithms."""
@@ -95,7 +113,7 @@ class _Peeler(NamedTuple):
             if g == scale * inner[0] - scale * inner[1]:
                 return self.branches(scale * sp.log(inner[0].args[0] / inner[1].args[0]))
         if len(inner) != 1:
-            raise _Unsolved
+            raise Unsolved
         parts = sp.fraction(cancel(g.xreplace({inner[0]: U}), self.region))
         top, bottom = (polynomial_coefficients(part, U, self.region) or [] for part in parts)
         start = self.branches(inner[0])
@@ -108,20 +126,26 @@ class _Peeler(NamedTuple):
             shift, power, rest = bottom[0] / bottom[1], -1, top[1] / bottom[1]
             scale = top[0] / bottom[1] - rest * shift
         else:
-            raise _Unsolved
+            raise Unsolved
         raised = [part for b in start for part in self._power(self._affine(b, sp.S.One, shift), sp.Integer(power))]
         return [self._affine(b, cancel(scale, self.region), cancel(rest, self.region)) for b in raised]
 
     def _sign(self, expr: sp.Expr) -> int:
         side = self.region.sign(expr)
         if side is None:
-            raise _Unsolved
+            raise Unsolved(expr)
         return side
 
+    def _sloped(self, branch: Branch, slope: sp.Expr) -> tuple[Branch, int]:
+        """Return the sign of a slope, and the branch with a record of it if it may be zero."""
+        side = self.region.sign(slope)
+        if not side:
+            raise Unsolved(slope if side is None else None, is_slope=True)
+        assumed = () if self.region.strict_sign(slope) else (side * slope,)
+        return branch._replace(assumed=branch.assumed + assumed), side
+
     def _affine(self, branch: Branch, scale: sp.Expr, shift: sp.Expr) -> Branch:
-        side = self._sign(scale)
-        if side == 0:
-            raise _Unsolved
+        branch, side = self._sloped(branch, scale)
         return branch.then(
             (U - shift) / scale,
             lambda end: side * end if end.is_infinite else cancel(scale * end + shift, self.region),
@@ -129,7 +153,7 @@ class _Peeler(NamedTuple):
         )
 
     def _power(self, branch: Branch, power: sp.Expr) -> list[Branch]:
-        side = self._sign(power)
+        branch, side = self._sloped(branch, power)
 
         def forward(end: sp.Expr) -> sp.Expr:
             if end == 0 or end.is_infinite:
@@ -139,7 +163,7 @@ class _Peeler(NamedTuple):
         if self._sign(branch.lo) >= 0:
             return [branch.then(U ** (1 / power), forward, side)]
         if not power.is_Integer:
-            raise _Unsolved
+            raise Unsolved
         if self._sign(branch.hi) > 0:
             halves = branch._replace(hi=sp.S.Zero), branch._replace(lo=sp.S.Zero)
             return [part for half in halves for part in self._power(half, power)]
@@ -149,7 +173,7 @@ class _Peeler(NamedTuple):
     def _function(self, branch: Branch, kind: type) -> Branch:
         inverse, direction, lo, hi = _MONOTONE[kind]
         if lo.is_finite and (self._sign(branch.lo - lo) < 0 or (hi.is_finite and self._sign(hi - branch.hi) < 0)):
-            raise _Unsolved
+            raise Unsolved
 
         def forward(end: sp.Expr) -> sp.Expr:
             value = kind(end)

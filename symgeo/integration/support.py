@@ -1,11 +1,11 @@
-"""The values that an observed variable takes."""
+"""The values that the observed variables take."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
 
 import sympy as sp
 
-from symgeo.simplify.domain import Range
+from symgeo.simplify.domain import Domain, Range
 
 _MAX_LISTED = 2_000
 
@@ -46,3 +46,18 @@ class Support(NamedTuple):
         if self.points is not None:
             return "{" + ", ".join(map(str, self.points)) + "}"
         return f"the integers from {self.lo} to {self.hi}" if self.discrete else f"({self.lo}, {self.hi})"
+
+
+Space = dict[sp.Symbol, Support]
+
+
+def region_of(space: Space, domain: Domain) -> Domain:
+    """Return the domain with the variables of the space, which are to be integrated over."""
+    ranges = {x: support.range for x, support in space.items()}
+    return domain.extended(ranges).integrating(x for x, s in space.items() if not s.discrete and s.points is None)
+
+
+def innermost(space: Space) -> list[sp.Symbol]:
+    """Return the variables on which no other support depends, the last first."""
+    ends = [end for support in space.values() for end in support.ends]
+    return [x for x in reversed(space) if not any(end.has(x) for end in ends)]

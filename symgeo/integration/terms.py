@@ -24,6 +24,7 @@ class Term(NamedTuple):
     lo: sp.Expr
     hi: sp.Expr
     region: Domain
+    discrete: bool = False
 
     def exponents(self, *bases: sp.Expr) -> list[sp.Expr] | None:
         """Return the exponent of each base, or None if the term has some other base."""
@@ -35,11 +36,15 @@ class Term(NamedTuple):
 
 
 class Moment(NamedTuple):
-    """The value of an integral wherever every one of ``conditions`` is positive, and the rules that gave it."""
+    """The value of an integral wherever every one of ``conditions`` is positive, and the rules that gave it.
+
+    ``summands`` are the terms that were integrated, each with its coefficient, before any of them cancelled.
+    """
 
     value: sp.Expr
     conditions: tuple[sp.Expr, ...] = ()
     rules: tuple[str, ...] = ()
+    summands: tuple[tuple[sp.Expr, Term | None], ...] = ()
 
     @property
     def method(self) -> str:
@@ -49,7 +54,8 @@ class Moment(NamedTuple):
 def combined(value: sp.Expr, parts: list[Moment]) -> Moment:
     """Return a value that was computed from some moments, with all their conditions and rules."""
     conditions = dict.fromkeys(condition for part in parts for condition in part.conditions)
-    return Moment(value, tuple(conditions), tuple(dict.fromkeys(rule for part in parts for rule in part.rules)))
+    rules = dict.fromkeys(rule for part in parts for rule in part.rules)
+    return Moment(value, tuple(conditions), tuple(rules), tuple(s for part in parts for s in part.summands))
 
 
 def is_count(exponent: sp.Expr) -> bool:

@@ -12,6 +12,7 @@ _STAIRS = (sp.floor, sp.ceiling, sp.Mod, sp.frac)
 _WAVES = (sp.sin, sp.cos, sp.tan, sp.cot, sp.sec, sp.csc, sp.sinc, sp.besselj, sp.bessely)
 _KINKED = (sp.Abs, sp.sign, sp.Heaviside)
 _SINGULAR = (sp.log, log_abs, sp.besselk)
+_DENOMINATORS = {sp.tan: sp.cos, sp.sec: sp.cos, sp.cot: sp.sin, sp.csc: sp.sin}
 
 _Limits = tuple[sp.Tuple, ...]
 
@@ -46,6 +47,8 @@ def find_features(integrands: Sequence[sp.Expr], x: sp.Symbol, *, discrete: bool
         kinks.update(dict.fromkeys(edge for g in _kinks(node) for edge in _silhouette(g, limits)))
         if node.is_Pow and not node.base.has(*inner):
             (arguments if node.exp.is_Integer and node.exp > 0 else poles)[node.base] = None
+        elif node.func in _DENOMINATORS and not node.has(*inner):
+            poles[_DENOMINATORS[node.func](*node.args)] = None
         elif isinstance(node, _SINGULAR) and not node.args[-1].has(*inner):
             poles[node.args[-1]] = None
         elif node.is_Function and not isinstance(node, sp.Piecewise):

@@ -1,7 +1,7 @@
 """Logarithms and derivatives of real functions that may have kinks."""
 
 import contextlib
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import sympy as sp
 from sympy.core.function import ArgumentIndexError
@@ -12,6 +12,7 @@ from symgeo.simplify.domain import Domain
 from symgeo.simplify.partial import PartialDerivative
 
 KINKS = (sp.Abs, sp.sign, sp.Heaviside, sp.Max, sp.Min, sp.Piecewise)
+LARGE = 10_000  # SymPy takes too long to work out the factorial of a larger number
 
 
 def with_gammas(expr: sp.Expr) -> sp.Expr:
@@ -19,18 +20,24 @@ def with_gammas(expr: sp.Expr) -> sp.Expr:
     return expr.replace(lambda node: gamma_form(node) is not None, gamma_form)
 
 
+def held(function: type, argument: sp.Expr) -> sp.Expr:
+    """Apply a relative of the gamma function, without working it out for a large number."""
+    return function(argument, evaluate=False) if argument.is_Rational and argument > LARGE else function(argument)
+
+
 def gamma_form(node: sp.Basic) -> sp.Expr | None:
+    gamma = partial(held, sp.gamma)
     if isinstance(node, sp.factorial):
-        return sp.gamma(node.args[0] + 1)
+        return gamma(node.args[0] + 1)
     if not isinstance(node, sp.binomial | sp.beta | sp.RisingFactorial | sp.FallingFactorial):
         return None
     a, b = node.args[0], node.args[-1]
     if isinstance(node, sp.beta):
-        return sp.gamma(a) * sp.gamma(b) / sp.gamma(a + b)
+        return gamma(a) * gamma(b) / gamma(a + b)
     if isinstance(node, sp.RisingFactorial):
-        return sp.gamma(a + b) / sp.gamma(a)
-    falling = sp.gamma(a + 1) / sp.gamma(a - b + 1)
-    return falling if isinstance(node, sp.FallingFactorial) else falling / sp.gamma(b + 1)
+        return gamma(a + b) / gamma(a)
+    falling = gamma(a + 1) / gamma(a - b + 1)
+    return falling if isinstance(node, sp.FallingFactorial) else falling / gamma(b + 1)
 
 
 def without_hyperbolics(expr: sp.Expr, *symbols: sp.Symbol) -> sp.Expr:
@@ -51,14 +58,14 @@ def expanded_log(expr: sp.Expr, region: Domain) -> sp.Expr:
     terms, rest = [], []
     for factor in sp.Mul.make_args(with_gammas(expr)):
         base, exponent = factor.args if factor.is_Pow else (factor, sp.S.One)
-        side = region.sign(base)
+        side = 1 if isinstance(base, sp.gamma) and region.sign(base.args[0]) == 1 else region.sign(base)
         if isinstance(base, sp.exp):
             terms.append(exponent * base.exp)
         elif base.is_Piecewise:
             branches = ((expanded_log(value, region) if value != 0 else -sp.oo, when) for value, when in base.args)
             terms.append(exponent * sp.Piecewise(*branches))
         elif isinstance(base, sp.gamma) and side == 1:
-            terms.append(exponent * sp.loggamma(base.args[0]))
+            terms.append(exponent * held(sp.loggamma, base.args[0]))
         elif factor.is_Pow and (side == 1 or not exponent.is_integer):
             terms.append(exponent * expanded_log(base, region))
         elif side == 1:

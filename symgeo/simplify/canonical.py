@@ -9,7 +9,7 @@ from functools import lru_cache
 import sympy as sp
 
 from symgeo.algebra.polynomials import to_rational
-from symgeo.simplify.calculus import gamma_form
+from symgeo.simplify.calculus import LARGE, gamma_form
 from symgeo.simplify.domain import Domain
 from symgeo.simplify.fractions import Field, Fraction, Polynomial, TooManyTerms, factors, leaves
 from symgeo.simplify.identities import Opaque, identities
@@ -173,15 +173,19 @@ def _rewrite(leaf: sp.Expr, domain: Domain) -> sp.Expr | None:
         return _raised(sp.E, leaf.exp, domain)
     if leaf.is_Pow and not leaf.exp.is_Integer:
         if (parts := _positive_parts(leaf.base, domain)) is None:
-            return sp.S.Zero if domain.sign(leaf.exp) == 1 else None
+            return sp.S.Zero if domain.strict_sign(leaf.exp) == 1 else None
         return sp.Mul(*(_raised(base, n * leaf.exp, domain) for base, n in parts.items()))
+    if isinstance(leaf, sp.gamma | sp.loggamma) and leaf.args[0].is_Rational and leaf.args[0] > LARGE:
+        return None
     if isinstance(leaf, sp.log | sp.loggamma):
         parts = _positive_parts(leaf.args[0] if isinstance(leaf, sp.log) else sp.gamma(leaf.args[0]), domain)
         if parts is None:
             raise ZeroDivisionError
         return sp.Add(*(n if base is sp.E else n * Opaque(sp.log(base)) for base, n in parts.items()))
-    if isinstance(leaf, sp.Abs | sp.sign) and (side := domain.sign(leaf.args[0])) is not None:
-        return side * leaf.args[0] if isinstance(leaf, sp.Abs) else sp.Integer(side)
+    if isinstance(leaf, sp.Abs) and (side := domain.sign(leaf.args[0])) is not None:
+        return side * leaf.args[0]
+    if isinstance(leaf, sp.sign) and (side := domain.strict_sign(leaf.args[0])) is not None:
+        return sp.Integer(side)
     if not leaf.is_Function or leaf.is_Piecewise or not all(isinstance(a, sp.Expr) for a in leaf.args):
         return None
     if (formula := gamma_form(leaf)) is not None:

@@ -15,6 +15,8 @@ Point = dict[sp.Symbol, sp.Expr]
 
 _COMPARISONS = {sp.Gt: operator.gt, sp.Ge: operator.ge, sp.Lt: operator.lt, sp.Le: operator.le}
 _REPAIRS = 120
+_PLAIN_DRAWS = 8  # later ones look further out, and heed the constraints on a single symbol
+_CENTRAL_DRAW = 12
 _GRID = 997  # a prime, so that sample points avoid the integers and halves where formulas have poles
 
 
@@ -38,10 +40,14 @@ class Range(NamedTuple):
 
 @dataclass(frozen=True)
 class Domain:
-    """A range for each symbol, whose ends may use earlier symbols, and expressions that must be positive."""
+    """A range for each symbol, whose ends may use earlier symbols, and expressions that must be positive.
+
+    The symbols in ``integrated`` are continuous variables of integration, of whose values a null set does not matter.
+    """
 
     ranges: tuple[tuple[sp.Symbol, Range], ...] = ()
     positive: tuple[sp.Expr, ...] = ()
+    integrated: frozenset[sp.Symbol] = frozenset()
 
     @property
     def symbols(self) -> tuple[sp.Symbol, ...]:
@@ -52,10 +58,13 @@ class Domain:
 
     def extended(self, ranges: Mapping[sp.Symbol, Range]) -> "Domain":
         """Add symbols, or give new ranges to present ones."""
-        return Domain(tuple({**dict(self.ranges), **ranges}.items()), self.positive)
+        return Domain(tuple({**dict(self.ranges), **ranges}.items()), self.positive, self.integrated)
+
+    def integrating(self, symbols: Iterable[sp.Symbol]) -> "Domain":
+        return Domain(self.ranges, self.positive, self.integrated.union(symbols))
 
     def constrained(self, positive: Iterable[sp.Expr]) -> "Domain":
-        return Domain(self.ranges, tuple(dict.fromkeys((*self.positive, *positive))))
+        return Domain(self.ranges, tuple(dict.fromkeys((*self.positive, *positive))), self.integrated)
 
     def renamed(self, names: Mapping[sp.Symbol, sp.Symbol]) -> "Domain":
         ranges = tuple((names.get(symbol, symbol), span.replaced(names)) for symbol, span in self.ranges)
@@ -72,8 +81,16 @@ class Domain:
         return Domain(ranges, tuple(expr for expr in kept if expr.free_symbols))
 
     def sign(self, expr: sp.Expr) -> int | None:
-        """Return the proved generic sign: 1, -1, 0, or None."""
-        return signs.sign(expr, self)
+        """Return 1 if the expression is never negative, -1 if it is never positive, 0 if it is zero, or None."""
+        return signs.sign(expr, self, False)
+
+    def strict_sign(self, expr: sp.Expr) -> int | None:
+        """Return 1 if the expression is positive at every point, -1 if it is negative, 0 if it is zero, or None."""
+        return signs.sign(expr, self, True)
+
+    def is_nonzero(self, expr: sp.Expr) -> bool:
+        """Tell whether the expression is proved to have no zero."""
+        return signs.is_nonzero(expr, self)
 
     def assumptions(self, symbol: sp.Symbol) -> dict[str, bool]:
         """Return SymPy's assumptions for a symbol of this domain."""
@@ -124,10 +141,9 @@ def _fails(left: sp.Expr, relation: Any, right: sp.Expr) -> bool:
         return not _COMPARISONS[relation](left, right)
     if left.free_symbols or right.free_symbols:
         return False
-    try:
-        return relation(left, right) is sp.false
-    except TypeError:  # not real
-        return True
+    if (side := Domain().strict_sign(left - right)) is None:
+        return (left - right).is_extended_real is False or sp.nan in (left, right)
+    return not _COMPARISONS[relation](side, 0)
 
 
 @lru_cache(maxsize=2_000)
@@ -144,20 +160,35 @@ def _sample(domain: Domain, index: int) -> Point | None:
                 stale.add(symbol)
                 # The second point has the signs opposite to the first, and the next two mix them.
                 flip = (index + position * (index // 2)) % 2 if attempt == 0 else generator.randrange(2)
+                span = span if attempt <= _PLAIN_DRAWS else Range(*signs.symbol_bounds(symbol, domain))
                 point[symbol] = _draw(span.replaced(point), generator, bool(flip), attempt)
         violated = domain.violation(point)
         if violated is None:
             return point
+        if attempt == _CENTRAL_DRAW and domain.violation(central := _central(domain, generator)) is None:
+            return central
         involved = sorted(getattr(violated, "free_symbols", domain.symbols), key=str)
         stale = set(involved if attempt % 4 == 3 else generator.sample(involved, min(len(involved), 1 + attempt % 4)))
     return None
+
+
+def _central(domain: Domain, generator: random.Random) -> Point:
+    """Draw a point whose two-sided symbols are small, which puts it inside simplices and positive definite cones."""
+    point: Point = {}
+    for symbol, span in domain.ranges:
+        lo, hi, integer = span = span.replaced(point)
+        point[symbol] = _draw(span, generator, bool(generator.randrange(2)), 0)
+        if not integer and lo.is_infinite == hi.is_infinite:
+            anchor, shrinkage = (0, 12) if lo.is_infinite else (lo, 1)
+            point[symbol] = anchor + (point[symbol] - anchor) / (shrinkage * len(domain.ranges))
+    return point
 
 
 def _draw(span: Range, generator: random.Random, flip: bool, attempt: int) -> sp.Expr:
     lo, hi, integer = span
     share = sp.Rational(generator.randrange(150, 450) + 400 * flip, _GRID)
     size = sp.Rational(generator.randrange(350, 950) if flip else generator.randrange(1100, 3800), _GRID)
-    if attempt > 8:
+    if attempt > _PLAIN_DRAWS:
         spread = generator.choice((1, 3, 10, 40))
         share, size = (1 - share / spread if flip else share / spread), size * spread ** generator.choice((-1, 1, 1))
     if integer:

@@ -20,6 +20,7 @@ Definition = Callable[[sp.Expr], sp.Expr | None]
 _MAX_PRODUCT_SIZE = 300_000
 _MAX_FACTORED_TERMS = 3_000
 _MAX_DEGREE = 400
+_MAX_MONOMIAL_DEGREE = 100_000
 
 
 class TooManyTerms(SymgeoError):
@@ -87,7 +88,9 @@ def _power(base: Polynomial, exponent: int) -> Polynomial:
 
 def _is_arithmetic(expr: sp.Expr) -> bool:
     if expr.is_Pow:
-        return bool(expr.exp.is_Integer) and (abs(expr.exp) <= _MAX_DEGREE or not expr.base.is_Add)
+        return bool(expr.exp.is_Integer) and abs(expr.exp) <= (
+            _MAX_DEGREE if expr.base.is_Add else _MAX_MONOMIAL_DEGREE
+        )
     return bool(expr.is_Add or expr.is_Mul or expr.is_Rational)
 
 

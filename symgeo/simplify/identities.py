@@ -37,7 +37,7 @@ def identities(functions: list[sp.Expr], domain: Domain) -> tuple[Formulas, Rela
     )
     for function in (f for f in functions if f.func is sp.Abs and sp.sign(*f.args) in present):
         formulas[Opaque(function)] = function.args[0] * Opaque(sp.sign(*function.args))
-    return formulas, dict(_squares(present))
+    return formulas, dict(_squares(present, domain))
 
 
 def _gamma(key: tuple[sp.Expr, ...], rungs: Formulas, domain: Domain) -> Iterator[tuple[sp.Expr, sp.Expr]]:
@@ -79,14 +79,14 @@ def _bessel(key: tuple[sp.Expr, ...], rungs: Formulas, domain: Domain) -> Iterat
     yield from ((function, values[shift]) for shift, function in rungs.items())
 
 
-def _squares(present: set[sp.Expr]) -> Iterator[tuple[sp.Expr, tuple[int, sp.Expr]]]:
+def _squares(present: set[sp.Expr], domain: Domain) -> Iterator[tuple[sp.Expr, tuple[int, sp.Expr]]]:
     for function in present:
         argument = function.args[0]
         if function.func is sp.cos and sp.sin(argument) in present:
             yield Opaque(function), (2, 1 - Opaque(sp.sin(argument)) ** 2)
         elif function.func is sp.cosh and sp.sinh(argument) in present:
             yield Opaque(function), (2, 1 + Opaque(sp.sinh(argument)) ** 2)
-        elif function.func is sp.sign and not any(symbol.is_integer for symbol in function.free_symbols):
+        elif function.func is sp.sign and domain.is_nonzero(argument):
             yield Opaque(function), (2, sp.S.One)
         elif function.func is sp.Abs:
             yield Opaque(function), (2, argument**2)

@@ -196,10 +196,10 @@ def _with_joined_logs(total: sp.Expr) -> sp.Expr:
             continue
         weight, inside = term / logs[0], logs[0].args[0]
         powers = (1, -1, 2, -2, 3, -3) if inside.is_Rational else (1, -1)
-        shared = next(
-            (w for w in arguments if weight / w in powers), -weight if weight.could_extract_minus_sign() else weight
-        )
-        arguments[shared] = arguments.get(shared, sp.S.One) * inside ** (weight / shared)
+        side = -1 if weight.could_extract_minus_sign() else 1
+        matches = ((w, n) for w in arguments for n in powers if weight == n * w)
+        shared, power = next(matches, (side * weight, side))
+        arguments[shared] = arguments.get(shared, sp.S.One) * inside**power
     for weight, inside in arguments.items():
         others.append(-weight * sp.log(1 / inside) if sp.numer(inside) == 1 else weight * sp.log(inside))
     return sp.Add(*others)

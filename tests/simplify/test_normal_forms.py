@@ -8,6 +8,7 @@ from symgeo.simplify.tidy import tidy
 
 a, b = sp.symbols("a b", positive=True)
 m, p, r = sp.symbols("m p r", real=True)
+k = sp.Symbol("k", integer=True, nonnegative=True)
 ZERO, ONE = sp.S.Zero, sp.S.One
 DOMAIN = Domain(
     ((a, Range(ZERO, sp.oo)), (b, Range(ZERO, sp.oo)), (m, Range()), (p, Range(ZERO, ONE)), (r, Range(-ONE, ONE)))
@@ -47,6 +48,33 @@ def test_forms_and_signs_hold_at_points_of_every_sign(seed):
 )
 def test_signs(expr, side):
     assert DOMAIN.sign(expr) == side
+
+
+@pytest.mark.parametrize(
+    ("expr", "side"),
+    [
+        (1 + r**2 - 2 * r * sp.cos(m), 1),
+        (m - sp.sqrt(m**2 + a), -1),
+        (m**4 - m + 1, 1),
+        (k + a, 1),
+        (m**2, None),
+        (sp.Abs(m) + r**2, None),
+        (1 + sp.cos(m), None),
+        (sp.cosh(m) - 1, None),
+        (k * a, None),
+        (3 - k, None),
+        (1 - p**k, None),
+    ],
+)
+def test_strict_signs_admit_no_exception(expr, side):
+    domain = DOMAIN.extended({k: Range(ZERO, sp.Integer(3), True)})
+    assert domain.strict_sign(expr) == side
+    assert domain.sign(expr) == (side or 1)
+
+
+def test_only_a_variable_of_integration_may_have_exceptions():
+    domain = DOMAIN.integrating([m])
+    assert [domain.strict_sign(e) for e in ((m - r) ** 2, m**2 + r**2, (m * r) ** 2)] == [1, 1, None]
 
 
 @pytest.mark.parametrize(

@@ -28,11 +28,11 @@ def add_up(term: Term) -> Moment | None:
     b = -sp.expand(rate).as_independent(sp.log, as_Add=True)[0]
     scale = b / line[0]
     a = scale * line[1]
-    if any(region.sign(e) != 1 for e in (a, b, scale, 1 - b)) or cancel(rate + b - sp.log(scale), region) != 0:
+    if any(region.sign(e) != 1 for e in (a, b, scale)) or cancel(rate + b - sp.log(scale), region) != 0:
         return None
     # A falling factorial of x shifts the sum.
     parts = (stirling(degree, j) * _whole(order + j).xreplace({_A: a + j * b, _B: b}) for j in range(degree + 1))
-    return Moment(sp.exp(a) * sp.Add(*parts) / scale**order, (), ("Abel sum",))
+    return Moment(sp.exp(a) * sp.Add(*parts) / scale**order, (a, b, 1 - b), ("Abel sum",))
 
 
 def _whole(k: int) -> sp.Expr:

@@ -21,7 +21,8 @@ def integrate(term: Term) -> Moment | None:
     if is_count(power) and (logs == 0 or (logs == 1 and term.lo != 0 and term.region.sign(rate) == -1)):
         return _polynomial_times_exponential(term, int(power), rate, logs)
     if logs == 0 and term.region.sign(rate) == -1:
-        return Moment(_incomplete_gamma(term, power + 1, -rate), (power + 1,) if term.lo == 0 else (), _RULES)
+        conditions = (power + 1,) if term.lo == 0 else (-rate, term.lo) if term.hi.is_infinite else (term.lo,)
+        return Moment(_incomplete_gamma(term, power + 1, -rate), conditions, _RULES)
     return None
 
 
@@ -48,7 +49,8 @@ def integrate_shifted(term: Term) -> Moment | None:
             return None
         parts.append(part)
     total = sp.Add(*(weight * part.value for weight, part in zip(weights, parts, strict=True)))
-    return combined(total * sp.exp(-rate * b / a) / a ** (n + 1), parts)
+    assumed = Moment(total, tuple(a if end.is_infinite else end for end in (lo, hi)))
+    return combined(total * sp.exp(-rate * b / a) / a ** (n + 1), [*parts, assumed])
 
 
 def _power(term: Term, a: sp.Expr, logs: int) -> Moment:
@@ -62,6 +64,8 @@ def _power(term: Term, a: sp.Expr, logs: int) -> Moment:
         )
 
     conditions = [a for end in (term.lo,) if end == 0] + [-a for end in (term.lo, term.hi) if end.is_infinite]
+    if term.lo != 0 and not is_count(a - 1) and term.region.strict_sign(a) != 1:
+        conditions.append(term.lo)
     return Moment(antiderivative(term.hi) - antiderivative(term.lo), tuple(conditions), _RULES)
 
 

@@ -29,6 +29,26 @@ def integrate(term: Term) -> Moment | None:
     # A logarithm that vanishes at an end helps the integral to converge there, and the formula continues to hold.
     conditions = (a + k, b + j if bounded else b)
     if any(z.is_Integer and z <= 0 for z in (a, b, a + b)):
-        return None if all(c.is_positive for c in conditions) else Moment(sp.nan, conditions)
+        return None if all(term.region.sign(c) not in (0, -1) for c in conditions) else Moment(sp.nan, conditions)
     mass = sp.gamma(a) * sp.gamma(b) / sp.gamma(a + b)
     return Moment(mass * joint_moment(cumulant, j, k), conditions, ("beta kernel",))
+
+
+def integrate_incomplete(term: Term) -> Moment | None:
+    """Take the same kernels without logarithms, from one end of their range to a point inside it."""
+    t, region, bounded = term.t, term.region, term.bases(sp.Add) == [1 - term.t]
+    exponents, last = term.exponents(t, 1 - t if bounded else 1 + t), sp.S.One if bounded else sp.oo
+    if exponents is None or (term.lo == 0) == (term.hi == last):
+        return None
+    a = sp.expand(exponents[0] + 1)
+    b = sp.expand(exponents[1] + 1 if bounded else -exponents[1] - a)
+    if not bounded and exponents[1].is_Integer and (2 * a).is_Integer:
+        return None  # a rational function of sqrt(t), whose integral is elementary
+    end = term.hi if term.lo == 0 else term.lo
+    share, rest = (end, 1 - end) if bounded else (end / (1 + end), 1 / (1 + end))
+    if any(region.sign(e) != 1 for e in (a, b, share, rest)):
+        return None
+    if term.lo != 0:
+        a, b, share, rest = b, a, rest, share
+    part = share**a if b == 1 else 1 - rest**b if a == 1 else sp.betainc_regularized(a, b, 0, share)
+    return Moment(sp.gamma(a) * sp.gamma(b) / sp.gamma(a + b) * part, (a, b), ("beta kernel",))

@@ -26,13 +26,14 @@ def add_up(term: Term) -> Moment | None:
         value = (sp.zeta(s) if first == 1 else sp.zeta(s, first)) / slope**s
         for _ in range(logs):
             value = -differentiate(value, s)
-        return Moment(value.xreplace({s: order}), (order - 1,), _RULES)
+        return Moment(value.xreplace({s: order}), (order - 1, slope, first), _RULES)
     if logs or is_count(-order):
         return None
     z = cancel(sp.exp(exponents[2]), term.region)
     if (tail := polylog_tail(z, order, first)) is None:
         return None
-    return Moment(z ** (term.lo - first) * tail / slope**order, (1 - z,), _RULES)
+    conditions = (order - 1,) if z == -1 else (1 - z, 1 + z)
+    return Moment(z ** (term.lo - first) * tail / slope**order, (*conditions, slope), _RULES)
 
 
 def polylog_tail(z: sp.Expr, s: sp.Expr, first: sp.Expr) -> sp.Expr | None:

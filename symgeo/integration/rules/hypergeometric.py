@@ -103,6 +103,8 @@ def _series(upper: list[sp.Expr], lower: list[sp.Expr], z: sp.Expr, ends: bool, 
         return Moment(sp.nan if z == 1 else product(sp.S.One, {cancel(1 - z, region): -upper[0]}), conditions)
     if shape == (0, 1) and region.sign(z) == 1:
         return Moment(sp.gamma(lower[0]) * z ** ((1 - lower[0]) / 2) * sp.besseli(lower[0] - 1, 2 * sp.sqrt(z)))
+    if shape in ((1, 1), (2, 1)) and 1 in upper and z != 1:
+        return _tail(upper[1 - upper.index(1)] if shape == (2, 1) else None, lower[0] - 1, z, ends, region)
     if shape != (2, 1) or z != 1:
         return None
     (a, b), c = upper, lower[0]
@@ -111,3 +113,18 @@ def _series(upper: list[sp.Expr], lower: list[sp.Expr], z: sp.Expr, ends: bool, 
         return Moment(sp.gamma(1 + b - c) * sp.gamma(1 - c + a) / (sp.gamma(1 + a + b - c) * sp.gamma(1 - c)))
     value = sp.gamma(c) * sp.gamma(c - a - b) / (sp.gamma(c - a) * sp.gamma(c - b))
     return Moment(value, () if ends else (c - a - b,))
+
+
+def _tail(b: sp.Expr | None, k: sp.Expr, z: sp.Expr, ends: bool, region: Domain) -> Moment | None:
+    """Return 1F1(1; k + 1; z) or 2F1(1, b; k + 1; z): the tail of an exponential or a binomial series from term k."""
+    if k.is_number or region.strict_sign(k) != 1:
+        return None  # from a fixed term on, the tail is the whole less a few terms
+    if b is None:
+        return Moment(k * z**-k * sp.exp(z) * sp.lowergamma(k, z), (z,)) if region.sign(z) == 1 else None
+    scale = sp.S.One
+    if ends:  # Pfaff's transformation
+        scale, b, z = 1 / (1 - z), k + 1 - b, cancel(z / (z - 1), region)
+    if any(region.sign(e) != 1 for e in (z, 1 - z, b - k)):
+        return None
+    whole = sp.gamma(k + 1) * sp.gamma(b - k) / sp.gamma(b)
+    return Moment(scale * whole * z**-k * (1 - z) ** (k - b) * sp.betainc_regularized(k, b - k, 0, z), (z, 1 - z))

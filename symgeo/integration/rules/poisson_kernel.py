@@ -9,6 +9,8 @@ from symgeo.integration.terms import Moment, Term, is_count, polynomial_coeffici
 from symgeo.simplify.calculus import differentiate
 from symgeo.simplify.canonical import cancel
 
+_RULES = ("Poisson kernel",)
+
 
 def integrate(term: Term) -> Moment | None:
     logs, sums = term.bases(sp.log), term.bases(sp.Add)
@@ -23,7 +25,7 @@ def integrate(term: Term) -> Moment | None:
     value = sp.pi / sp.sqrt(width) * sp.log(lead * distance)
     for k in range(1, order):
         value = -differentiate(value, width) / k
-    return Moment(value.xreplace({width: below[2]}) / below[0] ** order, (), ("Poisson kernel",))
+    return Moment(value.xreplace({width: below[2]}) / below[0] ** order, (lead, below[0], below[2]), _RULES)
 
 
 def _completed(quadratic: sp.Expr, term: Term) -> tuple[sp.Expr, sp.Expr, sp.Expr] | None:

@@ -68,7 +68,10 @@ def integrate(term: Term) -> Moment | None:
         top, bottom = (sp.Mul(*(f.at(term.t) ** max(s * f.exponent, 0) for f in factors)) for s in (1, -1))
         whole = sp.Poly(top, term.t, field=True).quo(sp.Poly(bottom, term.t, field=True)).integrate().as_expr()
         value += whole.xreplace({term.t: term.hi}) - whole.xreplace({term.t: term.lo})
-    return Moment(scale * value, (), ("residues",))
+    # The signs were weak ones: for special values a pole may reach the range, or the degree may drop.
+    conditions = [-pole.square for pole in poles if pole.square is not None]
+    conditions += [side * p.at(end) for p, side in zip(poles, sides, strict=True) if p.square is None for end in ends]
+    return Moment(scale * value, (*conditions, *([scale**2] if len(ends) < 2 else [])), ("residues",))
 
 
 def _factors(term: Term) -> tuple[sp.Expr, list[_Factor]] | None:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import sympy as sp
 
+from symgeo.integration.conditions import as_relation
 from symgeo.integration.terms import Moment, Term, is_count, linear_parts
 from symgeo.simplify.canonical import cancel
 
@@ -67,10 +68,20 @@ def _turned(z: Pair, angle: sp.Expr) -> sp.Expr:
 
 
 def _damped(n: int, rate: sp.Expr, wave: Wave, term: Term) -> sp.Expr:
-    """Integrate t**n * exp(z*t) by parts, for z = rate + i*frequency."""
+    """Integrate t**n * exp(z*t), for z = rate + i*frequency."""
     frequency, phase = wave
     if rate == frequency == 0:
         return sp.cos(phase) * (term.hi ** (n + 1) - term.lo ** (n + 1)) / (n + 1)
+    if any(symbol.is_integer for symbol in frequency.free_symbols) and not term.region.is_nonzero(frequency):
+        # With sin(pi*k) = 0 no 0/0 would be left to show the exception.
+        resonant, other = _damped(n, rate, (sp.S.Zero, phase), term), _by_parts(n, rate, wave, term)
+        varying = frequency.as_independent(*frequency.free_symbols, as_Add=False)[1]
+        return sp.Piecewise((resonant, sp.Eq(*as_relation(varying).args)), (other, True))
+    return _by_parts(n, rate, wave, term)
+
+
+def _by_parts(n: int, rate: sp.Expr, wave: Wave, term: Term) -> sp.Expr:
+    frequency, phase = wave
     inverse = rate / (rate**2 + frequency**2), -frequency / (rate**2 + frequency**2)
     ends = [(side, end) for side, end in ((-1, term.lo), (1, term.hi)) if not end.is_infinite]
     parts, power = [], inverse

@@ -25,7 +25,7 @@ def integrate(term: Term) -> Moment | None:
     n, z = int(-exponents[2]), cancel(-line[1] / line[0], region)
     s, a = sp.expand(exponents[0] + 1), sp.expand(n - exponents[1])
     conditions = (a, s - n) if z == 1 else (a, s, 1 - z)
-    if any(condition.is_nonpositive for condition in conditions):
+    if any(region.sign(condition) in (0, -1) for condition in conditions):
         return Moment(sp.nan, conditions)
     # The binomial coefficient is a polynomial in k + a, and each of its powers lowers s.
     weights = sp.Poly(sp.Mul(*((_Y - a + j) / j for j in range(1, n))), _Y).all_coeffs()[::-1]

@@ -1,0 +1,136 @@
+"""Exceptional values are right or excluded on the face of a result, and nothing undecided becomes an answer."""
+
+import pytest
+import sympy as sp
+
+from symgeo import Model, SymgeoError
+
+R, oo = sp.Rational, sp.oo
+LINE, HALF, XY = (-oo, oo), (0, oo), ["x", "y"]
+p, t = sp.symbols("p t")
+NORMAL = Model("exp(-(x - m)^2/2)/sqrt(2*pi)")
+PLANE = Model("exp(-x^2/2 - y^2/2)/(2*pi)", x=XY)
+COUNT_AND_TIME = Model("exp(-y)*exp(-t)*t^x/x!", x=XY, support=[HALF, HALF], discrete=[True, False])
+BINOMIAL = Model("binomial(n, x)*p^x*(1 - p)^(n - x)", discrete=True)
+
+
+@pytest.mark.parametrize(("wave", "resonant"), [("cos(x)", 1), ("cos(3*x)", 3), ("cos(x)^2", 2)])
+def test_an_integer_frequency_resonates(wave, resonant):
+    domain = {"k": sp.S.Naturals, "a": (-1, 1)}
+    model = Model("(1 + a*cos(k*x))/(2*pi)", support=(-sp.pi, sp.pi), params="a", domain=domain)
+    general = model.expect(wave)
+    excess = general.subs({"k": resonant, "a": R(1, 2)}) - general.subs({"k": 5, "a": R(1, 2)})
+    assert excess == (R(1, 8) if resonant == 2 else R(1, 4))
+    assert model.expect(wave, at={"k": resonant, "a": "1/2"}) == general.subs({"k": resonant, "a": R(1, 2)})
+
+
+@pytest.mark.parametrize("expr", ["s^2*x > 0", "s*x > 0", "Abs(s)*x < 0", "sign(s*x)^2", "s^2*x^2 > 0"])
+def test_a_factor_that_vanishes(expr):
+    assert NORMAL.expect(expr, at={"s": 0, "m": 1}) == 0
+    assert NORMAL.expect(expr).subs({"s": 0, "m": 1}) in (0, sp.nan)
+
+
+def test_a_rate_that_vanishes():
+    cauchy = Model("1/(pi*(1 + x^2))")
+    expr = "pi*(1 + x^2)*Abs(s)*exp(-s^2*x^2)"
+    assert [cauchy.expect(expr, at={"s": s}) for s in (0, 2)] == [0, sp.sqrt(sp.pi)]
+
+
+def test_a_count_is_zero_with_positive_probability():
+    assert COUNT_AND_TIME.expect("x*y > 0") == COUNT_AND_TIME.expect("sign(x*y)") == 1 - sp.exp(-t)
+    coin = Model("exp(-y)*p^x*(1 - p)^(1 - x)", x=XY, support=[(0, 1), HALF], discrete=[True, False])
+    assert coin.expect("x*y > 0") == p
+
+
+def test_no_variable_escapes_from_a_leftover_integral():
+    assert COUNT_AND_TIME.expect("x*y + sin(y) > 1").free_symbols == {t}
+
+
+@pytest.mark.parametrize("expr", ["1/cos(x/5)^2", "tan(x/4)^2", "1/sin(x/3 + 1/10)^2"])
+def test_a_pole_that_enters_the_support(expr):
+    with pytest.raises(SymgeoError, match="diverges"):
+        Model("1/t", support=(0, "t")).expect(expr, at={"t": 10})
+
+
+@pytest.mark.parametrize("expr", ["y/x", "x*y*exp(x^2)", "x/y + 1"])
+def test_terms_that_cancel_do_not_hide_a_divergence(expr):
+    with pytest.raises(SymgeoError, match="diverges"):
+        PLANE.expect(expr)
+
+
+def test_a_mean_of_zero_keeps_the_conditions_of_the_other_variable():
+    assert PLANE.expect("x*y + x^3*y^2") == 0
+    value = Model("a*(1 + x)^(-a - 1)*exp(-y^2/2)/sqrt(2*pi)", x=XY, support=[HALF, LINE]).expect("x*y")
+    assert [value.subs({"a": a}) for a in (2, R(1, 2))] == [0, sp.nan]
+
+
+def test_a_generating_function_outside_its_disc():
+    model = Model("-p^x/(x*log(1 - p))", support=(1, oo), discrete=True)
+    assert model.expect("z^x").subs({p: R(1, 2), "z": -5}) is sp.nan
+    with pytest.raises(SymgeoError, match="diverges"):
+        model.expect("z^x", at={"p": "1/2", "z": -5})
+
+
+@pytest.mark.parametrize("expr", ["x^(2/3)", "log(x)"])
+def test_an_expression_that_is_not_real(expr):
+    with pytest.raises(SymgeoError, match="real"):
+        NORMAL.expect(expr, at=[0])
+
+
+@pytest.mark.parametrize("mean", ["sqrt(a^2 + b^2)", "a + a^3/(a - b)", "a^2*b/(a^2 + b^2)", "b + a*atan(1/a)"])
+def test_a_limit_that_depends_on_the_direction(mean):
+    with pytest.raises(SymgeoError, match="undefined"):
+        Model(f"exp(-(x - ({mean}))^2/2)/sqrt(2*pi)", domain={"a": LINE, "b": LINE}).fisher([0, 0])
+
+
+def test_a_removable_singularity_along_a_line():
+    model = Model("exp(-(x - (exp(a) - exp(b))/(a - b))^2/2)/sqrt(2*pi)", domain={"a": LINE, "b": LINE})
+    assert [float(entry) for entry in model.fisher([0, 0])] == pytest.approx([0.25] * 4)
+
+
+def test_a_kink_in_the_parameter_alone_is_excluded():
+    assert Model("exp(-(x - |t|)^2/2)/sqrt(2*pi)").fisher()[0] == sp.Piecewise((1, sp.Ne(t, 0)))
+
+
+def test_a_kink_in_another_spelling():
+    laplace = Model("exp(-sqrt(x^2 - 2*m*x + m^2))/2", support=LINE)
+    assert laplace.fisher()[0] == 1
+    with pytest.raises(SymgeoError, match="kink"):
+        laplace.efron_curvature()
+
+
+@pytest.mark.parametrize("step", ["atan(1/(x - m))/pi", "(x - m)/sqrt(x^2 - 2*m*x + m^2)/2", "tanh(1/(x - m))/2"])
+def test_a_jump_in_another_spelling(step):
+    with pytest.raises(SymgeoError, match="jump"):
+        Model(f"exp(-(x - m)^2/2)/sqrt(2*pi)*(1 + {step})", support=LINE).fisher()
+
+
+def test_a_jump_that_only_distant_parameters_put_in_the_support():
+    density = "exp(1000 - x)*(1 + (x > m))"
+    with pytest.raises(SymgeoError, match="jump"):
+        Model(density, support=(1000, oo), domain={"m": LINE}, normalise=True).fisher()
+
+
+def test_an_outcome_that_the_truth_never_gives_adds_nothing():
+    value = Model(["p", "1 - p"]).kl(Model(["q", "1 - q", "0"]), at={"p": "1/2", "q": "1/4"})
+    assert float(value) == pytest.approx(float(sp.log(R(1, 2)) / 4 + 3 * sp.log(R(3, 2)) / 4))
+    assert Model(["1/2", "1/2"]).kl(Model(["1/2", "1/2 - s^2", "s^2"], domain={"s": ("-1/2", "1/2")}), at=[0]) == 0
+
+
+def test_a_truth_on_points_against_a_support_that_moves():
+    value = BINOMIAL.kl(Model({1: "1/2", 3: "1/2"}))
+    assert value.subs({"n": 2, p: R(1, 2)}) == oo
+    assert float(value.subs({"n": 3, p: R(1, 2)})) == pytest.approx(float(sp.log(R(16, 3)) / 2))
+    assert Model({1: "1/2", 3: "1/2"}).kl(BINOMIAL) == oo
+
+
+def test_a_divergence_that_is_finite_on_a_part_of_the_domain():
+    makeham, truth = Model("(1 + exp(5*x))*exp(-x - (exp(5*x) - 1)/5)", support=HALF), Model("t*exp(-t*x)")
+    assert float(makeham.kl(truth).subs(t, 10)) == pytest.approx(float(sp.log(10) - R(17, 10)))
+    assert makeham.kl(truth, at={"t": 2}) == oo
+
+
+def test_a_binomial_with_a_billion_trials():
+    model = Model("binomial(10^9, x)*p^x*(1 - p)^(10^9 - x)", discrete=True)
+    assert model.fisher()[0] == 10**9 / (p * (1 - p))
+    assert model.expect("x", at=["1/4"]) == 250_000_000
