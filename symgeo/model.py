@@ -10,15 +10,25 @@ from symgeo.display import Displayed, Row
 from symgeo.errors import SymgeoError
 from symgeo.families.building import as_declared, build
 from symgeo.families.declarations import read_draft
+from symgeo.families.designs import read_design
 from symgeo.families.family import Family
 from symgeo.families.sources import LogDensity
 from symgeo.families.transformations import reparametrised
 from symgeo.geometry import divergences, frenet_curvatures, functionals, tensors
-from symgeo.geometry.evaluation import Formula, compute
+from symgeo.geometry.design import Experiment, RowTensor, by_formula, row_fisher
 from symgeo.geometry.frenet_curvatures import Curvatures
 from symgeo.geometry.moments import Geometry
 from symgeo.integration.conditions import as_relation
-from symgeo.reading.types import ConstraintsLike, DensityLike, DomainLike, ExprLike, PointLike, SupportLike, SymbolsLike
+from symgeo.reading.types import (
+    ConstraintsLike,
+    DensityLike,
+    DesignLike,
+    DomainLike,
+    ExprLike,
+    PointLike,
+    SupportLike,
+    SymbolsLike,
+)
 from symgeo.runtime.deadline import Deadline, OutOfTime, call_with_limit
 from symgeo.simplify.domain import Point
 
@@ -52,7 +62,8 @@ class Model(Displayed):
 
     Each method that takes ``at={name: value}`` stays symbolic without it. An expectation with no closed form stays an
     ``Integral`` or a ``Sum``, which ``at`` evaluates to 15 digits. A result that holds on only part of the domain is a
-    ``Piecewise``. Results use the symbols that the density came with.
+    ``Piecewise``. Results use the symbols that the density came with. With covariates they are those of one row,
+    unless ``design`` gives the covariates of all rows, as a frame, a dictionary of columns or an array.
 
     Parameters
     ----------
@@ -62,16 +73,17 @@ class Model(Displayed):
     params : name, Symbol or a list of them, optional
         By default every other symbol that is not an integer, sorted by name. The rest stay as constants.
     support : (lo, hi), SymPy set, or a list with one for each variable, optional
-        By default the one usual support that gives mass 1.
+        By default the one usual support that gives mass 1. ``"simplex"`` is for a vector of proportions.
     discrete : bool or list of bool
         Sum over the integers of the support, ends included.
     domain : dict, optional
-        ``{name: (lo, hi) or SymPy set}``. A range that is left out is inferred.
+        ``{name: (lo, hi) or SymPy set}``. An array may also be a ``"covariance"`` or a ``"simplex"``.
+        A range that is left out is inferred.
     constraints : inequalities among the parameters, such as ``"p + q < 1"``
     covariates : name, Symbol or a list of them, optional
         The inputs of a regression. They need no law, and are any real numbers unless ``domain`` has them.
     normalise : bool
-        Divide by the mass. Otherwise a mass other than 1 is an error.
+        Divide a kernel by its mass. Otherwise a mass other than 1 is an error.
 
     Examples
     --------
@@ -162,18 +174,18 @@ class Model(Displayed):
     @property
     def domain(self) -> dict[sp.Symbol, sp.Set]:
         """The set of values of each parameter and constant."""
-        return self._family.user_domain()
+        return {self._restored(symbol): self._restored(span) for symbol, span in self._family.user_domain().items()}
 
     @property
     def constraints(self) -> tuple[sp.Basic, ...]:
         """The inequalities that hold beside `domain`."""
-        return tuple(as_relation(self._family.to_user(expr)) for expr in self._family.domain.positive)
+        return tuple(map(as_relation, self._shown(self._family.domain.positive)))
 
     def score(self) -> sp.Matrix:
         """Return the column of first derivatives ``l_i``."""
         self._geometry.check([((i,),) for i in range(self._size)], {})
-        return self._family.to_user(
-            sp.Matrix([frenet_curvatures.short_derivative(self._geometry, (i,)) for i in range(self._size)])
+        return sp.Matrix(
+            self._shown(frenet_curvatures.short_derivative(self._geometry, (i,)) for i in range(self._size))
         )
 
     def expect(self, expr: ExprLike, at: PointLike | None = None) -> sp.Expr:
@@ -184,11 +196,11 @@ class Model(Displayed):
         >>> Model("t*exp(-t*x)").expect("x > 1")
         exp(-t)
         """
-        return _limited(functionals.expect, self._geometry, expr, at)
+        return self._restored(_limited(functionals.expect, self._geometry, expr, at))
 
     def entropy(self, at: PointLike | None = None) -> sp.Expr:
         """Return ``-E[l]`` in nats."""
-        return _limited(functionals.entropy, self._geometry, at)
+        return self._restored(_limited(functionals.entropy, self._geometry, at))
 
     def kl(self, truth: "Model | PointLike", at: PointLike | None = None) -> sp.Expr:
         """Return ``E_truth[log(truth/model)]``, which is ``oo`` if it diverges or the model misses part of the truth.
@@ -207,13 +219,15 @@ class Model(Displayed):
             pair = divergences.pair_with_family(self._family, truth._family)
         else:
             pair = divergences.pair_with_values(self._family, truth)
-        return _limited(divergences.kl, pair, {} if at is None else pair.truth.read_point(at, partial=True))
+        return self._restored(
+            _limited(divergences.kl, pair, {} if at is None else pair.truth.read_point(at, partial=True))
+        )
 
     def curvatures(self, at: PointLike | None = None) -> Curvatures:
         """Return the Frenet curvatures of a model with one parameter."""
         return _limited(frenet_curvatures.curvatures, self._geometry, self._point(at))
 
-    def fisher(self, at: PointLike | None = None) -> sp.Matrix:
+    def fisher(self, at: PointLike | None = None, *, design: DesignLike | None = None) -> sp.Matrix:
         """Return the ``(d, d)`` matrix ``g_ij = E[l_i l_j]``.
 
         Examples
@@ -221,13 +235,15 @@ class Model(Displayed):
         >>> Model("t*exp(-t*x)").fisher(at={"t": 2})
         Matrix([[1/4]])
         """
-        return sp.Matrix(self._size, self._size, self._entries(tensors.fisher, at))
+        return sp.Matrix(self._size, self._size, self._tensor(row_fisher, at, design, Experiment.fisher))
 
-    def amari_chentsov(self, at: PointLike | None = None) -> sp.Array:
+    def amari_chentsov(self, at: PointLike | None = None, *, design: DesignLike | None = None) -> sp.Array:
         """Return the ``(d, d, d)`` array ``T[i, j, k] = E[l_i l_j l_k]``."""
-        return sp.Array(self._entries(tensors.amari_chentsov, at), (self._size,) * 3)
+        return sp.Array(self._tensor(by_formula(tensors.amari_chentsov), at, design), (self._size,) * 3)
 
-    def connection(self, alpha: ExprLike = 0, at: PointLike | None = None) -> sp.Array:
+    def connection(
+        self, alpha: ExprLike = 0, at: PointLike | None = None, *, design: DesignLike | None = None
+    ) -> sp.Array:
         """Return the ``(d, d, d)`` array ``[i, j, k] = E[(l_ij + (1 - alpha)/2 l_i l_j) l_k]``, of the first kind.
 
         Parameters
@@ -240,33 +256,36 @@ class Model(Displayed):
         >>> Model("t*exp(-t*x)").connection(-1)
         [[[-2/t**3]]]
         """
-        return sp.Array(_limited(functionals.connection, self._regular(), alpha, self._point(at)), (self._size,) * 3)
+        return sp.Array(
+            self._tensor(lambda geometry, point: functionals.connection(geometry, alpha, point), at, design),
+            (self._size,) * 3,
+        )
 
     def scalar_curvature(self, at: PointLike | None = None) -> sp.Expr:
         """Return the scalar curvature of the Fisher metric, which is -1 for the normal family."""
-        return self._entries(tensors.scalar_curvature, at)[0]
+        return self._tensor(by_formula(tensors.scalar_curvature), at)[0]
 
     def efron_curvature(self, at: PointLike | None = None) -> sp.Expr:
         """Return ``gamma**2 = g^ik g^jl E[h_ij h_kl]``, with ``h_ij`` the residual of ``l_ij`` on 1 and the scores."""
-        return self._entries(tensors.efron_curvature, at)[0]
+        return self._tensor(by_formula(tensors.efron_curvature), at)[0]
 
-    def bias(self, at: PointLike | None = None) -> sp.Matrix:
-        """Return Cox and Snell's column ``b``, with ``E[mle] - theta = b/n + O(1/n**2)``.
+    def bias(self, at: PointLike | None = None, *, design: DesignLike | None = None) -> sp.Matrix:
+        """Return Cox and Snell's column ``b``, with ``E[mle] - theta = b/n + O(1/n**2)``, or ``b`` for a design.
 
         Examples
         --------
         >>> Model("t*exp(-t*x)").bias()
         Matrix([[t]])
         """
-        return sp.Matrix(self._entries(tensors.bias, at))
+        return sp.Matrix(self._tensor(by_formula(tensors.bias), at, design, Experiment.bias))
 
-    def jeffreys_prior(self, at: PointLike | None = None) -> sp.Expr:
+    def jeffreys_prior(self, at: PointLike | None = None, *, design: DesignLike | None = None) -> sp.Expr:
         """Return ``sqrt(det g)``, not normalised."""
-        return self._entries(tensors.jeffreys_prior, at)[0]
+        return self._tensor(by_formula(tensors.jeffreys_prior), at, design, Experiment.jeffreys_prior)[0]
 
     def natural_gradient(self, objective: ExprLike | None = None, at: PointLike | None = None) -> sp.Matrix:
         """Return the column ``g**-1 * grad(objective)``. The objective is by default the log-density."""
-        return sp.Matrix(_limited(functionals.natural_gradient, self._regular(), objective, at))
+        return self._restored(sp.Matrix(_limited(functionals.natural_gradient, self._regular(), objective, at)))
 
     def geodesic(
         self, start: PointLike, end: PointLike | None = None, *, velocity: PointLike | None = None, count: int = 51
@@ -378,13 +397,31 @@ class Model(Displayed):
 
     def _shown(self, expressions: Iterable[sp.Expr]) -> tuple[sp.Expr, ...]:
         """Write in the user's symbols and arrays."""
-        return tuple(self._family.layout.restore(self._family.to_user(sp.Tuple(*expressions))))
+        return tuple(self._restored(self._family.to_user(sp.Tuple(*expressions))))
 
     def _point(self, at: PointLike | None) -> Point:
-        return {} if at is None else self._family.read_point(at, partial=True)
+        return {} if at is None else _limited(partial(self._family.read_point, at, partial=True))
 
-    def _entries(self, formula: Formula, at: PointLike | None) -> list[sp.Expr]:
-        return _limited(compute, formula, self._regular(), self._point(at))[0]
+    def _tensor(
+        self,
+        of_row: RowTensor,
+        at: PointLike | None,
+        design: DesignLike | None = None,
+        of_design: Callable[[Experiment], list[sp.Expr]] | None = None,
+    ) -> list[sp.Expr]:
+        """Return the entries for one row, or for a design, where by default they are summed."""
+
+        def entries() -> list[sp.Expr]:
+            point = self._point(at)
+            if design is None:
+                return of_row(self._regular(), point)
+            experiment = Experiment(self._regular(), point, read_design(self._family, design, point))
+            return experiment.total(of_row) if of_design is None else of_design(experiment)
+
+        return list(self._restored(sp.Tuple(*_limited(entries))))
+
+    def _restored(self, result: T) -> T:
+        return self._family.layout.restore(result)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Model) and self._key() == other._key()

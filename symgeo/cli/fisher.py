@@ -20,6 +20,7 @@ def run(args: argparse.Namespace) -> None:
     rows = [
         Row("fisher", matrix, "g"),
         Row("params", model.params),
+        *([Row("covariates", model.covariates)] if model.covariates else []),
         Row("support", family.user_supports()),
         Row("domain", model.domain),
         *([Row("constraints", model.constraints)] if model.constraints else []),

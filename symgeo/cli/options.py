@@ -44,13 +44,19 @@ def add_density_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--log", action="store_true", help="the formula is the logarithm of the density")
     parser.add_argument("--normalise", action="store_true", help="divide the formula by its mass")
     parser.add_argument("--constraint", metavar="INEQUALITY", action="append", help="such as 'p + q < 1'; repeatable")
+    parser.add_argument("--covariates", metavar="NAMES", help="the inputs of a regression, such as t,z")
     add_model_options(parser)
 
 
 def read_model(args: argparse.Namespace) -> "Model":
     from symgeo.model import Model
 
-    options = {**model_options(args), "constraints": args.constraint or (), "normalise": args.normalise}
+    options = {
+        **model_options(args),
+        "constraints": args.constraint or (),
+        "normalise": args.normalise,
+        "covariates": args.covariates,
+    }
     return Model.from_log_density(args.density, **options) if args.log else Model(args.density, **options)
 
 
@@ -92,7 +98,9 @@ def _assignment(text: str) -> tuple[str, str]:
     return name, value
 
 
-def _interval(text: str, flag: str) -> tuple[str, str]:
+def _interval(text: str, flag: str) -> tuple[str, str] | str:
+    if text in ("simplex", "covariance"):
+        return text
     ends = split_commas(text)
     if len(ends) == 1 and ends[0][:1] in ("(", "[") and ends[0][-1:] in (")", "]"):
         ends = split_commas(ends[0][1:-1])

@@ -73,7 +73,7 @@ def _from_core(draft: Draft, core: Core, normalise: bool) -> Family:
     small = _inferred(core.draft, normalise)
     density, supports, domain = pulled_back(draft, core, small)
     family = _family(replace(draft, density=density), supports, domain)
-    return replace(family, is_proved=small.is_proved, core=(small, core.links))
+    return family.with_core(small, core.links)
 
 
 def _from_radii(draft: Draft, components: list[Elliptical], normalise: bool) -> Family:
@@ -199,11 +199,12 @@ def _checked(draft: Draft, supports: tuple[Support, ...], domain: Domain, normal
         mass = derived_mass(family)
     check_sign(family)
     if not normalise:
-        return with_mass_one(family, mass.value)
+        family = with_mass_one(family, mass.value)
+        return replace(family, is_proved=False) if mass.conditions else family
     total = tidy(mass.value, family.domain)
     # The variable of a leftover integral must not pass for the observed one.
     total = total.xreplace({x: sp.Symbol(f"{x.name}'", **x.assumptions0) for x in family.variables})
     if total.has(sp.Integral, sp.Sum) and not all(converges([total], point) for point in family.domain.samples(4)):
         raise SymgeoError("The mass of the kernel is not finite throughout the domain. Narrow support= or domain=.")
-    is_proved = is_closed(total) and family.is_nonnegative
+    is_proved = is_closed(total) and not mass.conditions and family.is_nonnegative
     return replace(family, density=_divided(family, total), is_proved=is_proved)

@@ -29,7 +29,11 @@ def core_of(draft: Draft) -> Core | None:
     held = sp.Tuple(*ends).free_symbols | {s for s, span in draft.limits.ranges if span.integer} - set(draft.covariates)
     *inputs, last = draft.variables
     density, links = contract(draft.density, {last, *held}, {*inputs, *draft.covariates})
-    if inputs and not _separates(density, inputs, [last, *links], held):
+    # A sum of the other variables, or what they leave of a count, is more likely an end of the last one's support.
+    may_be_end = any(f.free_symbols <= set(inputs) for f in links.values()) or (
+        draft.discrete[-1] and not draft.supports[-1]
+    )
+    if inputs and (may_be_end or not _separates(density, inputs, [last, *links], held)):
         density, links = contract(draft.density, {*draft.variables, *held}, draft.covariates)
     if not links:
         return None
@@ -90,7 +94,7 @@ def _factors(condition: sp.Expr, draft: Draft) -> list[sp.Expr]:
 
 def _meeting(domain: Domain, condition: sp.Expr, draft: Draft, supports: tuple[Support, ...]) -> Domain:
     region = domain.extended({x: support.range for x, support in zip(draft.variables, supports, strict=True)})
-    left = open_conditions([condition], region)
+    left = () if region.sign(condition) == 1 else open_conditions([condition], region)
     if left is None or any(e.has(*draft.variables) for e in left):
         raise SymgeoError(f"The formula is a density only where {str(condition)[:200]} > 0. Check it, and domain=.")
     if any(e.has(*draft.covariates) for e in left):

@@ -38,7 +38,7 @@ class Family:
     conditional
         For a joint law of inputs and responses, the law of the responses given the inputs. Fits use that one.
     core
-        The small family that this one was inferred from, if any, and the formulas for its links.
+        The small family that this one was inferred from, if any, and the formulas for its links. Copies drop it.
     """
 
     density: sp.Expr
@@ -52,7 +52,7 @@ class Family:
     layout: Layout = field(default_factory=Layout)
     is_proved: bool = field(default=False, compare=False)
     conditional: "Family | None" = field(default=None, compare=False)
-    core: "tuple[Family, Links] | None" = field(default=None, compare=False)
+    core: "tuple[Family, Links] | None" = field(default=None, compare=False, init=False)
 
     @property
     def symbols(self) -> tuple[sp.Symbol, ...]:
@@ -155,6 +155,11 @@ class Family:
             new.density, new.variables, new.params, new.supports, new.domain, users, covariates=covariates, **others
         )
 
+    def with_core(self, small: "Family", links: Links) -> "Family":
+        family = replace(self, is_proved=small.is_proved)
+        object.__setattr__(family, "core", (small, links))
+        return family
+
     def fixed(self, point: Point) -> "Family":
         """Return the family in which some parameters or constants have the given values."""
         given = self.conditional
@@ -163,6 +168,7 @@ class Family:
             params=tuple(symbol for symbol in self.params if symbol not in point),
             supports=tuple(support.replaced(point) for support in self.supports),
             domain=self.domain.fixed(point),
+            layout=self.layout.without({symbol.name for symbol in point}),
             conditional=given and given.fixed({given.from_user(s): value for s, value in point.items()}),
         )
 
@@ -206,9 +212,10 @@ class Family:
 
     @cached_property
     def _radicands(self) -> list[sp.Expr]:
-        return (
-            requirements(self.density, self.variables) if self.covariates and not self.density.has(sp.Piecewise) else []
-        )
+        """What must not be negative in any row for the formula to be real. The domain leaves this to the data."""
+        conditions = [condition for node in self.density.atoms(sp.Piecewise) for _, condition in node.args]
+        may_be_guarded = any(c.has(*self.covariates) and not c.has(*self.variables) for c in conditions)
+        return requirements(self.density, self.variables) if self.covariates and not may_be_guarded else []
 
 
 def assemble(

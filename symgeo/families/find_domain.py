@@ -47,7 +47,7 @@ def find_domains(draft: Draft, candidate: Candidate) -> Iterator[Domain]:
 def pruned(domain: Domain) -> Domain:
     """Drop the constraints that the ranges imply, and write the others as simply as the ranges allow."""
     box = Domain(domain.ranges)
-    kept = open_conditions(domain.positive, box)
+    kept = open_conditions((e for e in domain.positive if box.sign(e) != 1), box)
     return box.constrained(domain.positive if kept is None else kept)
 
 
@@ -60,6 +60,8 @@ def bounds_on(value: sp.Expr, span: Range) -> list[sp.Expr]:
 def narrowed(domain: Domain, conditions: Iterable[sp.Expr], declared: frozenset[str] = frozenset()) -> Domain:
     """Add conditions under which the formula is a density, as ends of ranges where they can be."""
     for condition in conditions:
+        if domain.sign(condition) == 1:
+            continue  # it fails on a null set at most, which the check at each point sees
         condition = essential_part(condition, domain)
         (symbol, *others), roots = condition.free_symbols, _real_roots(condition)
         if not others and symbol.name in declared:
@@ -148,10 +150,8 @@ class _Search:
         )
         if not is_pole and self._is_valid(point):
             return bool(np.any(self._heights(point) > 0)) or self._is_far_off(point, symbol)
-        heights = [self._heights({**point, symbol: point[symbol] + k * _NUDGE}) for k in (-1, 2)]
-        return bool(
-            np.any(heights[0] > 0) and np.allclose(heights[0], heights[1], rtol=0.05, atol=1e-4 * np.max(heights[0]))
-        )
+        below, above = (self._heights({**point, symbol: point[symbol] + k * _NUDGE}) for k in (-1, 2))
+        return bool(0 < np.max(below) < np.inf and np.allclose(below, above, rtol=0.05, atol=1e-4 * np.max(below)))
 
     def _is_far_off(self, point: Point, symbol: sp.Symbol) -> bool:
         """Tell whether the grid misses the mass whatever the symbol is, as it does for a narrow peak far away."""

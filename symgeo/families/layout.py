@@ -1,7 +1,7 @@
 """Vectors and matrices among a model's symbols. They are handled by entry, as ``a[0]``, ``S[0, 1]``."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Set
+from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import Any, Literal
 
@@ -107,10 +107,12 @@ class Layout:
             entries.update(blocks[str(key)].unpacked(value) if str(key) in blocks else {key: value})
         return entries
 
-    def expand(self, names: Iterable[str]) -> list[str]:
-        """Replace the name of each array by those of its free entries."""
-        blocks = {block.name: block.names for block in self.blocks}
-        return [entry for name in names for entry in blocks.get(name, (name,))]
+    def without(self, names: Set[str]) -> "Layout":
+        """Return the layout once some entries are gone. What is left of a covariance or a simplex is a plain array."""
+        blocks = (
+            b if names.isdisjoint(b.names) else replace(b, kind="array") for b in self.blocks if not names >= {*b.names}
+        )
+        return Layout(tuple(blocks))
 
     def restore(self, expr: Any) -> Any:
         """Write an expression, a matrix or an array in the user's own ``IndexedBase`` and ``MatrixSymbol``."""

@@ -11,6 +11,7 @@ from symgeo.families.building import build
 from symgeo.families.declarations import assumed_range, read_draft
 from symgeo.families.family import Family
 from symgeo.families.find_domain import bounds_on
+from symgeo.families.layout import Layout
 from symgeo.reading.expressions import read_expression, read_symbols, sorted_symbols
 from symgeo.simplify.domain import Range
 
@@ -67,7 +68,8 @@ def reparametrised(family: Family, formulas: Any, params: Any, domain: Any) -> F
         [family.to_user(t) for t in family.covariates],
     )
     given_inputs = family.conditional and reparametrised(family.conditional, formulas, params, domain)
-    return replace(build(draft), conditional=given_inputs)
+    blocks = {b.name: b for b in (*draft.layout.blocks, *family.layout.without({old.name for old in values}).blocks)}
+    return replace(build(replace(draft, layout=Layout(tuple(blocks.values())))), conditional=given_inputs)
 
 
 def _formula(family: Family, old: sp.Symbol, formula: Any) -> sp.Expr:

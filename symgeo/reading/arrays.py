@@ -9,12 +9,13 @@ import sympy as sp
 from sympy.matrices.expressions.matexpr import MatrixElement
 from sympy.polys.matrices import DomainMatrix
 
-from symgeo.reading.tokens import Unreadable, entry_name
+from symgeo.reading.tokens import Unreadable, entry_name, split_entry
 
 MAX_TERMS = 20_000
 MAX_INVERTED = 6  # rows; the determinant of a symmetric matrix has 388 terms for 6 rows, and 18,155 for 8
 
 ARRAYS = (sp.Indexed, MatrixElement, sp.MatrixExpr)
+MATRIX_FUNCTIONS = ("det", "inv")
 
 
 def flattened(expr: sp.Basic, *, every_sum: bool = False) -> sp.Basic:
@@ -24,27 +25,56 @@ def flattened(expr: sp.Basic, *, every_sum: bool = False) -> sp.Basic:
     >>> sorted(map(str, flattened(sp.Sum(a[j] ** 2, (j, 0, 1))).free_symbols))
     ['a[0]', 'a[1]']
     """
-    return _Flattener(_covariances(expr), every_sum).scalar(expr, {})
+    return _with_matrix_functions(_Flattener(_covariances(expr), every_sum).scalar(expr, {}))
 
 
 def determinant(matrix: sp.Matrix) -> sp.Expr:
     return adjugate_and_determinant(matrix)[1]
 
 
-def _covariances(expr: sp.Basic) -> set[sp.MatrixSymbol]:
-    """A matrix is taken to be symmetric if the root or the logarithm of its determinant is, with no absolute value."""
+def _with_matrix_functions(expr: sp.Basic) -> sp.Basic:
+    """Write out the symbols that the parser leaves for det(S) and inv(S)[i, j]."""
+    entries = {symbol: split_entry(symbol.name) for symbol in expr.free_symbols}
+    values = {}
+    for name in {stem[4:-1] for stem, index in entries.values() if index and stem[:4] in ("det(", "inv(")}:
+        used = {s: index for s, (stem, index) in entries.items() if stem in (name, f"inv({name})")}
+        axis = sorted({i for index in used.values() for i in index})
+        if set(map(len, used.values())) != {2} or axis != list(range(axis[0], axis[-1] + 1)):
+            raise Unreadable(f"the size of the matrix {name} is not known. Sum over all of its rows and columns")
+        _check_inverted(len(axis))
+        volume = sp.Symbol(entry_name(f"det({name})", [0]))
+        order = sorted if volume in _under_roots(expr) else list
+        matrix = sp.Matrix([[sp.Symbol(entry_name(name, order((i, j)))) for j in axis] for i in axis])
+        adjugate, values[volume] = adjugate_and_determinant(matrix)
+        for symbol, (i, j) in used.items():
+            source = matrix if entries[symbol][0] == name else adjugate / values[volume]
+            values[symbol] = source[i - axis[0], j - axis[0]]
+    return expr.xreplace(values) if values else expr
+
+
+def _under_roots(expr: sp.Basic) -> set[sp.Expr]:
+    """A matrix is taken to be symmetric if its determinant is under a root or a logarithm, with no absolute value."""
     radicands = [e.args[0] for e in expr.atoms(sp.Pow, sp.log) if not (e.is_Pow and e.exp.is_Integer)]
-    factors = (factor.as_base_exp()[0] for radicand in radicands for factor in sp.Mul.make_args(radicand))
+    return {factor.as_base_exp()[0] for radicand in radicands for factor in sp.Mul.make_args(radicand)}
+
+
+def _check_inverted(rows: int) -> None:
+    if rows > MAX_INVERTED:
+        raise Unreadable(
+            f"it inverts a symbolic matrix of {rows} rows, or takes its determinant, and the limit is {MAX_INVERTED}. "
+            "Write it with a triangular factor of the precision matrix"
+        )
+
+
+def _covariances(expr: sp.Basic) -> set[sp.MatrixSymbol]:
+    factors = _under_roots(expr) if expr.has(sp.Determinant) else ()
     matrices = (factor.arg.as_coeff_mmul()[1].doit() for factor in factors if isinstance(factor, sp.Determinant))
     return {m for matrix in matrices if isinstance(m := getattr(matrix, "base", matrix), sp.MatrixSymbol)}
 
 
 def adjugate_and_determinant(matrix: sp.Matrix) -> tuple[sp.Matrix, sp.Expr]:
-    if matrix.rows > MAX_INVERTED and not matrix.is_diagonal() and matrix.free_symbols:
-        raise Unreadable(
-            f"it inverts a symbolic matrix of {matrix.rows} rows, or takes its determinant, and the limit is "
-            f"{MAX_INVERTED}. Write it with a triangular factor of the precision matrix"
-        )
+    if matrix.free_symbols and not matrix.is_diagonal():
+        _check_inverted(matrix.rows)
     names = {entry: sp.Dummy() for entry in matrix if not entry.is_Atom or entry.is_NumberSymbol}
     adjugate, value = DomainMatrix.from_Matrix(matrix.xreplace(names)).to_dense().adj_det()
     entries = {name: entry for entry, name in names.items()}

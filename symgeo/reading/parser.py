@@ -10,6 +10,7 @@ from sympy.core.relational import Relational
 from sympy.logic.boolalg import BooleanAtom, BooleanFunction
 
 from symgeo.reading import sizes
+from symgeo.reading.arrays import MATRIX_FUNCTIONS
 from symgeo.reading.steps import decided
 from symgeo.reading.tokens import CLOSING, MAX_NESTING, Token, Unreadable, name_key, tokenise
 from symgeo.reading.vocabulary import CONSTANTS, FUNCTIONS, NEVER_SYMBOLS, Function
@@ -196,6 +197,8 @@ class _Parser:
 
     def call(self, token: Token) -> Any:
         name = token.text
+        if name in MATRIX_FUNCTIONS and name not in self.bare_names:
+            return self.of_matrix(token)
         is_value = name in CONSTANTS or name in self.bare_names or name_key(name) in self.declared
         function = FUNCTIONS.get(name)
         if function is not None and (function.kinds_for(self.argument_count()) or not is_value):
@@ -205,6 +208,20 @@ class _Parser:
         close = difflib.get_close_matches(name[:40], FUNCTIONS, n=1)
         hint = f"Did you mean {close[0]}? " if close else ""
         raise Unreadable(f"{name[:40]} is not a known function. {hint}For a product, write the * sign", token.position)
+
+    def of_matrix(self, token: Token) -> sp.Expr:
+        """Read det(S) or inv(S)[i, j]. They stay as names until the sums over i and j have shown the size of S."""
+        self.take()
+        arguments, _ = self.items(")")
+        if (
+            len(arguments) != 1
+            or not isinstance(arguments[0], sp.Symbol)
+            or (token.text == "inv") != bool(self.accept("["))
+        ):
+            raise Unreadable("only det(S) and inv(S)[i, j] are read, with the name of a matrix as S", token.position)
+        name = sp.Symbol(f"{token.text}({arguments[0].name})")
+        index = map(self.value, self.items("]")[0]) if token.text == "inv" else [sp.S.Zero]
+        return sp.IndexedBase(name)[tuple(index)]
 
     def argument_count(self) -> int:
         depth, count = 0, 1

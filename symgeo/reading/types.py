@@ -5,6 +5,7 @@ from fractions import Fraction
 from typing import Any, TypeAlias
 
 import sympy as sp
+from numpy.typing import ArrayLike
 
 ExprLike: TypeAlias = str | int | float | Fraction | sp.Basic
 """A formula: text, a number, or a SymPy expression."""
@@ -26,6 +27,9 @@ SupportLike: TypeAlias = str | sp.Set | set[Any] | Sequence[Any]
 
 DomainLike: TypeAlias = Mapping[Any, str | sp.Set | Sequence[ExprLike]]
 """``(lo, hi)`` or a set, by name or symbol."""
+
+DesignLike: TypeAlias = Mapping[Any, ArrayLike] | ArrayLike
+"""Values of the covariates: a frame, a dictionary of columns, or rows."""
 
 ConstraintsLike: TypeAlias = ExprLike | Sequence[ExprLike]
 """One inequality, or several."""

@@ -1,0 +1,65 @@
+"""Read a design: the values of a model's covariates, row by row."""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from symgeo.display import describe_point
+from symgeo.errors import SymgeoError
+from symgeo.families.family import Family
+from symgeo.reading.expressions import read_expression
+from symgeo.simplify.domain import Domain, Point
+
+Design = list[tuple[Point, int]]
+"""The distinct rows, each with the number of times that it occurs."""
+
+_MAX_CELLS = 2_000_000
+
+
+def read_design(family: Family, source: Any, point: Point) -> Design:
+    """Read a column for each covariate that has no value in the point, and check each row against the domain."""
+    covariates = [symbol for symbol in family.covariates if symbol not in point]
+    if not covariates:
+        raise SymgeoError("design= needs covariates that have no value yet. Name them in Model, with covariates=.")
+    columns = _columns(family, source, [symbol.name for symbol in covariates])
+    if {column.shape for column in columns} != {(columns[0].size,)} or not columns[0].size:
+        raise SymgeoError("Give design= one column for each covariate, all of one length, and at least one row.")
+    if columns[0].size * len(columns) > _MAX_CELLS:
+        raise SymgeoError(f"The design has more than {_MAX_CELLS:,} values. Add up the results for parts of it.")
+    counts = Counter(zip(*(column.tolist() for column in columns), strict=True))
+    exact = {cell: _value(family, cell) for cell in {cell for row in counts for cell in row}}
+    design = [(dict(zip(covariates, map(exact.get, row), strict=True)), count) for row, count in counts.items()]
+    rest = family.domain.fixed(point)
+    limits = Domain(tuple(pair for pair in rest.ranges if pair[0] in covariates), rest.positive)
+    for row, _ in design:
+        if (violated := limits.violation(row)) is not None:
+            raise SymgeoError(
+                f"The row {describe_point(row)} of the design is outside the model's domain, which needs {violated}. "
+                "Check the design, and the point."
+            )
+        family.check_point(point | {symbol: value for symbol, value in row.items() if value.is_number})
+    return design
+
+
+def _columns(family: Family, source: Any, names: list[str]) -> list[np.ndarray]:
+    if hasattr(source, "columns"):
+        source = {name: source[name] for name in source.columns}
+    if not isinstance(source, Mapping):
+        table = np.array(source, dtype=object)
+        if table.shape[1:] != (len(names),) and not (table.ndim == len(names) == 1):
+            raise SymgeoError(f"The design has shape {table.shape}. Give rows with a value for {', '.join(names)}.")
+        return list(table.reshape(-1, len(names)).T)
+    given = {str(name): column for name, column in family.layout.unpack(source).items()}
+    if missing := [name for name in names if name not in given]:
+        raise SymgeoError(f"The design has no column {', '.join(missing)}. Give one for each covariate.")
+    return [np.array(given[name], dtype=object) for name in names]
+
+
+def _value(family: Family, cell: Any) -> sp.Expr:
+    value = read_expression(int(cell) if isinstance(cell, bool | np.bool_) else cell, what="a value of the design")
+    if value.is_infinite or {s.name for s in value.free_symbols} & {s.name for s in family.symbols}:
+        raise SymgeoError(f"Cannot use {value} in the design. Give finite numbers, or symbols that the model lacks.")
+    return value
