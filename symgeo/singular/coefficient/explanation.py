@@ -8,7 +8,7 @@ import sympy as sp
 
 from symgeo.display import latex, latex_text
 from symgeo.singular.coefficient.proof.node import FUNCTION, ROOT, NodeText
-from symgeo.singular.coefficient.proof.posing import UPPER, K
+from symgeo.singular.coefficient.proof.posing import SIGN_ROLES, K
 from symgeo.singular.coefficient.proof.replay import ProofRecord
 from symgeo.singular.coefficient.stating import place_of
 from symgeo.singular.coefficient.wording import Line, Wording, as_number, describe_bounds, listed
@@ -60,7 +60,7 @@ def proof_tree(record: ProofRecord) -> ProofStep:
         steps[index] = ProofStep(
             entry.step.rule, (as_number(lower.value), as_number(upper.value)), multiplicity, children
         )
-    roots = [steps[root.entry] for root in record.roots if root.role in (K, UPPER)]
+    roots = [steps[root.entry] for root in record.roots if root.role not in SIGN_ROLES]
     if len(roots) == 1:
         return roots[0]
     lower, upper = bounds = record.conclusion().bounds

@@ -24,6 +24,8 @@ p, q = sp.symbols("p q", positive=True)
         ("Abs(x)^5*(x - 1)^2/(x^2 + x^4)", GLOBAL, "1/3", 1),
         ("1/(x^2 + x^4) - 1/x^2 + 1", GLOBAL, "1/2", 1),
         ("(x - 1)^2/x^2", GLOBAL, "1/2", 1),
+        ("(x*y)^2/(x^2 + y^2)", GLOBAL, "1/2", 1),
+        ("(x^6 + y^4)/(x^2 + y^2)", GLOBAL, "5/8", 1),
         ("x^4*(x - 1)^2", {**GLOBAL, "constraints": "1/x >= 0"}, "1/4", 1),
         ("(x^4 + y^4)/(x^2 + y^2)", {}, "1", 1),
         # A pole in a sum is not hidden by a unit.

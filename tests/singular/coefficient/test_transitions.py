@@ -80,6 +80,7 @@ def test_an_open_case_gives_bounds():
         ({"prior": "Abs(x)^(alpha^2)"}, "not linear"),
         ({"prior": "Abs(x)^alpha", "constraints": ["alpha > 2", "alpha < 1"]}, "cannot all hold"),
         ({"prior": "Abs(x)^alpha", "constraints": "alpha < -2"}, "infinite mass"),
+        ({"prior": "tanh(Abs(x)^alpha)"}, "not known to be analytic"),
         ({"prior": "x^alpha"}, "prior is negative"),
     ],
 )

@@ -120,10 +120,10 @@ class Comparer(Magnitudes):
         if not (self.local and expression.is_Add):
             return None
         shown = {term: self._nonnegative(term, False) for term in expression.args}
-        if (large := self.sum(magnitude for magnitude in shown.values() if magnitude is not None)) == VANISHING:
-            return None
+        large = [magnitude for magnitude in shown.values() if magnitude is not None and magnitude != VANISHING]
         others = (self.of_absolute(term) for term, magnitude in shown.items() if magnitude is None)
-        return large if all(self.is_negligible(small, large) for small in others) else None
+        is_dominant = large and all(any(self.is_negligible(small, term) for term in large) for small in others)
+        return self.sum(large) if is_dominant else None
 
     def _of_sum(self, expression: sp.Expr, assume: bool) -> Magnitude | None:
         has_no_minus = expression.is_Add and not any(term.could_extract_minus_sign() for term in expression.args)
@@ -246,7 +246,9 @@ def _has_fraction(expression: sp.Expr) -> bool:
 
 def _is_like_its_argument(expression: sp.Expr) -> bool:
     """Tell whether f(u) has the sign of u and, because u is bounded, also its size."""
-    return isinstance(expression, sp.tanh | sp.sinh | sp.atan | sp.asinh | sp.erf) and not _has_fraction(expression)
+    if not isinstance(expression, sp.tanh | sp.sinh | sp.atan | sp.asinh | sp.erf):
+        return False
+    return all(p.base.is_number or (p.exp.is_Rational and p.exp > 0) for p in expression.atoms(sp.Pow))
 
 
 def _is_square(expression: sp.Expr) -> bool:

@@ -1,13 +1,15 @@
 """From a statement to the nodes that decide it."""
 
+import math
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 from operator import methodcaller
 from typing import NamedTuple
 
 import sympy as sp
-from flint import fmpq_mpoly
+from flint import fmpq, fmpq_mpoly
 
 from symgeo.algebra.affine import exact
 from symgeo.algebra.constants import common_field, enclosure, is_algebraic, sign_of
@@ -20,13 +22,15 @@ from symgeo.singular.coefficient.proof.coordinates import checked_inverse, in_in
 from symgeo.singular.coefficient.proof.magnitude import Magnitude, is_bounded, raised
 from symgeo.singular.coefficient.proof.node import CONSTANT, FREE, FUNCTION, NEAR, ROOT, ZERO, Node, Part, Variable
 from symgeo.singular.coefficient.proof.normal import normalise
-from symgeo.singular.coefficient.proof.poles import EMPTY, Bounds
+from symgeo.singular.coefficient.proof.poles import EMPTY, Bounds, tightest
 from symgeo.singular.coefficient.proof.statement import Statement
 from symgeo.singular.coefficient.proof.steps import require
 
 # The roles of the roots. Each case has a root K, which gives its lower bound, and its upper one unless UPPER follows.
-# The others are regions, on which K or the prior is negative, that have to be empty.
-K, UPPER, K_NEGATIVE, PRIOR_NEGATIVE = "K", "K, for the upper bound", "K < 0", "prior < 0"
+# GRAPH is t on the region t > K. Its volume is the integral of that for K, so its value is greater by 1.
+K, UPPER, GRAPH = "K", "K for the upper bound", "t above the graph of K (lambda + 1)"
+# The regions on which K or the prior is negative, which have to be empty.
+SIGN_ROLES = K_NEGATIVE, PRIOR_NEGATIVE = "K < 0", "prior < 0"
 _KINKS, _MAX_CASES = (sp.Abs, sp.Max, sp.Min), 256
 
 
@@ -67,7 +71,9 @@ def conclusion(roles: Sequence[str], bounds: Sequence[Bounds]) -> Conclusion:
             cases.append(own)
         elif role == UPPER:
             cases[-1] = cases[-1]._replace(upper=own.upper)
-    doubts = [role for role, b in zip(roles, bounds, strict=True) if role not in (K, UPPER) and b.lower != EMPTY]
+        elif role == GRAPH:
+            cases[-1] = tightest([cases[-1], Bounds(*(pole._replace(value=pole.value - 1) for pole in own))])
+    doubts = [role for role, b in zip(roles, bounds, strict=True) if role in SIGN_ROLES and b.lower != EMPTY]
     return Conclusion(Bounds(*map(min, zip(*cases, strict=True))), tuple(dict.fromkeys(doubts)))
 
 
@@ -125,14 +131,20 @@ def _pose_case(statement: Statement, posing: LocalExpansion, find_squares: Squar
     signs += [PRIOR_NEGATIVE] * (len(comparer.obligations) - len(signs))
     # A denominator is bounded, so K is at least its numerator; and away from the poles it is no more than that.
     poles = tuple(lift.add([power(g, 2) for g in ideal]) for ideal, exponent in larger if exponent < 0)
+    height = lift.new_function(()) if poles and not statement.tail else None
     variables = _variables(lift, local)
 
     def parts(size: Magnitude) -> tuple[Part, ...]:
         return *(Part(tuple(ideal), exponent) for ideal, exponent in size if exponent > 0), *weights
 
     nodes = [(K, Node(variables, parts(smaller), wide))]
-    if statement.tail or poles or list(map(str, wide)) != list(map(str, narrow)):
+    is_one_region = list(map(str, wide)) == list(map(str, narrow))
+    if statement.tail or poles or not is_one_region:
         nodes.append((UPPER, Node(variables, parts(larger), narrow, nonzeros=poles)))
+    if height and is_one_region:
+        with suppress(TooLarge):
+            above = (*wide, height, _above_graph(height, smaller, lift))
+            nodes.append((GRAPH, Node((*variables[:-1], Variable(FREE, fmpq(1))), tuple(weights), above)))
     nodes += [(role, Node(variables, (), (*wide, -p))) for role, p in zip(signs, comparer.obligations, strict=True)]
     return RootNodes([_root(role, node, lift) for role, node in nodes], lift.truncated)
 
@@ -149,6 +161,16 @@ def _sizes_of_k(statement: Statement, comparer: Comparer) -> tuple[Magnitude, Ma
     if comparer.local and not is_bounded(larger):
         raise NotAnalytic("A denominator of K may vanish at the point. Cancel it, or fix its sign.")
     return smaller, larger
+
+
+def _above_graph(height: fmpq_mpoly, size: Magnitude, lift: Lift) -> fmpq_mpoly:
+    """Return a polynomial that is positive where a positive `height` exceeds a function of this magnitude."""
+    scale = math.lcm(*(int((exponent / 2).q) for _, exponent in size))
+    sides = {True: [height**0], False: [power(height, scale)]}
+    for ideal, exponent in size:
+        norm = lift.add([power(generator, 2) for generator in ideal])
+        sides[exponent > 0].append(power(norm, abs(int((scale * exponent / 2).p))))
+    return lift.multiply(sides[False]) - lift.multiply(sides[True])
 
 
 def _regions(statement: Statement, comparer: Comparer) -> tuple[tuple[fmpq_mpoly, ...], tuple[fmpq_mpoly, ...]]:

@@ -37,6 +37,8 @@ def read_statement(data: Mapping[str, Any]) -> Statement:
     require(sp.Tuple(*point or ()).free_symbols.isdisjoint(variables + unknowns), "the point is constant")
     require(data["exponents"].keys() <= signs.keys(), "the exponents are constants")
     exponents = {symbols[name]: read_fraction(text) for name, text in data["exponents"].items()}
+    broken = [s for s, value in exponents.items() if not getattr(sp.Rational(value), f"is_{signs[s.name]}")]
+    require(not broken, "the exponents have their signs")
     function = tuple(map(parser.read, data["K"])) if type(data["K"]) is list else parser.read(data["K"])
     prior = parser.read(data["prior"])
     return Statement(function, variables, point, prior, positive, nonnegative, tail, unknowns, exponents)

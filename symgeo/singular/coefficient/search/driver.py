@@ -13,9 +13,9 @@ from symgeo.runtime.deadline import Deadline, OutOfTime, call_with_limit, suppre
 from symgeo.singular.coefficient.proof.comparison import SumOfSquares
 from symgeo.singular.coefficient.proof.poles import EMPTY, Bounds
 from symgeo.singular.coefficient.proof.posing import (
+    SIGN_ROLES,
     UPPER,
     Conclusion,
-    K,
     LocalExpansion,
     RootNodes,
     conclusion,
@@ -60,7 +60,7 @@ class Formulation:
     def negative(self) -> str | None:
         """Return the role of a region that should be empty and is not."""
         pairs = zip(self.problem.roots, self.states, strict=True)
-        return next((r.role for r, state in pairs if r.role not in (K, UPPER) and state.bounds.upper != EMPTY), None)
+        return next((r.role for r, state in pairs if r.role in SIGN_ROLES and state.bounds.upper != EMPTY), None)
 
     def is_finished(self) -> bool:
         return self.conclusion().exact or self.negative() is not None
@@ -206,7 +206,7 @@ class Driver:
         """Give each strategy its share on each root, signs first. Return whether more work could help."""
         hopeful = False
         states = zip(attempt.problem.roots, attempt.states, strict=True)
-        ordered = sorted(states, key=lambda pair: pair[0].role in (K, UPPER))
+        ordered = sorted(states, key=lambda pair: pair[0].role not in SIGN_ROLES)
         for strategy, (root, state) in product(strategies, ordered):
             if self._is_over():
                 return False
