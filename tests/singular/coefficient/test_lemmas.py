@@ -170,3 +170,23 @@ def test_an_indefinite_metric_is_left_to_the_other_rules():
     generators = [x[i] * y[j] + x[j] * y[i] for i, j in itertools.combinations(range(3), 2)]
     with warnings.catch_warnings(action="ignore", category=SymgeoWarning):
         assert "inner-products" not in learning_coefficient(generators, timeout=5).certificate()
+
+
+@pytest.mark.parametrize("degree", [1, 2])
+def test_a_structure_is_found_through_a_visible_change_of_many_coordinates(degree):
+    rng, product = random.Random(degree), of.variables("a", 4, 4) * of.variables("b", 4, 4) * of.variables("c", 4, 4)
+    symbols = rng.sample(sorted(product.free_symbols, key=str), 48)
+    change = {x: x - rng.choice(symbols[i + 1 :]) ** degree for i, x in enumerate(symbols[:-1]) if i % 3}
+    assert proved(list(product.xreplace(change)), "matrix-product") == pair("11/2", 3)
+
+
+def test_the_logits_of_an_attention_layer_serve_as_coordinates():
+    tokens = of.variables("e", 3, 4) + sp.eye(3, 4)
+    scores = (-tokens * of.variables("q", 4, 4) * tokens.T).applyfunc(sp.exp)
+    values = tokens * (of.variables("u", 4, 2) + sp.eye(4, 2))
+    outputs = [
+        (scores[a, a] * values[a, i] + scores[a, b] * values[b, i]) / (scores[a, a] + scores[a, b])
+        - sp.Rational((a == i) + (b == i), 2)
+        for a, b, i in itertools.product(range(3), range(3), range(2))
+    ]
+    assert proved(outputs, "regular") == pair(6)

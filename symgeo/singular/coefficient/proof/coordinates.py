@@ -1,14 +1,15 @@
 """Changes of coordinates. Inverses and implicit functions are found elsewhere, and checked here by substitution."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
+from functools import cache, partial
 from typing import Any
 
 import sympy as sp
 from flint import fmpq_mat, fmpq_mpoly
 
 from symgeo.algebra.implicit import polynomial_inverse, pull_back, solve_to_order
-from symgeo.algebra.polynomials import substitute, to_expression, to_polynomial, variables_of
+from symgeo.algebra.polynomials import monic, rational, ring, substitute, to_expression, to_polynomial, variables_of
 from symgeo.singular.coefficient.proof.statement import Statement
 from symgeo.singular.coefficient.proof.steps import InvalidStep, read_polynomial, require
 
@@ -19,7 +20,8 @@ def read_images(texts: Any, moved: list[int], size: int) -> list[fmpq_mpoly]:
     images = [read_polynomial(text, size) for text in texts]
     origin = [0] * size
     require(all(set(variables_of(p)) <= set(moved) and p(*origin) == 0 for p in images), "the map fixes the origin")
-    require(fmpq_mat([[p.derivative(i)(*origin) for i in moved] for p in images]).det(), "the map is invertible")
+    slopes = [{i: p.derivative(i)(*origin) for i in variables_of(p)} for p in images]
+    require(fmpq_mat([[row.get(i, 0) for i in moved] for row in slopes]).det(), "the map is invertible")
     return images
 
 
@@ -42,7 +44,7 @@ def checked_solution(
     return values, list(filter(None, (substitute(equation, values, limit) for equation in equations)))
 
 
-def _is_term(expression: sp.Expr, variables: Sequence[sp.Symbol]) -> bool:
+def _is_term(expression: sp.Expr, variables: Collection[sp.Symbol]) -> bool:
     """Tell whether an expression is a rational multiple of a monomial."""
     if not isinstance(expression, sp.Expr):
         return False
@@ -50,34 +52,58 @@ def _is_term(expression: sp.Expr, variables: Sequence[sp.Symbol]) -> bool:
     return all(base in variables and exponent.is_Integer and exponent > 0 for base, exponent in powers)
 
 
+def is_multiplied_out(expression: sp.Expr, variables: Collection[sp.Symbol]) -> bool:
+    """Tell whether an expression is a polynomial that holds no power of a sum, so that it is cheap to expand."""
+    is_compound = expression.is_Add or expression.is_Mul
+    return _is_term(expression, variables) or (
+        is_compound and all(is_multiplied_out(a, variables) for a in expression.args)
+    )
+
+
+def about_point(expression: sp.Expr, statement: Statement) -> fmpq_mpoly:
+    poly = to_polynomial(expression, statement.variables)
+    point, gens = statement.point or (), poly.context().gens()
+    return substitute(poly, {i: gens[i] + rational(value) for i, value in enumerate(point) if value})
+
+
 def flat_part(expression: sp.Expr, statement: Statement) -> tuple[fmpq_mpoly, list[sp.Expr]]:
     """Return the sum of the monomials in a sum, in coordinates about the point, and its other terms."""
-    variables, terms = statement.variables, sp.Add.make_args(expression)
-    flat = to_polynomial(sp.Add(*(term for term in terms if _is_term(term, variables))), variables)
-    moved = {
-        i: to_polynomial(variables[i] + value, variables) for i, value in enumerate(statement.point or ()) if value
-    }
-    return substitute(flat, moved), [term for term in terms if not _is_term(term, variables)]
+    flat, others = sp.sift(sp.Add.make_args(expression), partial(_is_term, variables={*statement.variables}), True)
+    return about_point(sp.Add(*flat), statement), others
 
 
 def in_inner_coordinates(statement: Statement, texts: tuple[str, ...]) -> Statement:
     """Return the statement in which the given polynomials, about the point, are the variables."""
-    variables = statement.variables
-    inner = read_images(texts, list(range(len(variables))), len(variables))
-    inverse = checked_inverse(inner)
-    require(inverse or statement.point is not None, "the change of coordinates is global")
+    variables, size = statement.variables, len(statement.variables)
+    inner, inverse = read_images(texts, list(range(size)), size), cache(lambda: checked_inverse(inner))
+    require(statement.point is not None or inverse(), "the change of coordinates is global")
+    named = {str(monic(p)): x / p.leading_coefficient() for p, x in zip(inner, ring(size).gens(), strict=True)}
+    kept = {i for i, poly in enumerate(inner) if poly == ring(size).gen(i)}
 
+    def recognised(poly: fmpq_mpoly) -> fmpq_mpoly | None:
+        if kept.issuperset(variables_of(poly)):
+            return poly
+        constant = poly[(0,) * size]
+        coordinate = named.get(str(monic(poly - constant)))
+        return None if coordinate is None else constant + poly.leading_coefficient() * coordinate
+
+    @cache
     def rewrite(expression: sp.Expr) -> sp.Expr:
         if expression.free_symbols.isdisjoint(variables):
             return expression
+        is_sum = expression.is_Add and is_multiplied_out(expression, set(variables))
+        if is_sum and (outer := recognised(about_point(expression, statement))) is not None and len(outer) <= 2:
+            return to_expression(outer, variables)
         flat, others = flat_part(expression, statement)
-        outer = substitute(flat, dict(enumerate(inverse))) if inverse else pull_back(flat, inner)
-        if outer is None or not (inverse or substitute(outer, dict(enumerate(inner))) == flat):
-            raise InvalidStep("the problem is no polynomial in the new coordinates")
+        if (outer := recognised(flat)) is None:
+            if (outer := pull_back(flat, inner)) is None and inverse():
+                outer = substitute(flat, dict(enumerate(inverse())))
+            if outer is None or substitute(outer, dict(enumerate(inner))) != flat:
+                raise InvalidStep("the problem is no polynomial in the new coordinates")
         require(len(outer) <= 4 * len(flat) + 30, "the new coordinates keep the problem short")
         require(all(term.is_Mul or term.is_Pow or term.is_Function or term.is_Atom for term in others), "it is plain")
         return sp.Add(
             to_expression(outer, variables), *(t.func(*map(rewrite, t.args)) if t.args else t for t in others)
         )
 
-    return replace(statement.mapped(rewrite), point=statement.point and (sp.S.Zero,) * len(variables))
+    return replace(statement.mapped(rewrite), point=statement.point and (sp.S.Zero,) * size)

@@ -26,7 +26,8 @@ from symgeo.singular.coefficient.proof.statement import Statement
 from symgeo.singular.coefficient.proof.steps import InvalidStep
 from symgeo.singular.coefficient.record import flatten
 from symgeo.singular.coefficient.search.branching import Search, State
-from symgeo.singular.coefficient.search.hints import SquareFinder, inner_coordinates, vanishing_factors
+from symgeo.singular.coefficient.search.hints import SquareFinder, vanishing_factors
+from symgeo.singular.coefficient.search.nesting import inner_coordinates
 from symgeo.singular.coefficient.search.proposals import JETS, MANY_VARIABLES, STRATEGIES, Strategy
 from symgeo.singular.coefficient.search.simplifications import density
 
@@ -151,13 +152,13 @@ class Driver:
     def _first_attempts(self) -> list[Formulation]:
         """Pose the statement in the coordinates that its form suggests, and as it is unless that is far longer."""
         plain = LocalExpansion(_ORDERS[0])
-        if self.statement.is_rational:
+        proposals = inner_coordinates(self.statement) if self.statement.is_rational else iter(())
+        while not self.attempts and (inner := call_with_limit(self._seconds(), next, proposals, None)):
             # Any fault in the statement shows again below, in the user's own coordinates.
             with suppress_refusal():
-                if inner := call_with_limit(self._seconds(), inner_coordinates, self.statement):
-                    attempt = self._pose(plain._replace(inner=inner))
-                    if attempt.density() <= 1:
-                        self._work_on(attempt, _GLANCE, attempt.quickest())
+                attempt = self._pose(plain._replace(inner=inner))
+                if attempt.density() <= 1:
+                    call_with_limit(self.deadline.left, self._work_on, attempt, _GLANCE, attempt.quickest())
         if not self.attempts:
             return [self._pose(plain)]
         if not self._is_over():
@@ -170,9 +171,8 @@ class Driver:
         used: dict[str, SumOfSquares] = {}
         problem = call_with_limit(self._seconds(), pose, self.statement, posing, partial(self._squares.find, used))
         squares = tuple((text, tuple((str(c), str(f)) for c, f in found)) for text, found in used.items())
-        self.attempts.append(
-            Formulation(posing, squares, problem, [self.search.state_of(r.node) for r in problem.roots])
-        )
+        states = call_with_limit(self._seconds(), list, (self.search.state_of(root.node) for root in problem.roots))
+        self.attempts.append(Formulation(posing, squares, problem, states))
         return self.attempts[-1]
 
     def _pose_again(self, active: list[Formulation], square_seconds: float | None) -> list[Formulation]:

@@ -1,19 +1,14 @@
 """Guesses that help to pose an expanded K. Whatever comes of them is checked when the problem is posed."""
 
-from collections import Counter
 
 import sympy as sp
-from flint import fmpq_mat, fmpq_mpoly
+from flint import fmpq_mpoly
 
 from symgeo.algebra.heuristics.squares import as_sum_of_squares
-from symgeo.algebra.implicit import independent_columns
 from symgeo.algebra.polynomials import factors, ring, substitute, to_polynomial, variables_of, widen
 from symgeo.runtime.deadline import Deadline, suppress_refusal
 from symgeo.singular.coefficient.proof.comparison import SumOfSquares
-from symgeo.singular.coefficient.proof.coordinates import flat_part
 from symgeo.singular.coefficient.proof.statement import Statement
-
-_MAX_NESTED_VARIABLES = 24
 
 
 class SquareFinder:
@@ -57,28 +52,3 @@ def vanishing_factors(statement: Statement) -> list[fmpq_mpoly]:
             poly = substitute(to_polynomial(factor.as_base_exp()[0], variables), shift)
             polys += [f for f, _ in factors(poly) if statement.point is None or f(*[0] * len(variables)) == 0]
     return polys
-
-
-def inner_coordinates(statement: Statement) -> tuple[str, ...]:
-    """Propose as coordinates the innermost polynomials of K that occur most, or nothing if those are the variables."""
-    size, counts = len(statement.variables), Counter[tuple[bool, str]]()
-    if size > _MAX_NESTED_VARIABLES:
-        return ()
-    pending, origin = list(statement.summands), [0] * size
-    while pending:
-        flat, others = flat_part(pending.pop(), statement)
-        pending += [argument for term in others for argument in term.args if argument.free_symbols]
-        if flat := flat - flat(*origin):
-            counts[bool(others), str(flat / flat.leading_coefficient())] += 1
-    ranked = sorted(counts, key=lambda key: (key[0], -counts[key], len(key[1]), key[1]))
-    candidates = [*(fmpq_mpoly(text, ring(size)) for _, text in ranked[: 10 * size]), *ring(size).gens()]
-    slopes = fmpq_mat([[candidate.derivative(i)(*origin) for candidate in candidates] for i in range(size)])
-    chosen = [candidates[j] for j in independent_columns(slopes)]
-    if all(len(candidate) == 1 for candidate in chosen):
-        return ()
-    # Where it can, each new coordinate takes the place of a variable that it contains, and so its name.
-    places: dict[int, str] = {}
-    for candidate in sorted(chosen, key=len):
-        vacant = [i for i in range(size) if i not in places]
-        places[next((i for i in vacant if candidate.derivative(i)(*origin)), vacant[0])] = str(candidate)
-    return tuple(places[i] for i in range(size))

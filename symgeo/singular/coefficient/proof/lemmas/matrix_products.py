@@ -54,7 +54,7 @@ def matrix_product(node: Node, factor_texts: Any, regular_texts: Any, seconds: f
     widths = [rows - left, *(width - (left + right - rank) for width in hidden), columns - right]
     codimension, multiplicity = zero_product(widths)
     value = pole((len(regular) + rows * columns - widths[0] * widths[-1] + codimension) / order, multiplicity)
-    return Bounds(value, value if is_exact else EMPTY)
+    return Bounds(value, value if is_exact or 0 in widths else EMPTY)
 
 
 def zero_product(widths: Sequence[int]) -> tuple[int, int]:
