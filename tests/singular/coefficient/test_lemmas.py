@@ -190,3 +190,37 @@ def test_the_logits_of_an_attention_layer_serve_as_coordinates():
         for a, b, i in itertools.product(range(3), range(3), range(2))
     ]
     assert proved(outputs, "regular") == pair(6)
+
+
+def mixture(components, atoms, degree):
+    """Return the moments of a mixture less those of equal atoms, and the options for a global search."""
+    weights, places = list(of.variables("w", components - 1, 1)), of.variables("b", components, len(atoms[0]))
+    weights.append(1 - sum(weights))
+    orders = [k for k in itertools.product(range(degree + 1), repeat=places.cols) if 0 < sum(k) <= degree]
+    measure = [*zip(weights, places.tolist(), strict=True), *((-sp.S.One / len(atoms), atom) for atom in atoms)]
+    moments = [sum(mass * math.prod(map(pow, place, k)) for mass, place in measure) for k in orders]
+    return moments, {"at": "global", "constraints": [*(x >= 0 for x in (*weights, *places)), weights[0] <= 1]}
+
+
+@pytest.mark.parametrize(
+    ("components", "atoms", "expected"),
+    [(4, [[1]], pair("5/4")), (5, [[1], [3]], pair("9/4")), (3, [[1, 2], [2, 1]], pair(3, 2))],
+)
+def test_the_worst_point_of_a_mixture_gives_sato_and_watanabes_values(components, atoms, expected):
+    moments, options = mixture(components, atoms, 4)
+    assert proved(moments, "emptiest-point", **options) == expected
+
+
+def test_the_worst_point_of_a_mixture_agrees_with_blow_ups(monkeypatch):
+    moments, options = mixture(2, [[1, 1]], 2)
+    by_lemma = proved(moments, "emptiest-point", **options)
+    monkeypatch.setattr(proposals, "mixtures", lambda node: ())
+    assert by_lemma == tuple(learning_coefficient(moments, **options))
+
+
+def test_another_zero_of_a_mixture_is_not_taken_for_the_worst():
+    moments, options = mixture(2, [[1]], 2)
+    data, step = tampered(moments, "emptiest-point", **options)
+    (weight,) = (int(text[1:]) for text in step["data"][0] if text[1:].isdigit())
+    step["data"][3][weight] = "1/2"
+    assert_rejected(data, "the point is the emptiest")

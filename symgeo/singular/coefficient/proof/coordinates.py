@@ -96,8 +96,8 @@ def in_inner_coordinates(statement: Statement, texts: tuple[str, ...]) -> Statem
             return to_expression(outer, variables)
         flat, others = flat_part(expression, statement)
         if (outer := recognised(flat)) is None:
-            if (outer := pull_back(flat, inner)) is None and inverse():
-                outer = substitute(flat, dict(enumerate(inverse())))
+            if (outer := pull_back(flat, inner)) is None and (images := inverse()):
+                outer = substitute(flat, dict(enumerate(images)))
             if outer is None or substitute(outer, dict(enumerate(inner))) != flat:
                 raise InvalidStep("the problem is no polynomial in the new coordinates")
         require(len(outer) <= 4 * len(flat) + 30, "the new coordinates keep the problem short")

@@ -171,7 +171,7 @@ class Driver:
         used: dict[str, SumOfSquares] = {}
         problem = call_with_limit(self._seconds(), pose, self.statement, posing, partial(self._squares.find, used))
         squares = tuple((text, tuple((str(c), str(f)) for c, f in found)) for text, found in used.items())
-        states = call_with_limit(self._seconds(), list, (self.search.state_of(root.node) for root in problem.roots))
+        states = call_with_limit(self._seconds(), lambda: [self.search.state_of(root.node) for root in problem.roots])
         self.attempts.append(Formulation(posing, squares, problem, states))
         return self.attempts[-1]
 

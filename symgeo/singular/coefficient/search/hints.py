@@ -1,6 +1,5 @@
 """Guesses that help to pose an expanded K. Whatever comes of them is checked when the problem is posed."""
 
-
 import sympy as sp
 from flint import fmpq_mpoly
 

@@ -20,6 +20,7 @@ from symgeo.singular.coefficient.search.factors import Factor, nonmonomial_facto
 from symgeo.singular.coefficient.search.structures.inner_products import inner_products
 from symgeo.singular.coefficient.search.structures.last_layers import last_layers
 from symgeo.singular.coefficient.search.structures.matrix_products import matrix_products
+from symgeo.singular.coefficient.search.structures.mixtures import mixtures
 from symgeo.singular.coefficient.search.structures.positivity import positive_sums
 
 MANY_VARIABLES = 60  # beyond this, series are cheaper than exact elimination
@@ -80,6 +81,8 @@ def propose(
         yield Step("sum")
     if not node.parts and node.size == len(node.of_kind(NEAR)) == 2 and order >= _DISCRIMINANT_ORDER:
         yield Step("discriminant")
+    if len(node.parts) == 1 and node.constraints and not node.equations and not node.nonzeros and node.mask(FREE).all():
+        yield from mixtures(node)
     yield from _solve_equations(node)
     yield from orbits.deepest_point(node)
     if node.size >= FEW_VARIABLES and not any(variable.order for variable in node.variables):

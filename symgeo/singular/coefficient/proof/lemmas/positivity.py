@@ -1,14 +1,27 @@
-"""The lemma on sums of non-negative terms: mixtures and non-negative matrix factorisation."""
+"""Two lemmas on sums that cannot cancel: mixtures and non-negative matrix factorisation."""
 
+import math
 from dataclasses import replace
+from itertools import combinations_with_replacement
 from typing import Any
 
 import numpy as np
+from flint import fmpq_mpoly
 
 from symgeo.algebra.newton import minimal_points
-from symgeo.algebra.polynomials import exponents
-from symgeo.singular.coefficient.proof.lemmas.hypotheses import Span, read_row
-from symgeo.singular.coefficient.proof.node import NEAR, Node
+from symgeo.algebra.polynomials import add_all, exponents, multiply_all, substitute
+from symgeo.singular.coefficient.proof.lemmas.hypotheses import (
+    Matrix,
+    Span,
+    constant_term,
+    entries,
+    is_one_ideal,
+    read_matrix,
+    read_row,
+    require_coordinates,
+    require_same_span,
+)
+from symgeo.singular.coefficient.proof.node import FREE, NEAR, Node
 from symgeo.singular.coefficient.proof.steps import Outcome, read_index, require
 
 
@@ -34,3 +47,32 @@ def positive_terms(node: Node, part: Any, sum_texts: Any) -> Outcome:
         generators += [node.ring.term(1, tuple(row)) for row in lowest]
     parts = (p._replace(generators=tuple(generators)) if j == index else p for j, p in enumerate(node.parts))
     return Outcome([replace(node, parts=tuple(parts))])
+
+
+def emptiest_point(node: Node, weight_texts: Any, location_texts: Any, degree: Any, point_texts: Any) -> Outcome:
+    """The generators are moments of a mixture, whose worst point has all spare components empty and on true ones."""
+    require(is_one_ideal(replace(node, constraints=())) and node.mask(FREE).all(), "K is one ideal, anywhere")
+    generators, point = node.parts[0].generators, list(map(constant_term, read_row(point_texts, node.size)))
+    weights, locations = read_row(weight_texts, node.size), read_matrix(location_texts, node.size)
+    require(len(weights) == len(locations) > 1 and len(point) == node.size, "the data has the right lengths")
+    coordinates = [*weights[1:], *entries(locations)]
+    require(add_all(weights) == 1 and all(c.total_degree() == 1 for c in coordinates), "the weights sum to 1")
+    require_coordinates(node, coordinates, FREE)
+    sides = [side / abs(side.leading_coefficient()) for side in (*weights, *(1 - weight for weight in weights))]
+    require(all(side in node.constraints for side in sides[: len(weights)]), "no weight may be negative")
+    require(all(c in sides or c(*point) > 0 for c in node.constraints), "no other constraint binds at the point")
+    atoms = [(w(*point), tuple(b(*point) for b in row)) for w, row in zip(weights, locations, strict=True)]
+    true = [place for mass, place in atoms if mass > 0]
+    require(len(set(true)) == len(true) and all(m >= 0 and b in true for m, b in atoms), "the point is the emptiest")
+    highest, dimension = read_index(degree, len(generators) + 1), len(locations[0])
+    require(highest >= 2 * len(true), "the moments determine the true measure")
+    require(math.comb(highest + dimension, highest) <= len(generators) + 1, "each moment has a generator")
+    orders = (s for k in range(highest) for s in combinations_with_replacement(range(dimension), k + 1))
+    moments = [moment(weights, [[row[i] for i in order] for row in locations]) for order in orders]
+    require_same_span([m - m(*point) for m in moments], generators)
+    shift = {i: node.ring.gen(i) + value for i, value in enumerate(point)}
+    return Outcome([node.mapped(lambda poly: substitute(poly, shift)).with_kind(shift, NEAR)])
+
+
+def moment(weights: list[fmpq_mpoly], factors: Matrix) -> fmpq_mpoly:
+    return add_all([multiply_all([weight, *row]) for weight, row in zip(weights, factors, strict=True)])
