@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from flint import fmpq_mat, fmpq_mpoly
 
-from symgeo.algebra.polynomials import TooLarge, add_all, exponents, select_terms, substitute
+from symgeo.algebra.polynomials import TooLarge, add_all, exponents, select_terms, substitute, variables_of
 
 _MAX_INVERSE_DEGREE = 16
 _MAX_INVERSE_TERMS = 2000
@@ -48,7 +48,8 @@ def solve_to_order(
 def jacobian_at(images: Sequence[fmpq_mpoly], point: Sequence[int] | None = None) -> fmpq_mat:
     """Return the Jacobian matrix of a map at a point, by default the origin."""
     size = images[0].context().nvars()
-    return fmpq_mat([[image.derivative(i)(*(point or [0] * size)) for i in range(len(images))] for image in images])
+    slopes = [{i: image.derivative(i)(*(point or [0] * size)) for i in variables_of(image)} for image in images]
+    return fmpq_mat([[row.get(i, 0) for i in range(len(images))] for row in slopes])
 
 
 def pull_back(poly: fmpq_mpoly, images: Sequence[fmpq_mpoly], degree: int | None = None) -> fmpq_mpoly | None:

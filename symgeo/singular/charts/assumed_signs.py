@@ -10,6 +10,7 @@ from symgeo.algebra.balls import Balls, is_nonzero, precision
 from symgeo.algebra.constants import sign_of
 from symgeo.functions.table import analytic_margin
 from symgeo.quadrature.evaluation import approximate, evaluate
+from symgeo.singular.charts.regular.inert import InertIntegral, InertSum
 
 _NEARBY_BITS = 100
 _ERROR_MARGIN = 1000
@@ -27,7 +28,7 @@ class AssumedSigns:
     def of(self, value: sp.Expr) -> int | None:
         """Return -1, 0 or 1, or None if the sign is undecided."""
         if not value.free_symbols:
-            return _sign_by_quadrature(value) if value.has(sp.Integral, sp.Sum) else sign_of(value)
+            return _sign_by_quadrature(value) if value.has(InertIntegral, InertSum) else sign_of(value)
         if (sign := sign_of(value)) is not None:
             return sign
         for positive in ((), tuple(sp.ordered(s for s in value.free_symbols if self._may_be_positive(s)))):
@@ -78,6 +79,7 @@ class AssumedSigns:
 
 
 def _sign_by_quadrature(value: sp.Expr) -> int | None:
+    """Confirm the sign of a pivot of a Fisher matrix, which the caller of `regular_form` has proved definite."""
     for integrate in (approximate, evaluate):
         (estimate,) = integrate([value], {})
         if abs(estimate.value) > _ERROR_MARGIN * estimate.error:

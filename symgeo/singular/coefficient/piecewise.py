@@ -41,11 +41,17 @@ class PhaseDiagram:
             if faces.setdefault(str(face), (face, cell.multiplicity))[1] != cell.multiplicity:
                 return self._cell_by_cell()
         values = [
-            (self._formula(form), [(other - form, ">=") for other in forms[i + 1 :]]) for i, form in enumerate(forms)
+            (
+                self._formula(form),
+                self._condition([(other - form, ">" if j < i else ">=") for j, other in enumerate(forms)]),
+            )
+            for i, form in enumerate(forms)
         ]
-        usual = min(m for _, m in faces.values())
-        multiplicities = [*((m, face) for face, m in faces.values() if m != usual), (usual, [])]
-        return self._piecewise(values), self._piecewise(multiplicities) if len(multiplicities) > 1 else usual
+        counts = sorted({m for _, m in faces.values()}, reverse=True)
+        places = [sp.Or(*(self._condition(face) for face, m in faces.values() if m == count)) for count in counts]
+        if self._condition([]) is sp.true:
+            places[-1] = sp.true
+        return sp.Piecewise(*values), sp.Piecewise(*zip(counts, places, strict=True)) if counts[1:] else counts[0]
 
     def proved_or(self, default: sp.Expr) -> sp.Expr:
         """Return the value on the cells, and `default` elsewhere."""
@@ -54,17 +60,15 @@ class PhaseDiagram:
 
     def _cell_by_cell(self) -> tuple[sp.Expr, sp.Expr]:
         """Serve where the samples do not show the faces, as when constraints fix a symbol."""
-        values = [(self._formula(cell.value), cell.conditions) for cell in self.cells]
-        return self._piecewise(values), self._piecewise([(cell.multiplicity, cell.conditions) for cell in self.cells])
+        places = [(cell, self._condition(cell.conditions)) for cell in self.cells]
+        value = sp.Piecewise(*((self._formula(cell.value), place) for cell, place in places))
+        return value, sp.Piecewise(*((cell.multiplicity, place) for cell, place in places))
 
     def _formula(self, form: Any) -> sp.Expr:
         return to_expression(form, self.symbols)
 
-    def _piecewise(self, pieces: Sequence[tuple[Any, list[Condition]]]) -> sp.Expr:
-        return sp.Piecewise(*((value, self._condition([*self.limits, *where])) for value, where in pieces))
-
     def _condition(self, conditions: list[Condition]) -> Any:
-        kept = list({str(condition): condition for condition in conditions}.values())
+        kept = list({str(condition): condition for condition in (*self.limits, *conditions)}.values())
         for condition in list(kept):
             others = [other for other in kept if other is not condition]
             if self._implies([*self.stated, *others], *condition):

@@ -96,8 +96,9 @@ class LearningCoefficient(Displayed):
             Row("value", self.value, r"\lambda"),
             Row("multiplicity", self.multiplicity, "m"),
             Row("exact", self.exact),
-            Row("bounds", self.bounds),
         ]
+        if not (self.exact and self.bounds[0].free_symbols):
+            rows.append(Row("bounds", self.bounds))
         return [*rows, Row("notes", " ".join(self.notes))] if self.notes else rows
 
     def _proof(self) -> ProofRecord:

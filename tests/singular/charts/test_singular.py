@@ -164,7 +164,7 @@ def test_refusals(K, options, message):
     [
         ("x^2 + y^2", {"prior": "acot(x)"}),
         ("x^2*Abs(x)^(y^2) + y^2", {}),
-        ("x^2*y^2", {"prior": "1 + 1/(x + 1/y)"}),
+        ("x^2 + y^2", {"prior": "Abs(x)^(-y^2)"}),
         ("((sign(x + exp(c)) + 1)*y + y^2)^2", {"variables": ["x", "y"], "at": "global"}),
     ],
 )

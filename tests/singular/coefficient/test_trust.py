@@ -63,7 +63,7 @@ def posed(function, point=(0, 0), **options):
         (normal, "canonical_order", lambda node, kept: (0, 0), x**2 * y**4, {}),
         (comparison, "grouped_factors", lambda expression: [x**2], x**2 * y**4, {}),
         (coordinates, "polynomial_inverse", list, (x + y**2) ** 2, {"inner": ("x1^2 + x0", "x1"), "point": None}),
-        (coordinates, "pull_back", lambda poly, images: poly, (x + x * y) ** 2, {"inner": ("x0*x1 + x0", "x1")}),
+        (coordinates, "pull_back", lambda poly, images: poly, (x + x * y + y**2) ** 2, {"inner": ("x0*x1 + x0", "x1")}),
     ],
 )
 def test_a_finder_that_lies_is_caught(module, finder, lie, function, options, monkeypatch):
