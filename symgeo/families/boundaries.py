@@ -33,6 +33,20 @@ def remainders(density: sp.Expr, variables: Sequence[sp.Symbol]) -> list[sp.Expr
     return [e for e in remaining if e in factors or e in cases]
 
 
+def orderings(density: sp.Expr, variables: Sequence[sp.Symbol]) -> list[sp.Expr]:
+    """Return ``b - a`` for each probability ``F(b) - F(a)`` in a table, as in an ordinal regression."""
+    found = []
+    for value in (value for node in sp.ordered(density.atoms(sp.Piecewise)) for value, _ in node.args):
+        if value.is_Add and len(value.args) == 2 and not value.has(*variables):
+            first, second = (term.free_symbols for term in value.args)
+            if len(first - second) == len(second - first) == 1:
+                (a,), (b,) = first - second, second - first
+                if value.xreplace({a: b}) == 0:
+                    rise = value.xreplace(dict.fromkeys(first | second, sp.S.Half) | {b: sp.S.One})
+                    found.append(b - a if Domain().sign(rise) == 1 else a - b)
+    return found
+
+
 def definiteness(density: sp.Expr, variables: Sequence[sp.Symbol]) -> list[sp.Expr]:
     """Return the leading minors that make a quadratic exponent in several variables fall in every direction."""
     exponent = -exponent_of(density)
@@ -47,7 +61,11 @@ def definiteness(density: sp.Expr, variables: Sequence[sp.Symbol]) -> list[sp.Ex
 
 def boundaries(density: sp.Expr, variables: Sequence[sp.Symbol], supports: Sequence[Support]) -> list[sp.Expr]:
     """Return irreducible polynomials in the parameters, at whose zeros the density may change sign or blow up."""
-    found = [*requirements(density, variables), *_signed_parts(density, variables, supports)]
+    found = [
+        *requirements(density, variables),
+        *orderings(density, variables),
+        *_signed_parts(density, variables, supports),
+    ]
     found += [power.base for power in sp.ordered(density.atoms(sp.Pow)) if power.exp.is_negative]
     found += [s.hi - s.lo for s in supports if not (s.lo.is_infinite or s.hi.is_infinite)]
     polynomials = (

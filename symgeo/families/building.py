@@ -10,18 +10,17 @@ from symgeo.families.censoring import check_uncensored
 from symgeo.families.cores import Core, core_of, pulled_back
 from symgeo.families.declarations import Draft
 from symgeo.families.elliptical import Elliptical, elliptical_components
-from symgeo.families.expectations import is_closed
 from symgeo.families.family import Family, assemble
 from symgeo.families.find_domain import find_domains, narrowed, pruned
 from symgeo.families.find_support import Candidate, find_support, limits_for
-from symgeo.families.mass import KERNEL_ADVICE, check_sign, derived_mass, with_mass_one
-from symgeo.integration.checking import converges
+from symgeo.families.mass import KERNEL_ADVICE, check_sign, derived_mass, normalised, with_mass_one
 from symgeo.integration.support import Support
 from symgeo.reading.arrays import flattened
 from symgeo.reading.expressions import sorted_symbols
+from symgeo.reading.tokens import split_entry
 from symgeo.runtime.deadline import OutOfTime, suppress_refusal
 from symgeo.simplify.domain import Domain, Range
-from symgeo.simplify.tidy import size, tidy
+from symgeo.simplify.tidy import size
 
 # Of a formula whose support is to be inferred. A mixture of a hundred normals is within both.
 _MAX_SIZE, _MAX_DEPTH = 5_000, 40
@@ -99,10 +98,33 @@ def _inferred(draft: Draft, normalise: bool) -> Family:
     if not draft.declared.issuperset(draft.covariates):
         with suppress_refusal():
             return _inferred(replace(draft, declared=draft.declared.union(draft.covariates)), normalise)
+    if (
+        set(draft.supports) == {None}
+        and len(draft.variables) > 1
+        and all(split_entry(x.name)[1] for x in draft.variables)
+    ):
+        return _with_common_support(draft, normalise)
     if None in draft.supports and (size(draft.density) > _MAX_SIZE or _depth(draft.density) > _MAX_DEPTH):
         raise SymgeoError("The density is too large to search for its support. Give support=.")
     candidate = find_support(draft, any_mass=normalise)
     return _without_candidate(draft, normalise) if candidate is None else _first_valid(draft, candidate, normalise)
+
+
+def _with_common_support(draft: Draft, normalise: bool) -> Family:
+    """The entries of an observed vector are too many to search one by one, and usually range over the same set."""
+    usual = [(-sp.oo, sp.oo), (sp.S.Zero, sp.oo), (sp.S.Zero, sp.S.One)]
+    errors = []
+    for lo, hi in usual[:1] if normalise else usual:
+        try:
+            return _inferred(replace(draft, supports=tuple(Support(lo, hi, d) for d in draft.discrete)), normalise)
+        except OutOfTime:
+            raise
+        except SymgeoError as error:
+            errors.append(error)
+    raise SymgeoError(
+        'No usual support serves all entries of the observation. Give support=, such as "simplex" for proportions. '
+        f"On the whole space: {str(errors[0]).removesuffix(KERNEL_ADVICE * any(draft.discrete))}"
+    )
 
 
 def _depth(expr: sp.Basic) -> int:
@@ -183,12 +205,6 @@ def _family(draft: Draft, supports: tuple[Support, ...], domain: Domain) -> Fami
     )
 
 
-def _divided(family: Family, mass: sp.Expr) -> sp.Expr:
-    if not family.written_margins:
-        return family.density / mass
-    return sp.Piecewise(*((formula / mass, condition) for formula, condition in family.density.args))
-
-
 def _checked(draft: Draft, supports: tuple[Support, ...], domain: Domain, normalise: bool) -> Family:
     family = trimmed(_family(draft, supports, domain))
     mass = derived_mass(family)
@@ -198,13 +214,5 @@ def _checked(draft: Draft, supports: tuple[Support, ...], domain: Domain, normal
         )
         mass = derived_mass(family)
     check_sign(family)
-    if not normalise:
-        family = with_mass_one(family, mass.value)
-        return replace(family, is_proved=False) if mass.conditions else family
-    total = tidy(mass.value, family.domain)
-    # The variable of a leftover integral must not pass for the observed one.
-    total = total.xreplace({x: sp.Symbol(f"{x.name}'", **x.assumptions0) for x in family.variables})
-    if total.has(sp.Integral, sp.Sum) and not all(converges([total], point) for point in family.domain.samples(4)):
-        raise SymgeoError("The mass of the kernel is not finite throughout the domain. Narrow support= or domain=.")
-    is_proved = is_closed(total) and not mass.conditions and family.is_nonnegative
-    return replace(family, density=_divided(family, total), is_proved=is_proved)
+    family = (normalised if normalise else with_mass_one)(family, mass.value)
+    return replace(family, is_proved=False) if mass.conditions else family

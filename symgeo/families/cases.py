@@ -6,7 +6,8 @@ import sympy as sp
 
 from symgeo.families.family import Family
 from symgeo.families.find_domain import narrowed
-from symgeo.integration.pieces import Uncut, pieces
+from symgeo.integration.pieces import pieces
+from symgeo.integration.substitutions import Unsolved
 from symgeo.integration.support import Support
 from symgeo.simplify.calculus import KINKS, differentiate
 
@@ -57,7 +58,7 @@ def _live_part(family: Family, x: sp.Symbol) -> tuple[sp.Expr, Support]:
     region = family.domain.extended({v: s.range for v, s in family.space.items() if v != x})
     try:
         live = [piece for piece in pieces((density,), x, support.range, region) if piece.expressions[0] != 0]
-    except Uncut:
+    except Unsolved:
         return density, support
     if not live or sp.Tuple(live[0].lo, live[-1].hi).has(*family.variables[family.variables.index(x) :]):
         return density, support

@@ -13,6 +13,7 @@ from symgeo.families.layout import Kind, Layout
 from symgeo.families.sources import read_density
 from symgeo.integration.support import Support
 from symgeo.reading.expressions import read_conditions, read_expression, read_expressions, read_symbols, sorted_symbols
+from symgeo.reading.steps import decided
 from symgeo.reading.tokens import name_key
 from symgeo.simplify.domain import Domain, Range
 
@@ -188,8 +189,8 @@ def _read_support(spec: Any, discrete: bool, what: str, symbols: _Symbols) -> Su
     lo, hi, integer = _read_interval(spec, what, symbols)
     if discrete and not integer:
         opened = (getattr(spec, "left_open", False), getattr(spec, "right_open", False))
-        lo = lo if not lo.is_number else sp.floor(lo) + 1 if opened[0] else sp.ceiling(lo)
-        hi = hi if not hi.is_number else sp.ceiling(hi) - 1 if opened[1] else sp.floor(hi)
+        lo = lo if not lo.is_number else decided(sp.floor, lo) + 1 if opened[0] else decided(sp.ceiling, lo)
+        hi = hi if not hi.is_number else decided(sp.ceiling, hi) - 1 if opened[1] else decided(sp.floor, hi)
     return Support(lo, hi, discrete or integer)
 
 

@@ -79,13 +79,15 @@ def _components(draft: Draft, symbols: dict[str, sp.Symbol]) -> list[sp.Expr]:
 def as_elliptical(density: sp.Expr, variables: Sequence[sp.Symbol], matrices: list[sp.Matrix]) -> Elliptical | None:
     """Find the form of a density on the whole space, given the ``matrices`` that it may be written with, if any."""
     size, forms = len(variables), set(_polynomials(density, variables))
-    if len(forms) != 1 or not 1 < size <= MAX_INVERTED:
+    if len(forms) != 1 or size < 2:
         return None
     (form,) = forms
     gradient = sp.Matrix([differentiate(form, x) for x in variables])
     hessian = sp.Matrix([[differentiate(slope, x) for x in variables] for slope in gradient])
     centre = {x: next((r for r in roots_of_sums(form, x) if not r.has(*variables)), sp.S.Zero) for x in variables}
     if hessian.has(*variables) or not _is_zero(gradient.xreplace(centre)):
+        return None
+    if size > MAX_INVERTED and hessian.free_symbols and not hessian.is_diagonal():
         return None
     own = hessian / (-2 if density.has(sp.exp(form)) else 2)
     for matrix in [m for m in matrices if m.rows == size and m.free_symbols <= form.free_symbols] or [own]:

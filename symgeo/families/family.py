@@ -15,7 +15,7 @@ from symgeo.families.links import Links
 from symgeo.families.rechecking import check_density, check_real
 from symgeo.integration.support import Support
 from symgeo.reading.expressions import read_point
-from symgeo.simplify.calculus import break_expressions, expanded_log
+from symgeo.simplify.calculus import expanded_log
 from symgeo.simplify.domain import Domain, Point
 from symgeo.verdict import Verdict
 
@@ -112,10 +112,6 @@ class Family:
     @cached_property
     def moving_support(self) -> bool:
         return any(margin.has(*self.params) for margin in self.margins)
-
-    @cached_property
-    def moving_kink(self) -> bool:
-        return any(e.has(*self.params) and e.has(*self.variables) for e in break_expressions(self.density))
 
     def period(self, x: sp.Symbol) -> sp.Expr | None:
         """Return the length of the support if x is an angle, whose values beyond the ends are the same directions."""

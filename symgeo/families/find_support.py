@@ -9,7 +9,7 @@ import sympy as sp
 from sympy.functions.elementary.trigonometric import TrigonometricFunction
 
 from symgeo.errors import SymgeoError
-from symgeo.families.boundaries import definiteness, irreducible_factors, remainders, requirements
+from symgeo.families.boundaries import definiteness, irreducible_factors, orderings, remainders, requirements
 from symgeo.families.declarations import Draft
 from symgeo.families.probing import as_values, describe_space, floats, grid, has_light_ends, is_plausible, mass_at
 from symgeo.integration.conditions import open_conditions
@@ -96,7 +96,8 @@ def _trial_point(draft: Draft, limits: Domain, start: Range, index: int) -> Poin
     for symbol, (lo, hi, integer) in limits.ranges:
         if symbol not in draft.declared and not integer and sp.Max(lo, start.lo) < sp.Min(hi, start.hi):
             narrowed[symbol] = Range(sp.Max(lo, start.lo), sp.Min(hi, start.hi))
-    return limits.extended(narrowed).constrained(remainders(draft.density, draft.variables)).sample(index)
+    likely = [*remainders(draft.density, draft.variables), *orderings(draft.density, draft.variables)]
+    return limits.extended(narrowed).constrained(likely).sample(index)
 
 
 def _candidate(draft: Draft, supports: Supports, start: Range, index: int) -> Candidate | None:

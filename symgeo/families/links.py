@@ -59,21 +59,25 @@ def _largest_link(
         (g, frozenset().union(*(symbols[s[0].argument] for s in g)) - variables) for g in _groups(symbols, variables)
     ]
     groups = [(group, used) for group, used in groups if len(used) > 1]
-    for group, used in sorted(groups, key=lambda pair: (-len(pair[1]), pair[0][0][0].node.is_Mul))[:_MAX_TRIES]:
+    groups.sort(key=lambda pair: (-len(pair[1]), not _is_location(pair[0], variables), pair[0][0][0].node.is_Mul))
+    for group, used in groups[:_MAX_TRIES]:
         if (merged := _merged(density, group, link)) is None:
             continue
         # A part whose parameters occur elsewhere too may be what normalises the rest. In a regression, a
         # location never is, and a predictor under exp seldom.
         nodes = [share.node for share in group[0]]
         is_predictor = len(group) > 1 and any(node in exponents and not symbols[node] & variables for node in nodes)
-        is_location = all(node.is_Add and any(_is_bare(term, variables) for term in node.args) for node in nodes)
-        if (used & inputs and (is_predictor or is_location)) or not (used - inputs or used) & merged[0].free_symbols:
+        if (used & inputs and (is_predictor or _is_location(group, variables))) or not (used - inputs or used) & merged[
+            0
+        ].free_symbols:
             return merged
     return None
 
 
-def _is_bare(term: sp.Expr, variables: set[sp.Symbol]) -> bool:
-    return term.as_coeff_Mul()[1] in variables
+def _is_location(group: Group, variables: set[sp.Symbol]) -> bool:
+    """Tell whether the group is only ever added to a multiple of a variable."""
+    nodes = [share.node for share in group[0]]
+    return all(node.is_Add and any(term.as_coeff_Mul()[1] in variables for term in node.args) for node in nodes)
 
 
 def _collect_symbols(expr: sp.Basic, symbols: dict[sp.Basic, frozenset[sp.Symbol]]) -> frozenset[sp.Symbol]:

@@ -6,8 +6,7 @@ from dataclasses import replace
 import sympy as sp
 
 from symgeo.errors import SymgeoError
-from symgeo.families.cases import cases
-from symgeo.families.expectations import is_nested
+from symgeo.families.expectations import is_closed, is_nested
 from symgeo.families.family import Family
 from symgeo.families.probing import describe_space, describe_values, fault
 from symgeo.integration.iterated import integrate
@@ -30,9 +29,6 @@ KERNEL_ADVICE = " If it is the density of one observation but for a constant fac
 def derived_mass(family: Family) -> Moment:
     """Return the mass, with the conditions under which it is finite. It may hold an Integral or a Sum."""
     try:
-        parts = cases(family)
-        if len(parts) > 1 and all(_is_one(derived_mass(part), part.domain) for part in parts):
-            return Moment(sp.S.One)
         return integrate(family.density, family.density, family.space, family.domain).moment
     except Divergent:
         raise SymgeoError(
@@ -41,17 +37,15 @@ def derived_mass(family: Family) -> Moment:
         ) from None
 
 
-def _is_one(mass: Moment, domain: Domain) -> bool:
-    return not mass.conditions and tidy(mass.value, domain) == 1
-
-
 def check_sign(family: Family) -> None:
     points = family.domain.samples(2 * _POINTS)
     if not points:
         raise SymgeoError("No value of the parameters was found in the domain. Check domain= and constraints=.")
     for point in [*points, *family.domain.near_edges(points[0]), *_far_out(family.domain, points[0])]:
         if (problem := fault(family.density, family.variables, family.supports, point)) is not None:
-            raise SymgeoError(f"The density {problem}{_when(point)}. Check the formula, support= and domain=.")
+            raise SymgeoError(
+                f"The density {problem}{_when(point)}. Check the formula, support=, domain= and constraints=."
+            )
 
 
 def _far_out(domain: Domain, point: Point) -> list[Point]:
@@ -65,18 +59,34 @@ def _far_out(domain: Domain, point: Point) -> list[Point]:
     return [candidate for candidate in moved if domain.violation(candidate) is None]
 
 
+def normalised(family: Family, mass: sp.Expr) -> Family:
+    """Return the family of a kernel, divided by its mass."""
+    # The variable of a leftover integral must not pass for the observed one.
+    primed = {x: sp.Symbol(f"{x.name}'", **x.assumptions0) for x in family.variables}
+    total = tidy(mass, family.domain).xreplace(primed)
+    for point in [] if is_closed(total) else family.domain.samples(_POINTS):
+        try:
+            approximate([total], point, tolerance=1e-5, timeout=_SECONDS)
+        except Divergent:
+            raise SymgeoError(
+                f"The mass of the kernel is not finite{_when(point)}. Check support= and domain=."
+            ) from None
+    branches = family.density.args if family.written_margins else [(family.density, True)]
+    density = sp.Piecewise(*((formula / total, condition) for formula, condition in branches))
+    return replace(family, density=density, is_proved=is_closed(total) and family.is_nonnegative)
+
+
 def with_mass_one(family: Family, mass: sp.Expr) -> Family:
     """Return the family if its mass is 1, and otherwise raise an error that reports the mass."""
     mass = tidy(mass, family.domain)
     if mass == 1:
         return replace(family, is_proved=family.is_nonnegative)
-    is_closed = not mass.has(sp.Integral, sp.Sum)
     failures = []
     points = family.domain.samples(_POINTS if mass.free_symbols else 1)
     far = _far_out(family.domain, points[0]) if mass.free_symbols and not is_nested(mass) else []
     for point in [*points, *far]:
         try:
-            excess = _excess(mass, point, is_closed)
+            excess = _excess(mass, point)
         except Divergent:
             excess = math.inf
         except OutOfTime:
@@ -84,11 +94,11 @@ def with_mass_one(family: Family, mass: sp.Expr) -> Family:
         except SymgeoError as error:
             failures += [error] * (point in points)
             continue
-        if is_closed and not mass.free_symbols and 0 < abs(excess) < _ROUNDING:
+        if is_closed(mass) and not mass.free_symbols and 0 < abs(excess) < _ROUNDING:
             return replace(family, density=family.density / mass)  # a constant that arrived as a float
         if excess:
             shown = "infinite" if excess == math.inf else f"{1 + excess:.12g}"
-            is_readable = is_closed and (mass.free_symbols or mass.is_Rational) and size(mass) < 60
+            is_readable = is_closed(mass) and (mass.free_symbols or mass.is_Rational) and size(mass) < 60
             raise SymgeoError(
                 f"The mass of the density on {describe_space(family.space)} is "
                 f"{mass if is_readable else shown + _when(point if mass.free_symbols else {})}, not 1. "
@@ -99,9 +109,9 @@ def with_mass_one(family: Family, mass: sp.Expr) -> Family:
     return family
 
 
-def _excess(mass: sp.Expr, point: Point, is_closed: bool) -> float:
+def _excess(mass: sp.Expr, point: Point) -> float:
     """Return the mass less 1, or 0 if they cannot be told apart."""
-    if is_closed:
+    if is_closed(mass):
         (estimate,) = evaluate([mass], point, digits=_CLOSED_DIGITS, timeout=_SECONDS)
         return float(estimate.value - 1) if abs(estimate.value - 1) > 10.0 ** (2 - _CLOSED_DIGITS) else 0.0
     (estimate,) = approximate([mass], point, tolerance=_TOLERANCE / 10, timeout=_SECONDS)

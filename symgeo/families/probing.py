@@ -3,14 +3,16 @@
 import math
 import random
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import sympy as sp
 
-from symgeo.integration.iterated import Space, integrate, nested
-from symgeo.integration.support import Support
+from symgeo.integration.checking import nested
+from symgeo.integration.iterated import integrate
+from symgeo.integration.support import Space, Support
 from symgeo.programs.floats import DOUBLE
 from symgeo.programs.lowering import lower
 from symgeo.programs.precise import precise
@@ -121,7 +123,8 @@ def _place(support: Support, lo: Any, hi: Any, step: Any, share: Any, distance: 
 
 def mass_at(density: sp.Expr, space: Space, point: Point) -> float | None:
     """Return the mass at a point, which may be infinite, or None if it cannot be found."""
-    with suppress_refusal():
+    # SymPy overflows on the huge integers that rational powers of rational numbers can lead to.
+    with suppress_refusal(), suppress(OverflowError):
         try:
             mass = nested(density, space)
             if len(space) > 1:

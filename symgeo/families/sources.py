@@ -111,6 +111,8 @@ def _random_vector(variable: sp.Expr, observed: tuple[sp.Symbol, ...], names: li
     unusable = SymgeoError(f"sympy.stats gives no formula for the density of {variable}. Type the density itself.")
     try:
         law, size = variable.pspace.distribution, int(variable.pspace.component_count)
+        if not law.is_Continuous:
+            raise unusable
         entries = observed if len(observed) > 1 else [sp.Symbol(entry_name(observed[0].name, [k])) for k in range(size)]
         if len(entries) != size:
             raise SymgeoError(f"{variable} has {size} entries. Name as many in x=, or give one name for the vector.")
@@ -122,7 +124,7 @@ def _random_vector(variable: sp.Expr, observed: tuple[sp.Symbol, ...], names: li
     is_simplex = type(law).__name__ == "MultivariateBetaDistribution"
     support = "simplex" if is_simplex else law.set if isinstance(law.set, sp.ProductSet) else None
     density = read_expression(density, names, what="the density")
-    return Source(density, support if law.is_Continuous else None, not law.is_Continuous)
+    return Source(density, support)
 
 
 def _random_variable(variable: sp.Expr, x: sp.Symbol, names: list[sp.Symbol | str]) -> Source:

@@ -62,7 +62,7 @@ def _check_inverted(rows: int) -> None:
     if rows > MAX_INVERTED:
         raise Unreadable(
             f"it inverts a symbolic matrix of {rows} rows, or takes its determinant, and the limit is {MAX_INVERTED}. "
-            "Write it with a triangular factor of the precision matrix"
+            "Use fewer rows, or a diagonal matrix"
         )
 
 

@@ -66,6 +66,11 @@ def test_the_multivariate_t_against_the_formulas_of_lange_little_and_taylor():
     assert float(g[9, 9]) == pytest.approx(float(trigammas / 4 - R(3 * 12, 2 * 5 * 8 * 10)))
 
 
+def test_a_spherical_normal_law_in_many_dimensions():
+    model = Model("exp(-Sum((x[j] - m[j])^2, (j, 0, 7))/(2*s^2))/(s*sqrt(2*pi))^8")
+    assert model.fisher({"s": 1}) == sp.diag(*[1] * 8, 16)
+
+
 def test_a_kernel_in_a_precision_matrix_is_normalised():
     model = Model("exp(-Sum(P[i, j]*x[i]*x[j], (i, 1, 2), (j, 1, 2))/2)", domain={"P": "covariance"}, normalise=True)
     assert model.fix(P=[[2, 1], [1, 5]]).density.subs(dict.fromkeys(model.x, 0)) == 3 / (2 * sp.pi)
@@ -109,6 +114,7 @@ def test_a_covariance_must_be_one(value, message):
         ("a[j]*exp(-x)", "whole number"),
         ("Sum(a[j], (j, 0, n))*exp(-x)", "whole numbers"),
         ("Sum(a[j], (j, 0, 10^9))*exp(-x)", "terms"),
+        ("Gamma(a + b)/(Gamma(a)*Gamma(b))*x[0]^(a - 1)*x[1]^(b - 1)", "simplex"),
         ("a*a[0]*exp(-x)", "numbers of indices"),
         ("det(S)*exp(-x)", "size of the matrix"),
         (NORMAL.replace("0, 1", "0, 9"), "limit is 6"),

@@ -26,6 +26,8 @@ def restricted(model):
     ("density", "discrete", "positive", "constraints"),
     [
         (normal("a*(b + t)^(-1/c)"), False, "s", "()"),
+        (normal("1/(a + b*t)"), False, "s", "()"),
+        (["Phi(a - b*t)", "Phi(c - b*t) - Phi(a - b*t)", "1 - Phi(c - b*t)"], True, "", "(c > a,)"),
         (normal("exp(-a*t)/(b + c*t)"), False, "s", "()"),
         (normal("a + b*t", "s*exp(c*t)"), False, "s", "()"),
         (normal("a + b*t", "s*t^c"), False, "s", "(t > 0,)"),
