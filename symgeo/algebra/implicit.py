@@ -11,7 +11,7 @@ _MAX_INVERSE_DEGREE = 16
 _MAX_INVERSE_TERMS = 2000
 
 
-class Solution(NamedTuple):
+class ImplicitSolution(NamedTuple):
     """Polynomial values for the unknowns, and what is left of each equation when they are put in."""
 
     values: dict[int, fmpq_mpoly]
@@ -27,7 +27,7 @@ def truncate(poly: fmpq_mpoly, degree: int) -> fmpq_mpoly:
 
 def solve_to_order(
     equations: Sequence[fmpq_mpoly], unknowns: Sequence[int], jacobian: fmpq_mat, order: int, limit: int
-) -> Solution:
+) -> ImplicitSolution:
     """Solve for `unknowns` near the origin, where the equations vanish and have the invertible `jacobian` in them.
 
     The values have degree at most `order`. No polynomial on the way has far more than `limit` terms.
@@ -42,7 +42,7 @@ def solve_to_order(
             for i, row in zip(unknowns, inverse, strict=True):
                 values[i] -= add_all([zero, *(c * error for c, error in zip(row, errors, strict=True) if c)])
             residuals = [substitute(equation, values, limit) for equation in equations]
-    return Solution(values, [residual for residual in residuals if residual])
+    return ImplicitSolution(values, [residual for residual in residuals if residual])
 
 
 def jacobian_at(images: Sequence[fmpq_mpoly], point: Sequence[int] | None = None) -> fmpq_mat:

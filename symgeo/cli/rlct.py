@@ -22,7 +22,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--at", metavar="POINT", action="append", help="such as a=1,b=0, or 'global' (default: the origin)"
     )
-    parser.add_argument("--prior", default="1", help="the density of the prior, such as 'abs(a)' (default: 1)")
+    parser.add_argument(
+        "--prior", default="1", help="the density of the prior, such as 'abs(a)^(alpha-1)' (default: 1)"
+    )
     parser.add_argument("--constraint", metavar="INEQUALITY", action="append", help="such as 'a >= 0'; repeatable")
     parser.add_argument("--timeout", type=float, default=60, metavar="SECONDS", help="then print bounds (default: 60)")
     parser.add_argument("--explain", action="store_true", help="print the steps of the proof")

@@ -48,8 +48,22 @@ def blow_up(*, ax: Axes | None = None) -> Axes:
 def before_and_after(K: ExprLike, chart: Chart, *, interval: Any = (-1, 1), ax: Any = None) -> tuple[Axes, Axes]:
     """Draw the level sets of K in its two variables, and beside them those of K in the chart's coordinates.
 
-    ``interval`` is the range of each coordinate about the chart's origin. ``ax`` is a pair of axes, as is the result.
     Hatching marks what lies outside the chart's domain.
+
+    Parameters
+    ----------
+    K : expression
+    chart : Chart
+        A chart in two variables.
+    interval : pair of numbers, optional
+        The range of each coordinate about the chart's origin.
+    ax : pair of Axes, optional
+        Where to draw. The pair is returned.
+
+    Examples
+    --------
+    >>> import symgeo
+    >>> before, after = before_and_after("x^2 + y^2", symgeo.blow_up("x, y")[0])
     """
     if len(require(chart, Chart, "chart").coordinates) != 2:
         raise SymgeoError("This plot needs a chart in two variables.")
@@ -86,6 +100,19 @@ def newton_polygon(K: ExprLike, variables: SymbolsLike | None = None, *, ax: Axe
     """Draw the Newton polygon of a polynomial in two variables, and the point (d, d) where the diagonal meets it.
 
     ``1/d`` bounds the learning coefficient from above, and equals it when K is non-degenerate.
+
+    Parameters
+    ----------
+    K : expression
+        A polynomial that vanishes at the origin.
+    variables : list of Symbol or str, optional
+        By default the symbols of K, sorted by name.
+    ax : Axes, optional
+        Where to draw.
+
+    Examples
+    --------
+    >>> ax = newton_polygon("x^6 + x^2*y^2 + y^4")
     """
     names = () if variables is None else read_symbols(variables)
     function = read_expression(K, names, what="K")

@@ -26,6 +26,19 @@ def resolution_tree(result: LearningCoefficient, *, max_steps: int = 30, ax: Axe
     """Draw the first ``max_steps`` steps of a proof, from left to right, each with the value that it proves.
 
     Orange steps attain their parent's value, blue ones do not, and grey ones have bounds only.
+
+    Parameters
+    ----------
+    result : LearningCoefficient
+    max_steps : int, optional
+        The number of steps to draw, from 1 to 500.
+    ax : Axes, optional
+        Where to draw.
+
+    Examples
+    --------
+    >>> import symgeo
+    >>> ax = resolution_tree(symgeo.learning_coefficient("(x^2 - y^3)^2"))
     """
     if not isinstance(max_steps, numbers.Integral) or not 1 <= max_steps <= 500:
         raise SymgeoError("max_steps must be a whole number from 1 to 500.")

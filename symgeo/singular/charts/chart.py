@@ -67,8 +67,15 @@ class Chart(Displayed, PicklesAsWritten):
     def from_substitution(cls, substitution: Mapping[Any, ExprLike], coordinates: SymbolsLike | None = None) -> "Chart":
         """Return the chart of ``{variable: expression}``, on all of space.
 
-        ``coordinates`` default to the symbols of the expressions, sorted by name.
+        Parameters
+        ----------
+        substitution : dict
+            Each variable, as an expression in the new coordinates.
+        coordinates : list of Symbol or str, optional
+            By default the symbols of the expressions, sorted by name.
 
+        Examples
+        --------
         >>> Chart.from_substitution({"x": "a", "y": "b + a^2"}).pull_back("(y - x^2)^2")
         b**2
         """
@@ -98,6 +105,8 @@ class Chart(Displayed, PicklesAsWritten):
 
         The domains intersect and the Jacobians multiply. ``k`` and ``unit`` are not carried over.
 
+        Examples
+        --------
         >>> import symgeo
         >>> first = symgeo.blow_up("x, y")[1]
         >>> both = first.compose(symgeo.blow_up(first.coordinates)[0])

@@ -75,6 +75,11 @@ class StandardForm(Displayed, PicklesAsWritten):
         The steps that made the charts are replayed in exact arithmetic, which proves the cover, the units and the
         exponents. ``charts`` must be exactly those charts. Each is then substituted into K and differentiated,
         numerically at high precision; of more than 24 charts made on demand, 8 evenly spaced ones are.
+
+        Parameters
+        ----------
+        timeout : float or None, optional
+            Seconds, after which the call is refused.
         """
         try:
             return call_with_limit(read_timeout(timeout), self._holds)

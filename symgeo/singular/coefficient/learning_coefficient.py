@@ -10,7 +10,7 @@ from symgeo.algebra.mpmath_precision import keeping_precision
 from symgeo.errors import SymgeoError, SymgeoWarning
 from symgeo.reading.expressions import read_timeout
 from symgeo.reading.types import ConstraintsLike, ExprLike, PointLike, SymbolsLike
-from symgeo.runtime.deadline import Deadline, call_with_limit
+from symgeo.runtime.deadline import Deadline, OutOfTime, call_with_limit, suppress_refusal
 from symgeo.runtime.progress import progress_bar
 from symgeo.singular.coefficient.negative_point import negative_point
 from symgeo.singular.coefficient.proof.poles import EMPTY, Bounds
@@ -173,10 +173,10 @@ def _negative_message(statement: Statement, role: str, order: int) -> str:
     subject, expression = ("K", statement.summands[0]) if role == K_NEGATIVE else ("The prior", statement.prior)
     where = "somewhere" if statement.point is None else f"arbitrarily near {place_of(statement)}"
     advice = "Square it, use Abs, or restrict the region with constraints=."
-    try:
+    found = None
+    # The call is refused in any case. The point only adds to the message.
+    with suppress(OutOfTime), suppress_refusal():
         found = call_with_limit(_WITNESS_SECONDS, negative_point, statement, expression, order)
-    except SymgeoError:  # with or without a point to show, the call is refused
-        found = None
     if found is None:
         return f"{subject} is negative, or takes a root of a negative number, {where}. {advice}"
     point, value = found

@@ -7,7 +7,7 @@ import sympy as sp
 
 from symgeo.algebra.polynomials import to_expression, variables_of
 from symgeo.algebra.realzeros import Condition, has_solution, holds_at
-from symgeo.singular.coefficient.proof.phases import Cell
+from symgeo.singular.coefficient.proof.phases import PhaseCell
 from symgeo.verdict import Verdict
 
 _RELATIONS = {">": sp.Gt, ">=": sp.Ge, "==": sp.Eq}
@@ -16,7 +16,7 @@ _RELATIONS = {">": sp.Gt, ">=": sp.Ge, "==": sp.Eq}
 class PhaseDiagram:
     """Cells that lie in the `stated` range of the symbols. The pieces do not repeat what that range says."""
 
-    def __init__(self, symbols: Sequence[sp.Symbol], stated: list[Condition], cells: Sequence[Cell]) -> None:
+    def __init__(self, symbols: Sequence[sp.Symbol], stated: list[Condition], cells: Sequence[PhaseCell]) -> None:
         self.symbols, self.stated, self.cells = symbols, stated, cells
         self.limits = [limit for cell in cells for limit in cell.limits]
 

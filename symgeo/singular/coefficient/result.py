@@ -11,7 +11,7 @@ from symgeo.errors import SymgeoError
 from symgeo.singular.coefficient import certificate, explanation
 from symgeo.singular.coefficient.explanation import ProofStep
 from symgeo.singular.coefficient.piecewise import PhaseDiagram
-from symgeo.singular.coefficient.proof.phases import Cell
+from symgeo.singular.coefficient.proof.phases import PhaseCell
 from symgeo.singular.coefficient.proof.posing import K_NEGATIVE
 from symgeo.singular.coefficient.proof.replay import ProofRecord
 from symgeo.singular.coefficient.wording import Line, as_number
@@ -62,7 +62,21 @@ class LearningCoefficient(Displayed):
         return iter((self.value, self.multiplicity))
 
     def explain(self, latex: bool = False, *, max_steps: int = 200) -> str:
-        """Return the first `max_steps` steps of the proof as indented text, or as LaTeX for math mode."""
+        """Return the proof as indented text.
+
+        Parameters
+        ----------
+        latex : bool, optional
+            Return LaTeX for math mode instead.
+        max_steps : int, optional
+            The number of steps to show.
+
+        Examples
+        --------
+        >>> import symgeo
+        >>> symgeo.learning_coefficient("x^2*y^4").explain().splitlines()[2]
+        'Result: lambda = 1/4, multiplicity 1.'
+        """
         if type(max_steps) is not int or max_steps < 0:
             raise SymgeoError("max_steps must be a whole number, such as 200.")
         if not isinstance(self._record, list):
@@ -132,7 +146,7 @@ def result_of(record: ProofRecord, reason: str = "", interrupted: bool = False) 
 def result_of_phases(
     symbols: Sequence[sp.Symbol],
     stated: list[Condition],
-    cells: list[Cell],
+    cells: list[PhaseCell],
     records: list[ProofRecord],
     reason: str = "",
     interrupted: bool = False,

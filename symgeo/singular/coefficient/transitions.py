@@ -13,7 +13,7 @@ from symgeo.algebra.realzeros import Condition, find_point
 from symgeo.errors import SymgeoError
 from symgeo.runtime.deadline import Deadline, OutOfTime, call_with_limit
 from symgeo.singular.coefficient.proof.normal import NotIntegrable
-from symgeo.singular.coefficient.proof.phases import Cell, cell_of, gaps, stated_range
+from symgeo.singular.coefficient.proof.phases import PhaseCell, cell_of, gaps, stated_range
 from symgeo.singular.coefficient.proof.replay import ProofRecord
 from symgeo.singular.coefficient.proof.statement import Statement
 from symgeo.singular.coefficient.proof.steps import InvalidStep
@@ -51,7 +51,7 @@ def prove_phases(
     # A normalising constant changes nothing, and its sign may be hard to see.
     factors = (f for f in sp.Mul.make_args(statement.prior) if f.has(*statement.variables) or not f.has(*symbols))
     statement = replace(statement, prior=sp.Mul(*factors), exponents=dict.fromkeys(symbols))
-    records, cells, stated = list[ProofRecord](), list[Cell](), stated_range(statement)
+    records, cells, stated = list[ProofRecord](), list[PhaseCell](), stated_range(statement)
 
     def cover(point: list[fmpq]) -> str:
         """Add the cell around a point, or return why that failed."""

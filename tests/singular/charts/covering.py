@@ -5,7 +5,7 @@ import random
 import mpmath
 import sympy as sp
 
-from symgeo.singular.charts.proof.maps import MonomialMap, Root, Shear
+from symgeo.singular.charts.proof.maps import MonomialMap, Root, ShearMap
 from symgeo.singular.charts.recheck import Evaluator
 
 
@@ -33,7 +33,7 @@ def _forward(change, point, context):
         scale = context.sign(pivot) * context.root(abs(pivot), weight)
         for index, power in change.weights.items():
             new[index] = scale if index == change.pivot else point[index] / scale**power
-    elif isinstance(change, Shear):
+    elif isinstance(change, ShearMap):
         new[-1] = Evaluator(context, {})(change.numbers.expression)
         new[change.index] = _at(change.slope, new, context) * new[change.index] + _at(change.offset, new, context)
     elif isinstance(change, Root):

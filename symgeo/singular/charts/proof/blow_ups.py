@@ -12,8 +12,8 @@ from flint import fmpq, fmpq_mpoly, fmpq_poly
 from symgeo.algebra.numberfields import adjoin_roots, as_univariate, evaluate
 from symgeo.algebra.polynomials import coefficients_in, exponents, factors, multiply_all, ring, variables_of
 from symgeo.singular.charts.proof.field import NumberField
-from symgeo.singular.charts.proof.maps import Map, MonomialMap, Root, Shear
-from symgeo.singular.charts.proof.patch import Factor, Patch
+from symgeo.singular.charts.proof.maps import Map, MonomialMap, Root, ShearMap
+from symgeo.singular.charts.proof.patch import Patch, PatchFactor
 from symgeo.singular.charts.proof.stratum import Stratum, Stuck
 
 Terms = tuple[tuple[tuple[int, ...], int, int], ...]
@@ -58,7 +58,7 @@ class BlowUp(PatchStep):
         # An even power reaches each point twice, so the chart keeps the side on which its divisor is positive.
         halved = chart.weights[chart.pivot] % 2 == 0
         volume = fmpq(sum(chart.weights.values()) - 1)
-        divisor = Factor(stratum.variable(chart.pivot), 0, volume, halved << patch.quantities)
+        divisor = PatchFactor(stratum.variable(chart.pivot), 0, volume, halved << patch.quantities)
         return replace(patch.mapped(chart.image, stratum).with_factors(divisor), quantities=patch.quantities + halved)
 
 
@@ -96,7 +96,7 @@ class Straighten(OnPolynomial):
         if poly.degrees()[self.index] > 1:
             return [PatchBranch(Root(self.index, poly), renamed(patch, stratum, self.index, poly))]
         offset, slope = coefficients_in(poly, self.index)
-        shear = Shear(self.index, slope, offset, stratum.numbers, stratum.numbers)
+        shear = ShearMap(self.index, slope, offset, stratum.numbers, stratum.numbers)
         return [PatchBranch(shear, patch.mapped(shear.image, stratum))]
 
 
@@ -112,21 +112,21 @@ class Split(OnPolynomial):
         rest = PatchBranch(None, replace(patch, stratum=stratum.knowing([poly])))
         return [*(self._on_zeros(patch, shear) for shear in self._shears(poly, stratum)), rest]
 
-    def _shears(self, poly: fmpq_mpoly, stratum: Stratum) -> list[Shear]:
+    def _shears(self, poly: fmpq_mpoly, stratum: Stratum) -> list[ShearMap]:
         old, size = stratum.numbers, stratum.size
         if poly.degrees()[self.index] == 1:
             offset, slope = coefficients_in(poly, self.index)
             require(stratum.is_unit(slope))
-            return [Shear(self.index, slope, offset, old, old)]
+            return [ShearMap(self.index, slope, offset, old, old)]
         require(variables_of(poly) == [self.index] and [count for _, count in factors(poly)] == [1])
         shears = []
         for root, *images in adjoin_roots(old.root, [fmpq_poly([c]) for c in as_univariate(poly, self.index).coeffs()]):
             embedding, value = (evaluate(image, stratum.variable(size - 1)) for image in images)
-            shears.append(Shear(self.index, ring(size).constant(1), -value, NumberField(root), old, embedding))
+            shears.append(ShearMap(self.index, ring(size).constant(1), -value, NumberField(root), old, embedding))
         require(shears)
         return shears
 
-    def _on_zeros(self, patch: Patch, shear: Shear) -> PatchBranch:
+    def _on_zeros(self, patch: Patch, shear: ShearMap) -> PatchBranch:
         old = patch.stratum
         stratum = replace(old, near=(*old.near, self.index), facts=(), numbers=shear.numbers)
         used = {*old.coordinates_of(shear.slope), *old.coordinates_of(shear.offset)}

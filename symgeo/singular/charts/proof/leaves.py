@@ -9,7 +9,7 @@ from symgeo.algebra.newton import NewtonThreshold, Points, newton_threshold
 from symgeo.algebra.polynomials import exponents, multiply_all, ring, variables_of
 from symgeo.algebra.realzeros import Condition
 from symgeo.errors import SymgeoError
-from symgeo.singular.charts.proof.patch import FIRST_INEQUALITY, FUNCTION_BIT, PRIOR_BIT, Factor, Patch
+from symgeo.singular.charts.proof.patch import FIRST_INEQUALITY, FUNCTION_BIT, PRIOR_BIT, Patch, PatchFactor
 from symgeo.singular.charts.proof.stratum import Stuck
 
 
@@ -100,7 +100,7 @@ def _sign_conditions(patch: Patch, bits: Sequence[int], coordinates: set[int], f
     return [(patch.stratum.numbers.reduce(value), ">") for value in values if not value.is_one()]
 
 
-def _value(product: int, factors: Sequence[Factor], negated: int, size: int) -> fmpq_mpoly:
+def _value(product: int, factors: Sequence[PatchFactor], negated: int, size: int) -> fmpq_mpoly:
     sign = ring(size).constant(-1 if _parity(product & negated) else 1)
     return multiply_all([sign, *(factor.poly for factor in factors if _parity(product & factor.signs))])
 

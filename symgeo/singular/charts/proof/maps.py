@@ -14,7 +14,7 @@ from symgeo.singular.charts.proof.field import NumberField
 
 MAX_TERMS = 20_000
 
-Coordinates = Sequence[sp.Expr]
+ChartPoint = Sequence[sp.Expr]
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class MonomialMap:
         variables = poly.context().gens()
         return poly.compose(*self._moved(variables))
 
-    def lift(self, values: Coordinates) -> tuple[list[sp.Expr], sp.Expr]:
+    def lift(self, values: ChartPoint) -> tuple[list[sp.Expr], sp.Expr]:
         """Return the old variables and the Jacobian determinant, given the new variables."""
         power = sum(self.weights.values()) - 1
         return self._moved(values), self.sign * self.weights[self.pivot] * values[self.pivot] ** power
@@ -42,7 +42,7 @@ class MonomialMap:
 
 
 @dataclass(frozen=True)
-class Shear:
+class ShearMap:
     """The new coordinate is ``slope * x + offset``. The field may grow, with the old generator at `embedding`."""
 
     index: int
@@ -65,7 +65,7 @@ class Shear:
         moved, power = self.cleared(poly)
         return self.numbers.reduce(moved * self.slope) if power % 2 else moved
 
-    def lift(self, values: Coordinates) -> tuple[list[sp.Expr], sp.Expr]:
+    def lift(self, values: ChartPoint) -> tuple[list[sp.Expr], sp.Expr]:
         slope, old = to_expression(self.slope, values), [*values[:-1], self.old_numbers.expression]
         old[self.index] = (values[self.index] - to_expression(self.offset, values)) / slope
         return old, 1 / slope
@@ -85,7 +85,7 @@ class Root:
     sheet: int = 0
     radius: sp.Expr = sp.S.One
 
-    def lift(self, values: Coordinates) -> tuple[list[sp.Expr], sp.Expr]:
+    def lift(self, values: ChartPoint) -> tuple[list[sp.Expr], sp.Expr]:
         coefficients, old = self._coefficients(values), list(values)
         degree, is_radical = len(coefficients) - 1, self.kind == "radical"
         if degree == 2 and self.kind != "ranked":
@@ -103,7 +103,7 @@ class Root:
         old[self.index] = root
         return old, 1 / sp.Add(*(n * c * root ** (n - 1) for n, c in enumerate(coefficients) if n))
 
-    def existence(self, old: Coordinates, new: Coordinates) -> list[Any]:
+    def existence(self, old: ChartPoint, new: ChartPoint) -> list[Any]:
         """Return the conditions under which the root is real."""
         if isinstance(old[self.index], ImplicitRoot):
             return [within(old[self.index], self.radius)]
@@ -113,10 +113,10 @@ class Root:
         linear = coefficients[1] if len(coefficients) == 3 else 0
         return [sp.Ge(linear**2 - 4 * coefficients[0] * coefficients[-1], 0, evaluate=False)]
 
-    def _coefficients(self, values: Coordinates) -> list[sp.Expr]:
+    def _coefficients(self, values: ChartPoint) -> list[sp.Expr]:
         """Return the coefficients of the equation for the old coordinate, from the constant one up."""
         constant, *rest = (to_expression(c, values) for c in coefficients_in(self.poly, self.index))
         return [constant - values[self.index], *rest]
 
 
-Map = MonomialMap | Shear | Root | None
+Map = MonomialMap | ShearMap | Root | None

@@ -22,7 +22,7 @@ FUNCTION_BIT, PRIOR_BIT = 1, 2
 FIRST_INEQUALITY = 2
 
 
-class Factor(NamedTuple):
+class PatchFactor(NamedTuple):
     """A hypersurface. `signs` has the bit of each quantity that it divides an odd number of times."""
 
     poly: fmpq_mpoly
@@ -41,9 +41,9 @@ class Patch:
     """
 
     stratum: Stratum
-    factors: tuple[Factor, ...]
+    factors: tuple[PatchFactor, ...]
     ideal: tuple[fmpq_mpoly, ...] = ()
-    signed_units: tuple[Factor, ...] = ()
+    signed_units: tuple[PatchFactor, ...] = ()
     negated: int = 0
     quantities: int = FIRST_INEQUALITY
     dropped: tuple[fmpq_mpoly, ...] = ()
@@ -54,14 +54,14 @@ class Patch:
         moved = tuple(factor._replace(poly=image(factor.poly)) for factor in (*self.factors, *self.signed_units))
         return replace(self, stratum=stratum, factors=moved, ideal=tuple(map(image, self.ideal)), signed_units=())
 
-    def with_factors(self, *extra: Factor) -> "Patch":
+    def with_factors(self, *extra: PatchFactor) -> "Patch":
         return replace(self, factors=(*self.factors, *extra))
 
     def simplified(self) -> "Patch":
         """Return the same problem with units dropped, generators reduced, and common factors taken out."""
         dropped = list(self.dropped)
         ideal, common = _simplify_ideal(self.ideal, self.stratum, dropped)
-        pieces, negated = _irreducible([*self.factors, *self.signed_units, *(Factor(f, 2) for f in common)])
+        pieces, negated = _irreducible([*self.factors, *self.signed_units, *(PatchFactor(f, 2) for f in common)])
         kept, signed = [], []
         for piece in pieces:
             if not self.stratum.is_unit(piece.poly):
@@ -70,7 +70,7 @@ class Patch:
             dropped.append(piece.poly)
             value = self.stratum.restrict(piece.poly)
             if piece.signs and self.stratum.coordinates_of(value):
-                signed.append(Factor(value, signs=piece.signs))
+                signed.append(PatchFactor(value, signs=piece.signs))
             elif piece.signs and self.stratum.numbers.sign(value) < 0:
                 negated ^= piece.signs
         return replace(
@@ -89,18 +89,18 @@ class Patch:
         return str((sorted(stratum.near), stratum.depends, stratum.facts, stratum.numbers, problem))
 
 
-def _irreducible(pieces: Iterable[Factor]) -> tuple[list[Factor], int]:
+def _irreducible(pieces: Iterable[PatchFactor]) -> tuple[list[PatchFactor], int]:
     """Factor and merge the pieces, and return also the bits whose sign that changed."""
-    merged: dict[str, Factor] = {}
+    merged: dict[str, PatchFactor] = {}
     negated = 0
     for piece in pieces:
         if piece.poly.is_zero():
             raise Stuck("a factor is zero everywhere")
         negated ^= piece.signs * (piece.poly.leading_coefficient() < 0)
         for poly, count in factors(piece.poly):
-            _, order, weight, signs = merged.get(name := str(poly), Factor(poly))
+            _, order, weight, signs = merged.get(name := str(poly), PatchFactor(poly))
             signs ^= piece.signs * (count % 2)
-            merged[name] = Factor(poly, order + count * piece.order, weight + count * piece.weight, signs)
+            merged[name] = PatchFactor(poly, order + count * piece.order, weight + count * piece.weight, signs)
     return [merged[name] for name in sorted(merged) if any(merged[name][1:])], negated
 
 

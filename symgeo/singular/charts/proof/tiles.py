@@ -14,7 +14,7 @@ from symgeo.algebra.numberfields import isolated_real_roots
 from symgeo.algebra.polynomials import coefficients_in
 from symgeo.singular.charts.proof.blow_ups import BlowUp, Split, Straighten
 from symgeo.singular.charts.proof.bounds import Extent, ceil_log, distance_floor, floor_log
-from symgeo.singular.charts.proof.maps import MonomialMap, Root, Shear
+from symgeo.singular.charts.proof.maps import MonomialMap, Root, ShearMap
 from symgeo.singular.charts.proof.sheets import Sheets
 from symgeo.singular.charts.proof.stratum import Stuck
 from symgeo.singular.charts.proof.tree import PatchTree
@@ -116,7 +116,7 @@ def _measure_on_zeros(child: PatchTree, parent: Extent, index: int) -> None:
     extent = Extent(stratum, parent.ranges | {index: -1})
     known: list[tuple[fmpq_mpoly, int]] = list(zip(parent.stratum.facts, parent.floors, strict=True))
     tails = []
-    if isinstance(change, Shear):
+    if isinstance(change, ShearMap):
         moved = [(*change.cleared(fact), floor) for fact, floor in known]
         known = []
         for poly, power, floor in moved:
@@ -152,7 +152,7 @@ def _lifted(child: PatchTree, point: list[Any]) -> list[Any]:
     match child.map:
         case MonomialMap(weights=weights):
             return [fmpq(0) if index in weights else value for index, value in enumerate(old)]
-        case Shear(index=index, slope=slope, offset=offset, old_numbers=numbers):
+        case ShearMap(index=index, slope=slope, offset=offset, old_numbers=numbers):
             old[index] = -offset(*old) / slope(*old)
             old[-1] = numbers.approximation
         case Root(index=index, poly=poly, kind=kind, sheet=sheet) if kind != "local":

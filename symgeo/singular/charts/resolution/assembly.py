@@ -19,18 +19,18 @@ from symgeo.singular.charts.chart import (
 )
 from symgeo.singular.charts.proof.blow_ups import Split
 from symgeo.singular.charts.proof.leaves import Leaf
-from symgeo.singular.charts.proof.maps import Coordinates, Map, MonomialMap, Root, Shear
+from symgeo.singular.charts.proof.maps import ChartPoint, Map, MonomialMap, Root, ShearMap
 from symgeo.singular.charts.proof.sheets import Sheets
 from symgeo.singular.charts.proof.tiles import BORDER
 from symgeo.singular.charts.proof.tree import PatchTree
 from symgeo.singular.charts.resolution.germ import Germ
 from symgeo.singular.charts.resolution.presentation import Presentation
-from symgeo.singular.charts.resolution.units import Pullback
+from symgeo.singular.charts.resolution.units import UnitPullback
 from symgeo.singular.problem import Problem
 
 
 @dataclass(frozen=True)
-class Assembler:
+class ChartAssembler:
     """`box` has the exponent of the bound on each variable of the first patch."""
 
     problem: Problem
@@ -67,7 +67,7 @@ class Assembler:
         conditions = [pulled_back(c, remainders) for c in _without_redundant(conditions)]
         conditions += [pulled_back(condition, substitution) for condition in self._other_conditions()]
         orders, weights = _exponents(leaf, toric)
-        unit = self._unit(Pullback(maps, values, stratum.numbers, origin), values[-1], orders, substitution)
+        unit = self._unit(UnitPullback(maps, values, stratum.numbers, origin), values[-1], orders, substitution)
         jacobian = jacobian.xreplace(remainders)
         prior = pulled_back_prior(problem.prior, substitution, jacobian)
         k = tuple(plain_number(sp.Rational(order, 2)) for order in orders)
@@ -81,7 +81,7 @@ class Assembler:
             conditions.append(sp.Le(sp.Abs(error, evaluate=False), bound, evaluate=False))
         return conditions
 
-    def _substitution(self, first: Coordinates, unknowns: list[sp.Dummy]) -> tuple[dict[Any, Any], dict[Any, Any]]:
+    def _substitution(self, first: ChartPoint, unknowns: list[sp.Dummy]) -> tuple[dict[Any, Any], dict[Any, Any]]:
         """Return the variables and the remainders in the chart's coordinates."""
         variables, point = self.problem.variables, self.problem.point or {}
         local = dict(zip(variables, first, strict=False))
@@ -98,7 +98,9 @@ class Assembler:
             substitution = {w: image.xreplace(remainders) for w, image in substitution.items()}
         return substitution, remainders
 
-    def _unit(self, pullback: Pullback, last: Coordinates, orders: list[int], substitution: dict[Any, Any]) -> sp.Expr:
+    def _unit(
+        self, pullback: UnitPullback, last: ChartPoint, orders: list[int], substitution: dict[Any, Any]
+    ) -> sp.Expr:
         unit, powers = self.form.scale.xreplace(substitution), [-order for order in orders]
         for poly, (_, count) in zip(self.germ.powers, self.form.powers, strict=True):
             found, rest = pullback.split(poly)
@@ -134,7 +136,7 @@ def _exponents(leaf: Leaf, toric: Sequence[MonomialMap]) -> tuple[list[int], lis
 
 
 def _borders(
-    parent: PatchTree | None, child: PatchTree | None, change: Map, old: Coordinates, new: Coordinates
+    parent: PatchTree | None, child: PatchTree | None, change: Map, old: ChartPoint, new: ChartPoint
 ) -> Iterator[Any]:
     """Yield the conditions that tell a branch from its siblings."""
     if isinstance(change, MonomialMap):
@@ -152,7 +154,7 @@ def _borders(
     if child is not parent.children[-1]:
         yield within(new[index], border)
         return
-    shears = [c.map for c in parent.children if isinstance(c.map, Shear) and c.map.embedding is not None]
+    shears = [c.map for c in parent.children if isinstance(c.map, ShearMap) and c.map.embedding is not None]
     distances = [old[index] + to_expression(s.offset, [*old[:-1], s.numbers.expression]) for s in shears]
     for distance in distances or [to_expression(parent.step.poly(parent.patch.stratum), old)]:
         yield sp.Ge(sp.Abs(distance, evaluate=False), readable(border), evaluate=False)

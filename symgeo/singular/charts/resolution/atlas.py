@@ -21,7 +21,7 @@ from symgeo.singular.charts.proof.stratum import Stuck, count_undecided
 from symgeo.singular.charts.proof.tiles import measure
 from symgeo.singular.charts.proof.toric import Principalisation
 from symgeo.singular.charts.proof.tree import PatchTree, Plan, replay
-from symgeo.singular.charts.resolution.assembly import Assembler
+from symgeo.singular.charts.resolution.assembly import ChartAssembler
 from symgeo.singular.charts.resolution.germ import make_germ
 from symgeo.singular.charts.resolution.presentation import Presentation, Presenter
 from symgeo.singular.charts.search.planner import Planner
@@ -38,7 +38,7 @@ _REWRITING_SECONDS = 5
 class _Built(NamedTuple):
     tree: PatchTree
     toric: Principalisation
-    assembler: Assembler
+    assembler: ChartAssembler
 
 
 @dataclass(frozen=True)
@@ -104,7 +104,7 @@ class SingularAtlas:
     def _built(self) -> _Built:
         germ, toric = make_germ(self.problem, self.form), Principalisation()
         tree = replay(self.plan, germ.patch, toric)
-        return _Built(tree, toric, Assembler(self.problem, self.form, germ, measure(tree)))
+        return _Built(tree, toric, ChartAssembler(self.problem, self.form, germ, measure(tree)))
 
     def __getstate__(self) -> dict[str, Any]:
         """FLINT's polynomials do not pickle, so the tree is replayed after loading."""

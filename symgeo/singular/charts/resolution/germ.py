@@ -15,7 +15,7 @@ from symgeo.display import describe_point
 from symgeo.errors import SymgeoError
 from symgeo.singular.charts.assumed_signs import AssumedSigns
 from symgeo.singular.charts.proof.field import NumberField
-from symgeo.singular.charts.proof.patch import FIRST_INEQUALITY, FUNCTION_BIT, PRIOR_BIT, Factor, Patch
+from symgeo.singular.charts.proof.patch import FIRST_INEQUALITY, FUNCTION_BIT, PRIOR_BIT, Patch, PatchFactor
 from symgeo.singular.charts.proof.stratum import Stratum
 from symgeo.singular.charts.resolution.presentation import Presentation, Presenter
 from symgeo.singular.problem import Problem, positive_sides
@@ -99,9 +99,9 @@ def make_germ(problem: Problem, form: Presentation) -> Germ:
     )
     if form.squares and all(generator.is_zero() for generator in generators):
         raise SymgeoError("K is zero everywhere, so it has no standard form. Check its terms.")
-    factors = [Factor(p, n, signs=FUNCTION_BIT * (n % 2)) for p, (_, n) in zip(powers, form.powers, strict=True)]
-    factors += [Factor(p, 0, rational(n), bit) for p, (_, n, bit) in zip(priors, prior_parts, strict=True)]
-    factors += [Factor(poly, signs=1 << bit) for bit, poly in enumerate(bounds, FIRST_INEQUALITY)]
+    factors = [PatchFactor(p, n, signs=FUNCTION_BIT * (n % 2)) for p, (_, n) in zip(powers, form.powers, strict=True)]
+    factors += [PatchFactor(p, 0, rational(n), bit) for p, (_, n, bit) in zip(priors, prior_parts, strict=True)]
+    factors += [PatchFactor(poly, signs=1 << bit) for bit, poly in enumerate(bounds, FIRST_INEQUALITY)]
     negated = FUNCTION_BIT * (presenter.unit_sign(form.scale) != 1) + PRIOR_BIT * (presenter.unit_sign(prior_unit) != 1)
     patch = Patch(stratum, tuple(factors), tuple(generators), (), negated, FIRST_INEQUALITY + len(bounds))
     units = [form.scale, prior_unit, *(weight for weight, _ in form.squares)]

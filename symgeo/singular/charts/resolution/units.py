@@ -9,10 +9,10 @@ from flint import fmpq, fmpq_mpoly
 
 from symgeo.algebra.polynomials import exponents, factors, multiply_all, ring, to_expression, to_rational, variables_of
 from symgeo.singular.charts.proof.field import NumberField
-from symgeo.singular.charts.proof.maps import Coordinates, Map, MonomialMap, Root, Shear
+from symgeo.singular.charts.proof.maps import ChartPoint, Map, MonomialMap, Root, ShearMap
 
 
-class Pullback:
+class UnitPullback:
     """Follows polynomials down a path of maps. ``values[i]`` are the variables before ``maps[i]``, in the last ones.
 
     A coordinate that is solved for by a root lives on as an extra variable, tied to the others by a relation. The
@@ -20,7 +20,7 @@ class Pullback:
     """
 
     def __init__(
-        self, maps: Sequence[Map], values: Sequence[Coordinates], numbers: NumberField, origin: Sequence[fmpq]
+        self, maps: Sequence[Map], values: Sequence[ChartPoint], numbers: NumberField, origin: Sequence[fmpq]
     ) -> None:
         self._size = len(values[0])
         self._roots = [level for level, change in enumerate(maps) if isinstance(change, Root)]
@@ -74,7 +74,7 @@ class Pullback:
                 parts.append((variable, sum(count for part, count in moved if part == variable)))
         return rest, parts
 
-    def _image(self, poly: fmpq_mpoly, level: int, change: MonomialMap | Shear | Root) -> tuple[fmpq_mpoly, sp.Expr]:
+    def _image(self, poly: fmpq_mpoly, level: int, change: MonomialMap | ShearMap | Root) -> tuple[fmpq_mpoly, sp.Expr]:
         if isinstance(change, MonomialMap):
             return change.image(poly), sp.S.One
         if isinstance(change, Root):

@@ -44,7 +44,7 @@ def _varies_with_functions(node: Node, poly: fmpq_mpoly) -> bool:
 
 
 def new_coordinate(node: Node, index: Any, text: Any) -> Outcome:
-    """Take ``unit*y + rest`` as a coordinate in place of y."""
+    """Take ``unit*y + rest`` as a coordinate in place of y (inverse function theorem)."""
     y, poly = read_index(index, node.size), read_polynomial(text, node.size)
     require(node.variables[y].is_coordinate and poly.degrees()[y] == 1, "the polynomial is linear in a coordinate")
     rest, unit = coefficients_in(poly, y)
@@ -112,7 +112,7 @@ def _moved(node: Node, alpha: int, y: int, minimal: fmpq_poly, old: fmpq_poly, n
 
 
 def blow_up(node: Node, groups: Any, weights: Any) -> Outcome:
-    """Blow up the common zeros of some NEAR coordinates, with weights.
+    """Blow up the common zeros of some NEAR coordinates, with weights: one step of Hironaka's resolution.
 
     The chart of x_i puts ``x_i = t^w_i`` and ``x_j = t^w_j x_j``; an even w_i needs a second chart with ``-t^w_i``.
     The charts of earlier groups cover the points where one of their ratios is not 0, so those ratios stay NEAR.
@@ -151,8 +151,8 @@ def _chart(node: Node, i: int, sign: int, weight: np.ndarray, variables: tuple[V
 def solve_regular(node: Node, rows: Any, columns: Any, order: Any) -> Outcome:
     """Take generators with independent linear terms as coordinates, and eliminate `columns` from the others.
 
-    The implicit function is found to `order`. It differs from the true one by a member of the ideal of the
-    residuals, so each other generator gains unknown multiples of their monomials.
+    The implicit function theorem gives a solution, which is found to `order`. By Hadamard's lemma the error lies in the
+    ideal of the residuals, so each other generator gains unknown multiples of their monomials.
     """
     require(node.parts and not node.relations, "there is a part, and no implicit function yet")
     part, others = node.parts[0], replace(node, parts=node.parts[1:])

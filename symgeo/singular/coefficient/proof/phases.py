@@ -27,7 +27,7 @@ from symgeo.verdict import Verdict
 _Z3_SECONDS = 10.0
 
 
-class Cell(NamedTuple):
+class PhaseCell(NamedTuple):
     """The value and the multiplicity wherever the conditions hold. The `limits` keep the prior integrable."""
 
     conditions: list[Condition]
@@ -37,7 +37,7 @@ class Cell(NamedTuple):
     limits: list[Condition]
 
 
-def cell_of(record: ProofRecord, deadline: Deadline) -> Cell:
+def cell_of(record: ProofRecord, deadline: Deadline) -> PhaseCell:
     statement, known, limits = record.statement, dict[tuple[int, str], Bounds](), dict[str, Condition]()
     trace = Trace([rational(value) for value in statement.exponents.values()])
 
@@ -69,7 +69,7 @@ def cell_of(record: ProofRecord, deadline: Deadline) -> Cell:
     outcome = conclusion([root.role for root in roots], proved)
     require(outcome.exact and (pole := outcome.bounds.lower).is_finite, "the proof holds for a range of exponents")
     conditions = list(trace.conditions.values())
-    return Cell(conditions, trace.form(pole.value), pole.multiplicity, trace.sample, list(limits.values()))
+    return PhaseCell(conditions, trace.form(pole.value), pole.multiplicity, trace.sample, list(limits.values()))
 
 
 def stated_range(statement: Statement) -> list[Condition]:
@@ -82,7 +82,7 @@ def stated_range(statement: Statement) -> list[Condition]:
     return [(ring(len(symbols)).constant(1), ">"), *((to_polynomial(side, symbols), r) for side, r in linear)]
 
 
-def gaps(stated: list[Condition], cells: Sequence[Cell]) -> Iterator[list[fmpq]]:
+def gaps(stated: list[Condition], cells: Sequence[PhaseCell]) -> Iterator[list[fmpq]]:
     """Yield points of the range that lie in no cell. To go on, the caller appends a cell that holds the point."""
     pending = [stated]
     while pending:
@@ -100,7 +100,7 @@ def gaps(stated: list[Condition], cells: Sequence[Cell]) -> Iterator[list[fmpq]]
             pending += [[*region, *inside[:i], condition] for condition in outside]
 
 
-def replay_phases(data: Mapping[str, Any], deadline: Deadline) -> tuple[list[ProofRecord], list[Cell]]:
+def replay_phases(data: Mapping[str, Any], deadline: Deadline) -> tuple[list[ProofRecord], list[PhaseCell]]:
     """Check a certificate whose cases are samples of the exponents of one problem, and whose cells cover them all."""
     require(set(data) == {"format", "version", "problem", "cases"}, "the certificate has the usual fields")
     require(all(case["problem"] | {"exponents": {}} == data["problem"] for case in data["cases"]), "it has one problem")

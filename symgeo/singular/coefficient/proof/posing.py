@@ -94,8 +94,9 @@ def pose(statement: Statement, posing: LocalExpansion, find_squares: SquaresFind
 
 
 def _without_kinks(statement: Statement) -> Iterator[Statement]:
-    """Cut the region into pieces, on each of which every Abs, Max and Min in K is one of its branches."""
-    kinks = [kink for kink in sp.Tuple(*statement.summands).atoms(*_KINKS) if kink.has(*statement.variables)]
+    """Cut the region into pieces on which each Abs, Max and Min in K or a constraint is one of its branches."""
+    formulas = sp.Tuple(*statement.summands, *statement.constraints)
+    kinks = [kink for kink in formulas.atoms(*_KINKS) if kink.has(*statement.variables)]
     if not kinks:
         yield statement
         return

@@ -30,7 +30,9 @@ def read_statement(data: Mapping[str, Any]) -> Statement:
     symbols = {name: constant_symbol(name, signs.get(name, "real")) for name in declared}
     # What holds for all values of a constant named pi must hold for the number too.
     require(not any(symbols[name].is_nonpositive for name in symbols.keys() & _NUMBERS), "no number is redefined")
-    parser = _Parser(_NUMBERS | symbols | {name: _real_root(*definition) for name, definition in algebraic.items()})
+    parser = _FormulaReader(
+        _NUMBERS | symbols | {name: _real_root(*definition) for name, definition in algebraic.items()}
+    )
     variables, positive, nonnegative, tail, unknowns = (tuple(map(parser.read, data[key])) for key in _LISTS)
     point = None if data["at"] == "global" else tuple(map(parser.read, data["at"]))
     require(point is None or len(point) == len(variables), "the point has a value for each variable")
@@ -53,7 +55,7 @@ def _real_root(index: int, *coefficients: int) -> sp.Expr:
     return sp.CRootOf(poly, index)
 
 
-class _Parser:
+class _FormulaReader:
     """Reads formulas as SymPy prints them: integers, declared names, calls and arithmetic."""
 
     def __init__(self, names: Mapping[str, sp.Expr]) -> None:

@@ -1,4 +1,8 @@
-"""The rules of proof. The search and the verifier both go through this module, and nothing else yields a bound."""
+"""The rules of proof. The search and the verifier both go through this module, and nothing else yields a bound.
+
+All rest on three lemmas: the pole is the same for comparable K, and so depends only on the ideal of the generators; it
+is the least over the pieces of a finite cover; and it is kept by a change of variables that carries its Jacobian.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -100,7 +104,7 @@ def _slice(node: Node, indices: Any, data: Any) -> Outcome:
     """Set to 0 some NEAR coordinates that are transverse to symmetries of the node.
 
     Each symmetry is a vector field that preserves every part and constraint. Along the flows the node is constant, so
-    near each point of the stratum it is the product of its slice and a box.
+    by the flow box theorem it is the product of its slice and a box, near each point of the stratum.
     """
     cut = read_integers(indices, 0, node.size)
     require(isinstance(data, tuple) and len(data) == len(cut) > 0, "there is a field for each coordinate")
@@ -131,13 +135,13 @@ def _with_generators(node: Node, index: int, generators: Sequence[fmpq_mpoly]) -
 
 
 def _row_reduce(node: Node, part: Any) -> Outcome:
-    """Replace the generators of a part by another basis of their linear span."""
+    """Replace the generators of a part by another basis of their span: the pole depends on the ideal alone."""
     index = read_index(part, len(node.parts))
     return _with_generators(node, index, row_reduce(node.parts[index].generators))
 
 
 def _drop(node: Node, part: Any, kept: Any) -> Outcome:
-    """Keep only some generators of a part. A smaller K has a lower pole."""
+    """Keep only some generators of a part. By monotonicity, a smaller K has a lower pole."""
     index = read_index(part, len(node.parts))
     generators, _, prior = node.parts[index]
     chosen = [generators[j] for j in read_integers(kept, 0, len(generators))]
