@@ -23,6 +23,7 @@ _ROUNDING_MARGIN = 1e3
 _SMALL_DECREMENT = 1e-2  # below it, the gain may be smaller than the rounding error of the value
 _SAME_MAXIMUM = 1.0  # in squared standard errors
 _IDLE_GAIN, _MOST_IDLE_STEPS = 1e-7, 6
+_MOST_CRAMPED_STEPS = 4  # that fall short in a row, before a kink is taken to be in the way
 _MOST_STEPS = 150
 # Curvatures are those of the information scaled to a unit diagonal.
 _LEAST_CURVATURE, _SADDLE_CURVATURE, _RIDGE_CURVATURE = 1e-10, -1e-6, 1e-4
@@ -30,6 +31,7 @@ _DAMPINGS = (1e-8, 1e-6, 1e-4, 3e-3, 0.1, 1.0)
 # Lengths in logarithmic coordinates.
 _RUNAWAY_STEP, _LONGEST_STEP, _LONG_JOURNEY, _LONGEST_JOURNEY = 0.05, 3.0, 8.0, 70.0
 _RUNAWAY_GROWTH, _RUNAWAY_SHARE = 0.01, 1e-3  # of an unbounded parameter, and of the decrement
+_NO_INFORMATION = 1e-4  # about a logarithm: so little that its sign is rounding error
 _SPIKE_SLOPE = 0.05
 _RESOLUTION = 5e-15  # a parameter that one observation fixes to this share of its size is fitted to rounding error
 _HALVINGS = (0, 1, 2, 3, 5, 8, 12, 18, 26, 38, 54, 80, 120, 180, 270, 400, 600)
@@ -78,9 +80,9 @@ def climb(
 ) -> LocalMaximum:
     """Move all but the ``held`` parameters. A climb that is about to reach one of the ``known`` maxima returns it."""
     value = objective.value(start)
-    jet = objective.jet(start)
-    if value == -math.inf or not jet.finite:
-        return LocalMaximum(start, -math.inf, jet, "lost")
+    if value == -math.inf or not (jet := objective.jet(start)).finite:
+        layout = objective.likelihood.layout
+        return LocalMaximum(start, -math.inf, Jet(1, np.full(layout.size, np.nan), layout), "lost")
     return _Climb(objective, start, value, jet, held).run(known)
 
 
@@ -104,7 +106,7 @@ class _Climb:
             self.newton = _Newton(whitened.dot(root), float(whitened.dot(whitened)), root)
 
     def run(self, known: Sequence[LocalMaximum]) -> LocalMaximum:
-        idle, record = 0, self.value
+        idle, cramped, record = 0, 0, self.value
         for _ in range(_MOST_STEPS):
             before, information = self.newton, self.information
             if before is not None and (reached := self._reached(before, known)) is not None:
@@ -119,7 +121,8 @@ class _Climb:
                     return end
             idle, record = (0, self.value) if self.value > record + _IDLE_GAIN else (idle + 1, record)
             far = move.length != 1 and np.abs(self._journey() * self.coordinates.bounded).max() > _LONGEST_JOURNEY
-            if idle == _MOST_IDLE_STEPS or far:
+            cramped = cramped + 1 if move.length < 1 and self.objective.likelihood.kinks else 0
+            if idle == _MOST_IDLE_STEPS or cramped == _MOST_CRAMPED_STEPS or far:
                 break
         return self._stalled()
 
@@ -140,10 +143,20 @@ class _Climb:
             return self._ended("maximum")._replace(point=top)
         if bend > _EDGE_BEND and (heading := self._runaways(newton)).any():
             # Stop short of an asymptote when the gain is negligible, and well before rounding error swamps it.
-            negligible = float(np.clip(_NEGLIGIBLE_PER_ROW * self.jet.n, *_NEGLIGIBLE))
-            if newton.decrement < max(negligible, _ROUNDING_MARGIN * self.objective.evaluate(self.point)[1]):
-                return self._ended("edge", heading=heading)
+            rounding = _ROUNDING_MARGIN * self.objective.evaluate(self.point)[1]
+            if newton.decrement < max(negligible_gain(self.jet.n), rounding):
+                return self._at_edge(heading)
         return None
+
+    def _at_edge(self, heading: np.ndarray) -> LocalMaximum:
+        """Hold what runs away, and let the others finish."""
+        self.held = heading != 0 if self.held is None else self.held | (heading != 0)
+        self._arrive(self.point, self.value, self.jet)
+        if self.newton is not None and not self.held.all():
+            move = self._moved(self.newton.step, 1.0)
+            if move.value > self.value - self.objective.evaluate(self.point)[1]:
+                self._arrive(move.point, move.value, self.objective.jet(move.point))
+        return self._ended("edge", heading=heading)
 
     def _runaways(self, newton: _Newton) -> np.ndarray:
         step, variances = newton.step, (newton.root**2).sum(axis=0)
@@ -170,11 +183,9 @@ class _Climb:
             top, kinks = self.coordinates.shift(self.point, newton.step), self.objective.likelihood.kinks
             if newton.decrement < _FINAL_DECREMENT or (not kinks and self._is_rounding(newton, top)):
                 return self._ended("maximum")
-        curvatures, _, slopes = self._spectrum()
-        flat = (
-            curvatures[0] > -_RIDGE_CURVATURE
-            and (slopes**2 / (np.abs(curvatures) + _RIDGE_CURVATURE)).sum() < _SMALL_DECREMENT**2
-        )
+        curvatures, directions, scales = scaled_spectrum(self.information + np.diag(bounded * _NO_INFORMATION))
+        gain = ((self.gradient / scales).dot(directions) ** 2 / (np.abs(curvatures) + _RIDGE_CURVATURE)).sum()
+        flat = curvatures[0] > -_RIDGE_CURVATURE and gain < _SMALL_DECREMENT**2
         return self._ended("lost", "ridge" if flat else None, np.sign(journey) * far)
 
     def _is_rounding(self, newton: _Newton, top: np.ndarray) -> bool:
@@ -239,19 +250,11 @@ class _Climb:
         surprise = surprise if self.held is None else np.where(self.held, 0.0, surprise)
         return self._line_search(newton.step, newton.decrement, newton.root.dot(surprise).dot(newton.root) / share**2)
 
-    def _spectrum(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Return the scaled curvatures, their directions as columns, and the slope in each."""
-        sizes = np.abs(self.information.diagonal())
-        sizes = np.where(sizes > 0, sizes, self.jet.scatter.diagonal())
-        scales = np.sqrt(np.where(sizes > 0, sizes, 1.0))
-        scaled = self.information / scales / scales[:, None]
-        curvatures, directions = np.linalg.eigh(scaled if np.isfinite(scaled).all() else np.eye(len(scales)))
-        directions = directions / scales[:, None]
-        return curvatures, directions, self.gradient.dot(directions)
-
     def _damped_steps(self) -> list[np.ndarray]:
         """Return Newton's step with each curvature replaced by its size and a push off any saddle, ever more damped."""
-        curvatures, directions, slopes = self._spectrum()
+        curvatures, directions, scales = scaled_spectrum(self.information, self.jet.scatter.diagonal())
+        directions = directions / scales[:, None]
+        slopes = self.gradient.dot(directions)
         sizes = np.maximum(np.abs(curvatures), _LEAST_CURVATURE)
         damped = sizes + np.array([0.0, *(damping for damping in _DAMPINGS if damping > sizes.min())])[:, None]
         pushed = np.copysign(np.maximum(np.abs(slopes), np.sqrt(sizes)), slopes)
@@ -288,6 +291,21 @@ class _Climb:
                 break
             best = further
         return best
+
+
+def negligible_gain(n: int) -> float:
+    return min(max(_NEGLIGIBLE_PER_ROW * n, _NEGLIGIBLE[0]), _NEGLIGIBLE[1])
+
+
+def scaled_spectrum(matrix: np.ndarray, spare: np.ndarray | float = 1.0) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the eigenvalues and eigenvectors of a matrix scaled to a unit diagonal, and the scales.
+
+    ``spare`` stands in for the zeros of the diagonal.
+    """
+    sizes = np.where(matrix.diagonal() != 0, np.abs(matrix.diagonal()), spare)
+    scales = np.sqrt(np.where(sizes > 0, sizes, 1.0))
+    scaled = matrix / scales / scales[:, None]
+    return *np.linalg.eigh(scaled if np.isfinite(scaled).all() else np.eye(len(scales))), scales
 
 
 def _sharpness(objective: Objective, point: np.ndarray, jet: Jet) -> np.ndarray:

@@ -12,7 +12,9 @@ from symgeo.display import Displayed, Row
 from symgeo.errors import SymgeoError
 from symgeo.estimation.batch.predictors import predictor_of
 from symgeo.estimation.likelihood.log_likelihood import Batch
+from symgeo.estimation.likelihood.terms import Likelihood
 from symgeo.simplify.calculus import differentiate
+from symgeo.simplify.domain import Domain, Range
 
 
 @dataclass(frozen=True, repr=False)
@@ -41,9 +43,14 @@ class RegressionCurvatures(Displayed):
 def regression_curvatures(batch: Batch, point: np.ndarray, level: float) -> RegressionCurvatures:
     residual, params = _normal_residual(batch)
     count, freedom = len(params), batch.total - len(params)
-    first = [-differentiate(residual, symbol) for symbol in params]
-    second = [differentiate(slope, symbol) for slope in first for symbol in params]
-    columns = batch.likelihood.kernel([residual, *first, *second]).terms(list(batch.data), point.tolist())
+    # The parameter effects are those of the user's own parameters, so these get no logarithmic coordinates.
+    likelihood, plain = batch.likelihood, Domain(tuple((symbol, Range()) for symbol in batch.likelihood.params))
+    mean = Likelihood(
+        -residual, likelihood.columns, likelihood.params, plain, covariates=likelihood.covariates, order=2
+    )
+    places, terms = [likelihood.params.index(symbol) for symbol in params], mean.terms(batch.data, point)
+    second = mean.layout.hessian[np.ix_(places, places)].ravel()
+    columns = np.column_stack([mean.log_densities(batch.data, point), terms[:, places], terms[:, second]])
     columns = columns if batch.weights is None else columns * np.sqrt(batch.weights)[:, None]
     if freedom <= 0 or not np.isfinite(columns).all():
         raise SymgeoError(

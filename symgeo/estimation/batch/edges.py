@@ -12,7 +12,7 @@ from functools import lru_cache
 import numpy as np
 import sympy as sp
 
-from symgeo.estimation.batch.ascent import LocalMaximum, Objective, climb
+from symgeo.estimation.batch.ascent import LocalMaximum, Objective, climb, scaled_spectrum
 from symgeo.estimation.batch.surfaces import UNBOUNDED_EXPONENT, Contact, contacts, kinks_of, walls_of
 from symgeo.estimation.likelihood.kinks import rounded
 from symgeo.estimation.likelihood.log_likelihood import Batch
@@ -22,8 +22,9 @@ SOFTNESS = (1e-1, 3e-3, 1e-4, 3e-6, 1e-7)  # the weight of a barrier, and the wi
 _JAMMED = 1e-3  # the gap to a wall, as a share of a usual one, at which a plain climb is taken to have run into it
 _BARRIER_REACH = 0.1  # likewise, the gap beyond which a barrier fades, so that it pushes nothing off to infinity
 _KINKS_SCANNED, _ROWS_SCANNED, _ROWS_CLIMBED, _MOST_SCANS = 4, 64, 4, 12
-_MOST_ROWS_TO_SCAN = 50_000  # beyond, neighbouring kinks differ by a negligible part of a standard error
-_GAIN = 1e-7
+_MOST_ROWS_TO_SCAN = 20_000  # beyond, neighbouring kinks differ by a negligible part of a standard error
+_GAIN, _RANK = 1e-7, 1e-14
+_NEAR = 0.5  # in log-likelihood and in squared standard errors: a path so near a known maximum leads to it
 
 View = Callable[[Batch], Objective]
 
@@ -42,26 +43,48 @@ def ascend(
 ) -> LocalMaximum:
     """Return the nearest maximum of ``view(batch)``. It stays a hair's breadth off walls and kinks: see `snapped`."""
     likelihood, objective = batch.likelihood, view(batch)
+    surfaces = walls_of(likelihood) + kinks_of(likelihood) if batch.observed.data.size else ()
+    # A plain climb is quicker if it gets through, which is unlikely once another has ended on a wall or a kink.
+    touching = surfaces and known and known[0].outcome != "lost" and contacts(batch, known[0].point, surfaces)
+    if touching and (optimum := _follow(batch, start, known, view, stages)) is not None:
+        return optimum
     optimum = climb(objective, start, known=known)
-    if optimum.outcome == "maximum" or optimum.value == -math.inf or not batch.observed.data.size:
+    if optimum.outcome != "lost" or optimum.value == -math.inf or not surfaces:
         return optimum
-    jammed = any(wall.nearest(batch, optimum.point).relative_gap < _JAMMED for wall in walls_of(likelihood))
-    if not (jammed or likelihood.kinks):
-        return optimum
-    point, verdict = start, None
+    if likelihood.kinks or any(wall.nearest(batch, optimum.point).relative_gap < _JAMMED for wall in surfaces):
+        return _follow(batch, start, known, view, stages) or optimum
+    return optimum
+
+
+def _follow(
+    batch: Batch, point: np.ndarray, known: Sequence[LocalMaximum], view: View, stages: Sequence[float]
+) -> LocalMaximum | None:
+    """Follow the maximum through the stages. Return None if the start lies on a wall."""
+    objective, verdict, heights = view(batch), None, []
+    if batch.data.shape[1] > _MOST_ROWS_TO_SCAN and not batch.likelihood.walls:
+        stages = [softness for softness in stages if softness >= SOFTNESS[2]]
     for softness in stages:
         stage = climb(view(relaxed(batch, point, softness)), point)
         if stage.value == -math.inf:
             break
         point = stage.point
-        # The last stages are too stiff to judge by, and only sharpen what an earlier one found.
-        if verdict is None or verdict.outcome == "lost" or stage.outcome == "edge" or stage.cause == "spike":
+        # A late stage may be too stiff to settle, and then only sharpens what an earlier one found.
+        if verdict is None or verdict.outcome == "lost" or stage.outcome != "lost" or stage.cause == "spike":
             verdict = stage
-        if verdict.cause == "spike" or any(map(_is_unbounded, contacts(batch, point, walls_of(likelihood)))):
+        if verdict.cause == "spike" or any(map(_is_unbounded, contacts(batch, point, walls_of(batch.likelihood)))):
             verdict = verdict._replace(outcome="lost", cause="spike")
             break
+        heights.append(objective.value(point))
+        for other in known:
+            miss = batch.likelihood.coordinates.between(point, other.point)
+            near = other.outcome != "lost" and miss.dot(other.jet.scatter).dot(miss) < _NEAR
+            if near and 0 <= other.value - heights[-1] < _NEAR:
+                return other
     if verdict is None:
-        return optimum
+        return None
+    gains = np.diff(heights[-3:])
+    if len(gains) == 2 and gains[1] > max(gains[0] / 2, _NEAR):  # only the rounding holds the likelihood down
+        verdict = verdict._replace(outcome="lost", cause="spike")
     return verdict._replace(point=point, value=objective.value(point), jet=objective.jet(point))
 
 
@@ -104,9 +127,16 @@ def best_kink(batch: Batch, optimum: LocalMaximum) -> LocalMaximum:
     kinks = kinks_of(batch.likelihood)
     if not 0 < len(kinks) <= _KINKS_SCANNED or not 0 < batch.observed.data.shape[1] <= _MOST_ROWS_TO_SCAN:
         return optimum
-    for _ in range(_MOST_SCANS if optimum.cause != "spike" and optimum.value > -math.inf else 0):
+    if optimum.cause == "spike" or optimum.value == -math.inf:
+        return optimum
+    # A climb that never met a kink may be caught between two rows, which the rounded likelihood does not see.
+    broad = _follow(batch, optimum.point, (), _itself, SOFTNESS) if not contacts(batch, optimum.point, kinks) else None
+    if broad is not None and broad.outcome != "lost" and broad.value > optimum.value + _GAIN:
+        optimum = broad
+    for _ in range(_MOST_SCANS):
         starts = sorted(_onto_neighbours(batch, optimum.point), key=batch.value, reverse=True)[:_ROWS_CLIMBED]
-        found = [ascend(batch, start, known=[optimum], stages=SOFTNESS[2:]) for start in starts]
+        hopeful = [start for start in starts if batch.value(start) > optimum.value - _NEAR]
+        found = filter(None, (_follow(batch, start, (), _itself, SOFTNESS[2:]) for start in hopeful))
         best = max((other for other in found if other.cause != "spike"), key=lambda other: other.value, default=optimum)
         if not best.value > optimum.value + _GAIN * (1 + len(optimum.point)):
             break
@@ -121,8 +151,9 @@ def _onto_neighbours(batch: Batch, point: np.ndarray) -> list[np.ndarray]:
     scatter = relaxed(batch, point, SOFTNESS[0]).jet(point).scatter
     if not np.isfinite(scatter).all():
         return []
-    scales = np.sqrt(np.where(scatter.diagonal() > 0, scatter.diagonal(), 1.0))
-    covariance = np.linalg.pinv(scatter / scales / scales[:, None], hermitian=True) / scales / scales[:, None]
+    sizes, axes, scales = scaled_spectrum(scatter)
+    axes = axes[:, sizes > _RANK] / scales[:, None]
+    covariance = (axes / sizes[sizes > _RANK]) @ axes.T
     starts = []
     for kink in kinks_of(likelihood):
         gaps, normals = kink.gaps(data, point), kink.function.scores(data, point)

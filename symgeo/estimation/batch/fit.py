@@ -11,8 +11,9 @@ import sympy as sp
 from numpy.typing import ArrayLike
 
 from symgeo.errors import SymgeoError, SymgeoWarning
-from symgeo.estimation.batch.ascent import LocalMaximum
+from symgeo.estimation.batch.ascent import LocalMaximum, scaled_spectrum
 from symgeo.estimation.batch.inference import describe_heading, infer
+from symgeo.estimation.batch.orthogonal import orthogonalised
 from symgeo.estimation.batch.result import Fit
 from symgeo.estimation.batch.search import maximise
 from symgeo.estimation.batch.surfaces import contacts, walls_of
@@ -22,6 +23,7 @@ from symgeo.model import Model, family_of, model_of
 from symgeo.reading.types import ExprLike
 from symgeo.runtime.deadline import OutOfTime
 
+_COLLINEAR = 1e-10  # the least eigenvalue of the information, scaled to a unit diagonal
 _CERTAIN = -1e-3  # the log-likelihood of discrete data that are predicted without error
 
 
@@ -100,6 +102,11 @@ def fit_batch(model: Model, batch: Batch, initial: Mapping[str, float] | None = 
     """Fit data that have been read and checked. The batch's likelihood is that of the model, and is not centred."""
     likelihood, optimum = batch.likelihood, maximise(batch, initial)
     assert isinstance(likelihood, ModelLikelihood)
+    formulas: dict[sp.Symbol, sp.Expr] = {}
+    if _may_be_collinear(optimum) and (rewritten := orthogonalised(likelihood, batch, optimum.point)) is not None:
+        likelihood, batch, formulas = rewritten
+        others = {name: value for name, value in (initial or {}).items() if name not in map(str, formulas)}
+        optimum = maximise(batch, others)
     _require_maximum(likelihood, batch, optimum, unique)
     if optimum.outcome == "lost" and optimum.cause is None:
         optimum = optimum._replace(cause="ridge")
@@ -107,13 +114,17 @@ def fit_batch(model: Model, batch: Batch, initial: Mapping[str, float] | None = 
     if inference.flat and unique:
         raise SymgeoError(
             f"The maximum is not unique: {', '.join(inference.flat)} cannot be identified from these data, since the "
-            "information matrix is singular. Remove a redundant parameter, or give it a value with model.fix(). If a "
-            "covariate is large beside its spread, centre it. unique=False returns one of the maxima."
+            "information matrix is singular. Remove a redundant parameter, or give it a value with model.fix(). "
+            "unique=False returns one of the maxima."
         )
     likelihood.family.check_point(dict(zip(likelihood.params, map(sp.Rational, optimum.point.tolist()), strict=True)))
     n = int(batch.total) if batch.total.is_integer() else batch.total
     height = batch.log_likelihood(inference.point)
-    return Fit(model, height, n, inference.boundary, inference.notes, likelihood, batch, optimum, inference)
+    return Fit(model, height, n, inference.boundary, inference.notes, likelihood, batch, optimum, inference, formulas)
+
+
+def _may_be_collinear(optimum: LocalMaximum) -> bool:
+    return optimum.outcome != "maximum" or scaled_spectrum(optimum.jet.information)[0][0] < _COLLINEAR
 
 
 def _require_maximum(likelihood: ModelLikelihood, batch: Batch, optimum: LocalMaximum, unique: bool) -> None:
@@ -124,12 +135,15 @@ def _require_maximum(likelihood: ModelLikelihood, batch: Batch, optimum: LocalMa
             f"No values of {', '.join(likelihood.names)} were found at which every observation is possible. Check the "
             "data against the model's support and domain, or give such values with initial=."
         )
-    if optimum.cause == "spike":
+    continuous = not all(support.discrete for support in likelihood.family.supports)
+    responses = batch.data[: len(likelihood.family.variables)]
+    constant = continuous and batch.observed is batch and not np.ptp(responses, axis=1).any()
+    if optimum.cause == "spike" or (constant and _may_be_collinear(optimum)):
         edges = [c.surface.expr for c in contacts(batch, optimum.point, walls_of(likelihood)) if c.surface.is_margin]
         cause = (
             f" where the edge of the support, {edges[0]} = 0, meets an observation, and has no interior maximum. Give "
             "the threshold a value with model.fix()"
-            if edges and np.ptp(batch.observed.data[0])
+            if edges and not constant
             else f"{moving}. The data are constant, or the model fits some of them exactly. Use a smaller model"
         )
         raise SymgeoError(
@@ -141,13 +155,13 @@ def _require_maximum(likelihood: ModelLikelihood, batch: Batch, optimum: LocalMa
     runs_free = any(
         sign and not bounded for sign, bounded in zip(optimum.heading, likelihood.coordinates.bounded, strict=False)
     )
-    if all(support.discrete for support in likelihood.family.supports) or not batch.observed.data.size:
-        certain = optimum.outcome == "lost" and batch.log_likelihood(optimum.point) > _CERTAIN
+    if not continuous or not batch.observed.data.size:
+        certain = len(optimum.point) > 1 and batch.log_likelihood(optimum.point) > _CERTAIN
         if certain or (runs_free and optimum.outcome == "edge"):
             raise SymgeoError(
                 f"The likelihood has no maximum, but keeps rising{moving}. The data are separated: the model can "
-                "predict some outcomes with certainty. Drop or merge the covariates that separate them. unique=False "
-                "returns a point near the limit."
+                "predict some outcomes with certainty. More data, or fewer parameters, would give a maximum. "
+                "unique=False returns a point near the limit."
             )
     if optimum.outcome == "lost" and optimum.cause is None:
         raise SymgeoError(

@@ -39,8 +39,8 @@ class Errors(NamedTuple):
     """Covariances in unconstrained coordinates, and the directions that they do not describe.
 
     The rows of ``fixed`` are the normals of edges, which the data locate faster than a normal law can tell; the first
-    ``edges`` are edges of the support. The rows of ``free`` are directions that the data leave open. Both are in
-    coordinates divided by ``units``.
+    ``edges`` are edges of the support, and the next ``jumps`` are jumps. The rows of ``free`` are directions that the
+    data leave open. Both are in coordinates divided by ``units``.
     """
 
     model: np.ndarray
@@ -48,6 +48,7 @@ class Errors(NamedTuple):
     units: np.ndarray
     fixed: np.ndarray
     edges: int
+    jumps: int
     free: np.ndarray
 
     def are_open(self, gradients: np.ndarray) -> np.ndarray:
@@ -69,8 +70,12 @@ class Errors(NamedTuple):
         return np.where(missing | missing[:, None], np.nan, (matrix + matrix.T) / 2)
 
     def freedom(self, gradient: np.ndarray) -> int:
-        """Return the degrees of freedom of a quantity's likelihood ratio. Each edge, being exponential, counts two."""
-        return 2 * int((np.abs(self.edge_shares(gradient[None])[0, : self.edges]) > _INVOLVED).sum()) or 1
+        """Return the degrees of freedom of a quantity's likelihood ratio, or 0 if a jump leaves its law unknown.
+
+        The distance to an edge is exponential, and so counts two.
+        """
+        involved = np.abs(self.edge_shares(gradient[None])[0]) > _INVOLVED
+        return 0 if involved[self.edges : self.edges + self.jumps].any() else 2 * int(involved[: self.edges].sum()) or 1
 
     def _directions(self, gradients: np.ndarray) -> np.ndarray:
         return _unit_rows(gradients * self.units)
@@ -115,7 +120,8 @@ def infer(batch: Batch, optimum: LocalMaximum) -> Inference:
     inverse, flat = _inverse_on(tangent, model, scatter, surely_flat=optimum.cause == "ridge" and not fixed)
     bread = inverse if robust is model else _inverse_on(tangent, robust, scatter)[0]
     edge_count = sum(contact.surface.is_margin for contact in fixed)
-    errors = Errors(inverse, bread @ scatter @ bread, units, normals, edge_count, _unit_rows(flat / units))
+    jump_count = sum(contact.surface.is_kink for contact in fixed)
+    errors = Errors(inverse, bread @ scatter @ bread, units, normals, edge_count, jump_count, _unit_rows(flat / units))
 
     def named(flags: np.ndarray) -> tuple[str, ...]:
         return tuple(name for name, flag in zip(likelihood.names, flags, strict=True) if flag)
@@ -129,10 +135,10 @@ def infer(batch: Batch, optimum: LocalMaximum) -> Inference:
             "point near that limit, and what runs away has no standard error. The limiting model fits as well."
         )
     notes += [f"The maximum lies on the edge of the domain, where {contact.surface.expr} = 0." for contact in bounds]
-    if sharp := named((np.abs(errors.edge_shares(axes)[:, : len(fixed) - len(bounds)]) > _INVOLVED).any(axis=1)):
+    if sharp := named((np.abs(errors.edge_shares(axes)[:, : edge_count + jump_count]) > _INVOLVED).any(axis=1)):
         notes.append(
             f"An edge or a jump of the density fixes {', '.join(sharp)}. Such an estimate is not asymptotically "
-            "normal, so it has no standard error. See its profile interval."
+            f"normal, so it has no standard error{' or interval' if jump_count else ', but it has a profile interval'}."
         )
     if undetermined:
         notes.append(f"The maximum is not unique: the data do not determine {', '.join(undetermined)}.")

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import sympy as sp
 
-from symgeo.estimation.batch.predictors import Predictor, likely_values, periodic
+from symgeo.estimation.batch.predictors import Predictor, likely_values, periodic, unwound
 from symgeo.estimation.likelihood.log_likelihood import Batch
 from symgeo.estimation.likelihood.terms import Likelihood
 from symgeo.simplify.calculus import differentiate
@@ -70,12 +70,13 @@ class _Projection(NamedTuple):
 class _Problem:
     def __init__(self, batch: Batch, formula: _Formula) -> None:
         self.formula, self.columns, self.coordinates = formula, list(batch.data), batch.likelihood.coordinates
+        self.likelihood = batch.likelihood
         self.roots = np.ones(batch.data.shape[1]) if batch.weights is None else np.sqrt(np.abs(batch.weights))
         self.lo, self.hi = np.array([(axis.lo, axis.hi) for axis in self.coordinates.axes]).T
 
     def project(self, points: np.ndarray) -> _Projection:
         """Fill in the linear parameters of each row of ``points``."""
-        linear, points = self.formula.linear, points.copy()
+        linear, points = self.formula.linear, unwound(self.likelihood, points).copy()
         parts = self.formula.parts.terms(self.columns, list(points.T[:, :, None])) * self.roots[:, None]
         sizes = np.sqrt(np.einsum("knp,knp->kp", parts, parts))
         valid = np.isfinite(sizes).all(axis=1) & ((self.lo < points) & (points < self.hi)).all(axis=1)
@@ -156,7 +157,7 @@ def _distance(point: np.ndarray, given: np.ndarray, nonlinear: list[int]) -> tup
     """Order equal minima: by distance from what was given, in ratios, then by plain signs and rising sizes."""
     terms = np.log(np.abs(point / given)) ** 2 + _SIGN_DISTANCE**2 * (point * given < 0)
     sizes = [float(f"{abs(value):.4g}") for value in point[nonlinear]]
-    return round(float(terms[np.isfinite(terms)].sum()), 4), int((point[nonlinear] < 0).sum()), sizes
+    return round(float(terms[np.isfinite(terms)].sum()), 4), int((point < 0).sum()), sizes
 
 
 def _evolved(

@@ -103,6 +103,26 @@ def _roles(likelihood: Likelihood) -> list[list[_Role]]:
     return [list(roles(symbol)) for symbol in likelihood.params]
 
 
+def unwound(likelihood: Likelihood, points: np.ndarray, centres: np.ndarray | float = 0.0) -> np.ndarray:
+    """Bring each phase that has strayed by a whole turn from its centre back to within half a turn."""
+    turns, offsets = _turns(likelihood), points - centres
+    strayed = np.abs(offsets) > turns
+    return np.where(strayed, points - turns * np.round(offsets / turns), points) if strayed.any() else points
+
+
+@lru_cache(maxsize=32)
+def _turns(likelihood: Likelihood) -> np.ndarray:
+    """Return the period of the likelihood in each parameter that is a phase, and inf for the others."""
+    waves, turns = likelihood.term.atoms(sp.sin, sp.cos), np.full(len(likelihood.params), np.inf)
+    rest = sp.Tuple(likelihood.term.xreplace(dict.fromkeys(waves, sp.Dummy())), *likelihood.walls) if waves else None
+    for index, symbol in enumerate(likelihood.params):
+        if rest is not None and not rest.has(symbol) and not likelihood.coordinates.bounded[index]:
+            rates = {abs(differentiate(wave.args[0], symbol)) for wave in waves} - {0}
+            if len(rates) == 1 and (rate := rates.pop()).is_number:
+                turns[index] = 2 * math.pi / float(rate)
+    return turns
+
+
 def periodic(likelihood: Likelihood) -> np.ndarray:
     """Flag the parameters that set a frequency."""
     return np.array([any(role.kind == "frequency" for role in roles) for roles in _roles(likelihood)])

@@ -22,7 +22,7 @@ from symgeo.estimation.batch.profile import profile_end
 from symgeo.estimation.batch.quantities import Quantity
 from symgeo.estimation.likelihood.distribution import distribution_of, spread_of
 from symgeo.estimation.likelihood.log_likelihood import Batch, ModelLikelihood
-from symgeo.model import Model
+from symgeo.model import Model, model_of
 from symgeo.reading.expressions import read_expression, read_point
 from symgeo.reading.types import ExprLike, PointLike
 
@@ -98,6 +98,7 @@ class Fit(Displayed):
     batch: Batch = field(repr=False)
     optimum: LocalMaximum = field(repr=False)
     inference: Inference = field(repr=False)
+    formulas: Mapping[sp.Symbol, sp.Expr] = field(repr=False)  # for parameters that the likelihood has recombined
 
     @property
     def estimate(self) -> dict[str, Any]:
@@ -124,7 +125,7 @@ class Fit(Displayed):
         ``H^-1 J H^-1``, which also holds if the model is wrong.
         """
         _require_choice(kind, ("model", "sandwich"))
-        return self.inference.errors.covariance(np.diag(self.likelihood.coordinates.slopes(self._point)), kind)
+        return self.inference.errors.covariance(self._gradients[: len(self._point)], kind)
 
     def confidence_interval(self, level: float = 0.95, *, kind: IntervalKind = "profile") -> dict[str, tuple[Any, Any]]:
         """Return each parameter's interval, from the profile likelihood or from the covariance of that ``kind``.
@@ -173,7 +174,7 @@ class Fit(Displayed):
         likelihood, errors = self.likelihood, self.inference.errors
         if self.batch.observed is not self.batch or likelihood.kinks or len(errors.fixed) or len(errors.free):
             raise SymgeoError("Cox and Snell's bias holds at a regular maximum, without censoring or truncation.")
-        point = self._point - _bias(self.model, self.batch, self._point)
+        point = self._point - _bias(model_of(likelihood.family), self.batch, self._point)
         if not likelihood.allows(point):
             raise SymgeoError("The correction leaves the domain, so n is too small for it. Use the estimate as it is.")
         return self._packed(self._entries_at(point))
@@ -207,12 +208,13 @@ class Fit(Displayed):
 
     @cached_property
     def _dependent_entries(self) -> dict[str, sp.Expr]:
-        """The last entry of each probability vector, in terms of the others."""
+        """What is reported but is no coordinate: recombined parameters, and the end of each probability vector."""
         params = {symbol.name: symbol for symbol in self.likelihood.params}
         blocks = [
             b for b in self.likelihood.family.layout.blocks if b.kind == "simplex" and set(b.names) <= set(params)
         ]
-        return {list(block.indices)[-1]: 1 - sp.Add(*map(params.__getitem__, block.names)) for block in blocks}
+        ends = {list(block.indices)[-1]: 1 - sp.Add(*map(params.__getitem__, block.names)) for block in blocks}
+        return {symbol.name: formula for symbol, formula in self.formulas.items()} | ends
 
     def _dependent_quantities(self) -> dict[str, Quantity]:
         row = self.batch.data[:, 0]
@@ -226,15 +228,19 @@ class Fit(Displayed):
     def _values(self) -> dict[str, float]:
         return self._entries_at(self._point)
 
+    @cached_property
+    def _gradients(self) -> np.ndarray:
+        own = zip(self.likelihood.names, np.diag(self.likelihood.coordinates.slopes(self._point)), strict=True)
+        others = {name: quantity.derivatives(self._point)[0] for name, quantity in self._dependent_quantities().items()}
+        return np.array(list((dict(own) | others).values()))
+
     def _stderrs(self, kind: CovarianceKind) -> dict[str, float]:
-        others = [quantity.derivatives(self._point)[0] for quantity in self._dependent_quantities().values()]
-        gradients = np.vstack([np.diag(self.likelihood.coordinates.slopes(self._point)), *others])
-        variances = self.inference.errors.covariance(gradients, kind).diagonal()
+        variances = self.inference.errors.covariance(self._gradients, kind).diagonal()
         return dict(zip(self._values, np.sqrt(np.abs(variances)).tolist(), strict=True))
 
     def _packed(self, entries: Mapping[str, float]) -> dict[str, Any]:
         packed = self.likelihood.family.layout.pack(entries, complete=False)
-        return {name: value for name, value in packed.items() if name not in self._dependent_entries}
+        return {name: value for name, value in packed.items() if name in self.likelihood.names or name not in entries}
 
     def _row(self, at: PointLike | None, needed: Sequence[sp.Symbol]) -> np.ndarray:
         """Return a row with the covariates ``at``, and with the response of the row of data that is most like it."""
@@ -254,7 +260,10 @@ class Fit(Displayed):
 
     def _intervals(self, level: float, kind: IntervalKind) -> dict[str, tuple[float, float]]:
         coordinates, top, intervals = self.likelihood.coordinates, self.optimum.point, {}
+        others = self._dependent_quantities()
         for index, (name, axis) in enumerate(zip(self.likelihood.names, coordinates.axes, strict=True)):
+            if name in others:
+                continue
             runs = self.optimum.heading[index] if self.optimum.outcome == "edge" and self.optimum.heading else 0
             steps = self._derived(quantities.coordinate(coordinates, index, top), level, kind, runs).interval
             lo, hi = (
@@ -262,8 +271,8 @@ class Fit(Displayed):
                 for step in steps
             )
             intervals[name] = (math.nan if math.isnan(steps[0]) else lo, math.nan if math.isnan(steps[1]) else hi)
-        others = self._dependent_quantities()
-        return intervals | {name: self._derived(quantity, level, kind).interval for name, quantity in others.items()}
+        intervals |= {name: self._derived(quantity, level, kind).interval for name, quantity in others.items()}
+        return {name: intervals[name] for name in self._values}
 
     @np.errstate(all="ignore")
     def _derived(self, quantity: Quantity, level: float, kind: IntervalKind, runs: int = 0) -> Derived:
@@ -274,7 +283,9 @@ class Fit(Displayed):
         if not (math.isfinite(value) and np.isfinite(gradient).all()):
             raise SymgeoError("The quantity, or its derivative, is not a finite real number at the estimate.")
         stderr = math.sqrt(abs(errors.covariance(gradient[None], "sandwich" if kind == "sandwich" else "model")[0, 0]))
-        root = math.sqrt(chdtri(errors.freedom(gradient), 1 - level))
+        if not (freedom := errors.freedom(gradient)):
+            return Derived(value, stderr, (math.nan, math.nan), level, kind)
+        root = math.sqrt(chdtri(freedom, 1 - level))
         if kind != "profile" or not gradient.any():
             return Derived(value, stderr, (value - root * stderr, value + root * stderr), level, kind)
         # Without a standard error, start from the error that it would have if all else were known.

@@ -5,10 +5,12 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from symgeo.estimation.batch.ascent import LocalMaximum, value_noise
+from symgeo.estimation.batch.ascent import LocalMaximum, scaled_spectrum, value_noise
 from symgeo.estimation.batch.edges import ascend, best_kink
-from symgeo.estimation.batch.predictors import predictor_of
+from symgeo.estimation.batch.predictors import predictor_of, unwound
 from symgeo.estimation.batch.starts import Starts, sample_of
+from symgeo.estimation.batch.surfaces import contacts, walls_of
+from symgeo.estimation.batch.valleys import end_of_valley
 from symgeo.estimation.likelihood.log_likelihood import Batch
 from symgeo.estimation.likelihood.terms import Likelihood
 
@@ -18,8 +20,10 @@ _SAME_HEIGHT = 1e-6
 _CONTENDING = 20.0  # how far below the best a maximum may lie, and yet come first with more data
 _MOST_CONTENDERS = 4
 _MOST_STARTS = 40
-_MOST_RESTARTS = 6
-_SHELF_CURVATURE = 1e-5  # of the information scaled to a unit diagonal
+_MOST_RESTARTS = 3
+_MOST_IN_VALLEY = 12  # parameters. A larger model with a flat top is taken to be redundant
+_CHECKED_ROWS = 3
+_SHELF_CURVATURE, _VALLEY_CURVATURE = 1e-5, 1e-12  # of the information scaled to a unit diagonal
 
 
 def maximise(batch: Batch, initial: Mapping[str, float] | None = None) -> LocalMaximum:
@@ -50,7 +54,25 @@ def maximise(batch: Batch, initial: Mapping[str, float] | None = None) -> LocalM
             best = _highest(
                 batch, [best, *_climbs(batch, others)] if best.cause != "ridge" or first.cause != "ridge" else [best]
             )
-        return best_kink(batch, best)
+        return _unwound(batch, _settled(batch, best_kink(batch, best)), initial)
+
+
+def _settled(batch: Batch, optimum: LocalMaximum) -> LocalMaximum:
+    likelihood = batch.likelihood
+    if optimum.cause == "spike" or optimum.value == -math.inf or not optimum.jet.finite:
+        return optimum
+    if optimum.outcome == "maximum" and scaled_spectrum(optimum.jet.information)[0][0] > _VALLEY_CURVATURE:
+        return optimum
+    if likelihood.kinks or contacts(batch, optimum.point, walls_of(likelihood)):
+        return optimum
+    return (
+        optimum if optimum.cause == "ridge" and len(optimum.point) > _MOST_IN_VALLEY else end_of_valley(batch, optimum)
+    )
+
+
+def _unwound(batch: Batch, optimum: LocalMaximum, initial: Mapping[str, float]) -> LocalMaximum:
+    centres = np.array([initial.get(name, 0.0) for name in batch.likelihood.names])
+    return optimum._replace(point=unwound(batch.likelihood, optimum.point, centres))
 
 
 class Search:
@@ -70,14 +92,22 @@ def _explore(starts: Starts) -> list[LocalMaximum]:
     is_location = predictor is not None and predictor.is_location
     # Least squares has already weighed ``initial``, and follows it further than Newton's method can.
     optima = _climbs(batch, fitted + led if is_location else led + fitted)
+    wanted = 3 if dimension < 3 else min(5 * dimension, _MOST_STARTS)
+    if batch.observed is not batch and not is_location:
+        # Probabilities cost far more than densities, so the search is made as if each row had its typical value.
+        typical = Batch(batch.likelihood, batch.data, batch.weights)
+        guides = _contenders(typical, _explore(Starts(typical, typical, starts.initial)))
+        optima += _climbs(batch, [guide.point for guide in guides if guide.outcome == "maximum"])
+        wanted = 2 if any(optimum.outcome == "maximum" for optimum in optima) else wanted
     if not (is_location and optima[0].value > -math.inf and optima[0].cause != "spike"):
-        for start in starts.from_trials(3 if dimension < 3 else min(5 * dimension, _MOST_STARTS)):
+        for start in starts.from_trials(wanted):
             optima.append(ascend(batch, start, known=optima))
             if _agree(optima[len(led) :], 2 + dimension // 3 if batch.likelihood.covariates else 1 + dimension):
                 break
     if not any(optimum.outcome == "maximum" or optimum.cause == "ridge" for optimum in optima):
         optima += _climbs(batch, starts.from_wide_trials())
     optima = optima or _climbs(batch, [starts.neutral()])
+    optima = _without_fakes(batch, optima)
     optima += _climbs(batch, _past_inflection(batch, _highest(batch, optima)))
     for _ in range(_MOST_RESTARTS):
         # A climb that ran out of steps may be on its way to the highest maximum of all.
@@ -89,16 +119,26 @@ def _explore(starts: Starts) -> list[LocalMaximum]:
         optima[index] = after._replace(heading=after.heading or before.heading * (after.outcome != "maximum"))
         if after.value < before.value + _SAME_HEIGHT:
             break
+    return _without_fakes(batch, optima)
+
+
+def _without_fakes(batch: Batch, optima: list[LocalMaximum]) -> list[LocalMaximum]:
+    """Drop the climbs that outdo every regular maximum only through rounding error."""
+    regular = max((optimum.value for optimum in optima if optimum.outcome == "maximum"), default=-math.inf)
+    rows = batch.observed.data[:, :: 1 + batch.data.shape[1] // _CHECKED_ROWS]
+    while len(optima) > 1 and (best := _highest(batch, optima)).value > regular and best.cause != "spike":
+        if batch.likelihood.keeps_its_digits(rows, best.point):
+            break
+        optima = [optimum for optimum in optima if optimum is not best]
     return optima
 
 
 def _past_inflection(batch: Batch, optimum: LocalMaximum) -> list[np.ndarray]:
     """Where the information is singular, a climb may have come to rest on a shelf. Return starts on either side."""
-    information, coordinates = optimum.jet.information, batch.likelihood.coordinates
     if optimum.outcome == "edge" or optimum.cause == "spike" or not optimum.jet.finite:
         return []
-    scales = np.sqrt(np.where(information.diagonal() > 0, information.diagonal(), batch.n) / batch.n)
-    curvatures, directions = np.linalg.eigh(information / scales / scales[:, None] / batch.n)
+    curvatures, directions, scales = scaled_spectrum(optimum.jet.information / batch.n)
+    coordinates = batch.likelihood.coordinates
     step = directions[:, 0] / scales
     return [coordinates.shift(optimum.point, side * step) for side in (1, -1) if curvatures[0] < _SHELF_CURVATURE]
 

@@ -21,6 +21,7 @@ _LEAST_SQUARES_ROWS = 256
 _COMBINATIONS_PER_PARAMETER, _MOST_COMBINATIONS = 256, 4096
 _MOST_TRIED = 400  # of the best-scored combinations, in search of those that all the data allow
 _REPEAT_PENALTY = 100.0  # on the rank of a combination that has all its values in common with an earlier start
+_OFF_KINK = 1e-3 / math.pi
 _MOST_SWEPT = 60  # parameters
 _POWERS_OF_TEN = [10.0 ** (k / 2) for k in range(-30, 31)]
 _BEYOND = (0.05, 1.0, 4.0)  # how far a threshold may lie outside the data, in their spread
@@ -137,7 +138,16 @@ class Starts:
         return trials
 
     def _usual(self, statistics: Sequence["_Statistics"]) -> list[list[float]]:
-        return [_usual_values(axis, statistics, thresholds=bool(self.likelihood.margins)) for axis in self.axes]
+        trials = [_usual_values(axis, statistics, thresholds=bool(self.likelihood.margins)) for axis in self.axes]
+        # The density may vanish, or have no derivative, where a kink meets an observation.
+        return (
+            [
+                [value + _OFF_KINK * statistics[0].spread * (value in statistics[0].quantiles) for value in values]
+                for values in trials
+            ]
+            if self.likelihood.kinks
+            else trials
+        )
 
     def _best(self, trials: Trials, wanted: int) -> list[np.ndarray]:
         shape = tuple(len(values) for values in trials)

@@ -49,6 +49,11 @@ class Surface:
         usual = usual if usual > _TOUCHING_WALL * mean else mean or float(sizes[row]) or 1.0
         return Contact(self, data[:, row], point, float(gaps[row]), usual)
 
+    def size_at(self, row: np.ndarray, point: np.ndarray) -> float:
+        """Return the gap that a change of the row's value by its own size would make."""
+        index, evaluate = self._crossing
+        return abs(float(row[index]) * evaluate(*row.tolist(), *point.tolist())[1])
+
     def log_density_at(self, row: np.ndarray, point: np.ndarray, gap: float) -> tuple[float, float]:
         """Move one value of the row until it has about this gap. Return the gap reached, and the log-density."""
         index, evaluate = self._crossing
@@ -87,8 +92,10 @@ class Contact(NamedTuple):
 
     def exponent(self) -> float:
         """Return the exponent of the density at an edge of the support, or inf if it vanishes faster than any power."""
+        # Near 0 the density may change on the scale of the observation itself, as Pareto's does.
+        scale = min(self.usual_gap, self.surface.size_at(self.row, self.point) or math.inf)
         for shares in _MEASURED_AT:
-            gaps = [share * self.usual_gap for share in shares]
+            gaps = [share * scale for share in shares]
             (far, outer), (near, inner) = (self.surface.log_density_at(self.row, self.point, gap) for gap in gaps)
             if 0 < 2 * near < far:
                 return 1 + (outer - inner) / math.log(far / near) if math.isfinite(outer - inner) else math.inf

@@ -14,6 +14,8 @@ from symgeo.errors import SymgeoError
 from symgeo.estimation.likelihood.log_likelihood import Batch, ModelLikelihood
 from symgeo.estimation.likelihood.nodes import Nodes, integral_nodes, sum_nodes
 from symgeo.estimation.likelihood.terms import Likelihood
+from symgeo.families.expectations import distribution_function
+from symgeo.programs.logarithms import stabilise
 from symgeo.simplify.calculus import differentiate
 from symgeo.simplify.partial import PartialDerivative
 
@@ -53,18 +55,25 @@ class Distribution:
             raise SymgeoError("Censoring, truncation and quantiles need a model with one observed variable.")
         self.likelihood, (self.support,) = likelihood, family.supports
         self.is_discrete = self.support.discrete or self.support.points is not None
-        self._ends = likelihood.kernel(self.support.ends)
+        (x,), lows, highs = family.variables, [self.support.lo], [self.support.hi]
+        for margin in family.written_margins:
+            if (rate := differentiate(margin, x)) != 0 and not rate.has(x):
+                root = -margin.xreplace({x: 0}) / rate
+                lows.append(sp.Piecewise((root, rate > 0), (-sp.oo, True)))
+                highs.append(sp.Piecewise((root, rate < 0), (sp.oo, True)))
+        self._lows, self._highs = likelihood.kernel(lows), likelihood.kernel(highs)
 
     @cached_property
     def _exact_tails(self) -> tuple[Likelihood, Likelihood] | None:
         """The logarithms of P(X <= x) and P(X > x), for x inside the support."""
-        family = self.likelihood.family
-        if self.is_discrete or family.density.has(sp.Piecewise):
+        family, links = self.likelihood.family.core or (self.likelihood.family, {})
+        if self.is_discrete or (above := distribution_function(family, upper=True)) is None:
             return None
-        below, above = None, None
-        if below is None or above is None or sp.Tuple(below, above).has(sp.hyper, sp.meijerg):
+        below = distribution_function(family, upper=False)
+        if below is None or sp.Tuple(below, above).has(sp.hyper, sp.meijerg):
             return None
-        return self.likelihood.with_term(sp.log(below)), self.likelihood.with_term(sp.log(above))
+        below, above = (self.likelihood.family.from_user(sp.log(tail).xreplace(links)) for tail in (below, above))
+        return self.likelihood.with_term(stabilise(below)), self.likelihood.with_term(stabilise(above))
 
     @cached_property
     def _has_exact_derivatives(self) -> bool:
@@ -73,8 +82,8 @@ class Distribution:
 
     def ends(self, data: np.ndarray, point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the ends of the support for each row."""
-        lo, hi = self._ends.terms(list(data), list(point)).T
-        return lo, hi
+        columns, values = list(data), list(point)
+        return self._lows.terms(columns, values).max(axis=1), self._highs.terms(columns, values).min(axis=1)
 
     def log_probabilities(self, intervals: Intervals, point: np.ndarray) -> np.ndarray:
         if self._exact_tails is not None:

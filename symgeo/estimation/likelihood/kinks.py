@@ -5,6 +5,7 @@ from functools import reduce
 
 import sympy as sp
 
+from symgeo.programs.logarithms import log_abs
 from symgeo.simplify.calculus import break_expressions, differentiate
 
 
@@ -23,12 +24,14 @@ def rounded(expr: sp.Expr, widths: Mapping[sp.Expr, sp.Symbol], columns: Sequenc
         return (1 + visit(u) / size(u)) / 2
 
     def visit(node: sp.Expr) -> sp.Expr:
-        if not any(u in widths for u in break_expressions(node)):
+        if not any(u in widths for u in (*break_expressions(node), *(call.args[0] for call in node.atoms(log_abs)))):
             return node
         if isinstance(node, sp.Piecewise):
             *cases, (last, _) = node.args
             return reduce(lambda rest, case: switch(case[1], visit(case[0]), rest), reversed(cases), visit(last))
         u = node.args[0]
+        if isinstance(node, log_abs):
+            return sp.log(size(u)) if u in widths else log_abs(visit(u))
         if isinstance(node, sp.Abs | sp.sign | sp.Heaviside) and u in widths:
             return size(u) if isinstance(node, sp.Abs) else 2 * step(u) - 1 if isinstance(node, sp.sign) else step(u)
         if isinstance(node, sp.Max | sp.Min) and (u := node.args[-1] - node.args[0]) in widths:

@@ -73,7 +73,9 @@ class ModelLikelihood(Likelihood):
         raise SymgeoError(f"This estimator {trouble}. Use symgeo.fit.")
 
 
-likelihood_of = lru_cache(maxsize=32)(ModelLikelihood)
+@lru_cache(maxsize=32)
+def likelihood_of(family: Family, order: int | None = 3, centred: bool = True) -> ModelLikelihood:
+    return ModelLikelihood(family, order, centred)
 
 
 def _real_where(family: Family) -> list[sp.Expr]:
@@ -187,8 +189,8 @@ class Batch:
 
     def _sum(self, kernel: SumKernel, point: np.ndarray) -> np.ndarray:
         values = [*point.tolist(), *self.settings]
-        if self.weights is None and not len(self._huge):
-            return kernel(self._columns, values)
+        if not len(self._huge):
+            return kernel(self._columns, values, self.weights)
         rows = kernel.terms(self._columns, values)
         overflowed = self._huge[~np.isfinite(rows[self._huge]).all(axis=1)]
         if len(overflowed):

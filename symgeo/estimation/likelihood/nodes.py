@@ -15,7 +15,7 @@ _FIRST_CUTS = np.array([-6.5, -4, -2.5, -1, 0, 1, 2.5, 4, 6.5])  # sinh(6.5) is 
 _BULK = 2.5  # beyond it a density that overflows to nan is taken as 0
 _TOLERANCE = 1e-8  # on the coarser rule
 _MOST_BISECTIONS = 45
-_MOST_PANELS_PER_INTERVAL = 200
+_MOST_PANELS_PER_INTERVAL = 60
 _FIRST_TERMS, _MOST_TERMS = 16, 1 << 13
 _NEGLIGIBLE = 40.0  # the logarithm of a ratio of masses
 

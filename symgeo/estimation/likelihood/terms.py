@@ -16,12 +16,15 @@ from symgeo.compiling.sums import SumKernel
 from symgeo.estimation.likelihood.jets import Jet, Layout, layout_of
 from symgeo.estimation.likelihood.kinks import moving_kinks
 from symgeo.estimation.likelihood.transforms import Axis, Coordinates, ends_of, slope
+from symgeo.programs.lowering import lower
+from symgeo.programs.precise import precise
 from symgeo.simplify.calculus import differentiate
 from symgeo.simplify.domain import Domain
 
 _MOST_FOR_HESSIAN = 12  # beyond, differences of the score cost less than deriving its derivatives
 # Relative to the size of its terms. Cancellation in loggamma(nu + 1) - loggamma(nu) would fake a maximum at 1e30.
 ROUNDING = 1e-15
+_CHECKED_DIGITS, _FAKED = 350, 1e-4
 
 
 class Likelihood:
@@ -97,10 +100,11 @@ class Likelihood:
     @cached_property
     def value_kernel(self) -> SumKernel:
         """The term, and the size that sets its rounding error."""
-        size = sp.Add(*(sp.Abs(part, evaluate=False) for part in sp.Add.make_args(self.term)))
         walls = [sp.Ge(wall, 0, evaluate=False) for wall in self.walls if wall.has(*self.columns)]
-        outside = [sp.Piecewise((0, inside), (-sp.oo, True), evaluate=False) for inside in walls]
-        return self.kernel([sp.Add(self.term, *outside), size])
+        term = self.term
+        for inside in walls:
+            term = sp.Piecewise((term, inside), (-sp.oo, True), evaluate=False)
+        return self.kernel([term, _size(self.term)])
 
     @cached_property
     def constant_kernel(self) -> SumKernel:
@@ -147,6 +151,13 @@ class Likelihood:
         columns, values = list(data), list(point)
         return self.value_kernel.terms(columns, values)[..., 0] + self.constant_kernel.terms(columns, values)[..., 0]
 
+    def keeps_its_digits(self, data: np.ndarray, point: np.ndarray) -> bool:
+        """Tell whether floats give the term rightly for a few rows. Far out, cancellation may fake any height."""
+        arithmetic, program = precise(_CHECKED_DIGITS), lower([self.term], self.columns + self.params)
+        (exact,) = program.run(arithmetic, [arithmetic.array(values) for values in (*data, *point)])
+        rounded = self.value_kernel.terms(list(data), point.tolist())[:, 0]
+        return not (np.abs(rounded - arithmetic.floats(exact)) > _FAKED * (1 + np.abs(rounded))).any()
+
     def values_at(self, data: np.ndarray, points: np.ndarray) -> np.ndarray:
         """Score each row of ``points`` as a start: its log-likelihood, less a wide margin for rounding, or -inf."""
         values, sizes = self.value_kernel.terms(list(data), list(points.T[:, :, None])).sum(axis=1).T
@@ -160,6 +171,12 @@ def inequalities(domain: Domain) -> list[sp.Expr]:
     for symbol, (lo, hi, _) in domain.ranges:
         gaps += [gap for end, gap in ((lo, symbol - lo), (hi, hi - symbol)) if not end.is_number]
     return gaps
+
+
+def _size(term: sp.Expr) -> sp.Expr:
+    if isinstance(term, sp.Piecewise):
+        return sp.Piecewise(*((_size(value), condition) for value, condition in term.args))
+    return sp.Add(*map(_size, term.args)) if term.is_Add else sp.Abs(term, evaluate=False)
 
 
 def _primitive_powers(expr: sp.Expr) -> sp.Expr:

@@ -1,0 +1,67 @@
+"""Rewrite a model in orthogonal combinations of its coefficients, where its own are too collinear for floats.
+
+A cubic in calendar years is determined well enough by its design, whose condition the information matrix squares.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import sympy as sp
+
+from symgeo.estimation.batch.starts import sample_of
+from symgeo.estimation.likelihood.censoring import CensoredBatch
+from symgeo.estimation.likelihood.log_likelihood import Batch, ModelLikelihood
+from symgeo.simplify.calculus import differentiate
+
+_COLLINEAR, _REDUNDANT = 1e-4, 1e-12  # the share of a coefficient's scores that those before it do not explain
+_ROWS = 4096
+
+
+def orthogonalised(
+    likelihood: ModelLikelihood, batch: Batch, point: np.ndarray
+) -> tuple[ModelLikelihood, Batch, dict[sp.Symbol, sp.Expr]] | None:
+    """Return the new likelihood and batch, and each old coefficient in terms of the new, which keep the names."""
+    family = likelihood.family
+    tied = sp.Tuple(*likelihood.walls, *likelihood.kinks)
+    free = [
+        p
+        for p, bounded in zip(family.params, likelihood.coordinates.bounded, strict=True)
+        if not (bounded or tied.has(p))
+    ]
+    sums = [_linear_part(node, free) for node in sp.ordered(family.density.atoms(sp.Add))]
+    coefficients = max(sums, key=len, default={})
+    if len(coefficients) < 2:
+        return None
+    design = likelihood.kernel(list(coefficients.values())).terms(list(sample_of(batch, _ROWS).data), point.tolist())
+    if len(design) <= len(coefficients) or not np.isfinite(design).all():
+        return None
+    triangle = np.linalg.qr(design).R
+    if not _REDUNDANT < (np.abs(triangle.diagonal()) / np.linalg.norm(design, axis=0)).min() < _COLLINEAR:
+        return None
+    change = sp.Matrix(np.linalg.inv(triangle) * np.sqrt(len(design))).applyfunc(sp.Rational)
+    old, new = list(coefficients), [sp.Dummy(real=True) for _ in coefficients]
+
+    def collected(node: sp.Expr) -> sp.Expr:
+        """Keep each new coefficient's column together, so that it cancels in the data and not in the sums."""
+        part = _linear_part(node, old)
+        rest = node.xreplace(dict.fromkeys(part, sp.S.Zero))
+        columns = change.T * sp.Matrix([part.get(symbol, 0) for symbol in old])
+        return rest + sp.Add(*(symbol * column for symbol, column in zip(new, columns, strict=True)))
+
+    density = family.density.replace(lambda node: node.is_Add and len(_linear_part(node, old)) > 1, collected)
+    density = density.xreplace(dict(zip(old, change * sp.Matrix(new), strict=True)))
+    rewritten = replace(family, density=density.xreplace(dict(zip(new, old, strict=True))), core=None)
+    other = ModelLikelihood(rewritten, likelihood.order, centred=False)
+    batch = (
+        replace(batch, likelihood=other, model=other)
+        if isinstance(batch, CensoredBatch)
+        else replace(batch, likelihood=other)
+    )
+    return other, batch, dict(zip(old, change * sp.Matrix(old), strict=True))
+
+
+def _linear_part(node: sp.Expr, symbols: Sequence[sp.Symbol]) -> dict[sp.Symbol, sp.Expr]:
+    """Return the multiplier of each symbol in a sum, for those whose multiplier holds none of the symbols."""
+    slopes = {symbol: differentiate(node, symbol) for symbol in symbols if symbol in node.free_symbols}
+    return {symbol: slope for symbol, slope in slopes.items() if not slope.has(*symbols)}
