@@ -24,7 +24,7 @@ from symgeo.simplify.tidy import size
 
 # Of a formula whose support is to be inferred. A mixture of a hundred normals is within both.
 _MAX_SIZE, _MAX_DEPTH = 5_000, 40
-_MAX_PROBED = 16  # symbols, with which a density is still probed whole if its core fails
+_MAX_PROBED = 16  # symbols, with which a regression is still probed whole if its core fails
 
 
 def build(draft: Draft, *, normalise: bool = False) -> Family:
@@ -62,7 +62,7 @@ def _by_best_route(draft: Draft, normalise: bool) -> Family:
     except OutOfTime:
         raise
     except SymgeoError as error:
-        if len(draft.limits.ranges) > _MAX_PROBED:
+        if draft.covariates and len(draft.limits.ranges) > _MAX_PROBED:
             meanings = "; ".join(f"{link} is {str(formula)[:80]}" for link, formula in core.links.items())
             raise SymgeoError(f"{error} Here {meanings}.") from None
     return _inferred(draft, normalise)

@@ -29,11 +29,7 @@ def core_of(draft: Draft) -> Core | None:
     held = sp.Tuple(*ends).free_symbols | {s for s, span in draft.limits.ranges if span.integer} - set(draft.covariates)
     *inputs, last = draft.variables
     density, links = contract(draft.density, {last, *held}, {*inputs, *draft.covariates})
-    # A sum of the other variables, or what they leave of a count, is more likely an end of the last one's support.
-    may_be_end = any(f.free_symbols <= set(inputs) for f in links.values()) or (
-        draft.discrete[-1] and not draft.supports[-1]
-    )
-    if inputs and (may_be_end or not _separates(density, inputs, [last, *links], held)):
+    if inputs and not (held.isdisjoint(inputs) and _inputs_stand_apart(draft, density, links)):
         density, links = contract(draft.density, {*draft.variables, *held}, draft.covariates)
     if not links:
         return None
@@ -52,10 +48,19 @@ def core_of(draft: Draft) -> Core | None:
     return Core(small, links)
 
 
-def _separates(density: sp.Expr, inputs: list[sp.Symbol], rest: list[sp.Symbol], held: set[sp.Symbol]) -> bool:
-    """Tell whether the inputs have a factor to themselves, so that links may vary with them and leave the mass at 1."""
-    parts = (sp.Add.make_args(f.exp) if isinstance(f, sp.exp) else [f] for f in sp.Mul.make_args(density))
-    return held.isdisjoint(inputs) and not any(e.has(*inputs) and e.has(*rest) for part in parts for e in part)
+def _inputs_stand_apart(draft: Draft, core: sp.Expr, links: Links) -> bool:
+    """Tell whether the inputs keep a law to themselves, so that links may vary with them and leave the mass at 1."""
+    *inputs, last = draft.variables
+    for x, support in zip(inputs, draft.supports, strict=False):
+        if not core.has(x) and (support is None or (support.hi - support.lo).is_infinite):
+            return False
+    varying = [link for link, formula in links.items() if formula.has(*inputs)]
+    # A sum of the inputs, or what they leave of a count, is more likely an end of the last variable's support.
+    if draft.supports[-1] is None and (draft.discrete[-1] or any(links[u].free_symbols <= {*inputs} for u in varying)):
+        return False
+    parts = [e for f in sp.Mul.make_args(core) for e in (sp.Add.make_args(f.exp) if isinstance(f, sp.exp) else [f])]
+    is_response = all(any(e.has(link) and e.has(last) for e in parts) for link in varying)
+    return is_response and not any(e.has(*inputs) and e.has(last, *links) for e in parts)
 
 
 def pulled_back(draft: Draft, core: Core, small: Family) -> tuple[sp.Expr, tuple[Support, ...], Domain]:

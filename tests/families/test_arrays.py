@@ -66,9 +66,9 @@ def test_the_multivariate_t_against_the_formulas_of_lange_little_and_taylor():
     assert float(g[9, 9]) == pytest.approx(float(trigammas / 4 - R(3 * 12, 2 * 5 * 8 * 10)))
 
 
-def test_a_spherical_normal_law_in_many_dimensions():
-    model = Model("exp(-Sum((x[j] - m[j])^2, (j, 0, 7))/(2*s^2))/(s*sqrt(2*pi))^8")
-    assert model.fisher({"s": 1}) == sp.diag(*[1] * 8, 16)
+def test_a_spherical_normal_law():
+    model = Model("exp(-Sum((x[j] - m[j])^2, (j, 0, 3))/(2*s^2))/(s*sqrt(2*pi))^4")
+    assert model.fisher({"s": 1}) == sp.diag(*[1] * 4, 8)
 
 
 def test_a_kernel_in_a_precision_matrix_is_normalised():

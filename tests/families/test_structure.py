@@ -50,6 +50,11 @@ def test_an_input_far_from_zero_leaves_the_coefficients_free():
     assert restricted(Model(density, x=["z", "t"], support=[(-oo, oo), (0, oo)])) == {"k": POSITIVE}
 
 
+@pytest.mark.parametrize("support", [None, (-oo, oo)])
+def test_a_first_variable_with_a_location_of_its_own_is_no_input(support):
+    assert Model("exp(-((x - a)^2 + (y - b)^2)/2)/(2*pi)", "x, y", support=support).fisher() == sp.eye(2)
+
+
 def test_covariates_outlast_fixing_and_reparametrising():
     model = Model(normal("a*t"), x="y", covariates="t")
     assert model.reparametrise({"s": "log"}).fix(a=1).covariates == model.covariates
