@@ -45,6 +45,8 @@ p, q = sp.symbols("p q", positive=True)
         ("(a*Max(x, 0) - b*Max(-x, 0))^2", {}, "1/2", 2),
         ("(Abs(x) + x + x^2)^2", {}, "1/4", 1),
         ("x^2 + y^2", {"constraints": "Abs(y) <= Max(x^2, -x^3)"}, "3/2", 1),
+        ("cbrt(x)^2", {}, "3/2", 1),
+        ("x^2", {"prior": "cbrt(x)", "constraints": "x >= 0"}, "2/3", 1),
         ("(Abs(x - 1) - y)^2", GLOBAL, "1/2", 1),
         ((abs(p - q) + (p - q) + (p - q) ** 2) ** 2, {"at": [1, 1]}, "1/4", 1),
         # Functions and forms of input

@@ -47,6 +47,8 @@ class Comparer(Magnitudes):
             return [] if sign else VANISHING
         if isinstance(expression, sp.exp | sp.cosh) and expression.args[0].is_polynomial(*self.lift.symbols):
             return []
+        if self._is_sign_of_polynomial(expression):
+            return []
         if isinstance(expression, sp.Abs) or _is_like_its_argument(expression):
             return self.of_absolute(expression.args[0])
         if len(parts := _factors(expression)) > 1:
@@ -81,6 +83,13 @@ class Comparer(Magnitudes):
     def _is_constant(self, expression: sp.Expr) -> bool:
         return not expression.free_symbols & self.lift.varying
 
+    def _is_sign_of_polynomial(self, expression: sp.Expr) -> bool:
+        """Such a sign, as in a real cube root, is 1 or -1 almost everywhere."""
+        if isinstance(expression, sp.sign):
+            with suppress_refusal():
+                return bool(to_polynomial(expression.args[0], self.lift.symbols))
+        return False
+
     def _exponent(self, expression: sp.Expr) -> fmpq | None:
         """Return the exponent of a power, if it is rational or is affine in the symbols that have values."""
         if not expression.is_Pow or (self._is_constant(expression) and not expression.exp.is_Rational):
@@ -96,6 +105,8 @@ class Comparer(Magnitudes):
             return self.of_absolute(expression)
         if _is_like_its_argument(expression):
             return self._nonnegative(expression.args[0], assume)
+        if self._is_sign_of_polynomial(expression):
+            return None if self._nonnegative(expression.args[0], assume) is None else []
         if (exponent := self._exponent(expression)) is not None:
             base = self._nonnegative(expression.base, assume or not expression.exp.is_Integer)
             return None if base is None else self.power(base, exponent)
