@@ -60,12 +60,14 @@ def _with_kind(block: Block, kind: Kind) -> Block:
 
 
 def _shown_kind(block: Block, density: sp.Expr) -> Kind:
-    """A covariance shows by its symmetric determinant, and probabilities by weighting one term of a mixture each."""
+    """A covariance shows by the root of its determinant, and probabilities by weighting one term of a mixture each."""
     symbols = {symbol.name: symbol for symbol in density.free_symbols}
     if _is_square(block) and 1 < block.shape[0] <= MAX_INVERTED:
-        matrix = matrix_of(block, symbols)
-        is_symmetric = symbols.keys() & block.indices == set(map(str, matrix)) and density.has(determinant(matrix))
-        return "covariance" if is_symmetric else "array"
+        radicands = [power.base for power in density.atoms(sp.Pow) if not power.exp.is_Integer]
+        factors = {factor.as_base_exp()[0] for radicand in radicands for factor in sp.Mul.make_args(radicand)}
+        whole = sp.Matrix(*block.shape, [symbols.get(name, sp.Symbol(name)) for name in block.indices])
+        matrix = whole if symbols.keys() >= block.indices.keys() else matrix_of(block, symbols)
+        return "covariance" if determinant(matrix) in factors else "array"
     weights = {symbols.get(name, sp.Symbol(name)) for name in block.indices}
     varying = [factor for factor in sp.Mul.make_args(density) if factor.free_symbols & weights]
     if len(varying) != 1 or len(varying[0].args) != len(weights) or len(weights) < 2 or not varying[0].is_Add:

@@ -54,7 +54,7 @@ def _by_best_route(draft: Draft, normalise: bool) -> Family:
     components = elliptical_components(draft)
     if len(components) == 1 or (components and not normalise):
         return _from_radii(draft, components, normalise)
-    core = core_of(draft)
+    core = core_of(draft, normalise)
     if core is None:
         return _inferred(draft, normalise)
     try:

@@ -22,14 +22,17 @@ class Core(NamedTuple):
     links: Links
 
 
-def core_of(draft: Draft) -> Core | None:
-    """Return the draft in links, or None if it has none. In a joint law they may use all variables but the last."""
+def core_of(draft: Draft, normalise: bool) -> Core | None:
+    """Return the draft in links, or None if it has none. In a joint law they may use all variables but the last.
+
+    That will not do for a kernel, whose mass would then be taken for each value of the others, and not once.
+    """
     ends = [end for support in draft.supports if support is not None for end in support.ends]
     ends += [end for _, span in draft.limits.ranges for end in (span.lo, span.hi)]
     held = sp.Tuple(*ends).free_symbols | {s for s, span in draft.limits.ranges if span.integer} - set(draft.covariates)
     *inputs, last = draft.variables
     density, links = contract(draft.density, {last, *held}, {*inputs, *draft.covariates})
-    if inputs and not (held.isdisjoint(inputs) and _inputs_stand_apart(draft, density, links)):
+    if inputs and (normalise or not held.isdisjoint(inputs) or not _inputs_stand_apart(draft, density, links)):
         density, links = contract(draft.density, {*draft.variables, *held}, draft.covariates)
     if not links:
         return None
@@ -68,8 +71,9 @@ def pulled_back(draft: Draft, core: Core, small: Family) -> tuple[sp.Expr, tuple
     plain = {symbol: sp.Symbol(symbol.name, real=True) for symbol in small.symbols}
     values = {symbol: core.links.get(real, real) for symbol, real in plain.items()}
     supports = tuple(support.replaced(values) for support in small.supports)
-    if any(end.has(*draft.variables[k:]) for k, support in enumerate(supports) for end in support.ends):
-        raise SymgeoError("The support of an input cannot depend on the response. Give support=.")
+    ends, formulas = sp.Tuple(*(end for support in supports for end in support.ends)), sp.Tuple(*core.links.values())
+    if ends.has(*draft.variables) and formulas.has(*draft.variables):
+        raise SymgeoError("Both the support and the links vary with the inputs, so the core does not settle the mass.")
     ranges, needed = {}, [e.xreplace(values) for e in small.domain.positive]
     for symbol, span in small.domain.ranges:
         if plain[symbol] in core.links:

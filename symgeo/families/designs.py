@@ -29,7 +29,10 @@ def read_design(family: Family, source: Any, point: Point) -> Design:
         raise SymgeoError("Give design= one column for each covariate, all of one length, and at least one row.")
     if columns[0].size * len(columns) > _MAX_CELLS:
         raise SymgeoError(f"The design has more than {_MAX_CELLS:,} values. Add up the results for parts of it.")
-    counts = Counter(zip(*(column.tolist() for column in columns), strict=True))
+    try:
+        counts = Counter(zip(*(column.tolist() for column in columns), strict=True))
+    except TypeError:
+        raise SymgeoError("The design has a list where a number is needed. Give rows of equal length.") from None
     exact = {cell: _value(family, cell) for cell in {cell for row in counts for cell in row}}
     design = [(dict(zip(covariates, map(exact.get, row), strict=True)), count) for row, count in counts.items()]
     rest = family.domain.fixed(point)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 import sympy as sp
 
+from symgeo.algebra.constants import sign_of
 from symgeo.families.blocks import matrix_of
 from symgeo.families.declarations import Draft
 from symgeo.families.layout import Layout
@@ -16,7 +17,7 @@ from symgeo.integration.support import Support
 from symgeo.reading.arrays import MAX_INVERTED, adjugate_and_determinant
 from symgeo.simplify.calculus import differentiate
 from symgeo.simplify.canonical import cancel
-from symgeo.simplify.domain import Domain, Range
+from symgeo.simplify.domain import Domain, Point, Range
 from symgeo.simplify.fractions import Field
 
 RADIUS = sp.Symbol("r²", real=True)
@@ -76,8 +77,13 @@ def _components(draft: Draft, symbols: dict[str, sp.Symbol]) -> list[sp.Expr]:
     return [draft.density]
 
 
-def as_elliptical(density: sp.Expr, variables: Sequence[sp.Symbol], matrices: list[sp.Matrix]) -> Elliptical | None:
-    """Find the form of a density on the whole space, given the ``matrices`` that it may be written with, if any."""
+def as_elliptical(
+    density: sp.Expr, variables: Sequence[sp.Symbol], matrices: list[sp.Matrix], sample: Point | None = None
+) -> Elliptical | None:
+    """Find the form of a density on the whole space, given the covariances that it may be written with.
+
+    With a ``sample``, a point at which it is known to be a density, any other matrix will do too.
+    """
     size, forms = len(variables), set(_polynomials(density, variables))
     if len(forms) != 1 or size < 2:
         return None
@@ -89,21 +95,24 @@ def as_elliptical(density: sp.Expr, variables: Sequence[sp.Symbol], matrices: li
         return None
     if size > MAX_INVERTED and hessian.free_symbols and not hessian.is_diagonal():
         return None
-    own = hessian / (-2 if density.has(sp.exp(form)) else 2)
-    for matrix in [m for m in matrices if m.rows == size and m.free_symbols <= form.free_symbols] or [own]:
+    known = [m for m in matrices if m.rows == size and m.free_symbols <= form.free_symbols]
+    side = None if sample is None else sign_of(hessian[0].xreplace(sample))
+    for matrix in [*known, side * hessian / 2] if side else known:
         adjugate, volume = adjugate_and_determinant(matrix)
         for power, precision in ((1, matrix), (-1, adjugate / volume)):
             if volume == 0 or precision[0] == 0:
                 continue
             scale = cancel(hessian[0] / precision[0] / 2, Domain())
-            if (matrix is own or not scale.has(*matrix.free_symbols)) and _is_zero(hessian - 2 * scale * precision):
+            if (matrix not in known or not scale.has(*matrix.free_symbols)) and _is_zero(
+                hessian - 2 * scale * precision
+            ):
                 sphere = (
                     sp.pi ** sp.Rational(size, 2)
                     / sp.gamma(sp.Rational(size, 2))
                     * RADIUS ** (sp.Rational(size, 2) - 1)
                 )
                 height = density.xreplace({form: form.xreplace(centre) + scale * RADIUS})
-                named = {} if matrix is own else {_DETERMINANT: volume}
+                named = {_DETERMINANT: volume} if matrix in known else {}
                 radial = sphere * height * volume ** sp.Rational(-power, 2)
                 radial = radial.xreplace({value: symbol for symbol, value in named.items()})
                 return Elliptical(sp.Matrix([*centre.values()]), matrix, adjugate / volume, power, radial, named)

@@ -211,7 +211,8 @@ class Family:
         """What must not be negative in any row for the formula to be real. The domain leaves this to the data."""
         conditions = [condition for node in self.density.atoms(sp.Piecewise) for _, condition in node.args]
         may_be_guarded = any(c.has(*self.covariates) and not c.has(*self.variables) for c in conditions)
-        return requirements(self.density, self.variables) if self.covariates and not may_be_guarded else []
+        is_open = (self.covariates or self.layout.blocks) and not may_be_guarded
+        return requirements(self.density, self.variables) if is_open else []
 
 
 def assemble(

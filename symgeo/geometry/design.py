@@ -122,8 +122,9 @@ class Experiment:
         table = self._table([entry if is_closed(entry) else sp.nan for entry in entries], arithmetic)
         for k in np.flatnonzero(~arithmetic.finite(table).all(axis=0)):
             table[:, k] = lower(self._row(tensor, entries, self._design[k][0]), []).run(arithmetic, [])
-        totals = table.dot(np.array([count for _, count in self._design], dtype=object))
-        return [sp.Rational(str(total)) for total in totals]
+        counts = np.array([count for _, count in self._design], dtype=object)
+        pairs = zip(table.dot(counts), abs(table).dot(counts) * 10.0 ** (10 - _WORKING_DIGITS), strict=True)
+        return [sp.Rational(str(total)) if abs(total) > rounding else sp.S.Zero for total, rounding in pairs]
 
     def _row(self, tensor: RowTensor, entries: list[sp.Expr], row: Point) -> list[sp.Expr]:
         """Put a row into the general formula, or derive its tensor afresh where that leaves no value."""

@@ -27,7 +27,9 @@ def fisher(family: Family, point: Point) -> list[sp.Expr] | None:
         return None
     symbols = {symbol.name: symbol for symbol in family.symbols}
     matrices = [matrix_of(block, symbols) for block in family.layout.blocks if block.kind == "covariance"]
-    law = as_elliptical(family.density, family.variables, matrices)
+    rest = family.domain.fixed(point)
+    sample = rest.sample(0)
+    law = as_elliptical(family.density, family.variables, matrices, None if sample is None else sample | point)
     if law is None or any(law.radial.has(symbol) for symbol in law.volume):
         return None
     size, (of_shapes, linear, quadratic) = len(family.variables), _radial_moments(family, law, point)
@@ -54,7 +56,7 @@ def fisher(family: Family, point: Point) -> list[sp.Expr] | None:
             + 2 * quadratic / (size * (size + 2)) * (overlap - loadings[i][0] * loadings[j][0] / size)
         )
         is_tidied = size <= _MAX_TIDIED and not entry.has(sp.Float, sp.Integral, sp.Piecewise)
-        result[i, j] = result[j, i] = tidy(entry, family.domain.fixed(point)) if is_tidied else entry
+        result[i, j] = result[j, i] = tidy(entry, rest) if is_tidied else entry
     return None if result.has(sp.nan, sp.zoo) else list(family.to_user(result))
 
 

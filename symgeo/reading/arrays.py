@@ -25,7 +25,7 @@ def flattened(expr: sp.Basic, *, every_sum: bool = False) -> sp.Basic:
     >>> sorted(map(str, flattened(sp.Sum(a[j] ** 2, (j, 0, 1))).free_symbols))
     ['a[0]', 'a[1]']
     """
-    return _with_matrix_functions(_Flattener(_covariances(expr), every_sum).scalar(expr, {}))
+    return _with_matrix_functions(_Flattener(every_sum).scalar(expr, {}))
 
 
 def determinant(matrix: sp.Matrix) -> sp.Expr:
@@ -43,19 +43,12 @@ def _with_matrix_functions(expr: sp.Basic) -> sp.Basic:
             raise Unreadable(f"the size of the matrix {name} is not known. Sum over all of its rows and columns")
         _check_inverted(len(axis))
         volume = sp.Symbol(entry_name(f"det({name})", [0]))
-        order = sorted if volume in _under_roots(expr) else list
-        matrix = sp.Matrix([[sp.Symbol(entry_name(name, order((i, j)))) for j in axis] for i in axis])
+        matrix = sp.Matrix([[sp.Symbol(entry_name(name, (i, j))) for j in axis] for i in axis])
         adjugate, values[volume] = adjugate_and_determinant(matrix)
         for symbol, (i, j) in used.items():
             source = matrix if entries[symbol][0] == name else adjugate / values[volume]
             values[symbol] = source[i - axis[0], j - axis[0]]
     return expr.xreplace(values) if values else expr
-
-
-def _under_roots(expr: sp.Basic) -> set[sp.Expr]:
-    """A matrix is taken to be symmetric if its determinant is under a root or a logarithm, with no absolute value."""
-    radicands = [e.args[0] for e in expr.atoms(sp.Pow, sp.log) if not (e.is_Pow and e.exp.is_Integer)]
-    return {factor.as_base_exp()[0] for radicand in radicands for factor in sp.Mul.make_args(radicand)}
 
 
 def _check_inverted(rows: int) -> None:
@@ -64,12 +57,6 @@ def _check_inverted(rows: int) -> None:
             f"it inverts a symbolic matrix of {rows} rows, or takes its determinant, and the limit is {MAX_INVERTED}. "
             "Use fewer rows, or a diagonal matrix"
         )
-
-
-def _covariances(expr: sp.Basic) -> set[sp.MatrixSymbol]:
-    factors = _under_roots(expr) if expr.has(sp.Determinant) else ()
-    matrices = (factor.arg.as_coeff_mmul()[1].doit() for factor in factors if isinstance(factor, sp.Determinant))
-    return {m for matrix in matrices if isinstance(m := getattr(matrix, "base", matrix), sp.MatrixSymbol)}
 
 
 def adjugate_and_determinant(matrix: sp.Matrix) -> tuple[sp.Matrix, sp.Expr]:
@@ -82,8 +69,8 @@ def adjugate_and_determinant(matrix: sp.Matrix) -> tuple[sp.Matrix, sp.Expr]:
 
 
 class _Flattener:
-    def __init__(self, symmetric: set[sp.MatrixSymbol], every_sum: bool) -> None:
-        self._symmetric, self._every_sum = symmetric, every_sum
+    def __init__(self, every_sum: bool) -> None:
+        self._every_sum = every_sum
         self._matrices: dict[object, sp.Matrix] = {}
         self._terms = 0
 
@@ -102,8 +89,9 @@ class _Flattener:
             return matrix[i, j]
         if isinstance(expr, sp.Determinant):
             factor, matrix = expr.arg.as_coeff_mmul() if expr.arg.is_MatMul else (sp.S.One, expr.arg)
+            matrix, power = matrix.args if isinstance(matrix, sp.MatPow) else (matrix, 1)
             entries = self._matrix(matrix, indices)
-            return self.scalar(factor, indices) ** entries.rows * determinant(entries)
+            return self.scalar(factor, indices) ** entries.rows * determinant(entries) ** power
         if isinstance(expr, sp.Trace):
             return self._matrix(expr.arg, indices).trace()
         if expr.is_Matrix:
@@ -152,9 +140,8 @@ class _Flattener:
 
     def _entries(self, expr: sp.Basic, indices: dict[sp.Symbol, sp.Expr]) -> sp.Matrix:
         if isinstance(expr, sp.MatrixSymbol):
-            order = sorted if expr in self._symmetric else list
             places = product(range(expr.rows), range(expr.cols))
-            return sp.Matrix(*expr.shape, [sp.Symbol(entry_name(expr.name, order(place))) for place in places])
+            return sp.Matrix(*expr.shape, [sp.Symbol(entry_name(expr.name, place)) for place in places])
         if isinstance(expr, sp.MatMul | sp.MatAdd):
             parts = (self._matrix(e, indices) if e.is_Matrix else self.scalar(e, indices) for e in expr.args)
             return reduce(mul if expr.is_MatMul else add, parts)

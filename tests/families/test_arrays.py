@@ -66,6 +66,10 @@ def test_the_multivariate_t_against_the_formulas_of_lange_little_and_taylor():
     assert float(g[9, 9]) == pytest.approx(float(trigammas / 4 - R(3 * 12, 2 * 5 * 8 * 10)))
 
 
+def test_a_matrix_is_symmetric_only_in_a_density():
+    assert lambdify("M[0, 0], M[0, 1], M[1, 0], M[1, 1]", sp.sqrt(sp.MatrixSymbol("M", 2, 2).det()))(3, 1, 2, 2) == 2
+
+
 def test_a_spherical_normal_law():
     model = Model("exp(-Sum((x[j] - m[j])^2, (j, 0, 3))/(2*s^2))/(s*sqrt(2*pi))^4")
     assert model.fisher({"s": 1}) == sp.diag(*[1] * 4, 8)

@@ -55,6 +55,11 @@ def test_a_first_variable_with_a_location_of_its_own_is_no_input(support):
     assert Model("exp(-((x - a)^2 + (y - b)^2)/2)/(2*pi)", "x, y", support=support).fisher() == sp.eye(2)
 
 
+def test_a_joint_kernel_is_divided_by_one_constant():
+    model = Model("exp(y*(a + b*x))", "x, y", support=(0, 1), discrete=True, normalise=True)
+    assert sp.simplify(1 / model.density.subs({"x": 0, "y": 0}) - sp.S("2 + exp(a) + exp(a + b)")) == 0
+
+
 def test_covariates_outlast_fixing_and_reparametrising():
     model = Model(normal("a*t"), x="y", covariates="t")
     assert model.reparametrise({"s": "log"}).fix(a=1).covariates == model.covariates

@@ -81,6 +81,7 @@ def test_the_information_of_a_network_is_the_gram_matrix_of_its_slopes():
         ("a + b*t", {"z": [1]}, "no column t"),
         ("a + b*t", [], "at least one row"),
         ("a + b*t", [[1, 2]], "shape"),
+        ("a + b*t", [[1], [1, 2]], "equal length"),
         ("a + b*t", [1, np.nan], "design"),
         ("a + b*t", ["a", 1], "symbols that the model lacks"),
     ],
