@@ -80,12 +80,12 @@ class Experiment:
         """Cox and Snell's formula, as in `tensors.bias`. The sums already carry its factor 1/n."""
         upper, size = self._inverse_metric()[0], self._size
         formula = partial(tensors.connection, alpha=sp.S.NegativeOne)
-        mixture = self._sum(by_formula(formula), self._core and self._core.connection(sp.S.NegativeOne))
+        mixture = self._sum(by_formula(formula), self._core.connection(sp.S.NegativeOne) if self._core else None)
         traces = [sp.Add(*(g * m for g, m in zip(upper, mixture[k::size], strict=True))) for k in range(size)]
         return self._finished([self._tidied(entry) for entry in -upper * sp.Matrix(traces) / 2])
 
     def _metric(self) -> list[sp.Expr]:
-        return self._sum(row_fisher, self._core and self._core.fisher())
+        return self._sum(row_fisher, self._core.fisher() if self._core else None)
 
     def _inverse_metric(self) -> tuple[sp.Matrix, sp.Matrix]:
         """Return the inverse of the metric, and the metric. Each factor of ten in its condition costs a digit."""
