@@ -1,0 +1,1 @@
+"""A model as a distribution of another library: SciPy or NGBoost."""

@@ -1,0 +1,48 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+import symgeo
+from symgeo import Model
+
+NORMAL = "exp(-(x - mu)^2/(2*s^2))/(s*sqrt(2*pi))"
+CAUCHY = "s/(pi*(s^2 + (x - mu)^2))"
+PROBABILITIES = np.array([1e-12, 0.01, 0.3, 0.5, 0.9])
+LAWS = {
+    "narrow normal": (lambda: NORMAL, {"mu": 1000, "s": 0.01}, stats.norm(1000, 0.01)),
+    "gamma": (lambda: "b^a*x^(a - 1)*exp(-b*x)/Gamma(a)", {"a": 0.4, "b": 2}, stats.gamma(0.4, scale=0.5)),
+    "pareto": (lambda: Model("a*m^a/x^(a + 1)", support=("m", "oo")), {"a": 5, "m": 2}, stats.pareto(5, scale=2)),
+    "skew normal": (lambda: "2*exp(-x^2/2)/sqrt(2*pi)*Phi(a*x)", {"a": 1.5}, stats.skewnorm(1.5)),
+    "poisson": (lambda: Model("exp(-t)*t^x/x!", discrete=True), {"t": 30}, stats.poisson(30)),
+    "bernoulli": (lambda: Model(["1 - p", "p"]), {"p": 0.25}, stats.bernoulli(0.25)),
+}
+
+
+@pytest.mark.parametrize("name", LAWS)
+def test_it_agrees_with_scipy(name):
+    model, values, known = LAWS[name]
+    X, points = symgeo.scipy_distribution(model())(**values), known.ppf(PROBABILITIES)
+    np.testing.assert_allclose(X.icdf(PROBABILITIES), points, rtol=1e-8)
+    np.testing.assert_allclose(X.iccdf(PROBABILITIES), known.isf(PROBABILITIES), rtol=1e-5)
+    np.testing.assert_allclose([X.cdf(points), X.ccdf(points)], [known.cdf(points), known.sf(points)], rtol=1e-3)
+    np.testing.assert_allclose([X.mean(), X.variance(), X.entropy()], [*known.stats(), known.entropy()], rtol=1e-7)
+    assert abs(X.sample(200, rng=0).mean() - known.mean()) < 4 * known.std() / 200**0.5
+
+
+def test_parameters_broadcast_and_a_missing_mean_is_nan():
+    X = symgeo.scipy_distribution(CAUCHY)(mu=[0, 5], s=[1, -1])
+    np.testing.assert_allclose(X.icdf(0.75), [1, np.nan])
+    assert X.sample(3, rng=0).shape == (3, 2)
+    assert np.isnan(X.mean()).all()
+
+
+def test_a_broken_constraint_gives_nan():
+    X = symgeo.scipy_distribution(Model(["p", "q", "1 - p - q"]))(p=0.5, q=[0.25, 0.75])
+    np.testing.assert_allclose(X.pmf(0), [0.5, np.nan])
+
+
+def test_what_scipy_cannot_take_is_refused():
+    with pytest.raises(symgeo.SymgeoError, match="name shape"):
+        symgeo.scipy_distribution("shape*x^(shape - 1)")
+    with pytest.raises(symgeo.SymgeoError, match="several observed"):
+        symgeo.scipy_distribution(Model("exp(-x^2/2 - y^2/2)/(2*pi)", x="x, y"))
