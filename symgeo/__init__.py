@@ -13,7 +13,10 @@ from symgeo.errors import SymgeoWarning as SymgeoWarning
 if TYPE_CHECKING:
     from symgeo import builders as builders
     from symgeo import plot as plot
+    from symgeo.compiling.export import export as export
     from symgeo.compiling.lambdify import lambdify as lambdify
+    from symgeo.distributions.boosting import ngboost_distribution as ngboost_distribution
+    from symgeo.distributions.scipy_stats import scipy_distribution as scipy_distribution
     from symgeo.estimation.batch.fit import fit as fit
     from symgeo.estimation.batch.result import Fit as Fit
     from symgeo.estimation.online.estimator import OnlineEstimator as OnlineEstimator
@@ -46,11 +49,14 @@ _HOME_OF = {
     "blow_up": "singular.charts.blow_up",
     "curvatures": "model",
     "estimate_learning_coefficient": "singular.monte_carlo.estimate",
+    "export": "compiling.export",
     "fit": "estimation.batch.fit",
     "fit_dask": "estimation.online.partitions",
     "free_energy": "singular.selection",
     "lambdify": "compiling.lambdify",
     "learning_coefficient": "singular.coefficient.learning_coefficient",
+    "ngboost_distribution": "distributions.boosting",
+    "scipy_distribution": "distributions.scipy_stats",
     "singular_bic": "singular.selection",
     "standard_form": "singular.charts.standard_form",
     "verify_certificate": "singular.coefficient.verifier",

@@ -29,7 +29,7 @@ LAYERS = [
     "model",
     "builders estimation/likelihood",
     "estimation/batch",
-    "estimation/online singular/selection",
+    "estimation/online singular/selection distributions",
     "cli plot",
     "__main__",
 ]

@@ -13,7 +13,7 @@ from typing import Any
 from symgeo import __version__
 from symgeo.errors import SymgeoError, SymgeoWarning
 
-_COMMANDS = ("curvatures", "fisher", "standard-form", "rlct", "fit")
+_COMMANDS = ("curvatures", "fisher", "standard-form", "rlct", "fit", "export")
 _INTERRUPTED = 130
 
 

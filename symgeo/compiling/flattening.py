@@ -10,7 +10,7 @@ import sympy as sp
 
 from symgeo.errors import SymgeoError
 from symgeo.reading.arrays import ARRAYS
-from symgeo.reading.expressions import is_list, read_expression, read_expressions, read_matrix
+from symgeo.reading.expressions import is_list, read_expression, read_expressions, read_matrix, read_symbols
 
 _MAX_DEPTH = 32
 
@@ -37,11 +37,11 @@ class Block:
     start: int
     shape: tuple[int, ...]
 
-    def build(self, flat: np.ndarray) -> Any:
+    def build(self, flat: Any, namespace: Any = np) -> Any:
         """``flat`` has the expressions on its first axis. The result has the batch axes first."""
         if not self.shape:
             return flat[self.start]
-        entries = np.moveaxis(flat[self.start : self.start + math.prod(self.shape)], 0, -1)
+        entries = namespace.moveaxis(flat[self.start : self.start + math.prod(self.shape)], 0, -1)
         return entries.reshape(*flat.shape[1:], *self.shape)
 
     def assembler(self) -> Assembler:
@@ -59,8 +59,8 @@ class Group:
     parts: tuple["Block | Group", ...]
     names: tuple[Any, ...] = ()
 
-    def build(self, flat: np.ndarray) -> Any:
-        items = [part.build(flat) for part in self.parts]
+    def build(self, flat: Any, namespace: Any = np) -> Any:
+        items = [part.build(flat, namespace) for part in self.parts]
         if self.kind is dict:
             return dict(zip(self.names, items, strict=True))
         return Values(items, self.names) if self.kind is Values else self.kind(items)
@@ -69,6 +69,19 @@ class Group:
         if self.kind in (list, tuple) and self.parts == tuple(Block(j, ()) for j in range(len(self.parts))):
             return lambda flat: self.kind(map(np.float64, flat))
         return lambda flat: self.build(np.array(flat, dtype=float))
+
+
+def read_function(args: Any, expr: Any) -> tuple[tuple[sp.Symbol, ...], list[sp.Expr], Block | Group]:
+    """Return the arguments, the flat list of expressions, and the form of the result."""
+    symbols = read_symbols(args, symbols_in(expr), what="the arguments")
+    expressions: list[sp.Expr] = []
+    layout = take_apart(expr, symbols, expressions)
+    if missing := sorted({str(symbol) for entry in expressions for symbol in entry.free_symbols - set(symbols)}):
+        raise SymgeoError(
+            f"The expression depends on {', '.join(missing)}, which the arguments "
+            f"({', '.join(symbol.name for symbol in symbols)}) leave out. Add them, or substitute values first."
+        )
+    return symbols, expressions, layout
 
 
 def symbols_in(source: Any, depth: int = 0) -> Iterator[sp.Symbol]:

@@ -1,5 +1,6 @@
 """`lambdify`, and the callable that it returns."""
 
+import importlib
 import numbers
 import textwrap
 from decimal import Decimal
@@ -9,11 +10,14 @@ import numpy as np
 import sympy as sp
 
 from symgeo.compiling.backends import FloatBackend, PreciseBackend
-from symgeo.compiling.flattening import Block, Group, symbols_in, take_apart
+from symgeo.compiling.flattening import Block, Group, read_function
+from symgeo.compiling.source import function_source
+from symgeo.compiling.targets.differentiable import Differentiable
 from symgeo.errors import SymgeoError
-from symgeo.reading.expressions import read_expression, read_symbols
+from symgeo.reading.expressions import read_expression
 
-_BACKENDS = (None, "numba", "numpy", "mpmath")
+_BACKENDS = (None, "numba", "numpy", "mpmath", "jax", "torch")
+_ARRAY_LIBRARIES = ("jax", "torch")
 _MAX_DIGITS = 10_000
 
 
@@ -51,7 +55,7 @@ def lambdify(args: Any, expr: Any, *, backend: str | None = None, digits: int | 
     (3, 2, 2)
     """
     if not (backend is None or isinstance(backend, str)) or backend not in _BACKENDS:
-        raise SymgeoError(f'backend is {backend!r}. Give "numpy", "numba" or "mpmath", or leave it out.')
+        raise SymgeoError(f'backend is {backend!r}. Give "numpy", "mpmath", "jax" or "torch", or leave it out.')
     if digits is not None:
         if isinstance(digits, bool) or not isinstance(digits, numbers.Integral) or not 1 <= int(digits) <= _MAX_DIGITS:
             raise SymgeoError(f"digits is {digits!r}. Give a whole number from 1 to {_MAX_DIGITS:,}.")
@@ -65,15 +69,7 @@ def lambdify(args: Any, expr: Any, *, backend: str | None = None, digits: int | 
 
 
 def _compiled(args: Any, expr: Any, backend: str | None, digits: int | None) -> "Compiled":
-    symbols = read_symbols(args, symbols_in(expr), what="the arguments")
-    expressions: list[sp.Expr] = []
-    layout = take_apart(expr, symbols, expressions)
-    if missing := sorted({str(symbol) for entry in expressions for symbol in entry.free_symbols - set(symbols)}):
-        raise SymgeoError(
-            f"The expression depends on {', '.join(missing)}, which the arguments "
-            f"({', '.join(symbol.name for symbol in symbols)}) leave out. Add them, or substitute values first."
-        )
-    return Compiled(symbols, expressions, layout, backend, digits)
+    return (CompiledForArrays if backend in _ARRAY_LIBRARIES else Compiled)(*read_function(args, expr), backend, digits)
 
 
 class Compiled:
@@ -99,7 +95,7 @@ class Compiled:
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Compiled, self._recipe
+        return type(self), self._recipe
 
     def __repr__(self) -> str:
         return f"<compiled function of ({', '.join(self._names)})>"
@@ -133,6 +129,33 @@ class Compiled:
             given = f"{len(args)} by position" + (f" and {', '.join(named)} by name" if named else "")
             raise SymgeoError(f"This function takes ({', '.join(self._names)}), but got {given}. Give each once.")
         return (*args, *[named[name] for name in rest])
+
+
+class CompiledForArrays(Compiled):
+    """A function made by `lambdify` that takes and returns the arrays of JAX or PyTorch."""
+
+    def __init__(
+        self, symbols: tuple[sp.Symbol, ...], expressions: list[sp.Expr], layout: Block | Group, backend: Any, _: Any
+    ) -> None:
+        self._recipe = symbols, expressions, layout, backend, None
+        self._names, self._layout = [symbol.name for symbol in symbols], layout
+        self._target = importlib.import_module(f"symgeo.compiling.targets.{backend}")
+        self._function = Differentiable(backend, symbols, expressions)
+        self._evaluate = self._target.evaluator(self._function)
+
+    @property
+    def source(self) -> str:
+        """The program, as Python code in the names of symgeo's operations."""
+        return function_source(self._function.program, len(self._names))
+
+    def __call__(self, /, *args: Any, **named: Any) -> Any:
+        args = self._in_order(args, named)
+        try:
+            np.broadcast_shapes(*[arg.shape if hasattr(arg, "shape") else np.shape(arg) for arg in args])
+            arrays = self._target.as_arrays(args)
+        except (TypeError, ValueError) as fault:
+            raise SymgeoError(f"The arguments are not real arrays that broadcast together: {fault}") from None
+        return self._layout.build(self._evaluate(*arrays), self._target.namespace)
 
 
 def _floats(value: Any, name: str) -> Any:

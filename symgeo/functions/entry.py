@@ -60,6 +60,7 @@ class Function:
     """The name in C99's libm."""
     jax: str | None = None
     torch: str | None = None
+    """Without a routine in these three, the target looks for one of this name in ``compiling/targets/routines``."""
 
     @property
     def rounds_argument(self) -> bool:

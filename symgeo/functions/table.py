@@ -17,6 +17,8 @@ _NUMPY, _SCIPY = "numpy", "scipy.special"
 _FLOATS, _TAILS, _SCALARS, _VECTORS = (f"symgeo.functions.{name}" for name in ("floats", "tails", "scalars", "vectors"))
 _ANY_SIZE, _FACTORIAL_SIZE, _BESSEL_SIZE = 10**18, 1_000, 10**6
 _FAIR, _ROUGH = 2**8, 2**13  # in ulps. The second is for the exponential of a logarithm of up to 700.
+_JAX_SPECIAL = "jax.scipy.special"
+_ARRAYS: dict[str, Any] = {"jax": "jax.numpy", "torch": "torch"}
 _TWO, _ONE_OR_TWO = ("vv",), ("v", "vv")
 
 COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
@@ -53,8 +55,9 @@ def _polygamma_slope(y: Any, order: Any, z: Any) -> Any:
 
 
 def _libm(name: str, typed: str | None = None, **columns: Any) -> F:
-    """A function that SymPy, Arb, mpmath, NumPy, ``math`` and C all have, under one name unless ``columns`` differ."""
+    """A function that SymPy, Arb, mpmath, C and the array libraries have, under one name unless ``columns`` differ."""
     usual: dict[str, Any] = {"ball": operator.methodcaller(name), "floats": _NUMPY, "scalar": "math", "c": name}
+    usual |= _ARRAYS
     return F(name, getattr(sp, name, None), name if typed is None else typed, **usual | columns)
 
 
@@ -69,30 +72,32 @@ def _reciprocal(sympy: Any, spelling: Callable[..., sp.Expr], analytic: Callable
 
 def _operator(name: str, sympy: Any = None) -> F:
     typed = name.title() if sympy else ""
-    return F(name, sympy, typed, takes=_TWO, floats="operator", scalar="operator")
+    return F(name, sympy, typed, takes=_TWO, floats="operator", scalar="operator", jax="operator", torch="operator")
 
 
 # fmt: off
 _ARITHMETIC = [
     *map(_operator, ("add", "sub", "mul", "neg")),
     *(_operator(name, getattr(sp, name.title())) for name in COMPARISONS),
-    F("div", precise=precise.div, floats="numpy:divide", scalar="operator:truediv"),
-    F("logical_and", sp.And, "And", takes=("c*",), floats=_NUMPY, scalar=_SCALARS),
-    F("logical_or", sp.Or, "Or", takes=("c*",), floats=_NUMPY, scalar=_SCALARS),
-    F("logical_not", sp.Not, "Not", takes=("c",), floats=_NUMPY, scalar="operator:not_"),
-    F("where", floats=_NUMPY, scalar=_SCALARS),
-    F("abs", sp.Abs, "abs Abs fabs", analytic=lambda z: z**2, ball=abs, floats=_NUMPY, scalar="builtins", c="fabs"),
+    F("div", precise=precise.div, floats="numpy:divide", scalar="operator:truediv",
+      jax="jax.numpy:divide", torch="torch"),
+    F("logical_and", sp.And, "And", takes=("c*",), floats=_NUMPY, scalar=_SCALARS, **_ARRAYS),
+    F("logical_or", sp.Or, "Or", takes=("c*",), floats=_NUMPY, scalar=_SCALARS, **_ARRAYS),
+    F("logical_not", sp.Not, "Not", takes=("c",), floats=_NUMPY, scalar="operator:not_", **_ARRAYS),
+    F("where", floats=_NUMPY, scalar=_SCALARS, **_ARRAYS),
+    F("abs", sp.Abs, "abs Abs fabs", analytic=lambda z: z**2, ball=abs, floats=_NUMPY, scalar="builtins", c="fabs",
+      **_ARRAYS),
     F("sign", sp.sign, "sign", limit=_ANY_SIZE, analytic=lambda z: z**2, ball=lambda z: z.sgn(),
       floats=_NUMPY, scalar=_SCALARS, vector=_VECTORS),
     F("maximum", sp.Max, "max Max maximum", takes=("vv*",), ball=lambda *args: reduce(lambda a, b: a.max(b), args),
-      precise=lambda _, a, b: max(a, b), floats=_NUMPY, scalar=_SCALARS, vector=_VECTORS),
+      precise=lambda _, a, b: max(a, b), floats=_NUMPY, scalar=_SCALARS, vector=_VECTORS, **_ARRAYS),
     F("minimum", sp.Min, "min Min minimum", takes=("vv*",), ball=lambda *args: reduce(lambda a, b: a.min(b), args),
-      precise=lambda _, a, b: min(a, b), floats=_NUMPY, scalar=_SCALARS, vector=_VECTORS),
+      precise=lambda _, a, b: min(a, b), floats=_NUMPY, scalar=_SCALARS, vector=_VECTORS, **_ARRAYS),
     _libm("floor", limit=_ANY_SIZE, scalar=_SCALARS),
     F("ceil", sp.ceiling, "ceiling ceil", limit=_ANY_SIZE, ball=lambda z: z.ceil(),
-      floats=_NUMPY, scalar=_SCALARS, c="ceil"),
+      floats=_NUMPY, scalar=_SCALARS, c="ceil", **_ARRAYS),
     F("mod", sp.Mod, spelling=symbolic.remainder, ball=lambda a, b: a - b * (a / b).floor(), precise="fmod",
-      floats=_NUMPY, scalar="operator"),
+      floats=_NUMPY, scalar="operator", jax="operator", torch="operator"),
     _spelled(sp.frac, lambda z: z - sp.floor(z)),
     _spelled(sp.Heaviside, symbolic.heaviside, "Heaviside heaviside", takes=_ONE_OR_TWO),
     _spelled(sp.KroneckerDelta, lambda i, j: sp.Piecewise((1, sp.Eq(i, j)), (0, True))),
@@ -105,11 +110,13 @@ _ARITHMETIC = [
 
 _ELEMENTARY = [
     F("sqrt", outside=_negative, ball=lambda z: z.sqrt(), floats=_NUMPY, scalar="math", c="sqrt",
-      slope=lambda y, z: 0.5 / y),
-    F("power", ball=operator.pow, precise=precise.power, floats=_NUMPY, scalar="math:pow", c="pow"),
+      slope=lambda y, z: 0.5 / y, **_ARRAYS),
+    F("power", ball=operator.pow, precise=precise.power, floats=_NUMPY, scalar="math:pow", c="pow",
+      jax="jax.numpy", torch="torch:pow"),
     _libm("exp", "", analytic=everywhere, precise=precise.exp, vector=_VECTORS, slope=lambda y, z: y),
     F("expm1", cfunctions.expm1, ball=lambda z: z.expm1(), precise=precise.expm1,
-      floats=_NUMPY, scalar="math", c="expm1", analytic=everywhere, vector=_VECTORS, slope=lambda y, z: y + 1),
+      floats=_NUMPY, scalar="math", c="expm1", analytic=everywhere, vector=_VECTORS, slope=lambda y, z: y + 1,
+      **_ARRAYS),
     _libm("log", "log Log", takes=_ONE_OR_TWO, analytic=_last, outside=_negative, precise="ln", vector=_VECTORS,
       slope=lambda y, z: 1 / z),
     _libm("log1p", "", outside=lambda z: z < -1, vector=_VECTORS, slope=lambda y, z: 1 / (1 + z)),
@@ -149,7 +156,8 @@ _ELEMENTARY = [
 ]
 
 _GAMMA = [
-    _libm("gamma", "gamma Gamma Γ", limit=_FACTORIAL_SIZE, analytic=_last, floats=_FLOATS, c="tgamma", ulps=64),
+    _libm("gamma", "gamma Gamma Γ", limit=_FACTORIAL_SIZE, analytic=_last, floats=_FLOATS, c="tgamma", ulps=64,
+      jax=None, torch=None),
     F("loggamma", sp.loggamma, "loggamma gammaln lgamma", limit=_FACTORIAL_SIZE, analytic=_last, outside=_negative,
       ball=lambda z: z.lgamma(), precise=precise.loggamma, floats=_FLOATS, scalar=_SCALARS, vector=_VECTORS,
       slope=_gamma_slope),
@@ -186,12 +194,13 @@ _GAMMA = [
 
 _SPECIAL = [
     _libm("erf", limit=_ANY_SIZE, analytic=everywhere, floats=_SCIPY,
-      slope=lambda y, z: 2 * (1 - abs(y)) * (1 + abs(z))),
+      slope=lambda y, z: 2 * (1 - abs(y)) * (1 + abs(z)), jax=_JAX_SPECIAL),
     _libm("erfc", limit=_ANY_SIZE, analytic=everywhere, precise=precise.erfc, floats=_FLOATS,
-      slope=lambda y, z: 2 * y * (2 - y) * (1 + abs(z))),
+      slope=lambda y, z: 2 * y * (2 - y) * (1 + abs(z)), jax=_JAX_SPECIAL),
     F("erfi", sp.erfi, "erfi", limit=_ANY_SIZE, analytic=everywhere, ball=lambda z: z.erfi(), floats=_SCIPY,
       ulps=_FAIR),
-    F("erfinv", sp.erfinv, outside=_beyond_one, ball=lambda z: z.erfinv(), floats=_SCIPY, ulps=_FAIR),
+    F("erfinv", sp.erfinv, outside=_beyond_one, ball=lambda z: z.erfinv(), floats=_SCIPY, ulps=_FAIR,
+      jax=_JAX_SPECIAL, torch="torch"),
     _spelled(sp.erfcinv, lambda z: sp.erfinv(1 - z, evaluate=False)),
     F("besseli", sp.besseli, "besseli iv", takes=_TWO, limit=_BESSEL_SIZE, analytic=_bessel_domain,
       ball=lambda order, z: z.bessel_i(order), precise=precise.besseli, floats=_TAILS, ulps=_ROUGH),
@@ -237,7 +246,7 @@ _STABLE_FORMS = [
     F("power_sign", precise=precise.power_sign, floats=_FLOATS, scalar=_SCALARS, vector=_VECTORS),
     F("gamma_sign", precise=precise.gamma_sign, floats=_FLOATS, scalar=_SCALARS, vector=_VECTORS),
     F("log_gamma_size", precise=precise.log_gamma_size, floats=f"{_SCIPY}:gammaln", scalar="math:lgamma", c="lgamma",
-      slope=_gamma_slope),
+      slope=_gamma_slope, jax=f"{_JAX_SPECIAL}:gammaln", torch="torch:lgamma"),
     F("exp_remainder", precise=precise.exp_remainder, floats=_FLOATS, scalar=_SCALARS, analytic=everywhere,
       vector=_VECTORS, ulps=16, slope=lambda y, z: y + z, ball=lambda z: z.expm1() - z),
     F("erfc_scaled", precise=precise.erfc_scaled, floats=_FLOATS, scalar=_SCALARS, analytic=everywhere, vector=_VECTORS,

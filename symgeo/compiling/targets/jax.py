@@ -1,0 +1,45 @@
+"""Compiled functions for JAX. They work under ``jit``, ``vmap`` and derivatives of any order."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from symgeo.compiling.flattening import Values
+from symgeo.compiling.targets.differentiable import Differentiable
+from symgeo.errors import import_extra
+
+jax = import_extra("jax", "jax")
+namespace = jax.numpy
+
+jax.tree_util.register_pytree_node(
+    Values, lambda values: (tuple(values), tuple(vars(values))), lambda names, items: Values(items, names)
+)
+
+
+def as_arrays(args: Sequence[Any]) -> list[Any]:
+    arrays = [namespace.asarray(arg) for arg in args]
+    dtype = namespace.result_type(float, *arrays)
+    if not namespace.issubdtype(dtype, namespace.floating):
+        raise TypeError(f"one is of type {dtype}")
+    return [array.astype(dtype) for array in arrays]
+
+
+def evaluator(function: Differentiable) -> Callable[..., Any]:
+    return jax.jit(_with_derivatives(function))
+
+
+def _with_derivatives(function: Differentiable) -> Any:
+    @jax.custom_jvp
+    def values(*args: Any) -> Any:
+        return function.values(namespace, args, namespace.zeros((), namespace.result_type(float, *args)))
+
+    def push_forward(args: Sequence[Any], tangents: Sequence[Any]) -> tuple[Any, Any]:
+        result = values(*args)
+        changes = (
+            _with_derivatives(function.derivative(position))(*args) * tangent
+            for position, tangent in enumerate(tangents)
+            if not isinstance(tangent, jax.custom_derivatives.SymbolicZero)
+        )
+        return result, sum(changes, namespace.zeros_like(result))
+
+    values.defjvp(push_forward, symbolic_zeros=True)
+    return values
