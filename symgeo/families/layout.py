@@ -9,6 +9,7 @@ import numpy as np
 import sympy as sp
 
 from symgeo.errors import SymgeoError
+from symgeo.reading.expressions import read_expressions
 from symgeo.reading.tokens import entry_name
 
 Kind = Literal["array", "covariance", "simplex"]
@@ -50,6 +51,9 @@ class Block:
         return np.triu(array) + np.triu(array, 1).T if self.kind == "covariance" else array
 
     def unpacked(self, value: Any) -> dict[str, Any]:
+        if isinstance(value, str):
+            value = read_expressions(value, what=f"the value of {self.name}")
+            value = np.reshape(value, self.shape) if len(value) == len(self.indices) else value
         array, size = np.asarray(value, dtype=None if hasattr(value, "dtype") else object), len(self.indices)
         squeezed = tuple(n for n in self.shape if n > 1)
         shape = next((s for s in (self.shape, squeezed) if array.shape[array.ndim - len(s) :] == s), None)

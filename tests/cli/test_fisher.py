@@ -34,3 +34,10 @@ def test_the_inferred_reading_is_shown(capsys):
 def test_a_mass_other_than_one(capsys):
     assert main(["fisher", "x^2*exp(-b*x)"]) == 1
     assert "2/b**3" in capsys.readouterr().err
+
+
+def test_a_regression_with_an_array_of_parameters(capsys):
+    density = "exp(-(y - a[0]*t^a[1])^2/2)/sqrt(2*pi)"
+    assert main(["fisher", density, "--x", "y", "--covariates", "t", "--at", "a=[1, 2]", "--json"]) == 0
+    result = json.loads(capsys.readouterr().out)
+    assert (result["fisher"][0][0], result["covariates"]) == ("t**4", ["t"])
