@@ -8,7 +8,8 @@ import sympy as sp
 
 from symgeo.builders.arguments import check_size, numbered, read_count, read_counts, symbol_matrix
 from symgeo.errors import SymgeoError
-from symgeo.model import Model
+from symgeo.families.layout import Layout
+from symgeo.model import Model, declared_model, family_of, model_of
 from symgeo.reading.expressions import read_symbols
 from symgeo.reading.types import ExprLike, SymbolsLike
 from symgeo.simplify.domain import Domain, Range
@@ -16,7 +17,7 @@ from symgeo.simplify.fractions import Field
 
 _MAX_FACTORS = 4
 _MAX_LOADINGS_EXPANDED = 12
-_MODEL_OPTIONS = {"x", "params", "support", "discrete", "domain", "constraints", "normalise"}
+_MODEL_OPTIONS = {"x", "params", "support", "discrete", "domain", "constraints", "normalise", "covariates"}
 
 
 def mixture(component: Model | ExprLike, components: int = 2, *, shared: SymbolsLike = (), **options: Any) -> Model:
@@ -44,7 +45,7 @@ def mixture(component: Model | ExprLike, components: int = 2, *, shared: Symbols
     count = read_count(components, "components")
     if extra := set(options) - (set() if isinstance(component, Model) else _MODEL_OPTIONS):
         raise SymgeoError(f"Cannot use {min(extra)}= here. Build the component with Model, and pass that alone.")
-    family = (component if isinstance(component, Model) else Model(component, **options))._family
+    family = family_of(component if isinstance(component, Model) else Model(component, **options))
     common = read_symbols(shared, family.params, what="shared")
     if unknown := [symbol.name for symbol in common if symbol not in family.params]:
         raise SymgeoError(f"shared names {unknown[0]}, but the component's parameters are {family.params}.")
@@ -69,10 +70,13 @@ def mixture(component: Model | ExprLike, components: int = 2, *, shared: Symbols
         family,
         density=sp.Add(*(w * family.density.xreplace(copy) for w, copy in zip([*weights, last], copies, strict=True))),
         params=params,
+        layout=Layout(),
+        conditional=family.conditional
+        and family_of(mixture(model_of(family.conditional), count, shared=[w.name for w in common])),
         domain=Domain(tuple(ranges.items())).constrained(joint),
         user_symbols=tuple(family.to_user(s) if s in family.symbols else sp.Symbol(s.name) for s in symbols),
     )
-    return Model._from_family(mixed)
+    return model_of(mixed)
 
 
 def _copy_name(name: str, number: int) -> str:
@@ -104,7 +108,7 @@ def latent_class(classes: int, levels: Sequence[int]) -> Model:
         density *= sp.Piecewise(*((p, sp.Eq(x, v + 1)) for v, p in enumerate(chances)), (rest, True))
         joint += [sp.Gt(rest, 0)] if size > 2 else []
     supports, domain = [(0, size - 1) for size in sizes], dict.fromkeys(params, (0, 1))
-    one = Model._trusted(density, variables, params, support=supports, discrete=True, domain=domain, constraints=joint)
+    one = declared_model(density, variables, params, support=supports, discrete=True, domain=domain, constraints=joint)
     return mixture(one, count)
 
 
@@ -138,4 +142,4 @@ def factor_analysis(variables: int, factors: int) -> Model:
         exponent, volume = (field.quotient(field.fraction(part)) for part in (exponent, volume))
     density = sp.exp(exponent / 2) / sp.sqrt((2 * sp.pi) ** size * volume)
     domain = dict.fromkeys(variances, (0, sp.oo))
-    return Model._trusted(density, x, [*loadings, *variances], support=[(-sp.oo, sp.oo)] * size, domain=domain)
+    return declared_model(density, x, [*loadings, *variances], support=[(-sp.oo, sp.oo)] * size, domain=domain)

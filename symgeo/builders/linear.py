@@ -8,6 +8,7 @@ from typing import Any
 import sympy as sp
 
 from symgeo.builders.arguments import check_size, read_count, read_counts, symbol_matrix
+from symgeo.builders.ranks import with_intended_ranks
 from symgeo.errors import SymgeoError
 from symgeo.reading.expressions import read_matrix
 from symgeo.reading.types import MatrixLike
@@ -17,7 +18,9 @@ Weights = Sequence[MatrixLike] | None
 _MAX_PATHS = 200_000
 
 
-def deep_linear(widths: Sequence[int], *, true_rank: int | None = None, weights: Weights = None) -> sp.Expr:
+def deep_linear(
+    widths: Sequence[int], *, true_rank: int | None = None, weights: Weights = None, tolerance: float | None = None
+) -> sp.Expr:
     """Return ``K = |W_L ... W_1 - T|**2 / 2`` for a linear network, in coordinates centred on true weights.
 
     The variables are the offsets from those weights: ``a1_1, a1_2, ...`` for the first layer, ``b1_1, ...`` for the
@@ -32,6 +35,11 @@ def deep_linear(widths: Sequence[int], *, true_rank: int | None = None, weights:
         point that gives a T of this rank.
     weights : list of matrices, optional
         Any true weights instead, from the first layer to the last. Layer k has ``widths[k]`` rows.
+    tolerance : float, optional
+        The coefficient depends only on the ranks of the layers and of their products, and rounding can raise those. So
+        floats within rounding of a lower rank are refused, unless this says which singular values count as 0, relative
+        to the norms of the layers. The truth is then the 0-1 weights with those ranks, which differ from the given ones
+        by a change of basis in each layer. With 0, floats are read as the decimals that they print as.
 
     Examples
     --------
@@ -45,11 +53,13 @@ def deep_linear(widths: Sequence[int], *, true_rank: int | None = None, weights:
     check_size(sum(rows * columns for rows, columns in shapes))
     if sp.prod(sizes) > _MAX_PATHS:
         raise SymgeoError(f"The network has more than {_MAX_PATHS:,} paths from inputs to outputs. Make it smaller.")
+    if weights is None and tolerance is not None:
+        raise SymgeoError("tolerance= applies to weights=. Give those too, or leave it out.")
     if weights is None:
         rank = read_count(0 if true_rank is None else true_rank, "true_rank", least=0, most=min(sizes))
         truth = [sp.Matrix(rows, columns, lambda i, j: 1 if i == j < rank else 0) for rows, columns in shapes]
     elif true_rank is None:
-        truth = _read_weights(weights, shapes)
+        truth = with_intended_ranks(_read_weights(weights, shapes), weights, tolerance)
     else:
         raise SymgeoError("The weights fix the true rank. Give true_rank= or weights=, not both.")
     network = target = sp.eye(sizes[0])
@@ -59,7 +69,13 @@ def deep_linear(widths: Sequence[int], *, true_rank: int | None = None, weights:
 
 
 def reduced_rank(
-    inputs: int, outputs: int, rank: int, *, true_rank: int | None = None, weights: Weights = None
+    inputs: int,
+    outputs: int,
+    rank: int,
+    *,
+    true_rank: int | None = None,
+    weights: Weights = None,
+    tolerance: float | None = None,
 ) -> sp.Expr:
     """Return ``K = |B A - T|**2 / 2`` for reduced-rank regression, where A has ``rank`` rows.
 
@@ -72,7 +88,7 @@ def reduced_rank(
     (2, 2)
     """
     widths = [read_count(inputs, "inputs"), read_count(rank, "rank", least=0), read_count(outputs, "outputs")]
-    return deep_linear(widths, true_rank=true_rank, weights=weights)
+    return deep_linear(widths, true_rank=true_rank, weights=weights, tolerance=tolerance)
 
 
 def _read_weights(weights: Any, shapes: list[tuple[int, int]]) -> list[sp.Matrix]:

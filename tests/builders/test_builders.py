@@ -6,7 +6,7 @@ import pytest
 import scipy.stats
 import sympy as sp
 
-from symgeo import Model, SymgeoError, builders, learning_coefficient
+from symgeo import Model, SymgeoError, builders, fit, learning_coefficient
 
 NORMAL = "exp(-(x - m)^2/(2*s^2))/(s*sqrt(2*pi))"
 
@@ -51,6 +51,33 @@ def test_a_deep_linear_network_vanishes_at_its_truth():
     K = builders.deep_linear([2, 3, 2, 2], true_rank=1)
     assert len(K.free_symbols) == 16
     assert K.subs(dict.fromkeys(K.free_symbols, 0)) == 0
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_floats_within_rounding_of_a_lower_rank_need_a_tolerance(dtype):
+    weights = [np.outer([0.31, 0.77], [0.2, -0.9, 0.41]).astype(dtype), np.random.default_rng(0).normal(size=(3, 2))]
+    with pytest.raises(SymgeoError, match="within rounding of rank 1"):
+        builders.reduced_rank(3, 3, 2, weights=weights)
+    assert learning_coefficient(builders.reduced_rank(3, 3, 2, weights=weights, tolerance=1e-6)).value == sp.Rational(
+        7, 2
+    )
+    assert learning_coefficient(builders.reduced_rank(3, 3, 2, weights=weights, tolerance=0)).value == 4
+
+
+def test_a_product_of_layers_may_be_within_rounding_of_zero():
+    weights = [[[0.1 * 3], [0.3]], [[1.0, -1.0]]]
+    with pytest.raises(SymgeoError, match="layers 1 to 2"):
+        builders.deep_linear([1, 2, 1], weights=weights)
+    K = builders.deep_linear([1, 2, 1], weights=weights, tolerance=1e-12)
+    assert (K.subs(dict.fromkeys(K.free_symbols, 0)), learning_coefficient(K).value) == (0, sp.S.Half)
+
+
+def test_a_network_is_fitted_to_inputs_outside_their_law():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(-5, 5, 200)
+    y = 2 * np.tanh(0.5 * x) + 0.1 * rng.normal(size=200)
+    estimate = fit(builders.tanh_network(1, noise="s"), {"x": x, "y": y}, initial={"a1": 1, "b1": 1}).estimate
+    assert estimate == pytest.approx({"a1": 2, "b1": 0.5, "s": 0.1}, abs=0.05)
 
 
 def test_latent_class_probabilities_add_to_one():

@@ -92,14 +92,18 @@ def _branch(node: sp.Basic, spans: Spans) -> sp.Basic:
 
 
 def _critical_points(function: sp.Expr, truth: TruePoint) -> Iterator[tuple[sp.Symbol, sp.Expr]]:
-    plain = with_gammas(function)
-    parts = [node.args[0] for node in sp.ordered(plain.atoms(sp.log, sp.gamma))]
-    parts += [node.base for node in sp.ordered(plain.atoms(sp.Pow)) if not (node.exp.is_Integer and node.exp > 0)]
-    counts = {x for x, support in truth.space.items() if support.discrete}
-    parts += [factor for factor in sp.Mul.make_args(plain.xreplace(truth.point)) if factor.free_symbols <= counts]
-    for part in (*break_expressions(function), *parts):
-        if len(variables := part.free_symbols & truth.space.keys()) == 1 and part.is_polynomial(*variables):
-            (x,) = variables
+    plain = with_gammas(function) if function.has(sp.factorial, sp.binomial, sp.beta) else function
+    singular = (
+        node
+        for node in plain.atoms(sp.log, sp.gamma, sp.Pow)
+        if not (node.is_Pow and node.exp.is_Integer and node.exp > 0)
+    )
+    parts = [*break_expressions(function), *(node.args[0] for node in singular)]
+    if counts := {x for x, support in truth.space.items() if support.discrete}:
+        parts += [factor for factor in sp.Mul.make_args(plain.xreplace(truth.point)) if factor.free_symbols <= counts]
+    for part in sp.ordered(part for part in parts if len(part.free_symbols & truth.space.keys()) == 1):
+        (x,) = part.free_symbols & truth.space.keys()
+        if part.is_polynomial(x):
             yield from ((x, root) for root in _roots(part.xreplace(truth.point), x))
 
 

@@ -12,6 +12,7 @@ from symgeo.errors import SymgeoError
 from symgeo.runtime.deadline import Deadline, OutOfTime, call_with_limit
 from symgeo.simplify.calculus import differentiate, with_gammas
 from symgeo.simplify.domain import Point
+from symgeo.simplify.fractions import TooManyTerms
 from symgeo.simplify.tidy import size
 from symgeo.singular.from_model.cells import Cell, cells
 from symgeo.singular.from_model.generators.atoms import Atoms
@@ -72,11 +73,10 @@ def compare(given: ModelAtTruth, deadline: Deadline, *, straighten: bool) -> Com
     doubt: Doubt | None = Doubt("the tails were not checked within the limits of time and size")
     with contextlib.suppress(OutOfTime, TooLarge):  # what is left stays pending, and the result says so
         possible, impossible = call_with_limit(share(), _set_aside_impossible, ideal)
-        with contextlib.suppress(OutOfTime, TooLarge):
+        with contextlib.suppress(OutOfTime, TooLarge, TooManyTerms):
             call_with_limit(share(), complete, ideal)
-        doubt = call_with_limit(
-            share(), first_doubt, (doubt_about_tails(*cell) for cell in possible if cell[1].variables)
-        )
+        with_tails = [] if ideal.is_normal else [cell for cell in possible if cell[1].variables]
+        doubt = call_with_limit(share(), first_doubt, (doubt_about_tails(*cell) for cell in with_tails))
     comparison = Comparison(model, meanings, ideal, ideal.generators, impossible, doubt)
     with contextlib.suppress(OutOfTime):
         comparison = call_with_limit(share(), _tidied, comparison, given.truth, straighten)

@@ -55,13 +55,14 @@ def in_tanh_coordinates(model: ModelAtTruth, generators: list[sp.Expr]) -> tuple
     """Take ``tanh(k*w)`` as a coordinate, where w occurs in no other way. The model's density is left behind."""
     truth, fresh, system = model.truth, _fresh_symbols(model), sp.Tuple(*generators)
     calls = [call for call in sp.ordered(system.atoms(sp.tanh)) if call.args[0].as_coeff_Mul()[1] in truth.params]
-    rest = sp.Tuple(system.xreplace({call: sp.Dummy() for call in calls}), model.prior, *truth.edges).free_symbols
+    rest = sp.Tuple(system.xreplace({call: sp.Dummy() for call in calls}), model.prior, *truth.boundaries).free_symbols
     uses = Counter(w for call in calls for w in call.free_symbols)
     new = {w: (next(fresh), call) for call in calls for w in call.free_symbols if uses[w] == 1 and w not in rest}
     if not new:
         return model, generators, {}
     point = dict((new[w][0], truth.at_point(new[w][1])) if w in new else (w, truth.point[w]) for w in truth.params)
-    changed = model._replace(truth=replace(truth, point=point, boundaries=tuple(truth.edges)))
+    ends = [1 + side * z for z, _ in new.values() for side in (1, -1)]
+    changed = model._replace(truth=replace(truth, point=point, boundaries=(*truth.boundaries, *ends)))
     return changed, list(system.xreplace({call: z for z, call in new.values()})), dict(new.values())
 
 

@@ -3,7 +3,7 @@
 import numbers
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import sympy as sp
 
@@ -15,6 +15,7 @@ from symgeo.singular.coefficient.result import LearningCoefficient
 from symgeo.singular.from_model.divergence import taylor_polynomial
 from symgeo.singular.from_model.true_point import ModelAtTruth
 
+Scope = Literal["local", "global"]
 Result = TypeVar("Result", bound=LearningCoefficient)
 
 _MAX_ORDER = 60
@@ -29,7 +30,10 @@ class ModelCoefficient(LearningCoefficient):
     Attributes
     ----------
     at : dict
-        The true parameter.
+        The true parameter. For a global result it is the worst point found with the same law, and it attains the value
+        if there is one. The other attributes describe this point.
+    scope : {"local", "global"}
+        Whether the value belongs to a neighbourhood of the point, or is the least over all points with its law.
     generators : tuple of Expr
         Functions whose squares add up to within constant factors of K near the point. When the result is not exact,
         they may be only some of them.
@@ -50,6 +54,7 @@ class ModelCoefficient(LearningCoefficient):
     generators: tuple[sp.Expr, ...]
     fisher_rank: int | None
     unidentifiable: tuple[sp.ImmutableMatrix, ...]
+    scope: Scope = "local"
     _order: int = field(default=4, compare=False)
     _steps: tuple[str, ...] = field(compare=False)
     _model: ModelAtTruth = field(compare=False)
@@ -78,7 +83,7 @@ class ModelCoefficient(LearningCoefficient):
     def _rows(self) -> Sequence[Row]:
         return [
             *super()._rows(),
-            Row("at", self.at),
+            Row("at" if self.scope == "local" else "worst point", self.at),
             Row("generators", self.generators),
             Row(f"K to order {self._order}", self._shown_expansion()),
             Row("Fisher rank", self.fisher_rank),
@@ -96,9 +101,27 @@ class ModelCoefficient(LearningCoefficient):
         return polynomial if count <= _MAX_TERMS_SHOWN else f"{count} terms; call taylor()"
 
 
+def regular(rank: int) -> LearningCoefficient:
+    """Return the coefficient of a sum of so many squares of coordinates."""
+    return LearningCoefficient(sp.Rational(rank, 2), 1, (sp.Rational(rank, 2),) * 2)
+
+
+def of_sum(parts: Sequence[LearningCoefficient]) -> LearningCoefficient:
+    """Return the coefficient of a sum of functions in separate variables."""
+    lower, upper = (sp.Add(*(part.bounds[end] for part in parts)) for end in (0, 1))
+    if not all(part.exact for part in parts):
+        return LearningCoefficient(None, None, (lower, upper))
+    return LearningCoefficient(lower, 1 + sum((part.multiplicity or 1) - 1 for part in parts), (lower, upper))
+
+
+def badness(result: LearningCoefficient) -> tuple[sp.Expr, bool, int]:
+    """Return a key that sorts the result with the worst proved singularity first."""
+    return result.bounds[1], not result.exact, -(result.multiplicity or 0)
+
+
 def least(results: Sequence[Result]) -> Result:
     """Return the result for a union of parts, each of which has one. It is that of the worst part, if that is known."""
-    worst = min(results, key=lambda result: (result.bounds[1], not result.exact, -(result.multiplicity or 0)))
+    worst = min(results, key=badness)
     rivals = [result for result in results if not result.exact and result.bounds[0] <= worst.bounds[1]]
     if not rivals:
         return worst
@@ -108,6 +131,12 @@ def least(results: Sequence[Result]) -> Result:
     return replace(
         worst, value=None, multiplicity=None, bounds=bounds, notes=notes, interrupted=interrupted, _record=None
     )
+
+
+def read_scope(scope: Any) -> Scope:
+    if not isinstance(scope, str) or scope not in ("local", "global"):
+        raise SymgeoError(f"scope is {scope!r}. Give 'local' or 'global'.")
+    return "local" if scope == "local" else "global"
 
 
 def read_order(order: Any) -> int:

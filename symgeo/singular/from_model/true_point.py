@@ -123,6 +123,8 @@ def read_model_at_truth(family: Family, at: PointLike, prior: ExprLike) -> Model
             "scope='global' for the worst parameter with the same law."
         )
     _check_family(family)
+    if family.covariates:
+        family = _with_law_of_covariates(family, family.read_point(at, partial=True, closed=True))
     values = family.read_point(at, closed=True)
     constants = {symbol: values[symbol] for symbol in family.constants}
     point = {symbol: values[symbol] for symbol in family.params}
@@ -141,6 +143,30 @@ def read_model_at_truth(family: Family, at: PointLike, prior: ExprLike) -> Model
     supports = tuple(support.replaced(constants) for support in family.supports)
     truth = TruePoint(family.variables, supports, point, tuple(gap for gap in gaps if gap.free_symbols))
     return ModelAtTruth(family, constants, density, truth, weight)
+
+
+def _with_law_of_covariates(family: Family, given: Point) -> Family:
+    """Return the joint law in which each covariate that has no value is uniform on its range, or normal within it."""
+    supports, density = {}, family.density
+    for t in (t for t in family.covariates if t not in given):
+        lo, hi, is_integer = family.domain[t]
+        if is_integer or any(part.has(t) for part in family.domain.positive) or lo.free_symbols or hi.free_symbols:
+            raise SymgeoError(f"The covariate {t} needs a law. Make it an observed variable, or give its value in at=.")
+        ends = [end for end in (lo, hi) if not end.is_infinite]
+        normal = (1 + len(ends)) * sp.exp(-((t - sum(ends)) ** 2) / 2) / sp.sqrt(2 * sp.pi)
+        supports[t], density = Support(lo, hi), density * (1 / (hi - lo) if len(ends) == 2 else normal)
+    variables, constants = (*supports, *family.variables), tuple(c for c in family.constants if c not in supports)
+    return replace(
+        family,
+        density=density,
+        variables=variables,
+        constants=constants,
+        covariates=(),
+        supports=(*supports.values(), *family.supports),
+        domain=replace(family.domain, ranges=tuple(pair for pair in family.domain.ranges if pair[0] not in supports)),
+        user_symbols=tuple(map(family.to_user, (*variables, *family.params, *constants))),
+        conditional=family,
+    )
 
 
 def _check_family(family: Family) -> None:

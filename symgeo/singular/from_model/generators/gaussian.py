@@ -3,13 +3,25 @@
 The exponent holds the inverse of the covariance. That gives the same ideal, but by far longer generators.
 """
 
+import itertools
+import operator
+from collections.abc import Sequence
+from functools import reduce
+
+import numpy as np
 import sympy as sp
+from flint import fmpq, fmpq_mat, fmpq_mpoly
 
 from symgeo.algebra.balls import proved_sign
+from symgeo.algebra.polynomials import add_all, exponents, select_terms
 from symgeo.simplify.calculus import differentiate
 from symgeo.simplify.fractions import Field, Fraction
 from symgeo.singular.from_model.generators.slots import Template, depends
 from symgeo.singular.from_model.true_point import TruePoint
+
+Square = list[list[fmpq_mpoly]]
+
+_MAX_DEGREE = 4
 
 
 def quadratic_parts(exponent: sp.Expr, variables: list[sp.Symbol]) -> tuple[sp.Matrix, sp.Matrix] | None:
@@ -29,17 +41,29 @@ def mean_and_covariance(density: sp.Expr, truth: TruePoint) -> list[sp.Expr] | N
     varying = [factor for factor in sp.Mul.make_args(density) if depends(factor, variables)]
     if len(variables) < 2 or not all(isinstance(f, sp.exp) for f in varying):
         return None
-    parts = quadratic_parts(sp.Add(*(factor.exp for factor in varying)), variables)
-    if parts is None:
+    exponent = sp.Add(*(factor.exp for factor in varying))
+    field = Field([exponent])
+    if [g for g in field.generators if depends(g, variables)] != sorted(variables, key=sp.default_sort_key):
         return None
-    precision, linear = parts
-    field = Field([*precision, *linear])
-    if not precision.is_diagonal() and all(len(field.fraction(entry).bottom) == 1 for entry in precision):
+    fraction, axes = field.fraction(exponent), [field.generators.index(x) for x in variables]
+    top, bottom = fraction.top, fraction.bottom
+    hessian = [[-top.derivative(i).derivative(j) for j in axes] for i in axes]
+    if any(poly.degrees()[i] > 0 for poly in (bottom, *itertools.chain(*hessian)) for i in axes):
         return None
-    size = len(variables)
-    rows = [[field.fraction(e) for e in row] for row in sp.Matrix.hstack(precision, sp.eye(size), linear).tolist()]
-    _solve(rows)
-    return [field.quotient(entry) for i, row in enumerate(rows) for entry in row[size + i :]]
+
+    def over_bottom(poly: fmpq_mpoly) -> Fraction:
+        return field.whole(poly) / field.whole(bottom)
+
+    coupling = [entry for i, row in enumerate(hessian) for entry in row[:i] if not entry.is_zero()]
+    if coupling and all(len(over_bottom(entry).bottom) == 1 for entry in itertools.chain(*hessian)):
+        return None
+    linear = [over_bottom(top.derivative(i).subs(dict.fromkeys(axes, 0))) for i in axes]
+    if (inverse := _polynomial_inverse(hessian, bottom)) is not None:
+        covariance = [list(map(field.whole, row)) for row in inverse]
+    else:
+        covariance = _inverse([list(map(over_bottom, row)) for row in hessian], field)
+    means = [reduce(Fraction.__add__, map(Fraction.__mul__, row, linear)) for row in covariance]
+    return [field.quotient(entry) for i, row in enumerate(covariance) for entry in (*row[i:], means[i])]
 
 
 def normal_unit(unit: sp.Expr, weight: sp.Expr, truth: TruePoint) -> tuple[sp.Expr, Template] | None:
@@ -64,10 +88,55 @@ def normal_unit(unit: sp.Expr, weight: sp.Expr, truth: TruePoint) -> tuple[sp.Ex
     return weight * root * sp.exp(height), Template(formula, {m: mean, v: variance})
 
 
-def _solve(rows: list[list[Fraction]]) -> None:
+def _inverse(matrix: list[list[Fraction]], field: Field) -> list[list[Fraction]]:
     """Gauss-Jordan elimination. The matrix is positive definite, so no pivot vanishes."""
-    for i in range(len(rows)):
+    size = len(matrix)
+    rows = [row + list(map(field.fraction, sp.eye(size).row(i))) for i, row in enumerate(matrix)]
+    for i in range(size):
         rows[i] = [entry / rows[i][i] for entry in rows[i]]
         for j, row in enumerate(rows):
             if j != i:
                 rows[j] = [entry - row[i] * other for entry, other in zip(row, rows[i], strict=True)]
+    return [row[size:] for row in rows]
+
+
+def _polynomial_inverse(matrix: Square, divisor: fmpq_mpoly) -> Square | None:
+    """Return the inverse of ``matrix/divisor`` if it is a polynomial of low degree, as a covariance often is.
+
+    Its Taylor series is found about a simple point, and then checked. Elimination would swell.
+    """
+    context, size, rest = divisor.context(), len(matrix), divisor
+    base = []
+    for k in range(context.nvars()):
+        base.append(next(value for value in itertools.count() if not rest.subs({k: value}).is_zero()))
+        rest = rest.subs({k: base[-1]})
+    there, back = ([z + side * value for z, value in zip(context.gens(), base, strict=True)] for side in (1, -1))
+    leading = fmpq_mat([[entry(*base) for entry in row] for row in matrix])
+    if leading.det() == 0:
+        return None
+
+    def cut(poly: fmpq_mpoly, degree: int, counted: np.ndarray | slice = slice(None)) -> fmpq_mpoly:
+        powers = exponents(poly)
+        return context.from_dict(select_terms(poly, powers, powers[:, counted].sum(axis=1) <= degree).to_dict())
+
+    def residual(left: Square, right: Square, scalar: fmpq_mpoly) -> Square:
+        product = _product(left, right)
+        return [[scalar * int(i == j) - product[i][j] for j in range(size)] for i in range(size)]
+
+    inverse, step = [[0 * divisor] * size] * size, leading.inv().tolist()
+    for degree in range(_MAX_DEGREE + 1):
+        jet, *jets = (
+            cut(cut(poly, degree, np.equal(base, 0)).compose(*there), degree)
+            for poly in (divisor, *itertools.chain(*matrix))
+        )
+        errors = residual([jets[k : k + size] for k in range(0, size**2, size)], inverse, jet)
+        change = _product(step, [[cut(entry, degree) for entry in row] for row in errors])
+        inverse = [list(map(fmpq_mpoly.__add__, *rows)) for rows in zip(inverse, change, strict=True)]
+        guess = [[entry.compose(*back) for entry in row] for row in inverse]
+        if all(entry.is_zero() for entry in itertools.chain(*residual(matrix, guess, divisor))):
+            return guess
+    return None
+
+
+def _product(left: Sequence[Sequence[fmpq_mpoly | fmpq]], right: Square) -> Square:
+    return [[add_all(list(map(operator.mul, row, column))) for column in zip(*right, strict=True)] for row in left]

@@ -43,6 +43,7 @@ class Ideal:
     pending: list[Task]
     generators: list[sp.Expr] = field(default_factory=list)
     steps: list[str] = field(default_factory=list)
+    is_normal: bool = False
 
     def record(self, step: str) -> None:
         if step not in self.steps:
@@ -54,7 +55,7 @@ def complete(ideal: Ideal) -> None:
     density, truth, _, is_density = ideal.pending[0]
     if is_density and (moments := mean_and_covariance(density, truth)) is not None:
         ideal.record("A normal law is a regular function of its mean and covariance.")
-        ideal.pending = [Task(entry, truth, []) for entry in moments]
+        ideal.pending, ideal.is_normal = [Task(entry, truth, []) for entry in moments], True
     elif is_density:
         ideal.pending = [Task(folded(density), truth, [], is_density)]
     seen, resisting = set(), 0

@@ -1,0 +1,1 @@
+"""The least learning coefficient over the fibre: all the parameters that give the true law."""

@@ -1,0 +1,176 @@
+"""Bound the least coefficient over the fibre below, and look for a point at which the local one meets that bound."""
+
+import contextlib
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import sympy as sp
+
+from symgeo.algebra.polynomials import TooLarge
+from symgeo.errors import SymgeoError
+from symgeo.runtime.deadline import Deadline, OutOfTime, call_with_limit, suppress_refusal
+from symgeo.simplify.domain import Point
+from symgeo.singular.coefficient.learning_coefficient import resolve
+from symgeo.singular.coefficient.result import LearningCoefficient
+from symgeo.singular.from_model.fibre.classes import class_bound
+from symgeo.singular.from_model.fibre.equations import Equations, System, centred, equations_of
+from symgeo.singular.from_model.fibre.mixtures import as_mixture, dirichlet_exponent, identifiability
+from symgeo.singular.from_model.fibre.networks import as_network, by_groups
+from symgeo.singular.from_model.fibre.points import Fibre
+from symgeo.singular.from_model.generators.atoms import Atoms
+from symgeo.singular.from_model.local import local_coefficient
+from symgeo.singular.from_model.result import ModelCoefficient, badness, of_sum, regular
+from symgeo.singular.from_model.true_point import ModelAtTruth
+
+_MAX_POINTS = 10
+_SHARE_FOR_POINT, _SHARE_FOR_ZERO_SET, _SHARE_FOR_ALGEBRA, _SHARE_FOR_MOVE = 0.4, 0.7, 0.25, 0.1
+
+
+def global_coefficient(
+    model: ModelAtTruth, deadline: Deadline, progress: bool | None = False, hints: Sequence[Point] = ()
+) -> ModelCoefficient:
+    """Return the least coefficient over the closed domain, or bounds. The ``hints`` give the true law too."""
+    model.require_numeric_prior("scope='global'")
+    if not all(Atoms().is_zero(model.density.xreplace(hint) - model.truth.at_point(model.density)) for hint in hints):
+        raise SymgeoError("The points are not shown to give one and the same law. Give only one of them.")
+    search = _Search(model, deadline, progress)
+    search.run(hints)
+    return search.result()
+
+
+class _Search:
+    """Holds a proved lower bound, and the local results at points of the fibre."""
+
+    def __init__(self, model: ModelAtTruth, deadline: Deadline, progress: bool | None) -> None:
+        self._model, self._deadline, self._progress = model, deadline, progress
+        self._visited: list[tuple[Point, ModelCoefficient]] = []
+        self._lower = LearningCoefficient(None, None, (sp.S.Zero, sp.oo))
+        self._reason = "No lower bound over the whole fibre was found."
+
+    @property
+    def _worst(self) -> tuple[Point, ModelCoefficient]:
+        return min(self._visited, key=lambda pair: badness(pair[1]))
+
+    @property
+    def _is_settled(self) -> bool:
+        return bool(self._visited) and self._lower.exact and tuple(self._worst[1]) == tuple(self._lower)
+
+    def _share(self, part: float) -> Deadline:
+        return self._deadline.within(part * self._deadline.left)
+
+    def _visit(self, point: Point) -> ModelCoefficient:
+        point = {w: point[w] for w in self._model.truth.params}
+        known = next((result for other, result in self._visited if other == point), None)
+        if known is None:
+            known = local_coefficient(self._model.moved(point), self._share(_SHARE_FOR_POINT), self._progress)
+            self._visited.append((point, known))
+        return known
+
+    def _try(self, point: Point) -> None:
+        if not (self._is_settled or self._deadline.expired or any(r.interrupted for _, r in self._visited)):
+            with suppress_refusal():  # the density need not be analytic there
+                self._visit(point)
+
+    def _raise_bound(self, bound: LearningCoefficient, reason: str) -> None:
+        def strength(result: LearningCoefficient) -> tuple[sp.Expr, float]:
+            return result.bounds[0], -(result.multiplicity or float("inf"))
+
+        if strength(bound) > strength(self._lower):
+            self._lower, self._reason = bound, reason
+
+    def run(self, hints: Sequence[Point]) -> None:
+        is_mixture = False
+        with contextlib.suppress(OutOfTime, TooLarge):
+            is_mixture = self._as_mixture()
+        if not self._visited:
+            self._visit(self._model.truth.point)
+        for point in (self._model.truth.point, *hints):
+            self._try(point)
+        with contextlib.suppress(OutOfTime), suppress_refusal():  # a size, or a function, that the algebra refuses
+            if not self._is_settled:
+                equations = call_with_limit(self._share(_SHARE_FOR_ALGEBRA).left, equations_of, self._model)
+                if equations is not None and equations.functions and not self._as_network(equations):
+                    self._by_equations(equations, search=not is_mixture)
+
+    def _by_equations(self, equations: Equations, *, search: bool) -> None:
+        fibre = call_with_limit(self._share(_SHARE_FOR_ALGEBRA).left, Fibre, self._model, equations)
+        for move in (fibre.sparsest, partial(fibre.sparsest, backwards=True), fibre.zeroed) if search else ():
+            with contextlib.suppress(OutOfTime):
+                self._try(call_with_limit(self._share(_SHARE_FOR_MOVE).left, move, self._worst[0]))
+        with contextlib.suppress(OutOfTime), suppress_refusal():  # the engine takes rational functions only
+            self._over_zero_set(equations)
+        expanded: list[Point] = []
+        while search and not self._is_settled and (centre := self._worst[0]) not in expanded:
+            expanded.append(centre)
+            for point in call_with_limit(self._deadline.left, fibre.neighbours, centre)[:_MAX_POINTS]:
+                if self._worst[0] == centre:
+                    self._try(point)
+
+    def _as_mixture(self) -> bool:
+        """Use what is known of the fibre of a mixture. Return whether its worst points are among those tried."""
+        model, seconds = self._model, self._share(_SHARE_FOR_ALGEBRA).left
+        mixture = call_with_limit(seconds, as_mixture, model.density, model.family)
+        if mixture is None or (measure := mixture.measure(model.truth.point)) is None:
+            return False
+        emptied, split = (model.truth.point | mixture.with_spares(measure, empty=empty) for empty in (True, False))
+        deepest, exponent = self._visit(emptied), dirichlet_exponent(mixture, model.prior)
+        is_inside = all(edge in mixture.shares for edge in deepest._model.truth.edges)
+        kind = call_with_limit(seconds, identifiability, mixture, model, len(measure)) if is_inside else None
+        if kind == "strong" and exponent is not None:
+            reason = "The mixture is strongly identifiable, so it is worst with empty components on true ones."
+            self._raise_bound(deepest, reason)
+        elif kind and exponent is not None and exponent >= 0 and deepest.fisher_rank is not None:
+            reason = "The mixture is identifiable, so the rank of the Fisher matrix is nowhere lower on the fibre."
+            self._raise_bound(regular(deepest.fisher_rank), reason)
+        elif exponent is not None and (bound := class_bound(mixture, model, measure, exponent, seconds)):
+            self._raise_bound(bound, "The structure of latent classes bounds the coefficient on the whole fibre.")
+        self._try(split)
+        return kind is not None or len(measure) == 1
+
+    def _as_network(self, equations: Equations) -> bool:
+        network = call_with_limit(self._share(_SHARE_FOR_ALGEBRA).left, as_network, equations.functions, self._model)
+        if network is None:
+            return False
+        share, truth = self._share(_SHARE_FOR_ZERO_SET), self._model.truth
+        bound, grouping = by_groups(network, share)
+        if network.others:
+            bound = of_sum([bound, self._everywhere(centred(Equations(network.others, ""), self._model), share)])
+        self._raise_bound(bound, "The units of the network form groups, and each group was resolved on its zero set.")
+        if Fibre(self._model, equations).holds(point := truth.point | network.point(grouping)):
+            self._try(point)
+        return True
+
+    def _over_zero_set(self, equations: Equations) -> None:
+        """Leave out equations and inequalities at first. That is far quicker, and often enough."""
+        point, worst = self._worst
+        share = self._share(_SHARE_FOR_ZERO_SET)
+        whole = call_with_limit(share.left, centred, equations, self._model.moved(point))
+        for system in whole.relaxations(fewest=2 * worst.bounds[0]):
+            if self._is_settled or share.expired:
+                return
+            bound = self._everywhere(system, share)
+            self._raise_bound(bound, f"Some {equations.kind} bound K below, and were resolved on their zero set.")
+            if not bound.exact:
+                return
+
+    def _everywhere(self, system: System, deadline: Deadline) -> LearningCoefficient:
+        region = [sp.Ge(boundary, 0, evaluate=False) for boundary in system.boundaries]
+        limits: dict[str, Any] = {"timeout": deadline.left, "progress": self._progress}
+        return resolve(
+            system.functions, system.variables, prior=system.prior, at="global", constraints=region, **limits
+        )
+
+    def result(self) -> ModelCoefficient:
+        worst = replace(self._worst[1], scope="global", _steps=(self._reason, *self._worst[1]._steps))
+        if self._is_settled:
+            return worst
+        note = (
+            "The upper bound is the local one at the point `at`, but a worse point with the same law is not ruled out."
+        )
+        bounds, notes = (self._lower.bounds[0], worst.bounds[1]), (note, *worst.notes, *self._lower.notes)
+        interrupted = self._lower.interrupted or any(result.interrupted for _, result in self._visited)
+        return replace(
+            worst, value=None, multiplicity=None, bounds=bounds, notes=notes, interrupted=interrupted, _record=None
+        )

@@ -1,0 +1,75 @@
+"""Read the coefficient of one model at a truth in another, and never take a local value for the global one unasked."""
+
+from dataclasses import replace
+from typing import Any
+
+import sympy as sp
+
+from symgeo.algebra.constants import sign_of
+from symgeo.errors import SymgeoError
+from symgeo.model import Model, family_of
+from symgeo.reading.expressions import read_expression, read_expressions
+from symgeo.runtime.deadline import Deadline, suppress_refusal
+from symgeo.singular.charts.standard_form import StandardForm
+from symgeo.singular.coefficient.learning_coefficient import resolve
+from symgeo.singular.coefficient.result import LearningCoefficient
+from symgeo.singular.from_model.fibre.minimum import global_coefficient
+from symgeo.singular.from_model.local import local_coefficient
+from symgeo.singular.from_model.result import ModelCoefficient, Scope, least, regular
+from symgeo.singular.from_model.true_point import read_model_at_truth
+from symgeo.singular.monte_carlo.estimate import EstimatedCoefficient
+
+
+def as_result(given: Any, what: str) -> LearningCoefficient:
+    """Read a result that is proved, or a pair that the user vouches for."""
+    if isinstance(given, EstimatedCoefficient):
+        raise SymgeoError(f"Cannot use an estimate as {what}. To use its numbers all the same, pass (lambda, m).")
+    if isinstance(given, LearningCoefficient):
+        return given
+    pair = [given.learning_coefficient, given.multiplicity] if isinstance(given, StandardForm) else given
+    pair = read_expressions(pair, what=what) if isinstance(pair, tuple | list) else []
+    if len(pair) != 2 or not (pair[1].is_Integer and pair[1] > 0 and pair[0].is_number and sign_of(pair[0]) in (0, 1)):
+        raise SymgeoError(f"Cannot use {given!r} as {what}. Give a proved result, or (lambda, m) such as ('3/4', 1).")
+    return LearningCoefficient(pair[0], int(pair[1]), (pair[0], pair[0]))
+
+
+def coefficient_of(entry: Any, scope: Scope, seconds: float, what: str) -> LearningCoefficient:
+    deadline = Deadline(seconds)
+    if isinstance(entry, tuple | list) and len(entry) > 1 and isinstance(entry[0], Model):
+        model, *others = (read_model_at_truth(family_of(entry[0]), at, 1) for at in entry[1:])
+        if scope == "local":
+            return least([local_coefficient(each, Deadline(seconds)) for each in (model, *others)])
+        return global_coefficient(model, deadline, hints=[other.truth.point for other in others])
+    if isinstance(entry, str | sp.Expr | int):
+        if (K := read_expression(entry, what=what)) == 0:
+            return regular(0)
+        entry = resolve(K, timeout=seconds if scope == "local" else seconds / 2) if K.free_symbols else K
+    result = as_result(entry, what)
+    if sp.Tuple(*result.bounds).free_symbols:
+        raise SymgeoError(f"Cannot use {what}, which depends on symbols. Put in numbers for them.")
+    if scope == "local":
+        return result
+    if isinstance(entry, StandardForm) and entry.centre is not None:
+        return _at_most(result)
+    if isinstance(result, ModelCoefficient):
+        return result if result.scope == "global" else global_coefficient(result._model, deadline)
+    return _over_zero_set(result, deadline)
+
+
+def _over_zero_set(result: LearningCoefficient, deadline: Deadline) -> LearningCoefficient:
+    """Solve the problem behind a local result again, on the whole zero set of its K."""
+    if result._record is None or (problem := result._proof().statement).point is None:
+        return result
+    function = list(problem.function) if isinstance(problem.function, tuple) else problem.function
+    region = [*(side > 0 for side in problem.positive), *(side >= 0 for side in problem.nonnegative)]
+    with suppress_refusal():  # K may be no rational function
+        options: dict[str, Any] = {"prior": problem.prior, "constraints": region, "timeout": deadline.left}
+        found = resolve(function, list(problem.variables), at="global", **options)
+        return (
+            found if found.exact else replace(found, bounds=(found.bounds[0], min(found.bounds[1], result.bounds[1])))
+        )
+    return _at_most(result)
+
+
+def _at_most(local: LearningCoefficient) -> LearningCoefficient:
+    return LearningCoefficient(None, None, (sp.S.Zero, local.bounds[1]), ("Only a local value is known.",))

@@ -1,0 +1,75 @@
+"""The least coefficient over all parameters that give the true law."""
+
+import warnings
+
+import pytest
+import sympy as sp
+
+from symgeo import Model, SymgeoError
+from symgeo.builders import factor_analysis, latent_class, mixture, reduced_rank_regression, tanh_network
+from symgeo.model import family_of
+from symgeo.singular.from_model.coefficient import resolve_model
+
+POISSON = Model("exp(-r)*r^x/x!", support=(0, "oo"), discrete=True)
+NORMAL = Model("exp(-(x - m)^2/(2*s^2))/(s*sqrt(2*pi))", support=("-oo", "oo"), domain={"s": (0, "oo")})
+HALF = "1/2"
+
+
+def worst(model, at, **options):
+    return resolve_model(family_of(model), at, scope="global", **options)
+
+
+@pytest.mark.parametrize(
+    ("build", "at", "value", "multiplicity"),
+    [
+        # Sato and Watanabe: (3r + H - 2)/4 for H Poisson laws and r true ones
+        (lambda: mixture(POISSON, 2), [0, 5, 1], "3/4", 1),
+        (lambda: mixture(POISSON, 6), ["1/6"] * 5 + [1, 1, 2, 2, 5, 5], "13/4", 1),
+        (lambda: mixture("r*exp(-r*x)", 3), [0, HALF, "1/9", 1, 2], "7/4", 1),  # the local value is only bounded
+        (lambda: mixture("1/(pi*(1 + (x - m)^2))", 3), [0, 0, 4, 5, 0], "1", 1),
+        (lambda: mixture(NORMAL), [HALF, 0, 1, 2, 1], "5/2", 1),
+        (lambda: mixture(NORMAL), [HALF, 0, 1, 0, 1], "3/2", 3),
+        # Rusakov and Geiger: (n + 1)/2 at an independent truth, and (2n + 1)/2 at a generic one
+        (lambda: latent_class(2, [2] * 4), [HALF] * 9, "5/2", 1),
+        (lambda: latent_class(2, [2] * 5), ["1/3"] + ["1/4"] * 5 + ["2/3"] * 5, "11/2", 1),
+        # Aoyagi and Watanabe, for networks and for reduced rank
+        (lambda: tanh_network(2), [1, -1, 1, 1], "2/3", 1),
+        (lambda: tanh_network(2), [1, 0, 1, 2], "5/4", 1),
+        (lambda: tanh_network(3), [1, 0, 0, 1, 2, 3], "3/2", 2),
+        (lambda: reduced_rank_regression(2, 2, 1, noise=1), [1, 2, 0, 0], "1", 2),
+        (lambda: reduced_rank_regression(3, 3, 2, noise=1), [1, 2, 3, 0, 1, 1, 1, 0, 2, 0, 3, 0], "7/2", 2),
+        (lambda: factor_analysis(4, 1), [1, 0, 0, 0, 1, 1, 1, 1], "3", 1),
+        (lambda: Model("exp(-(x - a^2*(a - 1)^3)^2/2)/sqrt(2*pi)"), [1], "1/6", 1),
+    ],
+)
+def test_the_least_value_is_attained_at_the_point_given(build, at, value, multiplicity):
+    model = build()
+    result = worst(model, at)
+    assert tuple(result) == (sp.Rational(value), multiplicity) == tuple(model.learning_coefficient(result.at))
+    with warnings.catch_warnings(action="ignore"):
+        assert result.value <= model.learning_coefficient(at).bounds[1]
+
+
+def test_a_dirichlet_prior_moves_the_least_value():
+    assert worst(mixture(POISSON), [HALF, 1, 1], prior="(w1*(1 - w1))^(-3/4)").value == sp.Rational(5, 8)
+
+
+def test_too_few_trials_do_not_pass_for_an_identifiable_mixture():
+    bernoullis = mixture("p^x*(1 - p)^(1 - x)", support=(0, 1), discrete=True)
+    assert worst(bernoullis, [HALF, "1/4", "3/4"]).bounds[0] <= sp.S.Half
+
+
+def test_a_worse_point_that_is_not_found_leaves_bounds():
+    result = worst(Model("exp(-(x - a*(a^2 - 2)^2)^2/2)/sqrt(2*pi)"), [0])
+    assert (result.exact, result.bounds) == (False, (sp.Rational(1, 4), sp.S.Half))
+
+
+def test_covariates_need_no_law():
+    model = Model("exp(-(y - a*tanh(b*t))^2/2)/sqrt(2*pi)", x="y", covariates=["t"])
+    assert tuple(model.learning_coefficient([0, 2])) == (sp.S.Half, 1)
+    assert tuple(worst(model, [0, 2])) == (sp.S.Half, 2)
+
+
+def test_a_scope_is_local_or_global():
+    with pytest.raises(SymgeoError, match="scope"):
+        resolve_model(family_of(POISSON), [1], scope="fibre")
