@@ -5,27 +5,30 @@ import reprlib
 import sys
 import threading
 import warnings
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
-from functools import lru_cache
 from typing import Any, Literal, Self
 
 import numpy as np
+import sympy as sp
 
 from symgeo.errors import SymgeoError, SymgeoWarning
-from symgeo.estimation.likelihood.log_likelihood import NotFinite, likelihood_of
-from symgeo.estimation.likelihood.observations import admission_of, chunks_of, columns_of
+from symgeo.estimation.batch.fit import as_model
+from symgeo.estimation.likelihood.observations import columns_of
 from symgeo.estimation.likelihood.results import Estimate
 from symgeo.estimation.online import statefile, summary
+from symgeo.estimation.online.diagnostics import DRIFT, OrderMatters, Reading
+from symgeo.estimation.online.intake import Intake
 from symgeo.estimation.online.path import Path, path_from
-from symgeo.estimation.online.runs import MOST_SAVED, Run, Runner, read_settings
+from symgeo.estimation.online.rows import Rows
+from symgeo.estimation.online.runs import CENSORING, Run, Runner, likelihood_for, read_settings
+from symgeo.estimation.online.summary import Summary
 from symgeo.estimation.online.zhu_rohwer.auxiliary import auxiliary_density
 from symgeo.model import Model, family_of
 from symgeo.reading.types import ExprLike, PointLike
-from symgeo.runtime.deadline import OutOfTime
 
-_LONGEST_DEFERRED = 64
+Kind = Literal["model", "sandwich"]
 
 
 class OnlineEstimator:
@@ -34,16 +37,15 @@ class OnlineEstimator:
     Parameters
     ----------
     model : Model, str or SymPy expression
-        A density is read as by ``Model(density)``. Every symbol but the observed ones must be a parameter.
+        A density is read as by ``Model(density)``. Every symbol must be observed, a covariate or a parameter.
     method : {"jet", "ancillary"}
-        "jet" sums three derivatives of the log-likelihood, and takes any number of parameters. "ancillary" is the
-        algorithm of Zhu and Rohwer (1996), for one parameter.
+        "jet" suits any model: it summarises one variable by cells, and several columns by sums of derivatives.
+        "ancillary" is the algorithm of Zhu and Rohwer (1996), for one parameter.
     initial : dict or sequence, optional
         A place from which to look for the maximum, besides those that the data suggest. It settles a tie, such as the
         labels of a mixture.
     warmup : int, optional
-        The least number of observations to keep and fit as a batch: 4096 for "jet" and 64 for "ancillary". The start
-        doubles, up to 65,536, until the method can take over.
+        The least number of observations to keep as they are, and fit as a batch.
     on_invalid : {"raise", "skip"}
         What to do with NaN, infinity and values outside the support.
     record : bool
@@ -57,7 +59,7 @@ class OnlineEstimator:
     Warns
     -----
     SymgeoWarning
-        If the data are sorted or drifting, or the estimate runs to the boundary or fails to settle.
+        If the data are sorted or drifting, or the estimate runs to the boundary, or has no standard error.
 
     Examples
     --------
@@ -81,39 +83,96 @@ class OnlineEstimator:
         on_invalid: Literal["raise", "skip"] = "raise",
         record: bool = False,
     ) -> None:
-        model = _model_of(model)
-        likelihood = likelihood_of(family_of(model))
+        model = as_model(model)
+        likelihood = likelihood_for(family_of(model))
         runner = Runner(likelihood, read_settings(likelihood, method, initial, warmup, on_invalid, record))
-        self._restore(model, runner, runner.new_run(), np.empty((len(family_of(model).variables), 0)), {})
+        self._restore(model, runner, runner.new_run(), {})
 
-    def _restore(self, model: Model, runner: Runner, run: Run, pending: np.ndarray, metadata: dict) -> None:
-        self._model, self._runner, self._run, self.metadata = model, runner, run, metadata
-        self._admission = admission_of(runner.likelihood)
-        lo, hi, self._whole = self._admission.lone_values
+    def _restore(self, model: Model, runner: Runner, run: Run, metadata: dict[str, Any]) -> None:
+        self._model, self._run, self.metadata = model, run, metadata
+        self._pending: list[float] = []  # valid rows from `update` that wait, one after another
+        self._lock, self._drift_announced = threading.RLock(), False
+        self._last_read: tuple[Run, int, Run, Reading] | None = None
+        self._use(runner)
+
+    def _use(self, runner: Runner) -> None:
+        self._runner, self._intake, self._width = runner, Intake(runner), runner.fitting.width
+        lo, hi, self._whole = self._intake.admission.lone_values
         self._lo, self._hi = max(lo, -sys.float_info.max), min(hi, sys.float_info.max)
-        self._width, self._room = len(pending), runner.room(run)
-        self._pending: list[float] = pending.T.ravel().tolist()  # valid rows that wait, one after another
-        self._lock = threading.RLock()
-        self._announced: set[str] = set()
-        self._last_read: tuple[Run, int, Run, Estimate] | None = None
+        self._room = 0 if runner.settings.censoring else runner.method.most_waiting * self._width
 
     def update(self, x: Any) -> None:
-        """Take in one observation: a number, or a row of numbers if there are several observed variables."""
+        """Take in one observation: a number, or a row with the observed variables and then the covariates."""
         plain = isinstance(x, float) or type(x) is int
         if plain and self._lo < x < self._hi and not (self._whole and x % 1) and len(self._pending) < self._room:
             self._pending.append(x)
-        else:
-            self._take([columns_of([x], self._admission.names)])
+            return
+        with self._changing():
+            self._expect(())
+            rows, skipped = self._intake.admitted(Rows(columns_of([x], self._intake.admission.names)), 0)
+            run, used = self._flushed() if len(self._pending) >= self._room else (self._run, 0)
+            self._commit(replace(run, skipped=run.skipped + skipped), used)
+            self._pending += rows.data.ravel().tolist()
 
-    def update_many(self, xs: Any) -> None:
-        """Take in observations from an array, a list, a generator, or a pandas column or frame.
+    def update_many(
+        self, xs: Any, *, weights: Any = None, event: Any = None, upper: Any = None, entry: Any = None
+    ) -> None:
+        """Take in observations, in any order.
 
-        The shape is (n,), or (n, k) for k observed variables. If the call fails or is interrupted, the estimator is as
-        it was before. A bad value raises a SymgeoError whose attribute ``position`` is its index in ``xs``.
+        If the call fails or is interrupted, the estimator is as it was before. But an iterator cannot give its items
+        again, so a bad one among them leaves the valid ones taken in.
+
+        Parameters
+        ----------
+        xs : array, list, iterator, frame or dict of columns
+            Of shape (n,), or (n, k) with the observed variables and then the covariates.
+        weights, event, upper, entry : array or name of a column, optional
+            As for `fit`. If one call has any of the last three, every call must have the same ones.
+
+        Raises
+        ------
+        SymgeoError
+            For a bad value. The attribute ``position`` is its index in ``xs``.
         """
-        if isinstance(xs, np.ndarray) and xs.ndim:
-            self._runner.likelihood.jet_kernel.expect(len(xs) * (self.method == "jet"))
-        self._take(chunks_of(xs, self._admission.names))
+        options, error = _given(weights=weights, event=event, upper=upper, entry=entry), None
+        with self._changing():
+            self._expect(tuple(name for name in CENSORING if name in options))
+            before, used = self._flushed()
+            if isinstance(xs, Iterator) and not options:
+                run, error = self._intake.drained(before, xs)
+            else:
+                run = self._intake.taken(before, self._intake.chunks(xs, options))
+                if not (before.state.n or isinstance(xs, Iterator)) and self._runner.may_need_passes(run):
+                    run = self._settled(run, lambda: [xs], options)
+            self._commit(run, used)
+        if error is not None:
+            raise error
+
+    def reread(
+        self,
+        read: Callable[[], Iterable[Any]],
+        *,
+        weights: str | None = None,
+        event: str | None = None,
+        upper: str | None = None,
+        entry: str | None = None,
+    ) -> None:
+        """Read the data again as often as it takes to reach their batch fit, which is usually not at all.
+
+        Parameters
+        ----------
+        read : callable
+            Each call returns an iterator over blocks, as `update_many` takes them, of all the data taken in so far.
+        weights, event, upper, entry : str, optional
+            The names of these columns in the blocks.
+        """
+        options = _given(weights=weights, event=event, upper=upper, entry=entry)
+        if not callable(read):
+            raise SymgeoError(f"reread takes a function that yields blocks of the data, not {reprlib.repr(read)}.")
+        with self._changing():
+            self._expect(tuple(name for name in CENSORING if name in options))
+            run, used = self._flushed()
+            self._commit(self._settled(run, read, options), used)
 
     def merge(self, other: "OnlineEstimator") -> None:
         """Take in what another estimator, of the same model and method, has learnt from other data."""
@@ -130,6 +189,8 @@ class OnlineEstimator:
             )
         theirs = other._flushed()[0]
         with self._changing():
+            if theirs.state.n:
+                self._expect(other._runner.settings.censoring)
             ours, used = self._flushed()
             self._commit(self._runner.merge(ours, theirs), used)
 
@@ -142,8 +203,19 @@ class OnlineEstimator:
         return self._runner.settings.method
 
     @property
+    def on_invalid(self) -> str:
+        """What is done with a bad value: "raise" or "skip". It may be changed."""
+        return self._runner.settings.on_invalid
+
+    @on_invalid.setter
+    def on_invalid(self, value: Literal["raise", "skip"]) -> None:
+        likelihood, settings = self._runner.likelihood, self._runner.settings
+        read_settings(likelihood, settings.method, None, None, value, False)
+        self._use(Runner(likelihood, settings._replace(on_invalid=value)))
+
+    @property
     def n(self) -> int:
-        """The number of observations taken in."""
+        """The number of rows taken in, whatever their weights."""
         return self._run.state.n + len(self._pending) // self._width
 
     @property
@@ -153,20 +225,29 @@ class OnlineEstimator:
 
     @property
     def effective_n(self) -> float:
-        """For "ancillary", n discounted by cos^2 of each turn of the osculating plane. For "jet", n itself."""
-        return float(self.n) if self.method == "jet" else self._read()[1].effective_n
+        """For "ancillary", n discounted by cos^2 of each turn of the osculating plane. For "jet", the total weight."""
+        return self._read()[1].estimate.effective_n
 
     @property
-    def estimate(self) -> dict[str, float]:
-        """The estimate of each parameter. Before any data it is ``initial``, or NaN."""
-        return self._named(self._reading().point.tolist())
+    def estimate(self) -> dict[str, Any]:
+        """The estimate of each parameter, as a float or an array. Before any data it is ``initial``, or NaN."""
+        return summary.named(self._runner.likelihood, self._reading().point, complete=True)
 
     @property
-    def stderr(self) -> dict[str, float]:
+    def stderr(self) -> dict[str, Any]:
         """The model-based standard errors. They are infinite while the likelihood has no maximum."""
-        return self._named(self._runner.standard_errors(self._reading()).tolist())
+        return summary.named(self._runner.likelihood, self._runner.standard_errors(self._reading()))
 
-    def covariance(self, kind: Literal["model", "sandwich"] = "model") -> np.ndarray:
+    @property
+    def flat_directions(self) -> np.ndarray:
+        """The directions that have no standard error: unit vectors, one in each row, ordered as `covariance` is."""
+        reading = self._read()[1]
+        if reading.flat is None:
+            return np.empty((0, len(reading.estimate.point)))
+        directions = reading.flat * self._runner.likelihood.coordinates.slopes(reading.estimate.point)
+        return directions / np.linalg.norm(directions, axis=1, keepdims=True)
+
+    def covariance(self, kind: Kind = "model") -> np.ndarray:
         """Return the covariance of the estimate, of shape (d, d) and in the order of `estimate`.
 
         With H the summed information and J the summed outer product of the score, "model" is ``H^-1``, and "sandwich"
@@ -174,28 +255,27 @@ class OnlineEstimator:
         """
         return summary.covariance(self._runner.likelihood, self._reading(), kind)
 
-    def confidence_interval(
-        self, level: float = 0.95, *, kind: Literal["model", "sandwich"] = "model"
-    ) -> dict[str, tuple[float, float]]:
+    def confidence_interval(self, level: float = 0.95, *, kind: Kind = "model") -> dict[str, tuple[Any, Any]]:
         """Return Wald intervals, from the covariance of that ``kind``.
 
         A bounded parameter's interval is symmetric in its logarithm or logit, and so stays in the domain.
         """
-        return self._named(summary.intervals(self._runner.likelihood, self._reading(), level, kind))
+        return summary.intervals(self._runner.likelihood, self._reading(), level, kind)
 
-    def summary(self, level: float = 0.95, *, kind: Literal["model", "sandwich"] = "model") -> summary.Summary:
+    def summary(self, level: float = 0.95, *, kind: Kind = "model") -> Summary:
         """Return the present results as a frozen table, which lists the warnings as well."""
-        return summary.summarise(self._runner, self._read()[0], self._reading(), level, kind)
+        run, reading = self._read()
+        return replace(summary.summarise(self._runner, run, self._reading(), level, kind), notes=reading.notes)
 
     @property
     def path(self) -> Path:
         """The readings so far, for an estimator created with ``record=True``."""
         if not self._runner.settings.record:
             raise SymgeoError("This estimator has not recorded its path. Create it with record=True.")
-        run, reading = self._read()
+        run = self._flushed()[0]
         records = run.records
         if run.state.n and records[-1][0] < run.state.n:
-            records += (self._runner.record_of(run.state.n, reading),)
+            records += (self._runner.record_of(run.state),)
         return path_from(records, self._runner.likelihood.names)
 
     def auxiliary_density(self, *x: Any) -> Any:
@@ -205,8 +285,7 @@ class OnlineEstimator:
         """
         if self.method != "ancillary" or not self.n:
             raise SymgeoError('The auxiliary density needs method="ancillary" and at least one observation.')
-        run, reading = self._read()
-        return auxiliary_density(self._runner.likelihood, run.state, reading.point, x)
+        return auxiliary_density(self._runner.likelihood, self._read()[0].state, self._reading().point, x)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the whole state as JSON. The file is replaced in one step, so a crash leaves the old one or the new."""
@@ -226,100 +305,83 @@ class OnlineEstimator:
         self._restore(*(statefile.from_document(state, state["model"]) if isinstance(state, dict) else state))
 
     def __repr__(self) -> str:
-        return repr(summary.summarise(self._runner, *self._read(), 0.95, "model"))
+        return repr(self._shown())
 
     def _repr_latex_(self) -> str:
-        return summary.summarise(self._runner, *self._read(), 0.95, "model")._repr_latex_()
+        return self._shown()._repr_latex_()
+
+    def _shown(self) -> Summary:
+        run, (estimate, refusal, *_) = self._read()
+        if refusal:
+            estimate = Estimate(np.nan * estimate.point, None, None, estimate.effective_n, (refusal,))
+        return summary.summarise(self._runner, run, estimate, 0.95, "model")
 
     def _snapshot(self) -> statefile.Snapshot:
-        with self._changing(announce=False):
-            if len(self._pending) > MOST_SAVED * self._width:
-                self._commit(*self._flushed())
-            return statefile.Snapshot(self._model, self._runner, self._run, self._waiting(), self.metadata)
+        with self._lock:
+            run, used = self._flushed()
+            self._commit(self._runner.compact(run), used)
+            return statefile.Snapshot(self._model, self._runner, self._run, self.metadata)
 
     @contextmanager
-    def _changing(self, *, announce: bool = True) -> Iterator[None]:
-        """Keep other threads out, and afterwards warn of any new trouble."""
+    def _changing(self) -> Iterator[None]:
+        """Keep other threads out, and afterwards tell of drift, once."""
         with self._lock:
             yield
-        for trouble in self._runner.troubles(self._run.state) if announce else ():
-            if trouble not in self._announced:
-                self._announced.add(trouble)
-                _warn(trouble)
+        if self._run.state.drifted and self.method == "jet" and not self._drift_announced:
+            self._drift_announced = True
+            _warn(DRIFT)
 
-    def _take(self, chunks: Iterable[np.ndarray]) -> None:
-        with self._changing():
-            run, used, position = self._run, 0, 0
-            for chunk in chunks:
-                few = chunk.shape[1] <= min(self._room - len(self._pending) // self._width, _LONGEST_DEFERRED)
-                if few and not position:  # a short first chunk is the only one
-                    valid = self._admitted(chunk, position)
-                    self._pending += valid.T.ravel().tolist()
-                else:
-                    run, used = (run, used) if position else self._flushed()
-                    run, valid = self._advanced(run, chunk, position)
-                run = replace(run, skipped=run.skipped + chunk.shape[1] - valid.shape[1])
-                position += chunk.shape[1]
-            self._commit(run, used)
+    def _expect(self, censoring: tuple[str, ...]) -> None:
+        """The first rows decide which columns of censoring there are."""
+        if censoring == (earlier := self._runner.settings.censoring):
+            return
+        if self.n:
+            raise SymgeoError(
+                f"The earlier rows came with {' and '.join(earlier) or 'no censoring'}, and these with "
+                f"{' and '.join(censoring) or 'no censoring'}. Give update_many the same options each time."
+            )
+        self._use(Runner(self._runner.likelihood, self._runner.settings._replace(censoring=censoring)))
+        self._run = replace(self._runner.new_run(), skipped=self.skipped)
+
+    def _settled(self, run: Run, read: Callable[[], Iterable[Any]], options: dict[str, Any]) -> Run:
+        intake = Intake(Runner(self._runner.likelihood, self._runner.settings._replace(record=False)))
+
+        def one_pass(blank: Run) -> Run:
+            return intake.taken(blank, (rows for block in read() for rows in intake.chunks(block, options)))
+
+        return self._runner.settled(run, one_pass)
 
     def _commit(self, run: Run, used: int) -> None:
-        self._run, self._room, self._pending[:used] = run, self._runner.room(run), ()  # no interrupt falls in between
-
-    def _waiting(self) -> np.ndarray:
-        return np.array(self._pending.copy(), dtype=float).reshape(-1, self._width).T.copy()
-
-    def _advanced(self, run: Run, chunk: np.ndarray, position: int) -> tuple[Run, np.ndarray]:
-        """Return the run after the chunk, and the valid part of the chunk."""
-        # If all finite numbers are valid, the sums betray the others, and a second pass over memory is saved.
-        if self._admission.any_finite_number and self.method == "jet":
-            with suppress(NotFinite):
-                return self._runner.advance(run, chunk), chunk
-        valid = self._admitted(chunk, position)
-        return self._runner.advance(run, valid), valid
-
-    def _admitted(self, chunk: np.ndarray, position: int) -> np.ndarray:
-        valid = self._admission.valid(chunk)
-        if valid.all():
-            return chunk
-        if self._runner.settings.on_invalid == "skip":
-            return chunk.compress(valid, axis=1)
-        first = int(valid.argmin())
-        raise self._admission.refusal(chunk[:, first], position + first) from None
+        self._run, self._pending[:used] = run, ()  # Python delivers no interrupt between two stores
 
     def _flushed(self) -> tuple[Run, int]:
         """Return the run as it would be after the pending values, and their number."""
         with self._lock:
-            data = self._waiting()
-            return self._runner.advance(self._run, data), data.size
+            data = np.array(self._pending.copy(), dtype=float).reshape(-1, self._width).T.copy()
+            return self._runner.advance(self._run, Rows(data)), data.size
 
-    def _read(self) -> tuple[Run, Estimate]:
+    def _read(self) -> tuple[Run, Reading]:
         with self._lock:
             last = self._last_read
             if last is None or last[0] is not self._run or last[1] != len(self._pending):
                 run, used = self._flushed()
-                last = self._last_read = self._run, used, run, self._runner.read(run.state)
+                reading, family = self._runner.read(run.state), self._runner.likelihood.family
+                if reading.estimate.covariance is not None and not (reading.refusal or family.is_proved):
+                    family.check_point(dict(zip(family.params, map(sp.Rational, reading.estimate.point), strict=True)))
+                last = self._last_read = self._run, used, run, reading
             return last[2], last[3]
 
     def _reading(self) -> Estimate:
         reading = self._read()[1]
-        for trouble in reading.troubles:
+        if reading.refusal:
+            raise OrderMatters(reading.refusal)
+        for trouble in reading.estimate.troubles:
             _warn(trouble)
-        return reading
-
-    def _named(self, values: list[Any]) -> dict[str, Any]:
-        return dict(zip(self._runner.likelihood.names, values, strict=True))
+        return reading.estimate
 
 
-_model_of_text = lru_cache(maxsize=32)(Model)
-
-
-def _model_of(source: Any) -> Model:
-    try:
-        return source if isinstance(source, Model) else (_model_of_text if isinstance(source, str) else Model)(source)
-    except OutOfTime:
-        raise
-    except SymgeoError as error:
-        raise SymgeoError(f"{error} Options of a density go to symgeo.Model, and the Model to the estimator.") from None
+def _given(**options: Any) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
 
 
 def _warn(message: str) -> None:

@@ -1,35 +1,43 @@
-"""Fit a Dask collection by fitting its partitions and merging the estimators."""
+"""Fit a Dask collection by summarising its partitions and merging the summaries."""
 
-import copy
 from typing import Any, Literal, NamedTuple
 
 from symgeo.errors import SymgeoError, import_extra
 from symgeo.estimation.likelihood.observations import InvalidObservation
-from symgeo.estimation.online.diagnostics import TROUBLES
 from symgeo.estimation.online.estimator import OnlineEstimator
+from symgeo.estimation.online.intake import Intake
+from symgeo.estimation.online.runs import CENSORING, Run, Runner
+from symgeo.model import Model
+from symgeo.reading.types import ExprLike, PointLike
 
 _MERGED_AT_ONCE = 8
 
 
 class _Shard(NamedTuple):
-    """The fit of consecutive partitions, or the first bad value in them."""
+    """The summary of consecutive partitions, their number of rows, and the first bad value in them."""
 
-    estimator: OnlineEstimator
-    refusal: InvalidObservation | None
+    run: Run
+    rows: int
+    refusal: InvalidObservation | None = None
 
 
 def fit_dask(
-    model: Any,
+    model: Model | ExprLike,
     data: Any,
     *,
     method: Literal["jet", "ancillary"] = "jet",
-    initial: Any = None,
+    initial: PointLike | None = None,
     warmup: int | None = None,
     on_invalid: Literal["raise", "skip"] = "raise",
+    weights: str | None = None,
+    event: str | None = None,
+    upper: str | None = None,
+    entry: str | None = None,
 ) -> OnlineEstimator:
     """Fit a model to a Dask array, series or frame, on whichever scheduler Dask is set to use.
 
-    Each partition gets its own estimator, and these are merged in a tree. No process holds more than a partition.
+    Each partition is summarised, and the summaries are merged in a tree. If the order of the rows calls for it, the
+    partitions are read again. No process holds more than a partition.
 
     Parameters
     ----------
@@ -37,6 +45,8 @@ def fit_dask(
         As for `OnlineEstimator`.
     data : Dask array of shape (n,) or (n, k), series or frame
         One row for each observation.
+    weights, event, upper, entry : str, optional
+        Names of columns of a frame, with the meanings that they have in `fit`.
 
     Returns
     -------
@@ -51,28 +61,40 @@ def fit_dask(
     >>> e.n, round(e.estimate["lam"], 1)
     (100000, 2.0)
     """
-    dask = import_extra("dask", "dask")
-    blank = OnlineEstimator(model, method=method, initial=initial, warmup=warmup, on_invalid=on_invalid)
-    shared = dask.delayed(blank, traverse=False, pure=False)
-    shards = [dask.delayed(_fitted)(shared, partition) for partition in _partitions(data)]
-    while len(shards) > 1:
-        groups = (shards[first : first + _MERGED_AT_ONCE] for first in range(0, len(shards), _MERGED_AT_ONCE))
-        shards = [dask.delayed(_merged)(*group) for group in groups]
-    if shards:
-        fitted, refusal = shards[0].compute()
+    dask, partitions = import_extra("dask", "dask"), _partitions(data)
+    given = {"weights": weights, "event": event, "upper": upper, "entry": entry}
+    options = {option: name for option, name in given.items() if name is not None}
+    if not all(isinstance(name, str) for name in options.values()):
+        raise SymgeoError(f"fit_dask takes {', '.join(options)} as names of columns. Put them in the Dask frame.")
+    estimator = OnlineEstimator(model, method=method, initial=initial, warmup=warmup, on_invalid=on_invalid)
+
+    def one_pass(blank: Run) -> Run:
+        shared = dask.delayed((estimator._runner, blank), traverse=False, pure=False)
+        shards = [dask.delayed(_summarised)(shared, partition, options) for partition in partitions]
+        while len(shards) > 1:
+            groups = (shards[first : first + _MERGED_AT_ONCE] for first in range(0, len(shards), _MERGED_AT_ONCE))
+            shards = [dask.delayed(_merged)(shared, *group) for group in groups]
+        run, _, refusal = shards[0].compute() if shards else _Shard(blank, 0)
         if refusal is not None:
             raise refusal
-        blank.merge(fitted)
-    return blank
+        return run
+
+    with estimator._changing():
+        estimator._expect(tuple(option for option in CENSORING if option in options))
+        runner = estimator._runner
+        run = runner.settled(one_pass(runner.first_of_several()), one_pass)
+        estimator._commit(run if run.state.n else Run(runner.new_run().state, run.skipped), 0)
+    return estimator
 
 
 def _partitions(data: Any) -> list[Any]:
-    if not hasattr(data, "to_delayed"):
+    # A Delayed object answers to any attribute, so its class is asked.
+    if not hasattr(type(data), "to_delayed"):
         raise SymgeoError(
-            f"fit_dask takes a Dask array, series or frame, not {type(data).__name__}. "
-            "For data in memory, use OnlineEstimator.update_many."
+            f"fit_dask takes a Dask array, series or frame, not {type(data).__name__}. Make one with from_delayed, "
+            "or for data in memory use OnlineEstimator.update_many."
         )
-    if not hasattr(data, "chunks"):
+    if not hasattr(type(data), "chunks"):
         return list(data.to_delayed())
     if data.ndim not in (1, 2):
         raise SymgeoError(f"The Dask array must have shape (n,) or (n, k), and has {data.shape}. Reshape it.")
@@ -80,28 +102,19 @@ def _partitions(data: Any) -> list[Any]:
     return list(whole_rows.to_delayed().ravel())
 
 
-def _fitted(blank: OnlineEstimator, partition: Any) -> _Shard:
-    estimator = _silent_copy(blank)
+def _summarised(shared: tuple[Runner, Run], partition: Any, options: dict[str, str]) -> _Shard:
+    runner, blank = shared
+    intake = Intake(runner)
     try:
-        estimator.update_many(partition)
+        return _Shard(runner.compact(intake.taken(blank, intake.chunks(partition, options))), len(partition))
     except InvalidObservation as refusal:
-        return _Shard(estimator, refusal)
-    return _Shard(estimator, None)
+        return _Shard(blank, len(partition), refusal)
 
 
-def _merged(*shards: _Shard) -> _Shard:
-    total = _silent_copy(shards[0].estimator)  # a task must not change its inputs, as it may be run again
-    if shards[0].refusal is not None:
-        return shards[0]
-    for estimator, refusal in shards[1:]:
-        if refusal is not None:
-            return _Shard(total, InvalidObservation(total.n + refusal.position, refusal.value, refusal.reason))
-        total.merge(estimator)
-    return _Shard(total, None)
-
-
-def _silent_copy(estimator: OnlineEstimator) -> OnlineEstimator:
-    """Warnings belong to the caller, and to the whole of the data."""
-    duplicate = copy.copy(estimator)
-    duplicate._announced.update(TROUBLES)
-    return duplicate
+def _merged(shared: tuple[Runner, Run], *shards: _Shard) -> _Shard:
+    (runner, run), rows = shared, 0
+    for shard in shards:
+        if (refusal := shard.refusal) is not None:
+            return _Shard(run, rows, InvalidObservation(rows + refusal.position, refusal.value, refusal.reason))
+        run, rows = runner.merge(run, shard.run), rows + shard.rows
+    return _Shard(runner.compact(run), rows)

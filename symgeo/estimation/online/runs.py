@@ -1,93 +1,87 @@
-"""The course of a run: the start, the hand-over to a method, the recorded path, and merges.
+"""The course of a run: the choice of a method, the recorded path, merges, and further passes.
 
 A Run never changes. An estimator replaces its Run only when a whole call has succeeded, which is why an error or an
-interrupt loses nothing. Everything here is scheduled by n alone, so how the data are cut into calls does not matter.
+interrupt loses nothing.
 """
 
 import numbers
 import reprlib
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
 from symgeo.errors import SymgeoError
-from symgeo.estimation.batch.ascent import LocalMaximum
-from symgeo.estimation.batch.search import Search
-from symgeo.estimation.likelihood.log_likelihood import Likelihood, require_finite
+from symgeo.estimation.likelihood.log_likelihood import ModelLikelihood, likelihood_of
 from symgeo.estimation.likelihood.results import Estimate
-from symgeo.estimation.online.jet_method.state import JetMethod, JetState
+from symgeo.estimation.likelihood.tables import read_initial
+from symgeo.estimation.online.cells.method import CellMethod, CellState
+from symgeo.estimation.online.diagnostics import OrderMatters, Reading
+from symgeo.estimation.online.expansions.method import ExpansionMethod, ExpansionState
+from symgeo.estimation.online.fitting import Fitting
+from symgeo.estimation.online.gauss_newton.method import GaussNewtonMethod, GaussNewtonState
 from symgeo.estimation.online.path import next_mark
-from symgeo.estimation.online.start import LONGEST_START, Start, drifts, read_start
+from symgeo.estimation.online.rows import Rows, Start
 from symgeo.estimation.online.zhu_rohwer.state import AncillaryMethod, AncillaryState
-from symgeo.reading.expressions import read_point
+from symgeo.families.family import Family
 
-MOST_SAVED = 1024  # rows that wait; more are summed before the state is saved
+MOST_FOR_HESSIAN = 20  # parameters; beyond, the information is Gauss and Newton's
+MOST_PARAMETERS = 1000
+CENSORING = ("event", "upper", "entry")
 _LONGEST_WARMUP = 10_000_000
+_MOST_PASSES = 12
 
-State = Start | JetState | AncillaryState
+State = Start | CellState | ExpansionState | GaussNewtonState | AncillaryState
 Record = tuple[float, ...]
-
-
 S = TypeVar("S")
 
 
 class Method(Protocol[S]):
-    """The rules by which a state of type S changes after the start. Each returns a new state."""
+    """The rules by which a state of type S changes. Each returns a new state."""
 
-    default_warmup: int
-    most_waiting: int
+    most_waiting: int  # rows that `update` may collect for one call of `absorb`
 
-    def __init__(self, likelihood: Likelihood) -> None: ...
-    def ready(self, data: np.ndarray, optimum: LocalMaximum) -> bool: ...
-    def begin(self, data: np.ndarray, optimum: LocalMaximum, drifted: bool) -> S: ...
-    def absorb(self, state: S, data: np.ndarray, /) -> S: ...
+    def empty(self) -> S: ...
+    def absorb(self, state: S, rows: Rows, /) -> S: ...
     def merge(self, first: S, second: S, /) -> S: ...
-    def read(self, state: S, /) -> Estimate: ...
-    def troubles(self, state: S, /) -> tuple[str, ...]: ...
-
-
-METHODS: dict[str, type[Method]] = {"jet": JetMethod, "ancillary": AncillaryMethod}
+    def compact(self, state: S, /) -> S: ...
+    def read(self, state: S, /) -> Reading: ...
 
 
 class Settings(NamedTuple):
     method: str
     initial: dict[str, float]
-    warmup: int
+    warmup: int | None
     on_invalid: str
     record: bool
+    censoring: tuple[str, ...] = ()
+
+
+def likelihood_for(family: Family) -> ModelLikelihood:
+    if (count := len(family.params)) > MOST_PARAMETERS:
+        raise SymgeoError(
+            f"An estimator takes up to {MOST_PARAMETERS} parameters, not {count}. Fix some with model.fix()."
+        )
+    return likelihood_of(family, 2) if count <= MOST_FOR_HESSIAN else likelihood_of(family, 1, False)
 
 
 def read_settings(
-    likelihood: Likelihood, method: Any, initial: Any, warmup: Any, on_invalid: Any, record: Any
+    likelihood: ModelLikelihood, method: Any, initial: Any, warmup: Any, on_invalid: Any, record: Any
 ) -> Settings:
-    for name, value, choices in (("method", method, tuple(METHODS)), ("on_invalid", on_invalid, ("raise", "skip"))):
+    for name, value, choices in (
+        ("method", method, ("jet", "ancillary")),
+        ("on_invalid", on_invalid, ("raise", "skip")),
+    ):
         if not isinstance(value, str) or value not in choices:
             raise SymgeoError(f"{name} must be {' or '.join(map(repr, choices))}, and is {reprlib.repr(value)}.")
     if not isinstance(record, bool):
         raise SymgeoError(f"record must be True or False, and is {reprlib.repr(record)}.")
-    warmup = METHODS[method].default_warmup if warmup is None else warmup
-    if isinstance(warmup, bool) or not isinstance(warmup, numbers.Integral) or not 0 <= int(warmup) <= _LONGEST_WARMUP:
+    is_whole = isinstance(warmup, numbers.Integral) and not isinstance(warmup, bool)
+    if warmup is not None and not (is_whole and 0 <= int(warmup) <= _LONGEST_WARMUP):
         raise SymgeoError(f"warmup must be a whole number up to {_LONGEST_WARMUP:,}, and is {reprlib.repr(warmup)}.")
-    return Settings(method, _read_initial(likelihood, initial), int(warmup), on_invalid, record)
-
-
-def _read_initial(likelihood: Likelihood, initial: Any) -> dict[str, float]:
-    if initial is None or (isinstance(initial, dict) and not initial):
-        return {}
-    family = likelihood.family
-    users = [family.to_user(symbol) for symbol in family.params]
-    exact = {
-        family.from_user(s): value for s, value in read_point(initial, users, partial=True, what="initial").items()
-    }
-    point = {symbol.name: float(value) for symbol, value in exact.items()}
-    axes = dict(zip(likelihood.names, likelihood.coordinates.axes, strict=True))
-    violated = family.domain.violation(exact)
-    if violated is None and not all(axes[name].lo < value < axes[name].hi for name, value in point.items()):
-        violated = "values that floats can tell from its edge"
-    if violated is not None:
-        raise SymgeoError(f"initial is outside the model's domain, which needs {violated}. Change it, or leave it out.")
-    return point
+    return Settings(method, read_initial(likelihood, initial), warmup and int(warmup), on_invalid, record)
 
 
 @dataclass(frozen=True)
@@ -100,79 +94,135 @@ class Run:
 class Runner:
     """Advances runs of one model with one set of options."""
 
-    def __init__(self, likelihood: Likelihood, settings: Settings) -> None:
+    def __init__(self, likelihood: ModelLikelihood, settings: Settings) -> None:
         self.likelihood, self.settings = likelihood, settings
-        self.method = METHODS[settings.method](likelihood)
-        centring = likelihood.centring
-        self._search = Search(likelihood, centring.inward(settings.initial) if centring else settings.initial)
+        self.fitting = Fitting(likelihood, settings.initial, settings.warmup, settings.censoring)
+        if settings.censoring and (settings.method == "ancillary" or likelihood.order == 1):
+            raise SymgeoError(
+                f'Censoring needs method="jet" and at most {MOST_FOR_HESSIAN} parameters. Use symgeo.fit.'
+            )
+        self.method: Method
+        if settings.method == "ancillary":
+            self.method = AncillaryMethod(self.fitting)
+        elif likelihood.order == 1:
+            self.method = GaussNewtonMethod(self.fitting)
+        else:
+            self.method = CellMethod(self.fitting) if self.fitting.width == 1 else self._expansions
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Runner, (self.likelihood, self.settings)
+
+    @cached_property
+    def _expansions(self) -> ExpansionMethod:
+        return ExpansionMethod(self.fitting)
+
+    def _method_of(self, state: State) -> Method:
+        """One variable has expansions too, after a second pass and in a file of version 1."""
+        return self._expansions if isinstance(state, ExpansionState) else self.method
 
     def new_run(self) -> Run:
-        return Run(Start(np.empty((len(self.likelihood.family.variables), 0)), max(self.settings.warmup, 1)))
+        return Run(self.method.empty())
 
-    def room(self, run: Run) -> int:
-        """Return how many observations may wait. Every reading has to go through them again."""
-        return min(run.state.due - run.state.n, self.method.most_waiting)
-
-    def advance(self, run: Run, data: np.ndarray) -> Run:
-        """The data must be valid, except that the jet method raises NotFinite for NaN and infinity."""
-        state, records = run.state, run.records
+    def advance(self, run: Run, rows: Rows) -> Run:
+        """The rows must be valid, except that "jet" raises NotFinite for NaN and infinity in one variable."""
+        state, records, record = run.state, run.records, self.settings.record
         with np.errstate(all="ignore"):
-            while data.shape[1]:
-                mark = next_mark(int(records[-1][0]) if records else 0) if self.settings.record else state.due
-                size = min(mark, state.due) - state.n
-                state, data = self._absorb(state, data[:, :size]), data[:, size:]
-                if self.settings.record and state.n == mark:
-                    records += (self.record_of(state.n, self.read(state)),)
+            while rows.n:
+                mark = next_mark(int(records[-1][0]) if records else 0) if record else state.n + rows.n
+                piece, rows = rows.cut(mark - state.n)
+                state = self._method_of(state).absorb(state, piece)
+                if record and state.n == mark:
+                    records += (self.record_of(state),)
         return Run(state, run.skipped, records)
 
-    def _absorb(self, state: State, data: np.ndarray) -> State:
-        if not isinstance(state, Start):
-            return self.method.absorb(state, data)
-        require_finite(data)
-        start = Start(np.hstack([state.data, data]), state.due)
-        if start.n < start.due:
-            return start
-        optimum = self._search.maximum(start.data)
-        if start.n < LONGEST_START and not self.method.ready(start.data, optimum):
-            return replace(start, due=min(2 * start.n, LONGEST_START))
-        return self.method.begin(start.data, optimum, drifts(self.likelihood, start.data, optimum.point))
+    def compact(self, run: Run) -> Run:
+        with np.errstate(all="ignore"):
+            return replace(run, state=self._method_of(run.state).compact(run.state))
 
-    def read(self, state: State) -> Estimate:
+    def read(self, state: State) -> Reading:
         if not state.n:
             point = np.array([self.settings.initial.get(name, np.nan) for name in self.likelihood.names])
-            return Estimate(point, None, None, 0.0, ())
+            return Reading(Estimate(point, None, None, 0.0, ()))
         with np.errstate(all="ignore"):
-            reading = read_start(self._search, state) if isinstance(state, Start) else self.method.read(state)
-            return self.likelihood.centring.outward(reading) if self.likelihood.centring else reading
+            reading, centring = self._method_of(state).read(state), self.likelihood.centring
+            return reading._replace(estimate=centring.outward(reading.estimate)) if centring else reading
 
-    def troubles(self, state: State) -> tuple[str, ...]:
-        """Return what is known to be wrong without a new reading."""
-        return () if isinstance(state, Start) else self.method.troubles(state)
-
-    def standard_errors(self, reading: Estimate) -> np.ndarray:
-        if reading.covariance is None:
-            return np.full(len(reading.point), np.inf)
+    def standard_errors(self, estimate: Estimate) -> np.ndarray:
+        if estimate.covariance is None:
+            return np.full(len(estimate.point), np.inf)
         with np.errstate(all="ignore"):
-            return np.sqrt(reading.covariance.diagonal()) * self.likelihood.coordinates.slopes(reading.point)
+            return np.sqrt(estimate.covariance.diagonal()) * self.likelihood.coordinates.slopes(estimate.point)
 
-    def record_of(self, n: int, reading: Estimate) -> Record:
-        return (float(n), reading.effective_n, *reading.point.tolist(), *self.standard_errors(reading).tolist())
+    def record_of(self, state: State) -> Record:
+        """A refused reading is NaN, and so are those in the start of a large model, which would each train it anew."""
+        untrained = isinstance(state, Start) and isinstance(self.method, GaussNewtonMethod)
+        if untrained or (reading := self.read(state)).refusal:
+            return (float(state.n), float(state.n), *[np.nan] * (2 * len(self.likelihood.names)))
+        estimate = reading.estimate
+        return (
+            float(state.n),
+            estimate.effective_n,
+            *estimate.point.tolist(),
+            *self.standard_errors(estimate).tolist(),
+        )
 
     def merge(self, run: Run, other: Run) -> Run:
-        """A run that is still in its start has all its observations, and passes them on as they are."""
-        ours, theirs, skipped = run.state, other.state, run.skipped + other.skipped
-        if isinstance(theirs, Start):
-            return replace(self.advance(run, theirs.data), skipped=skipped)
+        ours, theirs = run.state, other.state
         with np.errstate(all="ignore"):
-            if isinstance(ours, Start):
-                state, data = theirs, ours.data
-                while data.shape[1]:
-                    size = state.due - state.n
-                    state, data = self.method.absorb(state, data[:, :size]), data[:, size:]
-            else:
-                state = self.method.merge(ours, theirs)
-        latest = (self.record_of(state.n, self.read(state)),) if self.settings.record else ()
-        return Run(state, skipped, _spaced(run.records) + latest)
+            if isinstance(ours, ExpansionState) != isinstance(theirs, ExpansionState):
+                ours, theirs = (
+                    ExpansionState(s.n, (), s.nodes, drifted=s.drifted) if isinstance(s, CellState) else s
+                    for s in (ours, theirs)
+                )
+            state = self._method_of(ours).merge(ours, theirs) if theirs.n else ours
+        records = _spaced(run.records) + self._last_record(state) if theirs.n else run.records
+        return Run(state, run.skipped + other.skipped, records)
+
+    def first_of_several(self) -> Run:
+        """Return the run with which each shard begins, if there will be further passes.
+
+        Shards of a network would each find other weights, so the first pass only draws a sample.
+        """
+        return Run(self.method.held_at(None)) if isinstance(self.method, GaussNewtonMethod) else self.new_run()
+
+    def may_need_passes(self, run: Run) -> bool:
+        """Tell, without a reading, whether rows that came in one call may have been summarised in an adverse order."""
+        state = run.state
+        if isinstance(state, ExpansionState):
+            return bool(state.expansions) and (len(state.expansions) > 1 or bool(state.recent.n))
+        if isinstance(state, CellState):
+            return not state.exact and bool(self.likelihood.kinks)
+        return isinstance(state, GaussNewtonState) and state.tally is not None and state.tally.drifted
+
+    def settled(self, run: Run, one_pass: Callable[[Run], Run]) -> Run:
+        """Pass over the data again, each time summing at the last estimate, until that is the batch fit."""
+        state = run.state
+        if isinstance(self.method, AncillaryMethod) or not state.n:
+            return run
+        method: Any = self.method if isinstance(self.method, GaussNewtonMethod) else self._expansions
+        with np.errstate(all="ignore"):
+            for passes in range(_MOST_PASSES + 1):
+                reading = self._method_of(state).read(state)
+                if not (reading.refusal or reading.improvable) or passes == _MOST_PASSES:
+                    break
+                state = one_pass(Run(method.again(state, reading))).state
+                if state.n != run.state.n:
+                    raise SymgeoError(
+                        f"The data had {run.state.n:,} valid rows, and {state.n:,} when read again. Each pass must "
+                        "yield all the rows that the estimator has taken in."
+                    )
+        if reading.refusal:
+            raise OrderMatters(
+                f"{_MOST_PASSES} passes over the data have not reached a maximum. Give starting values "
+                "with initial=, or try symgeo.fit on a part of the data to see whether there is one."
+            )
+        if not passes:
+            return run
+        state = method.released(state)
+        return Run(state, run.skipped, tuple(r for r in run.records if r[0] < state.n) + self._last_record(state))
+
+    def _last_record(self, state: State) -> tuple[Record, ...]:
+        return (self.record_of(state),) if self.settings.record else ()
 
 
 def _spaced(records: tuple[Record, ...]) -> tuple[Record, ...]:

@@ -1,26 +1,27 @@
 """The saved form of an estimator: strict, versioned JSON with a checksum. docs/estimation.md describes it."""
 
 import contextlib
+import dataclasses
 import hashlib
 import json
 import math
 import os
-import secrets
-import shutil
+import tempfile
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from symgeo.errors import SymgeoError
-from symgeo.estimation.likelihood.log_likelihood import Likelihood, likelihood_of
-from symgeo.estimation.online import fields
-from symgeo.estimation.online.runs import Run, Runner, read_settings
+from symgeo.estimation.likelihood.log_likelihood import ModelLikelihood
+from symgeo.estimation.online import fields, states
+from symgeo.estimation.online.rows import Rows
+from symgeo.estimation.online.runs import CENSORING, Run, Runner, likelihood_for, read_settings
 from symgeo.families.records import from_record, to_record
 from symgeo.model import Model, family_of, model_of
 from symgeo.runtime.deadline import OutOfTime
 
 FORMAT = "symgeo.OnlineEstimator"
-VERSION = 1
+VERSION = 2
 _KEYS = {"unused_score": "spill"}  # fields that the format names otherwise
 _LARGEST_FILE = 1 << 30
 
@@ -29,7 +30,6 @@ class Snapshot(NamedTuple):
     model: Model
     runner: Runner
     run: Run
-    pending: np.ndarray
     metadata: dict[str, Any]
 
 
@@ -43,6 +43,8 @@ def write(path: Any, snapshot: Snapshot) -> None:
     except (TypeError, ValueError, RecursionError) as error:
         raise SymgeoError(f"The metadata cannot be saved: {error}. Keep only JSON data in it.") from error
     text = json.dumps({**document, "sha256": checksum(document)}, allow_nan=False) + "\n"
+    if len(text) > _LARGEST_FILE:
+        raise SymgeoError("The state is too large to load again. Save it after the start, or use a smaller warmup.")
     try:
         _replace(os.path.realpath(name), text)
     except (OSError, ValueError) as error:
@@ -52,14 +54,13 @@ def write(path: Any, snapshot: Snapshot) -> None:
 def _replace(target: str, text: str) -> None:
     if os.path.exists(target) and not os.path.isfile(target):
         raise ValueError("it is not a regular file")
-    temporary = os.path.join(os.path.dirname(target), f".symgeo-{secrets.token_hex(8)}.tmp")
+    # A state holds observations, and mkstemp makes a file that only its owner can read.
+    descriptor, temporary = tempfile.mkstemp(".tmp", ".symgeo-", os.path.dirname(target))
     try:
-        with open(temporary, "x", encoding="ascii") as file:
+        with open(descriptor, "w", encoding="ascii") as file:
             file.write(text)
             file.flush()
             os.fsync(file.fileno())
-        with contextlib.suppress(OSError):
-            shutil.copymode(target, temporary)
         os.replace(temporary, target)
     finally:
         with contextlib.suppress(OSError):
@@ -93,8 +94,8 @@ def _verified(content: bytes) -> dict[str, Any]:
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise SymgeoError("It is not a saved estimator. Give a file that OnlineEstimator.save wrote.")
     version = fields.whole(document, "version")
-    if version != VERSION:
-        raise SymgeoError(f"It has format version {version}, and this symgeo reads version {VERSION}. Upgrade symgeo.")
+    if not 1 <= version <= VERSION:
+        raise SymgeoError(f"It has format version {version}, and this symgeo reads up to {VERSION}. Upgrade symgeo.")
     if claimed != actual:
         raise fields.damage("its content does not match its checksum")
     return document
@@ -109,22 +110,20 @@ def checksum(document: Any) -> str:
 def to_document(snapshot: Snapshot) -> dict[str, Any]:
     """Return everything but the model as JSON data."""
     run = snapshot.run
-    state = {_KEYS.get(name, name): _plain(value) for name, value in vars(run.state).items()}
     return {
         "format": FORMAT,
         "version": VERSION,
-        "settings": snapshot.runner.settings._asdict(),
+        "settings": _plain(snapshot.runner.settings),
         "centred": _centred(snapshot.runner.likelihood),
         "skipped": run.skipped,
-        "state": {"phase": fields.PHASE_OF[type(run.state)], **state},
-        "pending": snapshot.pending.tolist(),
+        "state": {"phase": states.PHASE_OF[type(run.state)], **_plain(run.state)},
         "path": _plain(run.records),
         "metadata": dict(snapshot.metadata) if isinstance(snapshot.metadata, dict) else snapshot.metadata,
     }
 
 
 def from_document(document: dict[str, Any], model: Model) -> Snapshot:
-    likelihood = likelihood_of(family_of(model))
+    likelihood = likelihood_for(family_of(model))
     if document.get("centred", "") != _centred(likelihood):
         raise fields.damage("'centred' does not suit the model")
     options = fields.table(document, "settings")
@@ -133,18 +132,25 @@ def from_document(document: dict[str, Any], model: Model) -> Snapshot:
         likelihood,
         options.get("method"),
         {name: fields.number(initial, name) for name in initial},
-        fields.whole(options, "warmup"),
+        options.get("warmup"),
         options.get("on_invalid"),
         options.get("record"),
     )
-    runner = Runner(likelihood, settings)
-    state = fields.read_state(fields.table(document, "state"), runner)
-    pending = fields.read_pending(document, likelihood, state.due - state.n)
-    run = Run(state, fields.whole(document, "skipped"), fields.read_records(document, runner, state.n))
-    return Snapshot(model, runner, run, pending, fields.table(document, "metadata"))
+    censoring = options.get("censoring", [])
+    fields.require(isinstance(censoring, list) and censoring == [c for c in CENSORING if c in censoring], "censoring")
+    runner = Runner(likelihood, settings._replace(censoring=tuple(censoring)))
+    is_first_version = document.get("version") == 1
+    with np.errstate(all="ignore"):
+        state = (states.read_version_1 if is_first_version else states.read_state)(
+            fields.table(document, "state"), runner
+        )
+    run = Run(state, fields.whole(document, "skipped"), states.read_records(document, runner, state.n))
+    if is_first_version:
+        run = runner.advance(run, Rows(states.observations(document, "pending", runner.fitting)))
+    return Snapshot(model, runner, run, fields.table(document, "metadata"))
 
 
-def _centred(likelihood: Likelihood) -> str | None:
+def _centred(likelihood: ModelLikelihood) -> str | None:
     return likelihood.centring.symbol.name if likelihood.centring else None
 
 
@@ -152,8 +158,13 @@ def _plain(value: Any) -> Any:
     """JSON has no infinity and no NaN, so they are written as text."""
     if isinstance(value, np.ndarray):
         return value.tolist() if np.isfinite(value).all() else _plain(value.tolist())
+    if dataclasses.is_dataclass(value):
+        names = [field.name for field in dataclasses.fields(value) if field.repr]
+        return {_KEYS.get(name, name): _plain(getattr(value, name)) for name in names}
     if hasattr(value, "_asdict"):
-        return {key: _plain(item) for key, item in value._asdict().items() if key != "layout"}
+        return {key: _plain(item) for key, item in value._asdict().items()}
+    if isinstance(value, np.generic):
+        return _plain(value.item())
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
     return str(value) if isinstance(value, float) and not math.isfinite(value) else value

@@ -5,12 +5,13 @@ import numbers
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import NormalDist
+from typing import Any
 
 import numpy as np
 
 from symgeo.display import Displayed, Row
 from symgeo.errors import SymgeoError
-from symgeo.estimation.likelihood.log_likelihood import Likelihood
+from symgeo.estimation.likelihood.log_likelihood import ModelLikelihood
 from symgeo.estimation.likelihood.results import Estimate
 from symgeo.estimation.online.runs import Run, Runner
 
@@ -23,12 +24,13 @@ class Summary(Displayed):
     n: int
     skipped: int
     effective_n: float
-    estimate: dict[str, float]
-    stderr: dict[str, float]
-    interval: dict[str, tuple[float, float]]
+    estimate: dict[str, Any]
+    stderr: dict[str, Any]
+    interval: dict[str, tuple[Any, Any]]
     level: float
     kind: str
     warnings: tuple[str, ...]
+    notes: tuple[str, ...] = ()
 
     def _title(self) -> str:
         return "On-line maximum-likelihood estimate"
@@ -45,6 +47,7 @@ class Summary(Displayed):
             Row("level", self.level),
             Row("covariance", self.kind),
             *([Row("warnings", self.warnings)] if self.warnings else []),
+            *([Row("notes", self.notes)] if self.notes else []),
         ]
 
 
@@ -56,16 +59,21 @@ def summarise(runner: Runner, run: Run, reading: Estimate, level: float, kind: s
         n=run.state.n,
         skipped=run.skipped,
         effective_n=reading.effective_n,
-        estimate=dict(zip(likelihood.names, reading.point.tolist(), strict=True)),
-        stderr=dict(zip(likelihood.names, errors.tolist(), strict=True)),
-        interval=dict(zip(likelihood.names, intervals(likelihood, reading, level, kind), strict=True)),
+        estimate=named(likelihood, reading.point, complete=True),
+        stderr=named(likelihood, errors),
+        interval=intervals(likelihood, reading, level, kind),
         level=float(level),
         kind=kind,
         warnings=reading.troubles,
     )
 
 
-def covariance(likelihood: Likelihood, reading: Estimate, kind: str) -> np.ndarray:
+def named(likelihood: ModelLikelihood, values: np.ndarray, *, complete: bool = False) -> dict[str, Any]:
+    """Return values by name, with the entries of an array gathered. ``complete`` adds the end of a simplex."""
+    return likelihood.family.layout.pack(dict(zip(likelihood.names, values.tolist(), strict=True)), complete=complete)
+
+
+def covariance(likelihood: ModelLikelihood, reading: Estimate, kind: str) -> np.ndarray:
     matrix = _unconstrained(reading, kind)
     if matrix is None:
         return np.where(np.eye(len(reading.point), dtype=bool), np.inf, np.nan)
@@ -74,18 +82,18 @@ def covariance(likelihood: Likelihood, reading: Estimate, kind: str) -> np.ndarr
         return (matrix + matrix.T) / 2 * np.outer(slopes, slopes)
 
 
-def intervals(likelihood: Likelihood, reading: Estimate, level: float, kind: str) -> list[tuple[float, float]]:
+def intervals(likelihood: ModelLikelihood, reading: Estimate, level: float, kind: str) -> dict[str, tuple[Any, Any]]:
     if not (isinstance(level, numbers.Real) and 0 < float(level) < 1):
         raise SymgeoError(f"level must be a number between 0 and 1, such as 0.95, and is {level!r}.")
     matrix, axes = _unconstrained(reading, kind), likelihood.coordinates.axes
-    if matrix is None:
-        return [(axis.lo, axis.hi) for axis in axes]
-    quantile = -NormalDist().inv_cdf((1 - float(level)) / 2)
-    radii = [quantile * math.sqrt(abs(variance)) for variance in matrix.diagonal().tolist()]
-    return [
-        (axis.shift(value, -radius), axis.shift(value, radius))
-        for axis, value, radius in zip(axes, reading.point.tolist(), radii, strict=True)
+    variances = np.full(len(axes), np.inf) if matrix is None else np.abs(matrix.diagonal())
+    radii = -NormalDist().inv_cdf((1 - float(level)) / 2) * np.sqrt(variances)
+    ends = [
+        (axis.shift(value, -r), axis.shift(value, r)) if math.isfinite(r) else (axis.lo, axis.hi) if r > 0 else (r, r)
+        for axis, value, r in zip(axes, reading.point.tolist(), radii.tolist(), strict=True)
     ]
+    lower, upper = (named(likelihood, side) for side in np.array(ends).T)
+    return {name: (lower[name], upper[name]) for name in lower}
 
 
 def _unconstrained(reading: Estimate, kind: str) -> np.ndarray | None:

@@ -28,6 +28,16 @@ _DEFINITIONS = {
         {"a": LINE, "b": LINE, "w": UNIT},
     ),
     "symmetric mixture": ("(exp(-(x - m)^2/2) + exp(-(x + m)^2/2))/(2*sqrt(2*pi))", LINE, {"m": POSITIVE}),
+    "narrow peak": (
+        "(w*exp(-(x - m)^2/(2*s^2))/s + (1 - w)*exp(-x^2/2))/sqrt(2*pi)",
+        LINE,
+        {"m": LINE, "s": POSITIVE, "w": UNIT},
+    ),
+    "laplace": ("exp(-abs(x - mu)/s)/(2*s)", LINE, {"mu": LINE, "s": POSITIVE}),
+    "pareto": ("a*m^a/x^(a + 1)", ("m", "oo"), {"a": POSITIVE, "m": POSITIVE}),
+    "cauchy line": ("s/(pi*(s^2 + (x - a - b*t)^2))", LINE, {"a": LINE, "b": LINE, "s": POSITIVE}),
+    "normal line": ("exp(-(x - a - b*t)^2/(2*s^2))/(s*sqrt(2*pi))", LINE, {"a": LINE, "b": LINE, "s": POSITIVE}),
+    "laplace line": ("exp(-abs(x - a - b*t)/s)/(2*s)", LINE, {"a": LINE, "b": LINE, "s": POSITIVE}),
     "poisson": ("exp(-lam)*lam^x/factorial(x)", POSITIVE, {"lam": POSITIVE}),
     "bernoulli": ("p^x*(1 - p)^(1 - x)", UNIT, {"p": UNIT}),
     "negative binomial": ("gamma(x + r)/(gamma(r)*factorial(x))*p^r*(1 - p)^x", POSITIVE, {"p": UNIT, "r": POSITIVE}),
@@ -40,7 +50,8 @@ _DISCRETE = {"poisson", "bernoulli", "negative binomial"}
 def model(name):
     density, support, domain = _DEFINITIONS[name]
     x = ["x", "y"] if name == "correlation" else "x"
-    return symgeo.Model(density, x, list(domain), support=support, discrete=name in _DISCRETE, domain=domain)
+    options = {"covariates": ["t"]} if name.endswith(" line") else {"discrete": name in _DISCRETE}
+    return symgeo.Model(density, x, list(domain), support=support, domain=domain, **options)
 
 
 def fitted(name, data, **options):

@@ -136,8 +136,9 @@ def test_an_outlier_whose_square_overflows_counts_as_it_should():
 def test_a_rare_outcome_is_counted_exactly():
     data = np.zeros(400_000)
     data[[70_000, 150_000, 150_001, 300_000, 390_000]] = 1
+    estimator = fitted("bernoulli", data[:66_000])
     with pytest.warns(symgeo.SymgeoWarning, match="boundary"):
-        estimator = fitted("bernoulli", data[:66_000])
+        estimator.summary()
     estimator.update_many(data[66_000:])
     assert estimator.estimate["p"] == pytest.approx(data.mean(), rel=1e-2)
 
@@ -153,8 +154,9 @@ def test_a_power_of_an_observed_zero_has_derivatives():
 
 def test_an_estimate_comes_back_from_the_boundary():
     data = rng(4).standard_t(300, 1_000_000)
+    estimator = fitted("student", data[:70_000])
     with pytest.warns(symgeo.SymgeoWarning, match="boundary"):
-        estimator = fitted("student", data[:70_000])
+        estimator.summary()
     estimator.update_many(data[70_000:])
     assert estimator.estimate["nu"] == pytest.approx(275, abs=5)  # the batch fit, whose standard error is 62
 

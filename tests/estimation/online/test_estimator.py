@@ -196,16 +196,34 @@ def test_bad_options(options, message):
 
 
 @pytest.mark.parametrize(
-    ("density", "options", "message"),
+    ("density", "options", "method", "message"),
     [
-        ("exp(-|x - mu|)/2", {}, "kink"),
-        ("1/t", {"support": (0, "t")}, "support moves"),
-        ("s/(pi*(s^2 + (x - mu)^2))", {"params": "mu"}, "no value for s"),
+        ("exp(-|x - mu|)/2", {}, "ancillary", "kink"),
+        ("1/t", {"support": (0, "t")}, "ancillary", "support that moves"),
+        ("s/(pi*(s^2 + (x - mu)^2))", {"params": "mu"}, "jet", "no value for s"),
     ],
 )
-def test_unfit_models_are_refused_at_construction(density, options, message):
+def test_unfit_models_are_refused_at_construction(density, options, method, message):
     with pytest.raises(SymgeoError, match=message):
-        OnlineEstimator(symgeo.Model(density, **options))
+        OnlineEstimator(symgeo.Model(density, **options), method=method)
+
+
+@pytest.mark.parametrize("bad", [np.nan, None, "NA", -1.0])
+def test_a_bad_item_from_an_iterator_loses_no_other(bad):
+    values, estimator = rng().exponential(size=20_000), OnlineEstimator(model("exponential"))
+    items = iter([*values[:17_000], bad, *values[17_000:]])
+    with pytest.raises(SymgeoError, match=r"position 17000.*passed again"):
+        estimator.update_many(items)
+    assert estimator.n == 17_000
+    estimator.update_many(items)
+    assert estimator.estimate["lam"] == pytest.approx(1 / values.mean())
+
+
+def test_bad_rows_from_an_iterator_are_all_reported():
+    estimator = OnlineEstimator(model("correlation"))
+    with pytest.raises(SymgeoError, match="position 1,") as caught:
+        estimator.update_many(iter([(1, 2), (1, None), (0, 1), (3,), (2, 2)]))
+    assert (estimator.n, caught.value.rejected) == (3, ((1, None), (3,)))
 
 
 def test_bad_readings():

@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pytest
 
-from symgeo.estimation.likelihood.jets import Jet, cubic_step, inverse_root, layout_of, newton_step
+from symgeo.estimation.likelihood.jets import inverse_root
 from symgeo.estimation.likelihood.transforms import Axis, slope
 
 AXES = [Axis(-math.inf, math.inf), Axis(2, math.inf), Axis(-math.inf, 5), Axis(2, 5)]
@@ -28,20 +28,3 @@ def test_inverse_root_inverts_only_positive_definite_matrices():
     assert root @ factor.T @ factor @ root.T == pytest.approx(np.eye(4), abs=1e-10)
     for matrix in ([[1, 2], [2, 1]], [[1, 1], [1, 1]], [[math.nan]], [[0.0]]):
         assert inverse_root(np.array(matrix, float)) is None
-
-
-def random_jet():
-    layout = layout_of(3)
-    sums = np.random.default_rng(1).normal(size=layout.size)
-    sums[layout.hessian] -= 20 * np.eye(3)
-    return Jet(100, sums, layout)
-
-
-def test_re_expanding_in_two_steps_equals_one():
-    jet, a, b = random_jet(), np.array([0.1, -0.2, 0.3]), np.array([0.5, 0.1, 0.0])
-    assert jet.shifted(a).shifted(b).sums == pytest.approx(jet.shifted(a + b).sums)
-
-
-def test_the_cubic_step_ends_where_the_gradient_vanishes():
-    jet = random_jet()
-    assert jet.shifted(cubic_step(jet, newton_step(jet))).gradient == pytest.approx(np.zeros(3), abs=1e-6)

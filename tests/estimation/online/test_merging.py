@@ -113,5 +113,7 @@ def test_dask_warns_in_the_caller():
 def test_dask_and_memory_are_not_confused():
     with pytest.raises(SymgeoError, match="update_many"):
         symgeo.fit_dask(model("cauchy"), DATA)
+    with pytest.raises(SymgeoError, match="not Delayed"):
+        symgeo.fit_dask(model("cauchy"), dask.delayed(DATA))
     with pytest.raises(SymgeoError, match="fit_dask"):
         fitted("cauchy", da.from_array(DATA))

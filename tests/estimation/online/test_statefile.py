@@ -7,10 +7,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import sympy as sp
 
-from symgeo import OnlineEstimator, SymgeoError, SymgeoWarning
+from symgeo import Model, OnlineEstimator, SymgeoError, SymgeoWarning
 from symgeo.estimation.online.statefile import checksum
-from tests.estimation.online.families import fitted, rng
+from tests.estimation.online.families import fitted, model, rng
 
 FIXTURES = Path(__file__).parent / "fixtures"
 DATA = 3 + rng().standard_cauchy(5000)
@@ -56,6 +57,63 @@ def test_files_of_version_one_still_load(name, n, estimate):
     assert estimator.estimate == pytest.approx(estimate, rel=1e-5)
 
 
+@pytest.mark.filterwarnings("ignore:The data seem sorted")
+@pytest.mark.parametrize("name", ["start", "jet"])
+def test_files_of_version_one_go_on_and_merge(tmp_path, name):
+    estimator, more = OnlineEstimator.load(FIXTURES / f"{name}-v1.json"), rng().normal(3, 2, 90_000)
+    earlier, other = estimator.n, OnlineEstimator(estimator.model)
+    estimator.update_many(more[:50_000])
+    other.update_many(more[50_000:])
+    other.merge(estimator)
+    other.save(tmp_path / "state.json")
+    total = OnlineEstimator.load(tmp_path / "state.json")
+    assert total.n == earlier + len(more)
+    fresh = OnlineEstimator(total.model)
+    fresh.update_many(more)
+    assert total.estimate == pytest.approx(fresh.estimate, abs=0.01)
+
+
+def normal(mean):
+    return sp.exp(-((sp.Symbol("x") - mean) ** 2) / 2) / sp.sqrt(2 * sp.pi)
+
+
+ODD_NAMES = {
+    "latex": normal(sp.Symbol(r"\mu")),
+    "pi": (1 - sp.Symbol("pi")) * normal(0) + sp.Symbol("pi") * normal(sp.Symbol("m")),
+}
+
+
+@pytest.mark.parametrize("name", [*ODD_NAMES, "gumbel", "laplace", "pareto", "cauchy line"])
+def test_load_gives_back_what_save_took(tmp_path, name):
+    data = (
+        5 + rng().normal(size=(3000, 2))
+        if "line" in name
+        else 1 + np.abs(rng().normal(size=3000) + 4 * (DATA[:3000] > 3))
+    )
+    estimator = OnlineEstimator(Model(ODD_NAMES[name]) if name in ODD_NAMES else model(name))
+    estimator.update_many(data)
+    estimator.save(tmp_path / "state.json")
+    loaded = OnlineEstimator.load(tmp_path / "state.json")
+    assert loaded.model == estimator.model
+    assert loaded.estimate == estimator.estimate
+
+
+@pytest.mark.parametrize("name", ODD_NAMES)
+def test_odd_names_in_files_of_version_one(name):
+    data = rng().normal(size=200) + 4 * (rng(1).random(200) < 0.3)
+    fresh = OnlineEstimator(Model(ODD_NAMES[name]))
+    fresh.update_many(data)
+    assert OnlineEstimator.load(FIXTURES / f"{name}-v1.json").estimate == pytest.approx(fresh.estimate)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="permission bits")
+def test_only_the_owner_can_read_a_state(tmp_path):
+    path = tmp_path / "state.json"
+    path.touch(0o644)
+    fitted("cauchy", DATA).save(path)
+    assert path.stat().st_mode & 0o077 == 0
+
+
 def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
     estimator, path = fitted("cauchy", DATA[:10]), tmp_path / "state.json"
     estimator.save(path)
@@ -94,7 +152,7 @@ def test_each_kind_of_wrong_file_is_named(tmp_path):
         (text[:200], "not valid JSON"),
         ("[" * 100_000, "not valid JSON"),
         ("[1]", "not a saved estimator"),
-        (json.dumps({**document, "version": 2}), "version 2"),
+        (json.dumps({**document, "version": 3}), "version 3"),
         (json.dumps({**document, "skipped": 9}), "checksum"),
         (signed({**document, "skipped": -1}), "skipped"),
     ):
@@ -162,11 +220,13 @@ def mutated(document, generator):
     return document
 
 
+@pytest.mark.parametrize("version", [1, 2])
 @pytest.mark.parametrize("name", ["start", "jet", "ancillary"])
-def test_damage_behind_a_right_checksum_gives_only_our_error(tmp_path, name):
-    original, generator = json.loads((FIXTURES / f"{name}-v1.json").read_text()), random.Random(0)
+def test_damage_behind_a_right_checksum_gives_only_our_error(tmp_path, name, version):
+    OnlineEstimator.load(path := FIXTURES / f"{name}-v1.json").save(tmp_path / "new.json")
+    original, generator = json.loads((path if version == 1 else tmp_path / "new.json").read_text()), random.Random(0)
     refused = 0
-    for _ in range(120):
+    for _ in range(60):
         (tmp_path / "state.json").write_text(signed(mutated(original, generator)))
         try:
             with warnings.catch_warnings():
@@ -176,4 +236,4 @@ def test_damage_behind_a_right_checksum_gives_only_our_error(tmp_path, name):
                 estimator.summary(kind="sandwich")
         except SymgeoError:
             refused += 1
-    assert 60 < refused < 120
+    assert 20 < refused < 60

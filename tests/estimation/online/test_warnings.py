@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from symgeo import SymgeoWarning
+from symgeo import SymgeoError, SymgeoWarning
 from tests.estimation.online.families import fitted, rng
 
 NOISE = rng().standard_cauchy(30_000)
@@ -14,14 +14,15 @@ def troubles(name, data, **options):
     return summary, " ".join(summary.warnings)
 
 
-@pytest.mark.parametrize("method", ["jet", "ancillary"])
 @pytest.mark.parametrize(
     "data",
     [np.sort(NOISE), NOISE + np.linspace(0, 0.5, len(NOISE)), NOISE + 2 * (np.arange(len(NOISE)) > 25_000)],
     ids=["sorted", "trend", "late jump"],
 )
-def test_drift(method, data):
-    assert "sorted or drifting" in troubles("cauchy location", data, method=method)[1]
+def test_drift_is_noted_and_stops_the_ancillary_method(data):
+    assert "sorted or drifting" in troubles("cauchy location", data)[1]
+    with pytest.raises(SymgeoError, match='method="jet"'):
+        fitted("cauchy location", data, method="ancillary").summary()
 
 
 def test_drift_within_the_start():

@@ -8,7 +8,7 @@ import numpy as np
 
 from symgeo.compiling.lambdify import lambdify
 from symgeo.errors import SymgeoError
-from symgeo.estimation.likelihood.log_likelihood import Likelihood
+from symgeo.estimation.likelihood.log_likelihood import ModelLikelihood
 from symgeo.estimation.likelihood.observations import admission_of
 from symgeo.estimation.online.runs import State
 from symgeo.estimation.online.zhu_rohwer.frames import frames_of, normal_of
@@ -16,7 +16,7 @@ from symgeo.estimation.online.zhu_rohwer.state import AncillaryState
 from symgeo.programs.logarithms import stabilise
 
 
-def auxiliary_density(likelihood: Likelihood, state: State, point: np.ndarray, places: Sequence[Any]) -> Any:
+def auxiliary_density(likelihood: ModelLikelihood, state: State, point: np.ndarray, places: Sequence[Any]) -> Any:
     """Return r at the places. During the start it is the fitted density."""
     admission = admission_of(likelihood)
     try:
@@ -36,5 +36,5 @@ def auxiliary_density(likelihood: Likelihood, state: State, point: np.ndarray, p
 
 
 @lru_cache(maxsize=32)
-def _log_density(likelihood: Likelihood) -> Callable[..., np.ndarray]:
+def _log_density(likelihood: ModelLikelihood) -> Callable[..., np.ndarray]:
     return lambdify(likelihood.family.symbols, stabilise(likelihood.family.log_density), backend="numpy")

@@ -15,7 +15,7 @@ import sympy as sp
 from symgeo.compiling.lambdify import lambdify
 from symgeo.compiling.scalar import scalar_function
 from symgeo.errors import SymgeoError
-from symgeo.estimation.likelihood.log_likelihood import Likelihood
+from symgeo.estimation.likelihood.log_likelihood import ModelLikelihood
 from symgeo.model import model_of
 from symgeo.quadrature.evaluation import approximate
 from symgeo.runtime.deadline import suppress_refusal
@@ -52,11 +52,16 @@ _FIRST_ORDER = [Moments(0.0, 0.0, 1.0, 0.0, 1.0)] * ((TILT_HIGHEST - TILT_LOWEST
 class Frames:
     """Evaluates the derived curvatures and connections of a family."""
 
-    def __init__(self, likelihood: Likelihood) -> None:
+    def __init__(self, likelihood: ModelLikelihood) -> None:
         if len(likelihood.names) != 1:
             raise SymgeoError(
                 f'method="ancillary" takes one parameter, and the model has {len(likelihood.names)}: '
                 f'{", ".join(likelihood.names)}. Use method="jet", or give the others values with model.fix().'
+            )
+        if likelihood.covariates or likelihood.kinks or likelihood.margins:
+            raise SymgeoError(
+                'method="ancillary" takes no covariates, and no kink or support that moves with the parameter. '
+                'Use method="jet".'
             )
         self.likelihood, self.axis = likelihood, likelihood.coordinates.axes[0]
         family = likelihood.family

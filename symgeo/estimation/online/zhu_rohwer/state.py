@@ -10,17 +10,24 @@ from typing import NamedTuple
 
 import numpy as np
 
+from symgeo.errors import SymgeoError
 from symgeo.estimation.batch.ascent import LocalMaximum
-from symgeo.estimation.likelihood.log_likelihood import Batch, Likelihood
+from symgeo.estimation.likelihood.log_likelihood import Batch
 from symgeo.estimation.likelihood.results import Estimate
-from symgeo.estimation.online.diagnostics import DRIFT, UNSETTLED, drift_threshold, troubles_of
+from symgeo.estimation.online.diagnostics import BOUNDARY, FEWEST_FOR_DRIFT, Reading, drift_threshold, is_vague
+from symgeo.estimation.online.fitting import Fitting
+from symgeo.estimation.online.rows import Rows, Start, joined, no_rows
 from symgeo.estimation.online.zhu_rohwer.equations import efficiency, newton_step, projection
 from symgeo.estimation.online.zhu_rohwer.frames import TILT_LOWEST, TILTS_PER_UNIT, Frame, Moments, frames_of
 
 _LONGEST_ARC = 0.5  # over which the osculating circle is trusted
 _CELLS_PER_UNIT = 32  # the geometry is interpolated across cells this much shorter than an arc of length 1
-_FEWEST_JUDGED = 500
+_USUAL_START, _LONGEST_START = 64, 65_536
 _HOPELESS = 1e300
+_ASTRAY = (
+    'The data are sorted or drifting, or the estimate has failed to settle, so method="ancillary" is not at their '
+    'maximum-likelihood estimate: it needs independent draws from one distribution. Use method="jet".'
+)
 
 
 @dataclass(frozen=True)
@@ -51,22 +58,44 @@ class _Cell(NamedTuple):
         return Frame(*(value + offset * change for value, change in zip(self.frame, self.change, strict=True)))
 
 
-class AncillaryMethod:
-    """The rules by which an AncillaryState changes. Each returns a new one."""
+State = Start | AncillaryState
 
-    default_warmup = 64
+
+class AncillaryMethod:
+    """The `Method` of the paper."""
+
     most_waiting = 128
 
-    def __init__(self, likelihood: Likelihood) -> None:
-        self.likelihood = likelihood
+    def __init__(self, fitting: Fitting) -> None:
+        self._fitting, self.likelihood = fitting, (likelihood := fitting.likelihood)
         self._frames = frames_of(likelihood)
         self._axis = self._frames.axis
         self._cells: dict[tuple[float, int], _Cell | None] = {}
 
-    def ready(self, data: np.ndarray, optimum: LocalMaximum) -> bool:
-        return optimum.outcome == "maximum" and not self.begin(data, optimum, False).unused_score
+    def empty(self) -> Start:
+        warmup = self._fitting.warmup
+        return Start(no_rows(self._fitting.width), _USUAL_START if warmup is None else max(warmup, 1))
 
-    def begin(self, data: np.ndarray, optimum: LocalMaximum, drifted: bool) -> AncillaryState:
+    def absorb(self, state: State, rows: Rows) -> State:
+        if rows.weights is not None:
+            raise SymgeoError('method="ancillary" takes one observation at a time, with no weights. Use method="jet".')
+        while rows.n:
+            piece, rows = rows.cut(state.due - state.n)
+            if isinstance(state, Start):
+                state = self._started(replace(state, rows=joined(state.rows, piece)))
+            else:
+                state = replace(self._stepped(state, zip(*piece.data.tolist(), strict=True)), n=state.n + piece.n)
+                state = self._closed(state) if state.n == state.due else state
+        return state
+
+    def _started(self, start: Start) -> State:
+        """The start doubles until its fit is a maximum at which the frame exists."""
+        if start.n < start.due:
+            return start
+        state = self._begun(start.rows.data, self._fitting.maximum(start.rows))
+        return replace(start, due=2 * start.n) if state.unused_score and start.n < _LONGEST_START else state
+
+    def _begun(self, data: np.ndarray, optimum: LocalMaximum) -> AncillaryState:
         n, value = data.shape[1], float(optimum.point[0])
         frame = self._frames.at(value)
         length = 1 / frame.kappa1 if frame else 1.0
@@ -76,12 +105,7 @@ class AncillaryMethod:
         squares = float(optimum.jet.scatter[0, 0]) * length * length
         sound = optimum.outcome == "maximum" and math.isfinite(squares) and self._cell(spacing, cell) is not None
         squares, unused_score = (squares, 0.0) if sound else (float(n), _HOPELESS)
-        return AncillaryState(n, 2 * n, spacing, cell, offset, 0.0, float(n), squares, 0.0, 0.0, drifted, unused_score)
-
-    def absorb(self, state: AncillaryState, data: np.ndarray) -> AncillaryState:
-        """Take in observations, of which there must be no more than are due."""
-        state = replace(self._stepped(state, zip(*data.tolist(), strict=True)), n=state.n + data.shape[1])
-        return self._closed(state) if state.n == state.due else state
+        return AncillaryState(n, 2 * n, spacing, cell, offset, 0.0, float(n), squares, 0.0, 0.0, False, unused_score)
 
     def _stepped(self, state: AncillaryState, rows: Iterator[tuple[float, ...]]) -> AncillaryState:
         spacing, index, offset = state.spacing, state.cell, state.offset
@@ -133,30 +157,30 @@ class AncillaryMethod:
     def _closed(self, state: AncillaryState) -> AncillaryState:
         return replace(state, due=2 * state.n, block_sum=0.0, block_squares=0.0, drifted=_drifted(state))
 
-    def read(self, state: AncillaryState) -> Estimate:
-        frame = self.frame(state)
-        point = np.array([self._value(state)])
+    def compact(self, state: State) -> State:
+        return state
+
+    def read(self, state: State) -> Reading:
+        if isinstance(state, Start):
+            return self._fitting.read(state.rows, self._fitting.maximum(state.rows))
+        frame, point = self.frame(state), np.array([self._value(state)])
         if frame is None:
-            return Estimate(point, None, None, state.effective_n, (UNSETTLED,))
+            return Reading(Estimate(point, None, None, state.effective_n, ()), _ASTRAY)
         covariance = np.ones((1, 1)) / frame.kappa1 / frame.kappa1 / state.effective_n
         sandwich = covariance * (state.squares / state.n) / np.square(_observed_share(state, frame))
-        return Estimate(point, covariance, sandwich, state.effective_n, self.troubles(state))
-
-    def troubles(self, state: AncillaryState) -> tuple[str, ...]:
-        frame = self.frame(state)
-        if frame is None:
-            return (UNSETTLED,)
-        if state.n < _FEWEST_JUDGED:
-            return (UNSETTLED,) * (state.unused_score == _HOPELESS)
+        troubles = (BOUNDARY,) * is_vague(state.n, covariance[0, self.likelihood.coordinates.bounded])
         unsettled = state.unused_score > 3 * math.sqrt(state.n) or state.effective_n < state.n / 4
-        variance = np.array([[1 / frame.kappa1 / frame.kappa1 / state.effective_n]])
-        found = troubles_of("maximum", state.n, variance, self.likelihood.coordinates.bounded)
-        return (DRIFT,) * _drifted(state) + found + (UNSETTLED,) * unsettled
+        astray = _drifted(state) or state.unused_score == _HOPELESS or (unsettled and state.n >= FEWEST_FOR_DRIFT)
+        return Reading(Estimate(point, covariance, sandwich, state.effective_n, troubles), _ASTRAY * astray)
 
-    def merge(self, first: AncillaryState, second: AncillaryState) -> AncillaryState:
+    def merge(self, first: State, second: State) -> State:
         """Average the two auxiliary points, each weighted by the information that it has observed."""
+        if isinstance(second, Start):
+            return self.absorb(first, second.rows)
+        if isinstance(first, Start):
+            return self.absorb(second, first.rows)
         n, size = first.n + second.n, first.effective_n + second.effective_n
-        joined = replace(
+        both = replace(
             self._closed(first),
             n=n,
             due=2 * n,
@@ -165,17 +189,17 @@ class AncillaryMethod:
             squares=first.squares + second.squares,
             unused_score=min(first.unused_score + second.unused_score, _HOPELESS),
         )
-        one, other = self.read(first), self.read(second)
+        one, other = self.read(first).estimate, self.read(second).estimate
         frames = self.frame(first), self.frame(second)
         if frames[0] is None or frames[1] is None or one.sandwich is None or other.sandwich is None:
-            return replace(joined, unused_score=_HOPELESS)
+            return replace(both, unused_score=_HOPELESS)
         weights = [c.effective_n * _observed_share(c, f) for c, f in ((first, frames[0]), (second, frames[1]))]
         gap = self._axis.between(self._value(first), self._value(second))
         step = gap * weights[1] / sum(weights)
         cell, offset = self._located(first.spacing, self._axis.shift(self._value(first), step))
         variance = max(one.sandwich[0, 0], other.sandwich[0, 0]) * min(first.n, second.n) * n / first.n / second.n
-        differ = min(first.n, second.n) >= _FEWEST_JUDGED and gap * gap > drift_threshold(1) * variance
-        return replace(joined, cell=cell, offset=offset, drifted=joined.drifted or _drifted(second) or bool(differ))
+        differ = gap * gap > drift_threshold(1) * variance
+        return replace(both, cell=cell, offset=offset, drifted=both.drifted or _drifted(second) or bool(differ))
 
     def frame(self, state: AncillaryState) -> Frame | None:
         cell = self._cell(state.spacing, state.cell)
@@ -229,4 +253,4 @@ def _drifted(state: AncillaryState) -> bool:
     length = state.n - state.due // 2
     variance = max(state.block_squares, length * state.squares / state.n, length)
     unlikely = state.block_sum * state.block_sum > drift_threshold(1) * variance
-    return state.drifted or (state.n >= _FEWEST_JUDGED and unlikely)
+    return state.drifted or unlikely

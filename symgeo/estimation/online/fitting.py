@@ -1,0 +1,97 @@
+"""The batch fit of the rows that a method has kept, which is what every reading rests on."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from symgeo.compiling.sums import SumKernel
+from symgeo.estimation.batch.ascent import LocalMaximum
+from symgeo.estimation.batch.edges import ascend
+from symgeo.estimation.batch.inference import infer
+from symgeo.estimation.batch.search import maximise
+from symgeo.estimation.likelihood.censoring import censored_batch
+from symgeo.estimation.likelihood.log_likelihood import Batch, ModelLikelihood
+from symgeo.estimation.likelihood.results import Estimate
+from symgeo.estimation.online.diagnostics import BOUNDARY, UNSETTLED, Reading, is_vague, singular
+from symgeo.estimation.online.rows import Rows
+
+_DIFFERENCE = 1e-4  # the step for differences of a censored row's score, in standard errors of one observation
+
+
+@dataclass(frozen=True, eq=False)
+class Fitting:
+    """A likelihood with an estimator's options. Rows have its columns, and then one for each name in ``censoring``."""
+
+    likelihood: ModelLikelihood
+    initial: dict[str, float]
+    warmup: int | None
+    censoring: tuple[str, ...]
+
+    @property
+    def width(self) -> int:
+        return len(self.likelihood.columns) + len(self.censoring)
+
+    @property
+    def any_point(self) -> np.ndarray:
+        return np.array([axis.origin for axis in self.likelihood.coordinates.axes])
+
+    @cached_property
+    def edges(self) -> SumKernel | None:
+        """The expressions that vanish at a moving kink or a moving end of the support."""
+        found = [*self.likelihood.kinks, *self.likelihood.margins]
+        return self.likelihood.kernel(found) if found else None
+
+    def columns(self, rows: Rows) -> list[np.ndarray]:
+        return list(rows.data[: len(self.likelihood.columns)])
+
+    def batch(self, rows: Rows, checked: np.ndarray | None = None) -> Batch:
+        if not self.censoring:
+            return Batch(self.likelihood, rows.data, rows.weights)
+        data, ends = np.split(rows.data, [len(self.likelihood.columns)])
+        options = dict(zip(self.censoring, ends, strict=True))
+        checked = np.ones(rows.n, bool) if checked is None else checked
+        return censored_batch(self.likelihood, data, rows.weights, checked, **options)
+
+    def maximum(self, rows: Rows) -> LocalMaximum:
+        centring = self.likelihood.centring
+        return maximise(self.batch(rows), centring.inward(self.initial) if centring else self.initial)
+
+    def climb(self, rows: Rows, start: np.ndarray) -> LocalMaximum:
+        return ascend(self.batch(rows), start)
+
+    def terms(self, rows: Rows, point: np.ndarray) -> np.ndarray:
+        """Return what each row adds to a jet, for a weight of 1."""
+        if not self.censoring:
+            return self.likelihood.terms(rows.data, point)
+        batch, coordinates, (i, j) = self.batch(rows), self.likelihood.coordinates, np.triu_indices(len(point))
+        scores, second = batch.scores(point), []
+        for index, step in enumerate(np.diag(_DIFFERENCE / np.sqrt(np.nanmean(scores**2, axis=0)).clip(1e-100))):
+            behind, ahead = coordinates.shift(point, -step), coordinates.shift(point, step)
+            second.append((batch.scores(ahead) - batch.scores(behind)) / coordinates.between(behind, ahead)[index])
+        return np.hstack([scores, np.array(second)[i, :, j].T, scores[:, i] * scores[:, j]])
+
+    def read(self, rows: Rows, optimum: LocalMaximum) -> Reading:
+        few = rows.total <= max(2, len(optimum.point))  # so few often have no maximum, which is no news
+        is_ridge = optimum.cause == "ridge"
+        if (optimum.outcome == "lost" and not is_ridge) or (few and optimum.outcome != "maximum"):
+            return Reading(Estimate(optimum.point, None, None, rows.total, () if few else (UNSETTLED,)))
+        found, axes = infer(self.batch(rows), optimum), np.eye(len(optimum.point))
+        covariance, sandwich = (found.errors.covariance(axes, kind) for kind in ("model", "sandwich"))
+        loose = found.errors.are_open(axes)
+        covariance[loose, loose] = sandwich[loose, loose] = np.inf
+        vague = is_vague(rows.total, covariance.diagonal()[self.likelihood.coordinates.bounded & ~(loose & is_ridge)])
+        flat = found.errors.free * found.errors.units
+        troubles = (BOUNDARY,) * (not few and (vague or bool(found.boundary)))
+        troubles += (singular(len(flat), found.flat),) if found.flat and not few else ()
+        return Reading(Estimate(found.point, covariance, sandwich, rows.total, troubles), flat=flat, notes=found.notes)
+
+    @staticmethod
+    def doubt(reading: Reading, error: np.ndarray) -> float:
+        """Return how many standard errors a parameter may be out, given the covariance of the gradient's error."""
+        if reading.estimate.covariance is None:
+            return 0.0
+        known = np.isfinite(reading.estimate.covariance.diagonal())
+        covariance, error = (matrix[np.ix_(known, known)] for matrix in (reading.estimate.covariance, error))
+        ratios = (covariance @ error @ covariance).diagonal() / covariance.diagonal()
+        return float(np.sqrt(np.abs(ratios).max(initial=0))) if np.isfinite(ratios).all() else np.inf

@@ -1,0 +1,1 @@
+"""One pass for regressions and classifiers with many parameters, such as networks."""

@@ -1,0 +1,163 @@
+"""Split a density into a small law and a few predictors, which hold nearly all the parameters.
+
+In ``exp(-(y - f)^2/(2 s^2))/s`` with f a network, the predictors are f and s. With u the score of the law in them, W
+its information and J their Jacobian, a row has the gradient ``J' u`` and the Gauss-Newton information ``J' W J``. That
+omits u times the second derivatives of the predictors, whose mean is 0.
+"""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from itertools import combinations_with_replacement
+from typing import NamedTuple
+
+import numpy as np
+import sympy as sp
+
+from symgeo.compiling.kernel import on_arrays
+from symgeo.compiling.sums import SumKernel
+from symgeo.errors import SymgeoError
+from symgeo.estimation.likelihood.kinks import moving_kinks
+from symgeo.estimation.likelihood.log_likelihood import ModelLikelihood
+from symgeo.estimation.online.rows import Rows
+from symgeo.families.links import contract
+from symgeo.programs.adjoint import with_gradients
+from symgeo.programs.logarithms import stabilise
+from symgeo.programs.lowering import lower
+from symgeo.simplify.calculus import differentiate, expanded_log
+from symgeo.simplify.domain import Range
+
+MOST_PREDICTORS = 32
+_ROWS_AT_ONCE = 4096
+
+
+class Sums(NamedTuple):
+    """Sums over rows, in unconstrained coordinates."""
+
+    gradient: np.ndarray
+    information: np.ndarray
+    scatter: np.ndarray
+
+    def plus(self, other: "Sums") -> "Sums":
+        return Sums(*(ours + theirs for ours, theirs in zip(self, other, strict=True)))
+
+    def shifted(self, step: np.ndarray) -> "Sums":
+        return self._replace(gradient=self.gradient - self.information @ step)
+
+
+class Linearised(NamedTuple):
+    """The k predictors and the law at n rows."""
+
+    predictors: np.ndarray  # (k, n)
+    score: np.ndarray  # (k, n)
+    information: np.ndarray  # (k, k, n)
+    jacobians: list[np.ndarray]  # for each predictor, a line for each of its parameters
+
+
+class Predictors:
+    """Evaluates the predictors and the law. A ``point`` may also have a column for each row."""
+
+    def __init__(self, likelihood: ModelLikelihood) -> None:
+        family, columns, params = likelihood.family, likelihood.columns, likelihood.params
+        law, sums = contract(family.density, family.variables, family.covariates)
+        bare = [index for index, symbol in enumerate(params) if symbol in law.free_symbols]
+        if len(sums) + len(bare) > MOST_PREDICTORS or likelihood.margins:
+            raise SymgeoError(
+                f"With {len(params)} parameters, one pass needs a regression or a classifier: a law whose support does "
+                f"not move, and which depends on at most {MOST_PREDICTORS} sums or single parameters. Use symgeo.fit."
+            )
+        self.coordinates, self.sums, self._bare = likelihood.coordinates, list(sums.values()), bare
+        inputs = [*columns, *params]
+        program = lower(self.sums, inputs, columns, fast_division=True, scaled=False)
+        adjoint, entries = with_gradients(program, range(len(columns), len(inputs)))
+        self._forward, self._adjoint = on_arrays(program, len(inputs)), on_arrays(adjoint, len(inputs))
+        self.indices = [np.array(entry, int) - len(columns) for entry in entries] + [np.array([i]) for i in bare]
+
+        symbols = [*sums, *(params[index] for index in bare)]
+        slopes = [sp.S.One] * len(sums) + [likelihood.slopes[index] for index in bare]
+        term = stabilise(expanded_log(law, family.region.extended(dict.fromkeys(sums, Range(-sp.oo, sp.oo)))))
+        term = term.as_independent(*symbols, as_Add=True)[1]
+        first = [slope * differentiate(term, symbol) for symbol, slope in zip(symbols, slopes, strict=True)]
+        self._pairs = list(combinations_with_replacement(range(len(symbols)), 2))
+        # At a kink the second derivative is not a function, and the score's square has the same mean.
+        self.kinked = bool(moving_kinks(term, family.variables, symbols))
+        second = [
+            first[i] * first[j] if self.kinked else -slopes[j] * differentiate(first[i], symbols[j])
+            for i, j in self._pairs
+        ]
+        self._read = [index for index, symbol in enumerate(columns) if symbol in law.free_symbols]
+        arguments = [columns[index] for index in self._read] + symbols
+        self._term, self._derivatives = SumKernel([term], arguments, []), SumKernel(first + second, arguments, [])
+
+    def values(self, data: np.ndarray, point: np.ndarray) -> np.ndarray:
+        return _stacked([*self._forward(*data, *point), *point[self._bare]], data.shape[1])
+
+    def log_likelihood(self, rows: Rows, point: np.ndarray) -> float:
+        """Return the log-likelihood without its constant terms, or -inf where it is no number."""
+        value = rows.counts @ self._term.terms([*rows.data[self._read], *self.values(rows.data, point)], [])[:, 0]
+        return float(value) if np.isfinite(value) else -np.inf
+
+    def linearised(self, data: np.ndarray, point: np.ndarray) -> Linearised:
+        n, k, count = data.shape[1], len(self.indices), len(self.sums)
+        outputs = self._adjoint(*data, *point)
+        predictors = _stacked([*outputs[:count], *point[self._bare]], n)
+        ends = np.cumsum([len(index) for index in self.indices[:count]], dtype=int)
+        jacobians = np.split(_stacked(outputs[count:], n), ends)[:count]
+        if self.coordinates.bounded[np.concatenate([np.empty(0, int), *self.indices[:count]])].any():
+            slopes = np.array([self.coordinates.slopes(one) for one in point.reshape(len(point), -1).T]).T
+            jacobians = [lines * slopes[index] for lines, index in zip(jacobians, self.indices, strict=False)]
+        derivatives = self._derivatives.terms([*data[self._read], *predictors], []).T
+        information = np.empty((k, k, n))
+        for (i, j), entry in zip(self._pairs, derivatives[k:], strict=True):
+            information[i, j] = information[j, i] = entry
+        return Linearised(predictors, derivatives[:k], information, jacobians + [np.ones((1, n))] * len(self._bare))
+
+    def along(self, local: Linearised, step: np.ndarray) -> np.ndarray:
+        """Return the change of the predictors along a step, to first order."""
+        step = step.reshape(len(step), -1)
+        return np.array([(lines * step[i]).sum(axis=0) for lines, i in zip(local.jacobians, self.indices, strict=True)])
+
+    def summed(self, rows: Rows, point: np.ndarray, *, far: bool = False) -> Sums:
+        """With ``far``, the information is one that also leads uphill far from the maximum, and there is no scatter."""
+        total = zero_sums(len(point))
+        for first in range(0, rows.n, _ROWS_AT_ONCE):
+            piece = rows.at(slice(first, first + _ROWS_AT_ONCE))
+            local = self.linearised(piece.data, point)
+            if far:
+                count, diagonal = len(self.sums), np.arange(len(self.indices))
+                local.information[:count, count:] = 0
+                local.information[diagonal, diagonal] = np.abs(local.information[diagonal, diagonal])
+            self.add(total, local, piece.counts, scatter=not far)
+        return total
+
+    def add(self, total: Sums, local: Linearised, weights: np.ndarray, *, scatter: bool = True) -> None:
+        """Add the rows' terms to ``total``, in place. The outer products are matrix products, which BLAS sums."""
+        for i, j in self._pairs:
+            if (factors := weights * local.information[i, j]).any():
+                if i == j and (factors >= 0).all():
+                    scaled = local.jacobians[i] * np.sqrt(factors)
+                    block = scaled @ scaled.T  # half the work of a general product
+                else:
+                    block = local.jacobians[i] @ (local.jacobians[j] * factors).T
+                total.information[np.ix_(self.indices[i], self.indices[j])] += block
+                if i != j:
+                    total.information[np.ix_(self.indices[j], self.indices[i])] += block.T
+        scores = np.zeros((len(total.gradient), len(weights) * scatter))
+        for index, lines, score in zip(self.indices, local.jacobians, local.score, strict=True):
+            total.gradient[index] += lines @ (weights * score)
+            if scatter:
+                scores[index] += lines * (np.sqrt(weights) * score)
+        total.scatter[:] += scores @ scores.T
+
+
+predictors_of = lru_cache(maxsize=8)(Predictors)
+
+
+def zero_sums(size: int) -> Sums:
+    return Sums(np.zeros(size), np.zeros((size, size)), np.zeros((size, size)))
+
+
+def _stacked(lines: Sequence[np.ndarray | float], n: int) -> np.ndarray:
+    out = np.empty((len(lines), n))
+    for position, line in enumerate(lines):
+        out[position] = line
+    return out

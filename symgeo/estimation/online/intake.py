@@ -1,0 +1,118 @@
+"""Turn what a user passes into valid rows, and count or refuse the others."""
+
+import math
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from symgeo.errors import SymgeoError
+from symgeo.estimation.likelihood.observations import InvalidObservation, admission_of, chunks_of, columns_of
+from symgeo.estimation.likelihood.tables import read_table, read_weights
+from symgeo.estimation.online.rows import NotFinite, Rows
+from symgeo.estimation.online.runs import Run, Runner
+from symgeo.runtime.deadline import OutOfTime, suppress_refusal
+
+_DRAWN_AT_ONCE = 1 << 14
+
+
+class InvalidItem(InvalidObservation):
+    """A bad item from an iterator, which cannot give the others again. ``rejected`` lists all that were left out."""
+
+    consequence = "The valid items drawn so far were taken in, so the iterator can be passed again to go on."
+    rejected: tuple[Any, ...] = ()
+
+
+class Intake:
+    """Feeds a runner from arrays, tables and iterators."""
+
+    def __init__(self, runner: Runner) -> None:
+        self._runner, self.admission = runner, admission_of(runner.likelihood)
+
+    def chunks(self, source: Any, options: Mapping[str, Any]) -> Iterator[Rows]:
+        """``options`` has the weights and the censoring that were given."""
+        likelihood = self._runner.likelihood
+        if not options:
+            yield from map(Rows, chunks_of(source, likelihood.column_names, likelihood.family))
+            return
+        data, given = read_table(likelihood, source, **options)
+        weights = given.get("weights")
+        if weights is not None:
+            read_weights(np.where(np.isnan(weights), 0, weights))
+        yield Rows(np.vstack([data, *(given[name] for name in self._runner.settings.censoring)]), weights)
+
+    def taken(self, run: Run, chunks: Iterator[Rows]) -> Run:
+        position = 0
+        for rows in chunks:
+            run, position = self._advanced(run, rows, position), position + rows.n
+        return run
+
+    def _advanced(self, run: Run, rows: Rows, position: int) -> Run:
+        # If all finite numbers are valid, the summary betrays the others, and a second pass over memory is saved.
+        plain = len(rows.data) == 1 and rows.weights is None and self._runner.settings.method == "jet"
+        if plain and self.admission.any_finite_number and self._runner.likelihood.order > 1:
+            with suppress(NotFinite):
+                return self._runner.advance(run, rows)
+        valid, skipped = self.admitted(rows, position)
+        return self._runner.advance(replace(run, skipped=run.skipped + skipped), valid)
+
+    def admitted(self, rows: Rows, position: int) -> tuple[Rows, int]:
+        """Return the rows that count, and the number skipped. One with the weight 0 is neither checked nor counted."""
+        counted = None if rows.weights is None else rows.weights != 0
+        valid = self._valid(rows)
+        invalid = ~valid if counted is None else counted & ~valid
+        if (skipped := int(np.count_nonzero(invalid))) and self._runner.settings.on_invalid == "raise":
+            first = int(invalid.argmax())
+            row = np.append(rows.data[:, first], [] if rows.weights is None or valid[first] else rows.weights[first])
+            row = row if np.isnan(row).any() else row[: len(self.admission.names)]
+            raise self.admission.refusal(row, position + first) from None
+        return (rows if valid.all() else rows.at(valid)), skipped
+
+    def _valid(self, rows: Rows) -> np.ndarray:
+        if rows.weights is None and len(rows.data) == len(self.admission.names):
+            return self.admission.valid(rows.data)
+        valid = (rows.counts > 0) & ~np.isnan(rows.data).any(axis=0)
+        return valid & self.admission.valid(self._runner.fitting.batch(rows, valid).data)
+
+    def drained(self, run: Run, items: Iterator[Any]) -> tuple[Run, SymgeoError | None]:
+        """Take in an iterator up to a bad item. Return the run with every valid item drawn, and the error to raise."""
+        position, names = 0, self.admission.names
+        while drawn := self._drawn(items):
+            try:
+                run = self._advanced(run, Rows(columns_of(drawn, names, position)), position)
+            except OutOfTime:
+                raise
+            except SymgeoError:
+                data = np.hstack([self._column(item) for item in drawn])
+                valid = self.admission.valid(data)
+                if valid.all():
+                    raise
+                first = int(valid.argmin())
+                reason = self.admission.refusal(data[:, first], first).reason
+                unreadable = np.isnan(self._column(drawn[first], 0.0)).sum() < np.isnan(data[:, first]).sum()
+                error = InvalidItem(position + first, drawn[first], "is not a row of numbers" if unreadable else reason)
+                error.rejected = tuple(drawn[index] for index in np.flatnonzero(~valid))
+                return self._runner.advance(run, Rows(data[:, valid])), error
+            position += len(drawn)
+        return run, None
+
+    def _drawn(self, items: Iterator[Any]) -> list[Any]:
+        """Draw some items. Where a single number can be judged at once, draw none beyond a bad one."""
+        lo, hi, whole = self.admission.lone_values
+        if math.isnan(lo) or self._runner.settings.on_invalid == "skip":
+            return list(islice(items, _DRAWN_AT_ONCE))
+        drawn = []
+        for item in islice(items, _DRAWN_AT_ONCE):
+            drawn.append(item)
+            is_number = isinstance(item, float | int | np.number)
+            if item is None or isinstance(item, str) or (is_number and (not lo < item < hi or (whole and item % 1))):
+                break
+        return drawn
+
+    def _column(self, item: Any, unreadable: float = np.nan) -> np.ndarray:
+        with suppress_refusal():
+            return columns_of([item], self.admission.names)
+        return np.full((len(self.admission.names), 1), unreadable)

@@ -1,0 +1,136 @@
+"""One pass for many parameters, against SciPy's batch fits."""
+
+import pickle
+from functools import cache
+
+import dask
+import dask.array as da
+import numpy as np
+import pytest
+from scipy import optimize, special, stats
+
+import symgeo
+from symgeo import OnlineEstimator, SymgeoError, SymgeoWarning
+from tests.estimation.online.families import rng
+
+NETWORK = "(c + Sum(a[j]*tanh(b[j] + Sum(W[j, i]*t[i], (i, 0, 4))), (j, 0, UNITS - 1)))"
+LAWS = {
+    "normal": "exp(-(y - F)^2/(2*s^2))/(s*sqrt(2*pi))",
+    "student": "3/(8*s)*(1 + (y - F)^2/(4*s^2))^(-5/2)",
+    "logistic": "(1/(1 + exp(-F)))^y*(1 - 1/(1 + exp(-F)))^(1 - y)",
+}
+TEACHER = {"W": rng().normal(size=(3, 5)), "b": np.array([0.5, -0.5, 0]), "a": np.array([2, -2, 1.5]), "c": 0.2}
+N = 40_000
+
+
+@cache
+def model(law, units=3):
+    density = LAWS[law].replace("F", NETWORK.replace("UNITS", str(units)))
+    options = {"support": (0, 1), "discrete": True} if law == "logistic" else {}
+    return symgeo.Model(density, x="y", covariates=["t"], **options)
+
+
+def forward(weights, t):
+    return np.tanh(t @ weights["W"].T + weights["b"]) @ weights["a"] + weights["c"]
+
+
+@cache
+def data(law):
+    g = rng(1)
+    f = forward(TEACHER, t := g.normal(size=(N, 5)))
+    noise = g.standard_t(4, N) if law == "student" else g.normal(size=N)
+    return np.c_[g.random(N) < special.expit(f) if law == "logistic" else f + 0.2 * noise, t]
+
+
+def streamed(law, rows, units=3, **options):
+    estimator = OnlineEstimator(model(law, units), **options)
+    for block in np.array_split(rows, 10):
+        estimator.update_many(block)
+    return estimator
+
+
+def loss(estimator, law):
+    """The log-likelihood given up to the batch fit, over m/2."""
+    estimate, root, rows = estimator.estimate, np.linalg.cholesky(estimator.covariance()), data(law)
+    ends = np.cumsum([np.size(value) for value in estimate.values()])
+
+    def cost(z):
+        steps = np.split(root @ z, ends)
+        at = {
+            name: value + step.reshape(np.shape(value))
+            for (name, value), step in zip(estimate.items(), steps, strict=False)
+        }
+        y, f = rows[:, 0], forward(at, rows[:, 1:])
+        if law == "logistic":
+            return (np.logaddexp(0, f) - y * f).sum()
+        return -(stats.t.logpdf(y, 4, f, at["s"]) if law == "student" else stats.norm.logpdf(y, f, at["s"])).sum()
+
+    gradient = optimize.approx_fprime(np.zeros(len(root)), cost, 1e-4)
+    assert 2 * (cost(ones := np.ones(len(root)) / len(root)) + cost(-ones) - 2 * cost(0 * ones)) * len(root) > 1
+    return gradient @ gradient / len(root)
+
+
+def error_of_prediction(estimator):
+    t = rng(2).normal(size=(5000, 5))
+    return np.mean((forward(estimator.estimate, t) - forward(TEACHER, t)) ** 2) / 0.2**2
+
+
+@pytest.mark.parametrize("law", LAWS)
+def test_one_pass_loses_little_to_the_batch_fit(law):
+    assert loss(streamed(law, data(law), initial=TEACHER), law) < 0.05
+
+
+def test_a_linear_model_has_the_results_of_least_squares():
+    t = rng().normal(size=(20_000, 30)) + 5
+    y = t @ np.arange(30) + rng(1).normal(size=len(t))
+    linear = symgeo.Model(LAWS["normal"].replace("F", "Sum(b[i]*t[i], (i, 0, 29))"), x="y", covariates=["t"])
+    estimator = OnlineEstimator(linear)
+    estimator.update_many({"y": y, "t": t})
+    best, squares = np.linalg.lstsq(t, y)[:2]
+    errors = np.sqrt(np.linalg.inv(t.T @ t).diagonal() * squares / len(y))
+    assert np.abs((estimator.estimate["b"] - best) / errors).max() < 0.1
+    assert estimator.stderr["b"] == pytest.approx(errors, rel=0.02)
+    assert np.sqrt(estimator.covariance("sandwich").diagonal()[:30]) == pytest.approx(errors, rel=0.1)
+
+
+def test_an_overparametrised_network_predicts_and_names_what_has_no_error():
+    estimator = streamed("normal", data("normal"), units=5)
+    with pytest.warns(SymgeoWarning, match="no standard error"):
+        error, stderr = error_of_prediction(estimator), estimator.stderr
+    assert error < 3 * 36 / N
+    assert np.isinf(stderr["W"]).any()
+    assert stderr["s"] == pytest.approx(0.2 / np.sqrt(2 * N), rel=0.05)
+    assert 0 < len(estimator.flat_directions) < 20
+
+
+def test_shards_merge_even_if_their_units_are_in_another_order():
+    first, second = np.split(data("normal"), 2)
+    swapped = {name: value if name == "c" else value[::-1] for name, value in TEACHER.items()}
+    for initial in (TEACHER, swapped):
+        total = streamed("normal", first, initial=TEACHER)
+        total.merge(streamed("normal", second, initial=initial))
+        assert loss(total, "normal") < 0.05
+
+
+def test_sorted_rows_are_refused_in_a_stream_and_fitted_in_an_array_or_by_dask():
+    rows = data("normal")[np.argsort(data("normal")[:, 0])]
+    stream, array = streamed("normal", rows, initial=TEACHER), OnlineEstimator(model("normal"), initial=TEACHER)
+    with pytest.raises(SymgeoError, match="reread"):
+        _ = stream.estimate
+    stream.reread(lambda: [rows])
+    array.update_many(rows)
+    with dask.config.set(scheduler="synchronous"):
+        partitioned = symgeo.fit_dask(model("normal"), da.from_array(rows, chunks=(10_000, 6)), initial=TEACHER)
+    for estimator in (stream, array, partitioned):
+        assert loss(estimator, "normal") < 0.05
+
+
+@pytest.mark.parametrize("cut", [100, 20_000])
+def test_a_saved_network_goes_on_in_the_same_memory(tmp_path, cut):
+    unbroken = streamed("normal", data("normal")[:cut], initial=TEACHER)
+    unbroken.save(tmp_path / "state.json")
+    resumed = OnlineEstimator.load(tmp_path / "state.json")
+    for estimator in (unbroken, resumed):
+        estimator.update_many(data("normal")[cut:])
+    assert resumed.estimate["W"] == pytest.approx(unbroken.estimate["W"], rel=1e-9)
+    assert len(pickle.dumps(resumed)) < 400_000
