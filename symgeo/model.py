@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 import sympy as sp
 
@@ -127,14 +127,6 @@ class Model(Displayed):
         t*exp(-t*x)
         """
         return cls(LogDensity(log_density), x, params, **options)
-
-    @staticmethod
-    def _from_family(family: Family) -> "Model":
-        return model_of(family)
-
-    @staticmethod
-    def _trusted(*args: Any, **options: Any) -> "Model":
-        return declared_model(*args, **options)
 
     @property
     def density(self) -> sp.Expr:
@@ -349,7 +341,14 @@ class Model(Displayed):
         return model_of(_limited(reparametrised, self._family, formulas, params, domain))
 
     def learning_coefficient(
-        self, at: PointLike, *, prior: ExprLike = 1, timeout: float = 60, order: int = 4, progress: bool = False
+        self,
+        at: PointLike,
+        *,
+        scope: Literal["local", "global"] = "local",
+        prior: ExprLike = 1,
+        timeout: float = 60,
+        order: int = 4,
+        progress: bool = False,
     ) -> "ModelCoefficient":
         """Return Watanabe's learning coefficient when the truth is the model at ``at``.
 
@@ -357,8 +356,11 @@ class Model(Displayed):
         ----------
         at : dict or list
             The true parameters, which may lie on the edge of the domain.
+        scope : {"local", "global"}
+            "local" is the value near ``at``. "global" is the least over all parameters that give the same law, which
+            Bayesian asymptotics follow; the result's ``at`` is then a point that attains it.
         prior : formula
-            The density of the prior, up to a constant.
+            The density of the prior, up to a constant. Its exponents may be symbols, as in ``w1^(alpha - 1)``.
         timeout : float
             Seconds, after which the result holds bounds.
         order : int
@@ -372,7 +374,9 @@ class Model(Displayed):
         from symgeo.singular.coefficient.learning_coefficient import warn_if_inexact
         from symgeo.singular.from_model.coefficient import resolve_model
 
-        result = resolve_model(self._family, at, prior=prior, timeout=timeout, order=order, progress=progress)
+        result = resolve_model(
+            self._family, at, scope=scope, prior=prior, timeout=timeout, order=order, progress=progress
+        )
         warn_if_inexact(result)
         return result
 
