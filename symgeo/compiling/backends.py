@@ -12,6 +12,7 @@ from flint import arb
 
 from symgeo.compiling.kernel import Kernel, contiguous
 from symgeo.compiling.mending import Mender, has_value
+from symgeo.compiling.nearby import limits_nearby
 from symgeo.compiling.scalar import checked_on_floats
 from symgeo.compiling.source import function_source
 from symgeo.programs.floats import DOUBLE
@@ -21,10 +22,11 @@ from symgeo.programs.rounding import with_flag
 from symgeo.programs.triage import triage
 from symgeo.quadrature.evaluation import tabulate
 from symgeo.quadrature.formula import Formula, leftovers
-from symgeo.runtime.deadline import Deadline, OutOfTime, call_with_limit
+from symgeo.runtime.deadline import Deadline, OutOfTime, call_with_limit, suppress_refusal
 
 _SECONDS_PER_POINT = 60
 _MENDING_SECONDS = 120
+_MANY_LIMITS = 100
 _FLOAT_BITS = 60
 _GUARD_BITS = 10
 # A long program takes a second or so to compile, which a few rows would not repay.
@@ -69,7 +71,7 @@ class FloatBackend:
             out, flags = kernel.values(inputs, rows, compiled=self._compiles(rows))
         else:
             values, flag = self._at_point(*inputs)
-            out, flags = np.array(values, dtype=float)[:, None], np.array([flag])
+            out, flags = values[:, None], np.array([flag], dtype=bool)
         if troubles and np.isnan(out).any():  # an integral in a branch that is not taken may fail
             raise troubles[0]
         if self._careful and flags.any():
@@ -77,12 +79,12 @@ class FloatBackend:
         return out.reshape(len(out), *shape)
 
     @cached_property
-    def at_point(self) -> Callable[..., tuple[Sequence[float], bool]]:
+    def at_point(self) -> Callable[..., tuple[np.ndarray, bool]]:
         """The quick way for single floats: the values, and whether the ordinary call is needed instead."""
-        return (lambda *_: ((), True)) if self.stand_ins else self._at_point
+        return (lambda *_: (np.empty(0), True)) if self.stand_ins else self._at_point
 
     @cached_property
-    def _at_point(self) -> Callable[..., tuple[Sequence[float], bool]]:
+    def _at_point(self) -> Callable[..., tuple[np.ndarray, bool]]:
         return checked_on_floats(self._flagged(self._program), len(self._symbols), compiled=self._compiles(1))
 
     def _compiles(self, rows: int) -> bool:
@@ -116,6 +118,7 @@ class FloatBackend:
         """Look closer at these rows in floats, and give those still in doubt to Arb, each distinct point once."""
         inputs = [value if type(value) is float else value[rows] for value in inputs]
         values, doubts = triage(self._program, inputs, len(rows), self._arity)
+        self._take_limits_nearby(values, doubts, inputs)
         hard = np.flatnonzero(doubts.any(axis=0))
         if len(hard):
             columns = [np.array([value]) if type(value) is float else value[hard] for value in inputs[: self._arity]]
@@ -125,6 +128,21 @@ class FloatBackend:
             points = [column[first] if len(column) > 1 else column for column in columns]
             values[:, hard] = self._in_arb(points, values[:, distinct], doubts[:, distinct])[:, place.ravel()]
         out[:, rows] = values
+
+    def _take_limits_nearby(self, values: np.ndarray, doubts: np.ndarray, inputs: Sequence[Any]) -> None:
+        """Settle the entries that are nan because of one argument that all rows share."""
+        is_lost = doubts & np.isnan(values)
+        rows = np.flatnonzero(is_lost.any(axis=0))
+        if len(rows) < _MANY_LIMITS or self.stand_ins or any(e.has(sp.Eq, sp.Ne) for e in self._given):
+            return
+        given = [value if type(value) is float else value[rows] for value in inputs]
+        blamed = self._mender.singular_arguments([np.ravel(value)[np.size(value) // 2] for value in given])
+        if len(blamed) == 1 and type(given[blamed[0]]) is float:
+            limits = np.full(values.shape, np.nan)
+            with suppress_refusal():
+                limits[:, rows] = limits_nearby(lambda args: self(args, rows.shape), given, blamed[0])
+            is_found = is_lost & ~np.isnan(limits)
+            values[is_found], doubts[is_found] = limits[is_found], False
 
     def _in_arb(self, points: Sequence[np.ndarray], values: np.ndarray, doubts: np.ndarray) -> np.ndarray:
         deadline = Deadline(_MENDING_SECONDS)

@@ -1,8 +1,9 @@
 """Take apart what is to be compiled into a flat list of expressions, and put the numbers back in the same form."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,9 +14,6 @@ from symgeo.reading.arrays import ARRAYS
 from symgeo.reading.expressions import is_list, read_expression, read_expressions, read_matrix, read_symbols
 
 _MAX_DEPTH = 32
-
-Assembler = Callable[[Sequence[float]], Any]
-"""A quick `build` of the whole result at a single point, from Python floats."""
 
 
 class Values(tuple):
@@ -41,14 +39,8 @@ class Block:
         """``flat`` has the expressions on its first axis. The result has the batch axes first."""
         if not self.shape:
             return flat[self.start]
-        entries = namespace.moveaxis(flat[self.start : self.start + math.prod(self.shape)], 0, -1)
-        return entries.reshape(*flat.shape[1:], *self.shape)
-
-    def assembler(self) -> Assembler:
-        if not self.shape:
-            return lambda flat: np.float64(flat[self.start])
-        part = slice(self.start, self.start + math.prod(self.shape))
-        return lambda flat: np.array(flat[part], dtype=float).reshape(self.shape)
+        entries = flat[self.start : self.start + math.prod(self.shape)]
+        return (namespace.moveaxis(entries, 0, -1) if flat.ndim > 1 else entries).reshape(*flat.shape[1:], *self.shape)
 
 
 @dataclass(frozen=True)
@@ -59,16 +51,17 @@ class Group:
     parts: tuple["Block | Group", ...]
     names: tuple[Any, ...] = ()
 
+    @cached_property
+    def _is_flat_list(self) -> bool:
+        return self.kind is list and self.parts == tuple(Block(j, ()) for j in range(len(self.parts)))
+
     def build(self, flat: Any, namespace: Any = np) -> Any:
+        if namespace is np and self._is_flat_list and flat.shape == (len(self.parts),):
+            return [*flat.flat]  # the commonest call with single floats, where each microsecond counts
         items = [part.build(flat, namespace) for part in self.parts]
         if self.kind is dict:
             return dict(zip(self.names, items, strict=True))
         return Values(items, self.names) if self.kind is Values else self.kind(items)
-
-    def assembler(self) -> Assembler:
-        if self.kind in (list, tuple) and self.parts == tuple(Block(j, ()) for j in range(len(self.parts))):
-            return lambda flat: self.kind(map(np.float64, flat))
-        return lambda flat: self.build(np.array(flat, dtype=float))
 
 
 def read_function(args: Any, expr: Any) -> tuple[tuple[sp.Symbol, ...], list[sp.Expr], Block | Group]:

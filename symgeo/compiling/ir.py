@@ -155,7 +155,11 @@ class Writer:
         # A single float is quicker in the C library.
         if (routine := entry.routine("vector")) and not (entry.c and self.width == 1):
             return routine(self, *args)
-        name, result = f"double @{entry.c}", self.cast(0)
+        return self.from_library(str(entry.c), *args)
+
+    def from_library(self, function: str, *args: Register) -> Register:
+        """Call the C library, lane by lane."""
+        name, result = f"double @{function}", self.cast(0)
         self.helpers[name] = f"declare {name}({', '.join(['double'] * len(args))})"
         for lane in range(self.width):
             items = [f"double {self.write(f'extractelement {arg}, i64 {lane}').name}" for arg in args]

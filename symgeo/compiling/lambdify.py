@@ -4,7 +4,7 @@ import importlib
 import numbers
 import textwrap
 from decimal import Decimal
-from typing import Any
+from typing import Any, Literal, get_args
 
 import numpy as np
 import sympy as sp
@@ -15,17 +15,20 @@ from symgeo.compiling.source import function_source
 from symgeo.compiling.targets.differentiable import Differentiable
 from symgeo.errors import SymgeoError
 from symgeo.reading.expressions import read_expression
+from symgeo.reading.types import SymbolsLike
 
-_BACKENDS = (None, "numba", "numpy", "mpmath", "jax", "torch")
+Backend = Literal["numpy", "mpmath", "jax", "torch", "numba"]
+
 _ARRAY_LIBRARIES = ("jax", "torch")
 _MAX_DIGITS = 10_000
 
 
-def lambdify(args: Any, expr: Any, *, backend: str | None = None, digits: int | None = None) -> "Compiled":
+def lambdify(args: SymbolsLike, expr: Any, *, backend: Backend | None = None, digits: int | None = None) -> "Compiled":
     """Turn an expression, a matrix or a result into a fast function of numbers and arrays.
 
-    The function is rewritten so that exponentials, Bessel functions, ``erfc`` and gamma functions do not overflow
-    where the result itself is in range. Integrals and sums are evaluated by quadrature.
+    Wherever the true value is a finite float, the result has at least eight right digits, or the call raises an
+    error. That includes limits at removable singularities and at infinite arguments. Integrals and sums are evaluated
+    by quadrature.
 
     Parameters
     ----------
@@ -33,8 +36,9 @@ def lambdify(args: Any, expr: Any, *, backend: str | None = None, digits: int | 
         The arguments, in order, such as ``"x, mu"``. They are matched to the symbols of ``expr`` by name.
     expr : expression, str, Matrix, Array, list, dict, Curvatures or Chart
         What to compute.
-    backend : {None, "numpy", "numba", "mpmath"}
-        None starts with NumPy, and moves to Numba once the work done would have repaid compiling.
+    backend : {None, "numpy", "mpmath", "jax", "torch", "numba"}
+        None compiles to machine code, and so does "numba". "numpy" compiles nothing. "jax" and "torch" take and return
+        the arrays of those libraries, and can be differentiated, but do not check their rounding.
     digits : int, optional
         Significant digits, for mpmath, which this selects. The default is ``mpmath.mp.dps`` at each call.
 
@@ -51,10 +55,12 @@ def lambdify(args: Any, expr: Any, *, backend: str | None = None, digits: int | 
     >>> f = symgeo.lambdify("x, mu", "exp(x - mu)/(1 + exp(x - mu))")
     >>> f([-800, 0, 800], 0)
     array([0. , 0.5, 1. ])
+    >>> symgeo.lambdify("x", "sin(x)/x")([0, float("inf")])
+    array([1., 0.])
     >>> symgeo.lambdify("s", "[[1/s^2, 0], [0, 2/s^2]]")([1, 2, 4]).shape
     (3, 2, 2)
     """
-    if not (backend is None or isinstance(backend, str)) or backend not in _BACKENDS:
+    if not (backend is None or isinstance(backend, str)) or backend not in (None, *get_args(Backend)):
         raise SymgeoError(f'backend is {backend!r}. Give "numpy", "mpmath", "jax" or "torch", or leave it out.')
     if digits is not None:
         if isinstance(digits, bool) or not isinstance(digits, numbers.Integral) or not 1 <= int(digits) <= _MAX_DIGITS:
@@ -87,7 +93,6 @@ class Compiled:
         self._names, self._layout = [symbol.name for symbol in symbols], layout
         self._convert = _exact if backend == "mpmath" else _floats
         self._quick_types = frozenset(() if backend == "mpmath" or not symbols else (float, np.float64))
-        self._assemble = layout.assembler()
         self._backend: FloatBackend | PreciseBackend = (
             PreciseBackend(expressions, symbols, digits)
             if backend == "mpmath"
@@ -113,7 +118,7 @@ class Compiled:
         if self._quick_types.issuperset(map(type, args)):
             flat, is_flagged = self._backend.at_point(*args)  # type: ignore[union-attr]
             if not is_flagged:
-                return self._assemble(flat)
+                return self._layout.build(flat)
         values = [self._convert(arg, name) for arg, name in zip(args, self._names, strict=True)]
         shapes = [value.shape for value in values if type(value) is not float]
         try:

@@ -8,8 +8,8 @@ from symgeo.compiling.ir import Register, Writer
 from symgeo.compiling.jit import compile_ir
 from symgeo.programs.program import Program
 
-WIDTH = 8
-"""The rows in a vector. It is the same on every processor, and so is the order of a sum."""
+WIDTH = 16
+"""The rows in a vector: several registers, to hide latency. On every processor, sums then have the same order."""
 
 Mode = Literal["values", "checked", "sums", "weighted"]
 """What a loop does with the outputs. The last one is a flag if "checked", and the weight if "weighted"."""

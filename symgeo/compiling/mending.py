@@ -48,6 +48,10 @@ class Mender:
             out[:, part] = (self._by_quadrature if self._has_integrals else self._in_balls)(given, wanted[:, part])
         return out
 
+    def singular_arguments(self, point: Sequence[float]) -> list[int]:
+        """The positions of the arguments in which a limit has to be taken at this point."""
+        return Approach(self._refiner, [_exact(sp.Float(float(value))) for value in point]).moving
+
     def _in_balls(self, inputs: Sequence[np.ndarray], wanted: np.ndarray) -> np.ndarray:
         is_ordinary, columns = np.ones(wanted.shape[1], dtype=bool), []
         for values in inputs:

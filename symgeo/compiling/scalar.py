@@ -45,18 +45,17 @@ def on_floats(program: Program, arity: int) -> ScalarFunction:
     return function
 
 
-def checked_on_floats(program: Program, arity: int, *, compiled: bool) -> Callable[..., tuple[Sequence[float], Any]]:
+def checked_on_floats(program: Program, arity: int, *, compiled: bool) -> Callable[..., tuple[np.ndarray, Any]]:
     """For a program whose last output is a flag: a function that returns the other outputs, and the flag."""
-    if not (compiled and can_write(program) and jit.available()):
+    if not (compiled and len(program.outputs) > 1 and can_write(program) and jit.available()):
         plain = on_floats(program, arity)
-        return lambda *args: ((values := plain(*args))[:-1], values[-1])
+        return lambda *args: (np.array((values := plain(*map(float, args)))[:-1], dtype=float), values[-1])
     run, pack = compile_point(program, arity), struct.Struct(f"{arity}d").pack
     outputs = ctypes.c_double * (len(program.outputs) - 1)
 
-    def function(*args: float) -> tuple[Sequence[float], Any]:
+    def function(*args: float) -> tuple[np.ndarray, Any]:
         out = outputs()
-        flag = run(pack(*args), out)
-        return out[:], flag
+        return np.frombuffer(out), run(pack(*args), out)
 
     return function
 

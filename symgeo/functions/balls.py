@@ -1,5 +1,6 @@
 """Functions on Arb's balls that Arb lacks, or has in a form that fails for some arguments."""
 
+from collections.abc import Callable
 from typing import Any
 
 from flint import acb, acb_series, arb, ctx
@@ -7,13 +8,18 @@ from flint import acb, acb_series, arb, ctx
 from symgeo.functions.precise import unflattened
 
 _MAX_TERMS = 300_000
-_LARGE_SHAPE = 200
+_LARGE_SHAPE = 30
 
 
 def binomial(n: arb, k: arb) -> arb:
     if n < 0 and n.is_integer() and k.is_integer():
         return (-1) ** k * binomial(k - n - 1, k) if k >= 0 else arb(0)
     return (n + 1).gamma() * (k + 1).rgamma() * (n - k + 1).rgamma()
+
+
+def erfc(z: arb) -> arb:
+    """Far out, Arb's bound on the slope is too coarse for any precision, so the two ends are used."""
+    return z.lower().erfc().union(z.upper().erfc()) if z > 1000 else z.erfc()
 
 
 def polygamma(order: arb, z: arb) -> arb:
@@ -30,28 +36,51 @@ def zeta(order: arb, s: arb, a: arb) -> arb:
         ctx.cap = cap
 
 
+def lowergamma(a: arb, z: arb) -> arb:
+    """For a large shape Arb turns to quadrature, which can take minutes."""
+    if not (a > _LARGE_SHAPE and z > 0):
+        return z.gamma_lower(a)
+    if z > a:
+        return a.gamma() - z.gamma_upper(a)
+    series = _series(lambda k: z / (a + 1 + k), arb(0))  # DLMF 8.7.1
+    return z**a * (-z).exp() / a * series
+
+
+def uppergamma(a: arb, z: arb) -> arb:
+    return a.gamma() - lowergamma(a, z) if _LARGE_SHAPE < a < _MAX_TERMS and 0 < z < a else z.gamma_upper(a)
+
+
 def beta_lower(a: arb, b: arb, x: arb) -> arb:
-    """The incomplete beta function. For two large shapes Arb's own series cancels, and takes minutes."""
+    """The incomplete beta function. For large shapes Arb's own series cancels, and takes minutes."""
     if not (a > 0 and b > 0 and a + b > _LARGE_SHAPE and x > 0 and x < 1):
         return x.beta_lower(a, b)
-    lower_terms, upper_terms = (float(b * x - a * (1 - x)) + ctx.prec) / float(1 - x), ctx.prec / max(float(x), 1e-300)
-    if lower_terms < upper_terms + float((a * (1 - x) - b * x) / x):
-        return _beta_series(a, b, x, 1 - x)
-    return a.gamma() * b.gamma() * (a + b).rgamma() - _beta_series(b, a, 1 - x, x)
+    y = 1 - x
+    if _beta_terms(a, b, x, y) < _beta_terms(b, a, y, x):
+        return _beta_series(a, b, x, y)
+    return a.gamma() * b.gamma() * (a + b).rgamma() - _beta_series(b, a, y, x)
 
 
 def beta_upper(a: arb, b: arb, x: arb) -> arb:
     return beta_lower(b, a, 1 - x)
 
 
+def _beta_terms(a: arb, b: arb, x: arb, y: arb) -> arb:
+    """Roughly how many terms `_beta_series` takes: up to the largest, and then until they are small."""
+    surplus = b * x - a * y
+    return surplus.max(arb(0)) / y + ctx.prec / (y + (-surplus).max(arb(0)) / (a + 1))
+
+
 def _beta_series(a: arb, b: arb, x: arb, y: arb) -> arb:
-    """DLMF 8.17.8, whose terms are positive, with a geometric bound on the rest."""
+    return x**a * y**b / a * _series(lambda k: x * (a + b + k) / (a + 1 + k), x)  # DLMF 8.17.8
+
+
+def _series(ratio: Callable[[int], arb], last_ratio: arb) -> arb:
+    """Sum positive terms from 1 on, whose ratios tend monotonically to ``last_ratio``. The rest is bounded."""
     total, term, rounding = arb(0), arb(1), arb(2) ** -ctx.prec
     for k in range(_MAX_TERMS):
-        ratio = x * (a + b + k) / (a + 1 + k)
-        total, term = total + term, term * ratio
-        if term < total * rounding and ratio.max(x) < 1:
-            return x**a * y**b / a * (total + term / (1 - ratio.max(x)) * arb(0, 1))
+        total, term = total + term, term * (factor := ratio(k))
+        if term < total * rounding and (bound := factor.max(last_ratio)) < 1:
+            return total + term / (1 - bound) * arb(0, 1)
     return arb.nan()
 
 

@@ -41,6 +41,19 @@ def _negative(*args: Any) -> Any:
     return args[-1] < 0
 
 
+def _is_fractional(z: Any) -> Any:
+    return not z.contains_integer() if hasattr(z, "contains_integer") else abs(z - z.round()) > 1e-9 * (1 + abs(z))
+
+
+def _branch_cut(order: Any, z: Any) -> Any:
+    """For a function that holds ``z**order``."""
+    return (z < 0) & _is_fractional(order)
+
+
+def _beyond_unit_interval(a: Any, b: Any, z: Any) -> Any:
+    return _branch_cut(a, z) | _branch_cut(b, 1 - z)
+
+
 def _beyond_one(z: Any) -> Any:
     return abs(z) > 1
 
@@ -112,7 +125,7 @@ _ELEMENTARY = [
     F("sqrt", outside=_negative, ball=lambda z: z.sqrt(), floats=_NUMPY, scalar="math", c="sqrt",
       slope=lambda y, z: 0.5 / y, **_ARRAYS),
     F("power", ball=operator.pow, precise=precise.power, floats=_NUMPY, scalar="math:pow", c="pow",
-      jax="jax.numpy", torch="torch:pow"),
+      vector=_VECTORS, ulps=64, jax="jax.numpy", torch="torch:pow"),
     _libm("exp", "", analytic=everywhere, precise=precise.exp, vector=_VECTORS, slope=lambda y, z: y),
     F("expm1", cfunctions.expm1, ball=lambda z: z.expm1(), precise=precise.expm1,
       floats=_NUMPY, scalar="math", c="expm1", analytic=everywhere, vector=_VECTORS, slope=lambda y, z: y + 1,
@@ -149,7 +162,7 @@ _ELEMENTARY = [
     _spelled(sp.asech, lambda z: sp.acosh(1 / z), "asech arcsech"),
     _spelled(sp.acsch, lambda z: sp.asinh(1 / z), "acsch arccsch"),
     _spelled(sp.sinc, lambda z: sp.Piecewise((1, sp.Eq(z, 0)), (sp.sin(z) / z, True))),
-    F("lambertw", sp.LambertW, "LambertW", limit=_ANY_SIZE,
+    F("lambertw", sp.LambertW, "LambertW", limit=_ANY_SIZE, outside=lambda z, *_: z < -0.367879441172,
       analytic=lambda z, *branch: sp.S.Zero if branch else z + sp.exp(-1),
       ball=lambda z, branch=None: z.lambertw(0 if branch is None else int(float(branch))),
       precise=lambda mp, z, branch=0: mp.lambertw(z, int(branch))),
@@ -176,13 +189,14 @@ _GAMMA = [
              takes=_TWO, limit=_FACTORIAL_SIZE, order=1),
     _spelled(sp.FallingFactorial, symbolic.falling_factorial),
     F("lowergamma", sp.lowergamma, "lowergamma", takes=_TWO, limit=_FACTORIAL_SIZE, order=0, analytic=_last,
-      ball=lambda a, z: z.gamma_lower(a), precise=lambda mp, a, z: mp.gammainc(a, 0, z), floats=_TAILS, ulps=_ROUGH),
+      ball=_own_ball("lowergamma"), precise=lambda mp, a, z: mp.gammainc(a, 0, z), floats=_TAILS, ulps=_ROUGH,
+      outside=_branch_cut),
     F("uppergamma", sp.uppergamma, "uppergamma", takes=_TWO, limit=_FACTORIAL_SIZE, order=0, analytic=_last,
-      ball=lambda a, z: z.gamma_upper(a), precise="gammainc", floats=_TAILS, ulps=_ROUGH),
+      ball=_own_ball("uppergamma"), precise="gammainc", floats=_TAILS, ulps=_ROUGH, outside=_branch_cut),
     F("beta_lower", symbolic.beta_lower, ball=_own_ball("beta_lower"), precise=precise.beta_lower, floats=_TAILS,
-      ulps=_ROUGH),
+      ulps=_ROUGH, outside=_beyond_unit_interval),
     F("beta_upper", symbolic.beta_upper, ball=_own_ball("beta_upper"), precise=precise.beta_upper, floats=_TAILS,
-      ulps=_ROUGH),
+      ulps=_ROUGH, outside=_beyond_unit_interval),
     _spelled(sp.betainc, symbolic.incomplete_beta, "betainc", takes=("vvvv",)),
     _spelled(sp.betainc_regularized, lambda a, b, *ends: symbolic.incomplete_beta(a, b, *ends) / symbolic.beta(a, b),
              "betainc_regularized", takes=("vvvv",)),
@@ -195,7 +209,7 @@ _GAMMA = [
 _SPECIAL = [
     _libm("erf", limit=_ANY_SIZE, analytic=everywhere, floats=_SCIPY,
       slope=lambda y, z: 2 * (1 - abs(y)) * (1 + abs(z)), jax=_JAX_SPECIAL),
-    _libm("erfc", limit=_ANY_SIZE, analytic=everywhere, precise=precise.erfc, floats=_FLOATS,
+    _libm("erfc", limit=_ANY_SIZE, analytic=everywhere, ball=_own_ball("erfc"), precise=precise.erfc, floats=_FLOATS,
       slope=lambda y, z: 2 * y * (2 - y) * (1 + abs(z)), jax=_JAX_SPECIAL),
     F("erfi", sp.erfi, "erfi", limit=_ANY_SIZE, analytic=everywhere, ball=lambda z: z.erfi(), floats=_SCIPY,
       ulps=_FAIR),
@@ -203,18 +217,19 @@ _SPECIAL = [
       jax=_JAX_SPECIAL, torch="torch"),
     _spelled(sp.erfcinv, lambda z: sp.erfinv(1 - z, evaluate=False)),
     F("besseli", sp.besseli, "besseli iv", takes=_TWO, limit=_BESSEL_SIZE, analytic=_bessel_domain,
-      ball=lambda order, z: z.bessel_i(order), precise=precise.besseli, floats=_TAILS, ulps=_ROUGH),
+      ball=lambda order, z: z.bessel_i(order), precise=precise.besseli, floats=_TAILS, ulps=_ROUGH,
+      outside=_branch_cut),
     F("besselk", sp.besselk, "besselk kv", takes=_TWO, limit=_BESSEL_SIZE, analytic=_last, outside=_negative,
       ball=lambda order, z: z.bessel_k(order), floats=_TAILS, ulps=_ROUGH),
     F("besselj", sp.besselj, "besselj jv", takes=_TWO, limit=_BESSEL_SIZE, analytic=_bessel_domain,
-      ball=lambda order, z: z.bessel_j(order), floats=_FLOATS, ulps=_ROUGH),
+      ball=lambda order, z: z.bessel_j(order), floats=_FLOATS, ulps=_ROUGH, outside=_branch_cut),
     F("bessely", sp.bessely, outside=_negative, ball=lambda order, z: z.bessel_y(order), floats=f"{_SCIPY}:yv",
       ulps=_ROUGH),
     F("ei", sp.Ei, "Ei", limit=_ANY_SIZE, analytic=lambda z: z**2,
       ball=lambda z: z.ei(), floats=f"{_SCIPY}:expi", ulps=_FAIR),
     _spelled(sp.li, lambda z: sp.Ei(sp.log(z))),
     F("expint", sp.expint, "expint", takes=_TWO, limit=_FACTORIAL_SIZE, order=0, analytic=_last,
-      ball=lambda n, z: z.expint(n)),
+      ball=lambda n, z: z.expint(n), outside=lambda n, z: (n > 0) & (z < 0)),
     F("si", sp.Si, ball=lambda z: z.si(), floats=_FLOATS, ulps=_FAIR),
     F("ci", sp.Ci, outside=_negative, ball=lambda z: z.ci()),
     F("shi", sp.Shi, ball=lambda z: z.shi()),
@@ -223,7 +238,8 @@ _SPECIAL = [
     F("fresnelc", sp.fresnelc, ball=lambda z: z.fresnel_c()),
     F("airyai", sp.airyai, ball=lambda z: z.airy_ai()),
     F("airybi", sp.airybi, ball=lambda z: z.airy_bi()),
-    F("polylog", sp.polylog, "polylog", takes=_TWO, limit=_FACTORIAL_SIZE, order=0, ball=lambda s, z: z.polylog(s)),
+    F("polylog", sp.polylog, "polylog", takes=_TWO, limit=_FACTORIAL_SIZE, order=0, ball=lambda s, z: z.polylog(s),
+      outside=lambda s, z: (s > 0) & (z > 1)),
     F("lerchphi", sp.lerchphi),
     F("ellipk", sp.elliptic_k, outside=lambda m: m > 1, ball=_own_ball("ellipk"), floats=_SCIPY, ulps=_FAIR),
     F("ellipe", sp.elliptic_e, ball=_own_ball("ellipe")),
@@ -252,14 +268,15 @@ _STABLE_FORMS = [
     F("erfc_scaled", precise=precise.erfc_scaled, floats=_FLOATS, scalar=_SCALARS, analytic=everywhere, vector=_VECTORS,
       ulps=16, slope=lambda y, z: 2 * y / (1 + abs(z))),
     F("besseli_scaled", ball=lambda order, z: z.bessel_i(order) * (-abs(z)).exp(), precise=precise.besseli_scaled,
-      floats=_FLOATS, ulps=_FAIR),
+      floats=_FLOATS, ulps=_FAIR, outside=_branch_cut),
     F("besselk_scaled", outside=_negative, ball=lambda order, z: z.bessel_k(order) * z.exp(),
       precise=precise.besselk_scaled, floats=f"{_SCIPY}:kve", ulps=_FAIR),
-    F("besseli_sign", precise=precise.besseli_sign, floats=_TAILS),
-    *(F(name, precise=getattr(precise, name), floats=_TAILS, ulps=_FAIR) for name in (
-        "log_besseli_scaled", "log_besselk_scaled", "log_gamma_lower", "log_gamma_upper", "log_beta_lower",
-        "log_beta_upper",
-    )),
+    F("besseli_sign", outside=_branch_cut, precise=precise.besseli_sign, floats=_TAILS),
+    *(F(name, outside=outside, precise=getattr(precise, name), floats=_TAILS, ulps=_FAIR) for name, outside in {
+        "log_besseli_scaled": None, "log_besselk_scaled": _negative,
+        "log_gamma_lower": _branch_cut, "log_gamma_upper": _branch_cut,
+        "log_beta_lower": _beyond_unit_interval, "log_beta_upper": _beyond_unit_interval,
+    }.items()),
 ]
 # fmt: on
 

@@ -71,6 +71,13 @@ def log1p(m: Any, u: Any) -> Any:
     return m.apply("log", rounded) + m.where(abs(lost) < 1, lost, 0)
 
 
+def power(m: Any, base: Any, exponent: Any) -> Any:
+    """The C library serves where the logarithm is large and lacks digits, and where the result may be exact."""
+    logarithm, twice = exponent * m.apply("log", base), 2 * exponent
+    is_rare = m.apply("logical_not", abs(logarithm) < 16) | (m.apply("floor", twice) == twice)
+    return m.where_needed(is_rare, lambda: m.from_library("pow", base, exponent), m.apply("exp", logarithm))
+
+
 def tanh(m: Any, z: Any) -> Any:
     decay = m.apply("expm1", -2 * abs(z))
     return m.where(z > 0, -decay, decay) / (2 + decay)

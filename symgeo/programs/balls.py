@@ -104,6 +104,8 @@ class BallArithmetic:
             whole = (balls[0].mid() + 0.5).floor()
             if self._is_tie(balls[0] - whole) and balls[0].contains(whole):
                 balls[0] = whole if entry.name in STEPWISE or whole else balls[0].nonnegative_part()
+        if entry.name == "exp" and balls[0] > arb((1, 8 * flint.ctx.prec)):
+            return arb.pos_inf()  # beyond any number that Arb can hold at this precision
         if entry.outside and entry.outside(*balls):
             return NOT_REAL
         value = routine(*balls)

@@ -29,11 +29,11 @@ class side(sp.Function):
     """1 where ``z > 0`` and -1 elsewhere, in a formula that is right with either."""
 
 
-def excess_over_one(expression: sp.Expr) -> sp.Expr | None:
+def excess_over_one(expression: sp.Expr, more_tails: tuple[type, ...] = ()) -> sp.Expr | None:
     """``expression - 1``, if that has a form that keeps its digits when it is small."""
     if expression.is_Add and expression.args[0] == 1:
         return expression - 1
-    is_tail = any(isinstance(factor, _TAILS) for factor in sp.Mul.make_args(expression))
+    is_tail = any(isinstance(factor, _TAILS + more_tails) for factor in sp.Mul.make_args(expression))
     return next(_paired(expression - 1), None) if is_tail else None
 
 

@@ -110,6 +110,9 @@ class Builder:
     def decision(self, op: str, left: Node, right: Node) -> Node:
         return self._share(Step(op, (left, right), DECISIVE, max(self.level(left), self.level(right))))
 
+    def step(self, node: Node) -> Step:
+        return self._steps[node]
+
     def level(self, node: Node) -> int:
         return self._steps[node].level
 

@@ -39,7 +39,9 @@ class Refiner:
 
     @property
     def _max_loss(self) -> int:
-        entries = [FUNCTIONS.get(step.op) for step in self.program.steps if step.args]
+        entries = [
+            FUNCTIONS.get(step.op) for step in self.program.steps if step.args and step.op not in ("either", "side")
+        ]
         if any(entry is None or (entry.ball is None and entry.scalar is None) for entry in entries):
             return _MAX_MPMATH_LOSS
         is_special = any(entry.rounds_argument and entry.name not in ("erf", "erfc") for entry in entries if entry)

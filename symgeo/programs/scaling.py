@@ -6,8 +6,6 @@ A scale is a rational combination of nodes, and so equal scales above and below 
 
 from collections.abc import Callable, Iterable
 from fractions import Fraction
-from functools import reduce
-from itertools import accumulate
 from typing import NamedTuple
 
 import sympy as sp
@@ -78,6 +76,8 @@ class Scaling:
         self._plain, self._weights, self._rewritten = plain, weights, rewritten
         self._growing: dict[sp.Basic, bool] = {}
         self._scaled: dict[sp.Basic, Scaled] = {}
+        self._shares: dict[Node, list[tuple[Weights, Node]]] = {}
+        """For the largest scale of a sum: each term's scale, and the exponential of that less the largest."""
 
     def grows(self, expression: sp.Basic) -> bool:
         """Whether ordinary arguments can take the expression out of the range of a float."""
@@ -213,7 +213,7 @@ class Scaling:
         return Scaled(self._build.product(mantissas), _combined(*[(1, scale) for scale in scales]))
 
     def _sum(self, terms: list[Scaled]) -> Scaled:
-        call, build = self._call, self._build
+        build = self._build
         groups: dict[frozenset[tuple[Node, Fraction]], list[Node]] = {}
         for mantissa, scale in terms:
             groups.setdefault(frozenset(scale.items()), []).append(mantissa)
@@ -222,28 +222,36 @@ class Scaling:
             return Scaled(self._total(groups[ordered[0]]), dict(ordered[0]))
         # What all the scales share stays symbolic, so that it can still cancel further up.
         shared = frozenset.intersection(*ordered)
-        sizes = [build.combination(dict(key - shared)) for key in ordered]
-        largest, gaps = self._gaps(sizes)
-        parts = [
-            build.product([self._total(groups[key]), call("exp", gap)]) for key, gap in zip(ordered, gaps, strict=True)
-        ]
+        largest = self._largest([dict(key - shared) for key in ordered])
+        shares = [share for _, share in self._shares[largest]]
+        parts = [build.product([self._total(groups[key]), share]) for key, share in zip(ordered, shares, strict=True)]
         return Scaled(self._total(parts), _combined((1, dict(shared)), (1, _only(largest))))
 
-    def _gaps(self, sizes: list[Node]) -> tuple[Node, list[Node]]:
-        """The largest size, and each size less that. The largest one's own gap is 0 with no rounding error."""
+    def _largest(self, scales: list[Weights]) -> Node:
+        """Exactly one scale wins, also in a tie. Its share is 1 with no rounding error, and gradients are right."""
         call, build = self._call, self._build
-        before, after = (list(accumulate(order, lambda a, b: call("maximum", a, b))) for order in (sizes, sizes[::-1]))
-        gaps = []
-        for j, size in enumerate(sizes):
-            neighbours = [*before[:j][-1:], *after[: len(sizes) - 1 - j][-1:]]
-            others = reduce(lambda a, b: call("maximum", a, b), neighbours)
-            lead = call("sub", size, others)
-            if build.zero not in sizes:
-                # Zeros have the size -inf, and two of them must not make a nan.
-                are_zeros = call("eq", before[-1], build.number("ninf"))
-                lead = call("where", are_zeros, build.zero, lead)
-            gaps.append(call("minimum", lead, build.zero))
-        return before[-1], gaps
+        sizes = [build.combination(scale) for scale in scales]
+        largest, leads = sizes[0], []
+        for size in sizes[1:]:
+            leads.append(call("gt", size, largest))
+            largest = call("where", leads[-1], size, largest)
+        # Zeros have the size -inf, and two of them must not make a nan.
+        shift = (
+            largest
+            if build.zero in sizes
+            else call("where", call("eq", largest, build.number("ninf")), build.zero, largest)
+        )
+        if len(sizes) == 2:
+            lesser = call("exp", call("sub", call("where", leads[0], *sizes), shift))
+            shares = [call("where", leads[0], lesser, build.one), call("where", leads[0], build.one, lesser)]
+        else:
+            shares, overtaken = [], call("ne", build.one, build.one)
+            for size, lead in reversed(list(zip(sizes, [call("eq", build.one, build.one), *leads], strict=True))):
+                wins = call("logical_and", lead, call("logical_not", overtaken))
+                shares.insert(0, call("exp", call("where", wins, build.zero, call("sub", size, shift))))
+                overtaken = call("logical_or", overtaken, lead)
+        self._shares[largest] = list(zip(scales, shares, strict=True))
+        return largest
 
     def _total(self, nodes: list[Node]) -> Node:
         return self._build.combination(_combined(*[(1, _only(node)) for node in nodes]))
@@ -290,7 +298,27 @@ class Scaling:
         return Scaled(mantissa, _only(scale))
 
     def _exp(self, scale: Weights) -> Node:
-        return self._call("exp", self._build.combination(scale)) if scale else self._build.one
+        if not scale:
+            return self._build.one
+        products = (self._from_shares(scale, node) for node in scale if node in self._shares)
+        return next(filter(None, products), None) or self._call("exp", self._build.combination(scale))
+
+    def _from_shares(self, scale: Weights, largest: Node) -> Node | None:
+        """The exponential as a product of the shares of a sum's terms, as in the derivatives of its logarithm."""
+        count, rest, factors = -scale[largest], _combined((1, scale), (-scale[largest], _only(largest))), []
+        for own, share in reversed(self._shares[largest]):
+            power = min((rest.get(node, 0) / weight for node, weight in own.items()), default=count)
+            if power > 0 and power == int(power):
+                count, rest = count - power, _combined((1, rest), (-power, own))
+                factors.append(self._build.power(share, int(power)))
+        if count or rest:
+            return None
+        call, product = self._call, self._build.product(factors)
+        if not all(own for own, _ in self._shares[largest]):
+            return product
+        return call(
+            "where", call("eq", largest, self._build.number("ninf")), call("sub", largest, largest), product
+        )  # 0/0
 
     def _log_weights(self, expression: sp.Expr, absolute: bool) -> Weights:
         call, build, form = self._call, self._build, self._rewritten(expression)
@@ -301,12 +329,20 @@ class Scaling:
             return scale
         if mantissa == build.one:
             return scale
+        if scale and self._is_sign(mantissa):
+            # The logarithm of a rounded 1 would seem to have an error, which matters beside a tiny scale.
+            is_real = build.decision("gt", call("abs", mantissa) if absolute else mantissa, build.zero)
+            return _combined((1, scale), (1, _only(call("where", is_real, build.zero, call("log", mantissa)))))
         size = call("abs", mantissa) if absolute and not form.is_nonnegative else mantissa
         excess = excess_over_one(expression)
         if excess is None:
             return _combined((1, scale), (1, _only(call("log", size))))
+        if isinstance(excess, sp.exp | sp.Pow) and not absolute and scale and form == expression:
+            sign, exponent = self._split(excess)
+            if exponent and (isinstance(excess, sp.exp) or not excess.exp.is_Number):
+                return self._log_one_plus(sign, exponent)
         small = self._plain(excess)
-        if not scale and excess.is_nonnegative:
+        if not scale and (excess.is_nonnegative or (form == expression and form.is_Add and not absolute)):
             return _only(call("log1p", small))
         is_near = call("lt", call("abs", small), build.number(Fraction(1, 2)))
         if not build.fast_division:
@@ -317,6 +353,20 @@ class Scaling:
         lost = call("div", call("sub", small, call("sub", rounded, build.one)), rounded)
         rest = call("where", is_near, lost, build.combination(scale))
         return _only(call("add", call("log", call("where", is_near, rounded, size)), rest))
+
+    def _is_sign(self, node: Node) -> bool:
+        op, args, _, _ = self._build.step(node)
+        return (
+            node == self._build.one or op.endswith("_sign") or (op in ("mul", "div") and all(map(self._is_sign, args)))
+        )
+
+    def _log_one_plus(self, sign: Node, exponent: Weights) -> Weights:
+        """``log(1 + sign*exp(exponent))``, with the one exponential that the sum itself needs."""
+        call, build, largest = self._call, self._build, self._largest([{}, exponent])
+        (_, first), (_, second) = self._shares[largest]
+        is_large = call("gt", build.combination(exponent), build.zero)
+        large = first if sign == build.one else call("add", first, call("sub", sign, build.one))
+        return _only(largest) | _only(call("log1p", call("where", is_large, large, build.product([sign, second]))))
 
 
 def _is_high_power(expression: sp.Expr) -> bool:

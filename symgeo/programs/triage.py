@@ -177,4 +177,4 @@ def _is_outside(entry: Function, args: Sequence[_Estimate]) -> Any:
     if entry.outside is None:
         return False
     low, high = (entry.outside(*[arg.value for arg in args[:-1]], end) for end in args[-1].ends)
-    return low & high & args[-1].has_sign
+    return low & high & reduce(and_, (arg.error <= TOLERANCE * abs(arg.value) for arg in args[:-1]), args[-1].has_sign)

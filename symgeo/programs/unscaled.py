@@ -7,6 +7,9 @@ import sympy as sp
 from symgeo.programs.cancellation import excess_over_one
 from symgeo.programs.program import Builder, Node
 
+# `Scaling` has logarithms of their own for these.
+_TAILS = (sp.lowergamma, sp.uppergamma, sp.betainc_regularized)
+
 
 class Unscaled:
     """Every step is an identity, and has no switch between ranges that a ball might leave undecided."""
@@ -28,7 +31,7 @@ class Unscaled:
         rest, exponentials = expression.as_independent(sp.exp, as_Add=False)
         if isinstance(exponentials, sp.exp):
             return call("add", self._plain(exponentials.exp), self.logarithm(rest))
-        direct, excess = call("log", self._plain(expression)), excess_over_one(expression)
+        direct, excess = call("log", self._plain(expression)), excess_over_one(expression, _TAILS)
         if excess is None:
             return direct
         near = call("log1p", self._plain(excess))

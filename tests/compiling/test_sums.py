@@ -57,3 +57,14 @@ def test_the_scalar_function_never_raises():
     np.testing.assert_equal(f(-1.0), (np.nan, -1, np.exp(-1), 0))
     assert f(0.0)[:2] == (-np.inf, np.inf)
     assert f(1000.0)[2] == np.inf
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize("rows", [1, 15, 16, 17, 100])
+def test_weights_and_rows_that_do_not_fill_a_vector(backend, rows):
+    data, weights = np.random.default_rng(rows).uniform(1, 3, (2, rows))
+    kernel = SumKernel([sp.log(x) * mu, mu], [x], [mu], backend=backend)
+    np.testing.assert_allclose(kernel([data], [2]), [2 * np.log(data).sum(), 2 * rows], rtol=1e-13)
+    expected = [2 * weights[1:] @ np.log(data[1:]), 2 * weights[1:].sum()]
+    data[0], weights[0] = -1, 0
+    np.testing.assert_allclose(kernel([data], [2], weights), expected, rtol=1e-13)
