@@ -1,5 +1,6 @@
 """Run one program over many rows: what is the same in every row once, and the rest in machine code or in NumPy."""
 
+import threading
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from functools import cached_property
@@ -53,6 +54,24 @@ class Kernel:
         self._run(inputs, rows, compiled, lambda piece: partial[piece])
         with np.errstate(all="ignore"):
             return partial.sum(axis=(0, 2))
+
+    def bound(self, inputs: Sequence[Any], rows: int) -> Callable[[Sequence[Any]], np.ndarray]:
+        """`sums` in machine code, for many calls in which only the invariant inputs change. It spares the set-up."""
+        if rows < WIDTH or (loop := self._loop) is None or self._pieces(rows, True) > 1:
+            return lambda changed: self.sums(changed, rows, compiled=rows >= WIDTH)
+        partial, invariant = np.zeros((self._count, WIDTH)), np.zeros(self._invariant_count)
+        lines = [*(inputs[position] for position in self._positions), *partial]
+        addresses = np.array([line.ctypes.data for line in lines], dtype=np.uintp).tobytes()
+        place, ones, lock = invariant.ctypes.data, np.ones(WIDTH), threading.Lock()
+
+        def sums(changed: Sequence[Any]) -> np.ndarray:
+            with lock, np.errstate(all="ignore"):
+                invariant[:] = self._prepare(*changed)
+                partial.fill(0.0)
+                loop(0, rows, addresses, place)
+                return partial.dot(ones)
+
+        return sums
 
     def _run(self, inputs: Sequence[Any], rows: int, compiled: bool, places: Callable[[int], Any]) -> None:
         if not rows:

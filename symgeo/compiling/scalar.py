@@ -54,7 +54,7 @@ def checked_on_floats(program: Program, arity: int, *, compiled: bool) -> Callab
     outputs = ctypes.c_double * (len(program.outputs) - 1)
 
     def function(*args: float) -> tuple[np.ndarray, Any]:
-        out = outputs()
+        out: Any = outputs()
         return np.frombuffer(out), run(pack(*args), out)
 
     return function

@@ -61,6 +61,17 @@ class SumKernel:
     def expect(self, rows: int) -> None:
         """Do nothing: kernels compile by themselves."""
 
+    def bind(
+        self, columns: Sequence[np.ndarray], weights: np.ndarray | None = None
+    ) -> Callable[[Sequence[float]], np.ndarray]:
+        """The sums over fixed rows, as a function of a list of floats. It is compiled however few the rows are."""
+        arrays, last = list(map(contiguous, columns)), [] if weights is None else [contiguous(weights)]
+        if any(array.shape != (len(arrays[0]),) for array in (*arrays, *last)):
+            raise ValueError("the columns must be one-dimensional and of one length")
+        kernel = self._kernel if weights is None else self._weighted_kernel
+        sums = kernel.bound([*arrays, *[0.0] * (self._arity - len(arrays)), *last], len(arrays[0]))
+        return lambda values: sums([*arrays, *values, *last])
+
     def terms(self, columns: Sequence[Any], values: Sequence[Any]) -> np.ndarray:
         """The expressions before summing, on the last axis. The data and the parameters broadcast together."""
         inputs = [np.asarray(value, dtype=float)[()] for value in (*columns, *values)]

@@ -112,7 +112,7 @@ def test_pickle_and_source(backend):
     ("call", "message"),
     [
         (lambda: lambdify("x", "x + mu"), "depends on mu"),
-        (lambda: lambdify("x", "x", backend="jax"), "backend"),
+        (lambda: lambdify("x", "x", backend="fortran"), "backend"),
         (lambda: lambdify("x", "x", backend="numpy", digits=30), "mpmath"),
         (lambda: lambdify("x", "x", digits=0), "digits"),
         (lambda: lambdify("x", None), "NoneType"),

@@ -68,3 +68,11 @@ def test_weights_and_rows_that_do_not_fill_a_vector(backend, rows):
     expected = [2 * weights[1:] @ np.log(data[1:]), 2 * weights[1:].sum()]
     data[0], weights[0] = -1, 0
     np.testing.assert_allclose(kernel([data], [2], weights), expected, rtol=1e-13)
+
+
+@pytest.mark.parametrize("rows", [3, 40])
+def test_a_kernel_bound_to_its_rows_follows_the_parameters(rows):
+    data, weights = np.random.default_rng(0).uniform(1, 3, (2, rows))
+    sums = SumKernel([(x - mu) ** 2, 1 / mu], [x], [mu]).bind([data], weights)
+    np.testing.assert_allclose(sums([2.0]), [weights @ (data - 2) ** 2, weights.sum() / 2])
+    np.testing.assert_allclose(sums([0.0]), [weights @ data**2, np.inf])
