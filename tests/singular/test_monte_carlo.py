@@ -1,8 +1,10 @@
+import math
 import pickle
 
 import pytest
 
-from symgeo import SymgeoError, estimate_learning_coefficient
+from symgeo import Model, SymgeoError, SymgeoWarning, estimate_learning_coefficient
+from symgeo.builders import regression
 
 
 @pytest.mark.parametrize(
@@ -19,6 +21,27 @@ from symgeo import SymgeoError, estimate_learning_coefficient
 def test_the_estimate_is_near_and_its_error_is_honest(K, options, value):
     estimate = estimate_learning_coefficient(K, particles=400, **options)
     assert abs(estimate.value - value) < min(0.07, 4 * estimate.error)
+
+
+def test_outcomes_that_are_impossible_or_rare_are_seen():
+    assert estimate_learning_coefficient(Model(["1 - p", "p"]), at=[0], particles=160).value == pytest.approx(
+        1, abs=0.1
+    )
+    rare = regression("a + b*(x > 9)", inputs="normal")
+    assert estimate_learning_coefficient(rare, at=[0, 0], particles=80).value == pytest.approx(1, abs=0.15)
+
+
+def test_tails_that_the_sampler_cannot_see_leave_no_error_bar():
+    model = Model("(1 - w)*exp(-x) + w*exp(-x/4)/4", support=(0, "oo"), domain={"w": (0, 1)})
+    with pytest.warns(SymgeoWarning, match="tails"):
+        assert estimate_learning_coefficient(model, at=[0], particles=80).error == math.inf
+
+
+def test_a_small_term_is_seen_late_or_is_flagged():
+    late = estimate_learning_coefficient("x^2 + y^2/10^8 + y^4", particles=160)
+    assert (late.value, late.multiplicity) == (pytest.approx(1, abs=min(0.1, late.error)), 1)
+    with pytest.warns(SymgeoWarning, match="coefficients"):
+        assert estimate_learning_coefficient("x^2 + y^2/10^14 + y^4", particles=80).error == math.inf
 
 
 def test_a_seed_repeats_and_the_result_is_labelled():

@@ -10,8 +10,11 @@ import sympy as sp
 from sympy.core.relational import Relational
 
 from symgeo.algebra.balls import Balls, precision, proved_sign
+from symgeo.algebra.constants import sign_of
+from symgeo.errors import SymgeoError
 from symgeo.integration.support import Support
 from symgeo.simplify.calculus import KINKS, break_expressions, with_gammas
+from symgeo.singular.from_model.generators.series import require_analytic
 from symgeo.singular.from_model.spans import Spans
 from symgeo.singular.from_model.true_point import TruePoint
 
@@ -19,6 +22,25 @@ Cell = tuple[sp.Expr, TruePoint]
 
 MAX_OUTCOMES = 4_096
 _MAX_DEGREE = 12
+
+
+def true_support(density: sp.Expr, truth: TruePoint) -> tuple[list[Cell], list[sp.Expr]]:
+    """Return the cells of the support, and apart from them the probabilities of outcomes that the truth lacks."""
+    possible, impossible = [], []
+    for probability, where in cells(density, truth):
+        side: int | None = 1
+        if not where.variables:
+            require_analytic(probability, where.point)
+            side = sign_of(where.at_point(probability))
+        if side not in (0, 1):
+            raise SymgeoError(
+                f"The probability {probability} is not shown to be 0 or more at the point. Check domain=."
+            )
+        if side:
+            possible.append((probability, where))
+        else:
+            impossible.append(probability)
+    return possible, impossible
 
 
 def cells(function: sp.Expr, truth: TruePoint) -> Iterator[Cell]:

@@ -8,16 +8,14 @@ import sympy as sp
 from symgeo.algebra.balls import proved_sign
 from symgeo.algebra.constants import sign_of
 from symgeo.algebra.polynomials import TooLarge
-from symgeo.errors import SymgeoError
 from symgeo.runtime.deadline import Deadline, OutOfTime, call_with_limit
 from symgeo.simplify.calculus import differentiate, with_gammas
 from symgeo.simplify.domain import Point
 from symgeo.simplify.fractions import TooManyTerms
 from symgeo.simplify.tidy import size
-from symgeo.singular.from_model.cells import Cell, cells
+from symgeo.singular.from_model.cells import Cell, true_support
 from symgeo.singular.from_model.generators.atoms import Atoms
 from symgeo.singular.from_model.generators.ideal import Ideal, Task, complete
-from symgeo.singular.from_model.generators.series import require_analytic
 from symgeo.singular.from_model.reparametrising import in_tanh_coordinates, straightened
 from symgeo.singular.from_model.tails.domination import Doubt, doubt_about_tails, first_doubt
 from symgeo.singular.from_model.true_point import ModelAtTruth, TruePoint
@@ -84,21 +82,7 @@ def compare(given: ModelAtTruth, deadline: Deadline, *, straighten: bool) -> Com
 
 
 def _set_aside_impossible(ideal: Ideal) -> tuple[list[Cell], list[sp.Expr]]:
-    """Return the cells of the support, and apart from them the probabilities of outcomes that the truth lacks."""
-    possible, impossible = [], []
-    for probability, where in cells(ideal.pending[0].function, ideal.pending[0].truth):
-        side: int | None = 1
-        if not where.variables:
-            require_analytic(probability, where.point)
-            side = sign_of(where.at_point(probability))
-        if side not in (0, 1):
-            raise SymgeoError(
-                f"The probability {probability} is not shown to be 0 or more at the point. Check domain=."
-            )
-        if side:
-            possible.append((probability, where))
-        else:
-            impossible.append(probability)
+    possible, impossible = true_support(ideal.pending[0].function, ideal.pending[0].truth)
     if impossible:
         ideal.record("The outcomes that the truth rules out add their probabilities to K, not the squares of these.")
         ideal.pending = [Task(probability, where, []) for probability, where in possible]

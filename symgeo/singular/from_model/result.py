@@ -1,5 +1,6 @@
 """The result of `Model.learning_coefficient`."""
 
+import math
 import numbers
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -117,6 +118,11 @@ def of_sum(parts: Sequence[LearningCoefficient]) -> LearningCoefficient:
 def badness(result: LearningCoefficient) -> tuple[sp.Expr, bool, int]:
     """Return a key that sorts the result with the worst proved singularity first."""
     return result.bounds[1], not result.exact, -(result.multiplicity or 0)
+
+
+def strength(bound: LearningCoefficient) -> tuple[sp.Expr, float]:
+    """Return a key that sorts lower bounds, with the one that says most last."""
+    return bound.bounds[0], -(bound.multiplicity or math.inf)
 
 
 def least(results: Sequence[Result]) -> Result:

@@ -27,12 +27,16 @@ _BOX = arb(2) ** -128
 
 @dataclass(frozen=True)
 class TruePoint:
-    """The true parameter, the supports of the observed variables, and functions that are not negative on the domain."""
+    """The true parameter, the supports of the observed variables, and functions that are not negative on the domain.
+
+    On a cell of the support, some observed variables may be ``fixed`` at values.
+    """
 
     variables: tuple[sp.Symbol, ...]
     supports: tuple[Support, ...]
     point: Point
     boundaries: tuple[sp.Expr, ...] = ()
+    fixed: tuple[tuple[sp.Symbol, sp.Expr], ...] = ()
 
     @cached_property
     def params(self) -> tuple[sp.Symbol, ...]:
@@ -88,7 +92,7 @@ class TruePoint:
     def given(self, x: sp.Symbol, value: sp.Expr) -> "TruePoint":
         """Fix one observed variable."""
         space = {v: support.replaced({x: value}) for v, support in self.space.items() if v != x}
-        return replace(self, variables=tuple(space), supports=tuple(space.values()))
+        return replace(self, variables=tuple(space), supports=tuple(space.values()), fixed=(*self.fixed, (x, value)))
 
     def within(self, x: sp.Symbol, support: Support) -> "TruePoint":
         """Narrow the support of one observed variable."""

@@ -4,7 +4,7 @@ import math
 import numbers
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -12,11 +12,15 @@ import sympy as sp
 
 from symgeo.display import Displayed, Row
 from symgeo.errors import SymgeoError, SymgeoWarning
+from symgeo.model import Model, family_of
 from symgeo.reading.expressions import read_conditions, read_timeout
 from symgeo.reading.types import ConstraintsLike, ExprLike, PointLike, SymbolsLike
 from symgeo.runtime.deadline import OutOfTime, call_with_limit
 from symgeo.runtime.progress import progress_bar
-from symgeo.singular.from_model.true_point import read_model_at_truth
+from symgeo.singular.from_model.activation import regions
+from symgeo.singular.from_model.cells import cells
+from symgeo.singular.from_model.tails.domination import Doubt, doubt_about_tails, first_doubt
+from symgeo.singular.from_model.true_point import ModelAtTruth, read_model_at_truth
 from symgeo.singular.monte_carlo.targets import FormulaTarget, ModelTarget
 from symgeo.singular.monte_carlo.tempering import GROUPS, LAST_LOG_N, Floats, Population, Stage, Target
 from symgeo.singular.problem import read_problem
@@ -28,6 +32,13 @@ _LEAST_LOG_N = 8
 _SOUND_LOG_N = 20
 # A group slows down for about this long, in log n, before it shows as stuck.
 _SLOWING_LOG_N = 6
+# A second pole at a gap g, with weight c, adds g*c/(c + n**g) to the curve. Over all gaps that is at most
+# W(c/e)/log(n), with Lambert's W; this allows for c up to 4/3.
+_SECOND_POLE = 0.35
+# A pole that dies slowly passes for a logarithm, so this share of the fitted correction is held in doubt.
+_FALSE_LOGARITHM = 0.25
+# Beyond this ratio of its coefficients, a small term of K may first count at an n that floats do not reach.
+_MAX_SPREAD = 1e10
 
 # What can stop the sampler early, and the cure.
 _TIME = "The time limit", "Raise timeout=, or lower particles="
@@ -42,7 +53,8 @@ class EstimatedCoefficient(Displayed):
     Attributes
     ----------
     value, error : float
-        The estimate and its standard error, which includes an allowance for the extrapolation in n.
+        The estimate and its standard error, which includes an allowance for the extrapolation in n. It is infinite for
+        a model with heavy tails, and for a K whose coefficients differ by a factor above 1e10.
     multiplicity : int
         A guess, far less sure than the value.
     log_n, curve : tuple of float
@@ -71,7 +83,7 @@ class EstimatedCoefficient(Displayed):
 
 
 def estimate_learning_coefficient(
-    K: ExprLike | Sequence[ExprLike] | Displayed,
+    K: ExprLike | Sequence[ExprLike] | Model,
     variables: SymbolsLike | None = None,
     *,
     prior: ExprLike = 1,
@@ -114,15 +126,24 @@ def estimate_learning_coefficient(
     """
     seconds = read_timeout(timeout)
     _check_options(radius, particles, seed)
-    rng, stages = np.random.default_rng(seed), list[Stage]()
+    rng, stages, doubts, dimensions = np.random.default_rng(seed), list[Stage](), list[str](), list[int]()
 
     def sample(bar: Any) -> tuple[str, str]:
-        if hasattr(K, "_family"):
-            target: Target = _of_model(K._family, variables, prior, at, constraints, radius, rng)
+        if isinstance(K, Model):
+            if variables is not None or at is None:
+                raise SymgeoError("For a Model, give the true parameter as at=, and leave out variables=.")
+            model = read_model_at_truth(family_of(K), at, prior)
+            model.require_numeric_prior("sampling")
+            if doubt := _doubt(model):
+                doubts.append(f"The sampler does not see the tails, and {doubt.reason}.")
+            target: Target = _of_model(model, constraints, radius, rng)
             count, sweeps = particles or 600, 10
         else:
-            target = _of_formula(K, variables, prior, at, constraints, radius)
+            target = formula = _of_formula(K, variables, prior, at, constraints, radius)
+            if formula.spread > _MAX_SPREAD:
+                doubts.append("The coefficients of K differ so much that the sampler may miss a term. Rescale them.")
             count, sweeps = particles or 1200, min(2 + 3 * target.dimension, 15)
+        dimensions.append(target.dimension)
         for stage in Population(target, _start(target, count // GROUPS * GROUPS, rng), rng).stages(sweeps):
             if stage.means.min() > _LARGEST_MEAN + 2 * target.dimension:
                 raise SymgeoError("The sampler finds no zero of K in the box. Check K and at=, or raise radius=.")
@@ -140,7 +161,10 @@ def estimate_learning_coefficient(
         except OutOfTime:
             stop = _TIME
     _check_reach(stages, stop)
-    return _fit(stages)
+    estimate = _fit(stages, dimensions[0])
+    if doubts:
+        warnings.warn(f"{doubts[0]} The estimate has no error bar.", SymgeoWarning, stacklevel=2)
+    return replace(estimate, error=math.inf) if doubts else estimate
 
 
 def _check_options(radius: Any, particles: Any, seed: Any) -> None:
@@ -154,7 +178,7 @@ def _check_options(radius: Any, particles: Any, seed: Any) -> None:
         raise SymgeoError(f"seed is {seed!r}. Give an integer that is not negative, or None.")
 
 
-def _of_formula(K: Any, variables: Any, prior: Any, at: Any, constraints: Any, radius: Any) -> Target:
+def _of_formula(K: Any, variables: Any, prior: Any, at: Any, constraints: Any, radius: Any) -> FormulaTarget:
     request = read_problem(K, variables, prior, at, constraints)
     if constants := [symbol.name for symbol in request.symbols if symbol not in request.variables]:
         raise SymgeoError(
@@ -168,17 +192,17 @@ def _of_formula(K: Any, variables: Any, prior: Any, at: Any, constraints: Any, r
     return target
 
 
-def _of_model(
-    family: Any, variables: Any, prior: Any, at: Any, constraints: Any, radius: Any, rng: np.random.Generator
-) -> Target:
-    if variables is not None or at is None:
-        raise SymgeoError("For a Model, give the true parameter as at=, and leave out variables=.")
-    model = read_model_at_truth(family, at, prior)
+def _doubt(model: ModelAtTruth) -> Doubt | None:
+    parts = (cell for region in regions(model) for cell in cells(region.density, region.truth))
+    return first_doubt(doubt_about_tails(density, truth) for density, truth in parts if truth.variables)
+
+
+def _of_model(model: ModelAtTruth, constraints: Any, radius: Any, rng: np.random.Generator) -> Target:
+    family = model.family
     own = [family.from_user(condition) for condition in read_conditions(constraints, family.user_symbols)]
     conditions = [*own, *(sp.Ge(boundary, 0, evaluate=False) for boundary in model.truth.boundaries)]
     radius = float(radius or _radius_within(model.truth.boundaries, model.truth.point))
-    log_density = family.log_density.xreplace(model.constants)
-    return ModelTarget(log_density, model.truth, model.prior, conditions, radius, rng)
+    return ModelTarget(model, conditions, radius, rng)
 
 
 def _radius_within(boundaries: Sequence[sp.Expr], point: dict[sp.Symbol, sp.Expr]) -> float:
@@ -217,7 +241,7 @@ def _check_reach(stages: list[Stage], stop: tuple[str, str]) -> None:
         warnings.warn(message, SymgeoWarning, stacklevel=3)
 
 
-def _fit(stages: list[Stage]) -> EstimatedCoefficient:
+def _fit(stages: list[Stage], dimension: int) -> EstimatedCoefficient:
     """Fit lambda - b/(log n + 2) to each group. The spread of the groups and of two windows gives the error."""
     log_n, means = np.array([stage.log_n for stage in stages]), np.array([stage.means for stage in stages])
     design = np.column_stack([np.ones(len(log_n)), -1 / (log_n + 2)])
@@ -228,11 +252,13 @@ def _fit(stages: list[Stage]) -> EstimatedCoefficient:
 
     (values, slopes), later = fitted(0.3), fitted(0.5)[0]
     value, slope = float(values.mean()), float(slopes.mean())
-    if slope < 0:  # no multiplicity makes the curve fall, so its late level is the better estimate
+    if slope > dimension:  # no multiplicity is so high: the curve has stepped up to another level
+        last = means[log_n >= 0.85 * log_n[-1]]
+        value, slope, later = float(last.mean()), 0.0, values
+    elif slope < 0:  # no multiplicity makes the curve fall, so its late level is the better estimate
         value = float(means[log_n >= 0.5 * log_n[-1]].mean())
-    # A second pole within 1/log(n) of the first cannot be told from it, and a slowly dying one looks like a logarithm.
-    unresolved = (0.35 + 0.25 * max(slope, 0)) / log_n[-1]
+    unresolved = (_SECOND_POLE + _FALSE_LOGARITHM * max(slope, 0)) / log_n[-1]
     parts = values.std(ddof=1) / math.sqrt(GROUPS), (later.mean() - value) / 2, unresolved
-    multiplicity = max(1 + round(slope), 1)
+    multiplicity = min(max(1 + round(slope), 1), dimension)
     curve = tuple(means.mean(axis=1).tolist())
     return EstimatedCoefficient(value, math.hypot(*parts), multiplicity, tuple(log_n.tolist()), curve)

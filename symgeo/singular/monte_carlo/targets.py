@@ -11,16 +11,19 @@ from symgeo.algebra.polynomials import factors, to_expression, to_polynomial
 from symgeo.compiling.backends import FloatBackend
 from symgeo.compiling.lambdify import lambdify
 from symgeo.errors import SymgeoError
-from symgeo.runtime.deadline import Deadline
+from symgeo.runtime.deadline import Deadline, OutOfTime
 from symgeo.simplify.calculus import differentiate
 from symgeo.simplify.domain import Point
-from symgeo.singular.from_model.true_point import TruePoint
+from symgeo.singular.from_model.cells import Cell, true_support
+from symgeo.singular.from_model.true_point import ModelAtTruth, TruePoint
 from symgeo.singular.monte_carlo.tempering import Floats
 
 _EPSILON = float(np.finfo(float).eps)
+_TINY = float(np.finfo(float).tiny)
 _PROBES = 4
 _NODES = 20
 _WALK = 250
+_MAX_CELLS = 256
 
 
 class _Compiled:
@@ -63,11 +66,13 @@ class _Box:
 
 
 class FormulaTarget(_Box):
-    """A K that is given as a formula."""
+    """A K that is given as a formula. ``spread`` is the ratio of the extreme coefficients in its sums."""
 
     def __init__(self, K: sp.Expr, point: Point, prior: sp.Expr, constraints: Sequence[Any], radius: float) -> None:
         super().__init__(point, prior, constraints, radius)
         K = _with_squares(K.xreplace(self.shift), self.offsets)
+        sizes = [abs(float(term.as_coeff_Mul()[0])) for total in K.atoms(sp.Add) for term in total.args]
+        self.spread = max(sizes) / max(min(sizes), _TINY) if sizes else 1.0
         self._energy = _Compiled(self.offsets, [K])
         self._precise = lambdify(self.offsets, K, backend="mpmath", digits=80)
         self._functions = list(dict.fromkeys(_valley_functions(K, self.offsets)))
@@ -97,28 +102,33 @@ class FormulaTarget(_Box):
 class ModelTarget(_Box):
     """A model's K, with the mean over x taken at fixed values drawn from the true law and from its flanks.
 
-    Each value adds r - 1 - log(r), where r = p/p0, so the sum has no cancellation and vanishes where K does.
+    Each value adds r - 1 - log(r), where r = p/p0, so the sum has no cancellation and vanishes where K does. An outcome
+    that the truth rules out adds its probability.
     """
 
     def __init__(
-        self,
-        log_density: sp.Expr,
-        truth: TruePoint,
-        prior: sp.Expr,
-        constraints: Sequence[Any],
-        radius: float,
-        rng: np.random.Generator,
+        self, model: ModelAtTruth, constraints: Sequence[Any], radius: float, rng: np.random.Generator
     ) -> None:
-        super().__init__(truth.point, prior, constraints, radius)
+        truth, log_density = model.truth, model.family.log_density.xreplace(model.constants)
+        super().__init__(truth.point, model.prior, constraints, radius)
+        possible, impossible = true_support(model.density, truth)
+        self._impossible = _Compiled(self.offsets, [sp.Add(*impossible).xreplace(self.shift)]) if impossible else None
         symbols, shifted = [*truth.variables, *self.offsets], log_density.xreplace(self.shift)
         self._log = _Compiled(symbols, [shifted])
         self._with_score = _Compiled(symbols, [shifted, *(differentiate(shifted, u) for u in self.offsets)])
-        self._nodes = self._draw_nodes(truth, rng)[:, :, None]
+        nodes = np.unique(np.hstack([self._draw_nodes(truth, rng), self._in_each_cell(possible, truth)]), axis=1)
+        self._nodes = nodes[:, np.isfinite(self._at_truth(nodes)), None]
         self._truth = self._at_truth(self._nodes)
         self.valley_count = len(self._truth)
 
     def _at_truth(self, nodes: Floats) -> Floats:
         return np.nan_to_num(self._log(*nodes, *np.zeros(self.dimension))[0], nan=-np.inf, neginf=-np.inf)
+
+    def _in_each_cell(self, cells: list[Cell], truth: TruePoint) -> Floats:
+        """Return values in every outcome, and on each side of every kink, however rare that is."""
+        count = 2 + self.dimension if 1 < len(cells) <= _MAX_CELLS else 0
+        points = [dict(where.fixed) | sample for _, where in cells for sample in where.first_samples(count)]
+        return np.array([[float(point[x]) for point in points] for x in truth.variables])
 
     def _draw_nodes(self, truth: TruePoint, rng: np.random.Generator) -> Floats:
         """Run short Metropolis chains on powers of the true density."""
@@ -138,11 +148,12 @@ class ModelTarget(_Box):
             inside = ((limits[::2] <= proposal) & (proposal <= limits[1::2])).all(axis=0) & np.isfinite(height)
             taken = inside & (powers * (height - level) > -rng.standard_exponential(count))
             nodes, level = np.where(taken, proposal, nodes), np.where(taken, height, level)
-        return np.unique(nodes[:, np.isfinite(level)], axis=1)
+        return nodes
 
     def energy(self, w: Floats) -> Floats:
         gaps = self._log(*self._nodes, *w)[0] - self._truth
-        return np.where(np.abs(gaps) < 1e-4, gaps**2 / 2, np.expm1(gaps) - gaps).mean(axis=0)
+        energy = np.where(np.abs(gaps) < 1e-4, gaps**2 / 2, np.expm1(gaps) - gaps).mean(axis=0)
+        return energy if self._impossible is None else energy + self._impossible(*w)[0]
 
     def valleys(self, w: Floats, rows: list[int]) -> tuple[Floats, Floats]:
         values = self._with_score(*self._nodes[:, rows], *w)
@@ -159,6 +170,8 @@ def _with_squares(K: sp.Expr, symbols: list[sp.Dummy]) -> sp.Expr:
         return K
     try:
         poly = to_polynomial(K, symbols)
+    except OutOfTime:
+        raise
     except SymgeoError:
         return K
     product = sp.sign(sp.Rational(str(poly.leading_coefficient())))

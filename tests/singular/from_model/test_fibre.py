@@ -5,10 +5,8 @@ import warnings
 import pytest
 import sympy as sp
 
-from symgeo import Model, SymgeoError
+from symgeo import Model, SymgeoError, SymgeoWarning
 from symgeo.builders import factor_analysis, latent_class, mixture, reduced_rank_regression, tanh_network
-from symgeo.model import family_of
-from symgeo.singular.from_model.coefficient import resolve_model
 
 POISSON = Model("exp(-r)*r^x/x!", support=(0, "oo"), discrete=True)
 NORMAL = Model("exp(-(x - m)^2/(2*s^2))/(s*sqrt(2*pi))", support=("-oo", "oo"), domain={"s": (0, "oo")})
@@ -16,7 +14,7 @@ HALF = "1/2"
 
 
 def worst(model, at, **options):
-    return resolve_model(family_of(model), at, scope="global", **options)
+    return model.learning_coefficient(at, scope="global", **options)
 
 
 @pytest.mark.parametrize(
@@ -50,6 +48,10 @@ def test_the_least_value_is_attained_at_the_point_given(build, at, value, multip
         assert result.value <= model.learning_coefficient(at).bounds[1]
 
 
+def test_each_empty_class_adds_a_half():
+    assert tuple(worst(latent_class(3, [2] * 4), ["1/3"] * 2 + [HALF] * 12, timeout=30)) == (3, 1)
+
+
 def test_a_dirichlet_prior_moves_the_least_value():
     assert worst(mixture(POISSON), [HALF, 1, 1], prior="(w1*(1 - w1))^(-3/4)").value == sp.Rational(5, 8)
 
@@ -60,7 +62,8 @@ def test_too_few_trials_do_not_pass_for_an_identifiable_mixture():
 
 
 def test_a_worse_point_that_is_not_found_leaves_bounds():
-    result = worst(Model("exp(-(x - a*(a^2 - 2)^2)^2/2)/sqrt(2*pi)"), [0])
+    with pytest.warns(SymgeoWarning, match="not ruled out"):
+        result = worst(Model("exp(-(x - a*(a^2 - 2)^2)^2/2)/sqrt(2*pi)"), [0])
     assert (result.exact, result.bounds) == (False, (sp.Rational(1, 4), sp.S.Half))
 
 
@@ -72,4 +75,4 @@ def test_covariates_need_no_law():
 
 def test_a_scope_is_local_or_global():
     with pytest.raises(SymgeoError, match="scope"):
-        resolve_model(family_of(POISSON), [1], scope="fibre")
+        POISSON.learning_coefficient([1], scope="fibre")

@@ -18,7 +18,7 @@ from symgeo.algebra.balls import Balls, are_independent, precision, proved_sign
 from symgeo.singular.coefficient.learning_coefficient import resolve
 from symgeo.singular.coefficient.result import LearningCoefficient
 from symgeo.singular.from_model.fibre.mixtures import Location, Mixture
-from symgeo.singular.from_model.result import of_sum, regular
+from symgeo.singular.from_model.result import of_sum, regular, strength
 from symgeo.singular.from_model.true_point import ModelAtTruth
 
 Law = list[sp.Expr]
@@ -43,8 +43,12 @@ def _of_covariances(sizes: list[int], spare: int, power: sp.Expr, seconds: float
     offsets = [[sp.symbols(f"t{j}_{v}_:{spare}") for v in range(size)] for j, size in enumerate(sizes)]
     pairs = (pair for variables in itertools.combinations(offsets, 2) for pair in itertools.product(*variables))
     covariances = [sp.Add(*map(sp.Mul, weights, *pair)) for pair in pairs]
-    options = {"prior": sp.Mul(*(w**power for w in weights)), "constraints": [w >= 0 for w in weights]}
-    return of_sum([regular(sum(sizes)), resolve(covariances, **options, timeout=seconds)])
+    prior, bounds = sp.Mul(*(abs(w) ** power for w in weights)), []
+    for constraints in ([], [w >= 0 for w in weights]):  # with free signs the engine has more lemmas
+        bounds.append(resolve(covariances, prior=prior, constraints=constraints, timeout=seconds / 2))
+        if tuple(bounds[-1]) == (spare * (power + 1) / 2, 1):
+            break
+    return of_sum([regular(sum(sizes)), max(bounds, key=strength)])
 
 
 def _least_rank(marginals: list[Law], mixture: Mixture, measure: dict[Location, sp.Expr]) -> int | None:

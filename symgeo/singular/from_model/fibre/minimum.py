@@ -21,7 +21,7 @@ from symgeo.singular.from_model.fibre.networks import as_network, by_groups
 from symgeo.singular.from_model.fibre.points import Fibre
 from symgeo.singular.from_model.generators.atoms import Atoms
 from symgeo.singular.from_model.local import local_coefficient
-from symgeo.singular.from_model.result import ModelCoefficient, badness, of_sum, regular
+from symgeo.singular.from_model.result import ModelCoefficient, badness, of_sum, regular, strength
 from symgeo.singular.from_model.true_point import ModelAtTruth
 
 _MAX_POINTS = 10
@@ -55,16 +55,20 @@ class _Search:
 
     @property
     def _is_settled(self) -> bool:
-        return bool(self._visited) and self._lower.exact and tuple(self._worst[1]) == tuple(self._lower)
+        """Whether a point attains the lower bound. A multiplicity of 1 there leaves no room for another."""
+        if not (self._visited and self._lower.exact):
+            return False
+        worst = self._worst[1]
+        return worst.bounds[1] == self._lower.value and self._lower.multiplicity in (1, worst.multiplicity)
 
     def _share(self, part: float) -> Deadline:
         return self._deadline.within(part * self._deadline.left)
 
-    def _visit(self, point: Point) -> ModelCoefficient:
+    def _visit(self, point: Point, share: float = _SHARE_FOR_POINT) -> ModelCoefficient:
         point = {w: point[w] for w in self._model.truth.params}
         known = next((result for other, result in self._visited if other == point), None)
         if known is None:
-            known = local_coefficient(self._model.moved(point), self._share(_SHARE_FOR_POINT), self._progress)
+            known = local_coefficient(self._model.moved(point), self._share(share), self._progress)
             self._visited.append((point, known))
         return known
 
@@ -74,9 +78,6 @@ class _Search:
                 self._visit(point)
 
     def _raise_bound(self, bound: LearningCoefficient, reason: str) -> None:
-        def strength(result: LearningCoefficient) -> tuple[sp.Expr, float]:
-            return result.bounds[0], -(result.multiplicity or float("inf"))
-
         if strength(bound) > strength(self._lower):
             self._lower, self._reason = bound, reason
 
@@ -115,7 +116,11 @@ class _Search:
         if mixture is None or (measure := mixture.measure(model.truth.point)) is None:
             return False
         emptied, split = (model.truth.point | mixture.with_spares(measure, empty=empty) for empty in (True, False))
-        deepest, exponent = self._visit(emptied), dirichlet_exponent(mixture, model.prior)
+        exponent = dirichlet_exponent(mixture, model.prior)
+        bound = None if exponent is None else class_bound(mixture, model, measure, exponent, seconds)
+        if bound is not None:
+            self._raise_bound(bound, "The structure of latent classes bounds the coefficient on the whole fibre.")
+        deepest = self._visit(emptied, _SHARE_FOR_POINT if bound is None else _SHARE_FOR_MOVE)
         is_inside = all(edge in mixture.shares for edge in deepest._model.truth.edges)
         kind = call_with_limit(seconds, identifiability, mixture, model, len(measure)) if is_inside else None
         if kind == "strong" and exponent is not None:
@@ -124,10 +129,8 @@ class _Search:
         elif kind and exponent is not None and exponent >= 0 and deepest.fisher_rank is not None:
             reason = "The mixture is identifiable, so the rank of the Fisher matrix is nowhere lower on the fibre."
             self._raise_bound(regular(deepest.fisher_rank), reason)
-        elif exponent is not None and (bound := class_bound(mixture, model, measure, exponent, seconds)):
-            self._raise_bound(bound, "The structure of latent classes bounds the coefficient on the whole fibre.")
         self._try(split)
-        return kind is not None or len(measure) == 1
+        return kind is not None or bound is not None
 
     def _as_network(self, equations: Equations) -> bool:
         network = call_with_limit(self._share(_SHARE_FOR_ALGEBRA).left, as_network, equations.functions, self._model)
@@ -165,7 +168,12 @@ class _Search:
     def result(self) -> ModelCoefficient:
         worst = replace(self._worst[1], scope="global", _steps=(self._reason, *self._worst[1]._steps))
         if self._is_settled:
-            return worst
+            value, multiplicity, bounds = self._lower.value, self._lower.multiplicity, self._lower.bounds
+            return (
+                worst
+                if worst.exact
+                else replace(worst, value=value, multiplicity=multiplicity, bounds=bounds, notes=(), _record=None)
+            )
         note = (
             "The upper bound is the local one at the point `at`, but a worse point with the same law is not ruled out."
         )
