@@ -1,33 +1,23 @@
 """Vector fields that preserve linear spaces of polynomials."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from flint import fmpq, fmpq_mat, fmpq_mpoly
 
-from symgeo.algebra.polynomials import add_all, exponents, multiply, row_reduce, variables_of
+from symgeo.algebra.polynomials import exponents, row_reduce, variables_of
 
 # The coefficient of the derivative by each variable, where it is not zero.
-Field = dict[int, fmpq_mpoly]
+VectorField = dict[int, fmpq_mpoly]
 _Column = dict[tuple[int, int], fmpq]
 
 _MAX_ENTRIES = 400_000
 _MAX_BLOCK = 500
 
 
-def derivative_along(field: Mapping[int, fmpq_mpoly], poly: fmpq_mpoly) -> fmpq_mpoly:
-    return add_all([poly * 0, *(multiply(speed, poly.derivative(i)) for i, speed in field.items())])
-
-
-def preserves(fields: Sequence[Field], polys: Sequence[fmpq_mpoly]) -> bool:
-    """Tell whether every field maps the linear span of the polynomials into itself."""
-    images = [image for field in fields for poly in polys if (image := derivative_along(field, poly))]
-    return not images or len(row_reduce([*polys, *images])) == len(row_reduce(polys))
-
-
 def moving_fields(
     spaces: Sequence[Sequence[fmpq_mpoly]], movable: Sequence[int], speeds: Sequence[fmpq_mpoly]
-) -> dict[int, Field]:
+) -> dict[int, VectorField]:
     """Find fields that preserve each space and do not vanish at the origin.
 
     Only the `movable` variables move, each by a constant plus a combination of the monomials `speeds`. Field i moves
@@ -36,7 +26,7 @@ def moving_fields(
     one = spaces[0][0] ** 0
     unknowns = [(i, one) for i in movable] + [(i, speed) for i in movable for speed in speeds]
     columns = _columns(spaces, unknowns)
-    fields: dict[int, Field] = {}
+    fields: dict[int, VectorField] = {}
     for block in _blocks(columns, len(movable)):
         for solution in _kernel([columns[k] for k in block]):
             terms = [(block[k], c) for k, c in enumerate(solution) if c]

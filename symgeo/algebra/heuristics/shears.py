@@ -12,7 +12,7 @@ _SEED_TERMS = 4
 _CANDIDATES = 60
 _PRIME = 2**31 - 1
 
-Shear = tuple[int, tuple[int, ...]]  # the variable that moves, and the exponents of the monomial added to it
+_Shift = tuple[int, tuple[int, ...]]  # the variable that moves, and the exponents of the monomial added to it
 
 
 def likely_shears(polys: Sequence[fmpq_mpoly]) -> list[dict[int, fmpq_mpoly]]:
@@ -33,7 +33,7 @@ def likely_shears(polys: Sequence[fmpq_mpoly]) -> list[dict[int, fmpq_mpoly]]:
     return [{i: context.gen(i) + context.term(c, monomial)} for _, (i, monomial), c in ballots[:_CANDIDATES]]
 
 
-def _ballots(tables: list["_Terms"], shear: Shear) -> Iterator[tuple[float, Shear, fmpq]]:
+def _ballots(tables: list["_Terms"], shear: _Shift) -> Iterator[tuple[float, _Shift, fmpq]]:
     """Yield the two best coefficients for a shear, with their support. High powers break ties: they are undisturbed."""
     index = shear[0]
     votes = [table.votes(shear) for table in tables]
@@ -63,9 +63,9 @@ class _Terms:
         self.inverses = np.array([pow(residue, -1, _PRIME) for residue in residues])
         self.inverse_powers = np.array([0, *(pow(k, -1, _PRIME) for k in range(1, self.powers.max() + 1))])
 
-    def shears_between_terms(self) -> list[Shear]:
+    def shears_between_terms(self) -> list[_Shift]:
         """List the shears that carry a term with a high power of some variable to another term."""
-        shears: list[Shear] = []
+        shears: list[_Shift] = []
         degrees = self.powers.sum(axis=1)
         for index, column in enumerate(self.powers.T):
             seeds = {*np.lexsort((degrees, -column))[:_SEED_TERMS], *np.lexsort((-column, degrees))[:_SEED_TERMS]}
@@ -76,7 +76,7 @@ class _Terms:
                 shears.extend((index, tuple(step)) for step in steps[-_CANDIDATES:].tolist())
         return shears
 
-    def votes(self, shear: Shear) -> tuple[np.ndarray, ...]:
+    def votes(self, shear: _Shift) -> tuple[np.ndarray, ...]:
         """Return each vote as a residue, with the term that cast it and the term that it would cancel."""
         index, monomial = shear
         sources = np.flatnonzero(self.powers[:, index])

@@ -15,7 +15,7 @@ from symgeo.runtime.deadline import Deadline
 
 _MAX_UNKNOWNS = 700
 _MAX_WORK = 30_000_000
-_MAX_TO_REDUCE = 100
+_MAX_TO_REDUCE, _MAX_BITS = 100, 64  # of a lattice to reduce, since a call into FLINT cannot be interrupted
 _RANDOM_FIELDS = 400
 
 
@@ -81,11 +81,12 @@ def _kernel(matrix: fmpz_mat) -> list[list[int]]:
     for vector in columns.transpose().tolist()[:nullity]:
         divisor = math.gcd(*map(int, vector))
         vectors.append([int(x) // divisor for x in vector])
-    if nullity > _MAX_TO_REDUCE or nullity == 1:
+    if nullity > _MAX_TO_REDUCE or nullity == 1 or max(abs(x) for v in vectors for x in v).bit_length() > _MAX_BITS:
         return vectors
     # Dividing by the column lattice fills in the integer points of the span that the basis misses.
     basis = fmpz_mat(vectors)
-    lattice = fmpz_mat(nullity, nullity, basis.transpose().hnf().entries()[: nullity**2]).transpose()
+    # LLL finds a basis of it in polynomial time, whereas FLINT's Hermite form can take minutes.
+    lattice = fmpz_mat([row for row in basis.transpose().lll().tolist() if any(row)]).transpose()
     saturated = fmpq_mat(lattice).solve(fmpq_mat(basis)).numer_denom()[0]
     return [[int(x) for x in row] for row in saturated.lll().tolist()]
 

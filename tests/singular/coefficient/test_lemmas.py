@@ -224,3 +224,8 @@ def test_another_zero_of_a_mixture_is_not_taken_for_the_worst():
     (weight,) = (int(text[1:]) for text in step["data"][0] if text[1:].isdigit())
     step["data"][3][weight] = "1/2"
     assert_rejected(data, "the point is the emptiest")
+
+
+def test_independent_units_may_have_weights_of_one_sign():
+    generators = [f"v*s{i}*s{j} + w*t{i}*t{j}" for i, j in itertools.combinations(range(4), 2)]
+    assert proved(generators, "independent-units", constraints=["v >= 0", "w >= 0"]) == pair(1)

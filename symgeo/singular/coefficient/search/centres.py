@@ -7,7 +7,7 @@ import numpy as np
 from symgeo.algebra.newton import minimal_points, newton_threshold
 from symgeo.singular.coefficient.proof.node import NEAR, Node
 from symgeo.singular.coefficient.proof.steps import Step
-from symgeo.singular.coefficient.search.factors import Factor
+from symgeo.singular.coefficient.search.factors import NonmonomialFactor
 from symgeo.singular.coefficient.witnesses.ordering import Colouring
 
 # What a blow-up should make simpler: all the non-monomial factors, the lowest one, or the ideals with their monomials.
@@ -16,7 +16,7 @@ FACTORS, LOWEST, IDEALS = "factors", "lowest", "ideals"
 LINEAR, NONLINEAR, NONE = "linear", "nonlinear", "none"
 
 
-def blow_ups(node: Node, targets: Sequence[Factor], aim: str, spare: str) -> Iterator[Step]:
+def blow_ups(node: Node, targets: Sequence[NonmonomialFactor], aim: str, spare: str) -> Iterator[Step]:
     supports = [rows for rows in _supports(node, targets, aim) if rows.any(axis=1).all()]
     if not supports:
         return
@@ -37,7 +37,7 @@ def blow_ups(node: Node, targets: Sequence[Factor], aim: str, spare: str) -> Ite
     yield Step("blow-up", (tuple(tuple(groups[key]) for key in sorted(groups)), threshold.weights))
 
 
-def _supports(node: Node, targets: Sequence[Factor], aim: str) -> list[np.ndarray]:
+def _supports(node: Node, targets: Sequence[NonmonomialFactor], aim: str) -> list[np.ndarray]:
     """Return, for each ideal in a product that the blow-up aims at, its exponents in the NEAR coordinates."""
     vanishing = [target for target in targets if target.restricted.is_zero()]
     ideals: dict[object, list[np.ndarray]] = {}

@@ -9,7 +9,7 @@ from symgeo.algebra.polynomials import factors
 from symgeo.singular.coefficient.proof.node import NEAR, Node
 
 
-class Factor(NamedTuple):
+class NonmonomialFactor(NamedTuple):
     """An irreducible factor, other than a coordinate, of a generator or a constraint."""
 
     factor: fmpq_mpoly
@@ -21,18 +21,18 @@ class Factor(NamedTuple):
         return self.part is not None and len(node.parts[self.part].generators) > 1 and self.factor == self.generator
 
 
-def nonmonomial_factors(node: Node) -> list[Factor]:
+def nonmonomial_factors(node: Node) -> list[NonmonomialFactor]:
     """Return the factors in K, lowest first; when there are none, those in the prior and the constraints."""
     of_k = [(g, j) for j, part in enumerate(node.parts) if part.order or part.prior < 0 for g in part.generators]
     others = [(g, j) for j, part in enumerate(node.parts) if not part.order for g in part.generators]
     return _targets(node, of_k) or _targets(node, [*others, *((constraint, None) for constraint in node.constraints)])
 
 
-def _targets(node: Node, polys: Sequence[tuple[fmpq_mpoly, int | None]]) -> list[Factor]:
+def _targets(node: Node, polys: Sequence[tuple[fmpq_mpoly, int | None]]) -> list[NonmonomialFactor]:
     near, found = node.mask(NEAR), []
     for poly, part in sorted(polys, key=lambda pair: (node.powers(pair[0])[:, near].sum(axis=1).min(), len(pair[0]))):
         if not node.is_monomial(poly):
             for factor, _ in factors(poly):
                 if not node.is_monomial(factor) and not node.is_unit(factor):
-                    found.append(Factor(factor, node.restrict(factor), poly, part))
+                    found.append(NonmonomialFactor(factor, node.restrict(factor), poly, part))
     return found

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import combinations
 from typing import NamedTuple
 
@@ -16,7 +17,7 @@ from symgeo.singular.coefficient.proof.poles import Pole
 from symgeo.singular.coefficient.proof.separation import factor_blocks, summand_blocks
 from symgeo.singular.coefficient.proof.steps import Step
 from symgeo.singular.coefficient.search import centres, orbits, simplifications
-from symgeo.singular.coefficient.search.factors import Factor, nonmonomial_factors
+from symgeo.singular.coefficient.search.factors import NonmonomialFactor, nonmonomial_factors
 from symgeo.singular.coefficient.search.structures.inner_products import inner_products
 from symgeo.singular.coefficient.search.structures.last_layers import last_layers
 from symgeo.singular.coefficient.search.structures.matrix_products import matrix_products
@@ -61,11 +62,14 @@ STRATEGIES = (
 
 def lemma_leaves(node: Node) -> Iterator[Step]:
     """Yield the lemmas whose structure the generators seem to have."""
-    if node.size >= FEW_VARIABLES and is_one_ideal(node) and len(node.parts[0].generators) > 1:
+    if node.size < FEW_VARIABLES or not is_one_ideal(replace(node, constraints=())) or len([*node.generators()]) < 2:
+        return
+    if not node.constraints:
         yield from matrix_products(node)
-        if not node.of_kind(FREE):
-            yield from inner_products(node)
-            yield from last_layers(node)
+    if not node.constraints and not node.of_kind(FREE):
+        yield from inner_products(node)
+    if not node.of_kind(FREE):
+        yield from last_layers(node)
 
 
 def propose(
@@ -149,7 +153,7 @@ def _solve_equations(node: Node) -> Iterator[Step]:
     yield from (Step("split", (str(poly),)) for poly in _undecided(node, coefficients))
 
 
-def _levels(node: Node, targets: Sequence[Factor]) -> Iterator[Step]:
+def _levels(node: Node, targets: Sequence[NonmonomialFactor]) -> Iterator[Step]:
     """Where K is singular along a curved equation, make that a coordinate, away from its special points."""
     if len(node.equations) != 1 or node.of_kind(FUNCTION):
         return
@@ -189,7 +193,7 @@ def _divisor_coordinates(node: Node) -> np.ndarray:
     return busy
 
 
-def _replaceable(node: Node, target: Factor, busy: np.ndarray) -> list[int]:
+def _replaceable(node: Node, target: NonmonomialFactor, busy: np.ndarray) -> list[int]:
     """Return the coordinates in which the target is linear, and whose place it could take."""
     kinds = (FREE,) if target.restricted else (NEAR,)
     degrees, whole = target.factor.degrees(), target.is_whole_generator(node)
@@ -204,7 +208,7 @@ def _replaceable(node: Node, target: Factor, busy: np.ndarray) -> list[int]:
     return found
 
 
-def _straighten(node: Node, targets: Sequence[Factor], busy: np.ndarray) -> Iterator[Step]:
+def _straighten(node: Node, targets: Sequence[NonmonomialFactor], busy: np.ndarray) -> Iterator[Step]:
     burden = node.burden()
     for target in targets:
         choices = []
@@ -215,7 +219,7 @@ def _straighten(node: Node, targets: Sequence[Factor], busy: np.ndarray) -> Iter
             yield Step("coordinate", (min(choices)[-1], str(target.factor)))
 
 
-def _splits(node: Node, targets: Sequence[Factor], busy: np.ndarray) -> Iterator[fmpq_mpoly]:
+def _splits(node: Node, targets: Sequence[NonmonomialFactor], busy: np.ndarray) -> Iterator[fmpq_mpoly]:
     """Yield polynomials whose zeros set apart the points where the node looks different."""
     crossed = [node.ring.gen(i) for i in node.of_kind(FREE) if busy[i]]
     for target in targets:
@@ -227,7 +231,7 @@ def _splits(node: Node, targets: Sequence[Factor], busy: np.ndarray) -> Iterator
     yield from _undecided(node, crossed)[:1]
 
 
-def _crossings(node: Node, targets: Sequence[Factor]) -> Iterator[Step]:
+def _crossings(node: Node, targets: Sequence[NonmonomialFactor]) -> Iterator[Step]:
     """Offer the smooth factors as coordinates: all of them, and then those of the lowest generator alone."""
     near = node.mask(NEAR)
     smooth = [target for target in targets if node.powers(target.factor)[:, near].sum(axis=1).min() <= 1]

@@ -72,7 +72,7 @@ def require_coordinates(node: Node, polys: Sequence[fmpq_mpoly], kind: str = NEA
     require(gradients.rank() == len(polys), "the polynomials of the witness are independent coordinates")
 
 
-class Span:
+class LinearSpan:
     """The linear span of some polynomials, as a basis with distinct leading monomials."""
 
     def __init__(self, polys: Iterable[fmpq_mpoly]) -> None:
@@ -91,7 +91,10 @@ class Span:
 
 
 def require_same_span(left: Sequence[fmpq_mpoly], right: Sequence[fmpq_mpoly]) -> None:
-    require(Span(left).holds(right) and Span(right).holds(left), "the witness spans the same space as the generators")
+    require(
+        LinearSpan(left).holds(right) and LinearSpan(right).holds(left),
+        "the witness spans the same space",
+    )
 
 
 def monomial_pole(monomials: list[list[int]], volume: list[int], regular: int, order: fmpq) -> Pole:

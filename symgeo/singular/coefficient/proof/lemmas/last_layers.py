@@ -1,5 +1,6 @@
 """Two lemmas that integrate out a last layer A from the generators ``A V``, where each row of V belongs to one unit."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,7 @@ from flint import fmpq
 
 from symgeo.algebra.polynomials import MAX_DEGREE, exponents, power
 from symgeo.singular.coefficient.proof.lemmas.hypotheses import (
-    Span,
+    LinearSpan,
     constant_term,
     entries,
     ideal_at_origin,
@@ -55,12 +56,12 @@ def independent_units(node: Node, layer_texts: Any, feature_texts: Any, weights:
     The entries of ``A V`` are among the generators, and row h of V holds distinct monomials in variables of its own.
     `weights` has an integer for each column of V: they show how large the thresholds of those monomials are.
     """
-    generators, order, _ = ideal_at_origin(node)
+    generators, order, _ = ideal_at_origin(replace(node, constraints=()))  # a larger region has a lower pole
     layer, features = read_matrix(layer_texts, node.size), read_matrix(feature_texts, node.size)
     shares = read_integers(weights, 0, 2**31)
     require(len(shares) == len(features[0]), "each feature has a weight")
     require(all(len(entry) == 1 for entry in entries(layer, features)), "the entries are monomials")
-    require(Span(generators).holds(entries(times(layer, features))), "the product is among the generators")
+    require(LinearSpan(generators).holds(entries(times(layer, features))), "the product is among the generators")
     require_coordinates(node, entries(layer))
     units = [np.vstack([exponents(feature) for feature in row]) for row in features]
     owners = sum(unit.any(axis=0) for unit in units) + sum(exponents(entry)[0] for entry in entries(layer))

@@ -6,7 +6,7 @@ from operator import mul
 from typing import Any
 
 from symgeo.singular.coefficient.proof.lemmas.hypotheses import (
-    Span,
+    LinearSpan,
     at_origin,
     constant_term,
     entries,
@@ -34,7 +34,7 @@ def matrix_product(node: Node, factor_texts: Any, regular_texts: Any, seconds: f
     factors, regular = [read_matrix(texts, node.size) for texts in factor_texts], read_row(regular_texts, node.size)
     coordinates = [*entries(*factors), *regular]
     require_coordinates(node, coordinates, FREE if is_global else NEAR)
-    product, span = reduce(times, factors), Span(generators)
+    product, span = reduce(times, factors), LinearSpan(generators)
     target = [[span.remainder(entry) for entry in row] for row in product]
     require(all(entry.is_constant() for entry in entries(target)), "the product is compared with a constant")
     differences = [entry - value for entry, value in zip(entries(product), entries(target), strict=True)]

@@ -11,8 +11,8 @@ from flint import fmpq_mpoly
 from symgeo.algebra.newton import minimal_points
 from symgeo.algebra.polynomials import add_all, exponents, multiply_all, substitute
 from symgeo.singular.coefficient.proof.lemmas.hypotheses import (
+    LinearSpan,
     Matrix,
-    Span,
     constant_term,
     entries,
     is_one_ideal,
@@ -38,7 +38,7 @@ def positive_terms(node: Node, part: Any, sum_texts: Any) -> Outcome:
     """
     index, near = read_index(part, len(node.parts)), node.mask(NEAR)
     generators, sums = list(node.parts[index].generators), read_row(sum_texts, node.size)
-    require(all(sums) and Span(generators).holds(sums), "the sums are combinations of the generators")
+    require(all(sums) and LinearSpan(generators).holds(sums), "the sums are combinations of the generators")
     for total in sums:
         powers = exponents(total)
         lowest = minimal_points(powers * near).tolist()

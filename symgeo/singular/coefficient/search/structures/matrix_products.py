@@ -6,7 +6,7 @@ from itertools import permutations
 from flint import fmpq, fmpq_mat, fmpq_mpoly
 
 from symgeo.algebra.polynomials import add_all, variables_of
-from symgeo.singular.coefficient.proof.lemmas.hypotheses import Matrix, Span, constant_term, entries, transpose
+from symgeo.singular.coefficient.proof.lemmas.hypotheses import LinearSpan, Matrix, constant_term, entries, transpose
 from symgeo.singular.coefficient.proof.node import Node
 from symgeo.singular.coefficient.proof.steps import Step
 from symgeo.singular.coefficient.search.structures.slices import as_text, axes_of, slices_of
@@ -28,10 +28,10 @@ def matrix_products(node: Node) -> Iterator[Step]:
 
 def _independent(polys: Sequence[fmpq_mpoly]) -> list[int]:
     """Return the positions of the first polynomials that form a basis of the span."""
-    span, chosen = Span([]), []
+    span, chosen = LinearSpan([]), []
     for j, poly in enumerate(polys):
         if rest := span.remainder(poly):
-            span.basis |= Span([rest]).basis
+            span.basis |= LinearSpan([rest]).basis
             chosen.append(j)
     return chosen
 
@@ -40,7 +40,7 @@ class _Basis:
     """Writes a polynomial as a combination of given ones, a constant, and a residual that is linear in it."""
 
     def __init__(self, polys: list[fmpq_mpoly]) -> None:
-        self.polys, self.pivots = polys, list(Span(map(_centred, polys)).basis)
+        self.polys, self.pivots = polys, list(LinearSpan(map(_centred, polys)).basis)
         self.inverse = fmpq_mat([[poly[pivot] for pivot in self.pivots] for poly in polys]).inv()
 
     def coefficients(self, poly: fmpq_mpoly) -> list[fmpq]:

@@ -5,13 +5,15 @@ from collections.abc import Iterator, Sequence
 from flint import fmpq, fmpq_mat, fmpq_mpoly, fmpq_poly
 
 from symgeo.algebra.polynomials import add_all, variables_of
-from symgeo.singular.coefficient.proof.lemmas.hypotheses import Matrix, Span, constant_term, entries
+from symgeo.singular.coefficient.proof.lemmas.hypotheses import LinearSpan, Matrix, constant_term, entries
 from symgeo.singular.coefficient.proof.lemmas.positivity import moment
 from symgeo.singular.coefficient.proof.node import Node
 from symgeo.singular.coefficient.proof.steps import Step
 from symgeo.singular.coefficient.search.structures.slices import as_text
 
 _SLOPE = 1009  # of the line on which the atoms are projected; it is unlikely to merge two of them
+
+_Atom = tuple[fmpq, list[fmpq]]  # a mass and its place
 
 
 def mixtures(node: Node) -> Iterator[Step]:
@@ -23,7 +25,7 @@ def mixtures(node: Node) -> Iterator[Step]:
     shares = variables_of(add_all([weight**2 for weight in weights]))
     corners = (_solve(weights[1:], [fmpq(h == k) for k in range(1, len(weights))], shares) for h in range(len(weights)))
     locations = [[mean.subs(dict(zip(shares, corner, strict=True))) for mean in means] for corner in corners]
-    if not (atoms := _true_atoms(Span(generators), weights, locations, degree)):
+    if not (atoms := _true_atoms(LinearSpan(generators), weights, locations, degree)):
         return
     atoms += [(fmpq(0), atoms[0][1])] * (len(weights) - len(atoms))
     values = [*(mass for mass, _ in atoms[1:]), *(value for _, place in atoms for value in place)]
@@ -52,8 +54,8 @@ def _simplex(node: Node) -> list[fmpq_mpoly]:
     return [scale * side for scale, side in zip(scales, sides, strict=True)] if min(scales) > 0 else []
 
 
-def _true_atoms(span: Span, weights: list[fmpq_mpoly], locations: Matrix, degree: int) -> list[tuple[fmpq, list[fmpq]]]:
-    """Return the masses and places of the measure that has the true moments, if they are rational."""
+def _true_atoms(span: LinearSpan, weights: list[fmpq_mpoly], locations: Matrix, degree: int) -> list[_Atom]:
+    """Return the atoms of the measure that has the true moments, if they are rational."""
     line = [add_all([b * _SLOPE**i for i, b in enumerate(row)]) for row in locations]
 
     def true_moment(factors: list[fmpq_mpoly], k: int) -> fmpq:

@@ -8,7 +8,7 @@ from flint import fmpq, fmpq_mat, fmpq_mpoly
 from symgeo.algebra.lp import maximise
 from symgeo.algebra.newton import minimal_points
 from symgeo.algebra.polynomials import add_all, exponents
-from symgeo.singular.coefficient.proof.lemmas.hypotheses import Span
+from symgeo.singular.coefficient.proof.lemmas.hypotheses import LinearSpan
 from symgeo.singular.coefficient.proof.lemmas.positivity import monomial_signs
 from symgeo.singular.coefficient.proof.node import NEAR, Node
 from symgeo.singular.coefficient.proof.steps import Step
@@ -35,7 +35,7 @@ def positive_sums(node: Node) -> Iterator[Step]:
 def _positive_combination(node: Node, polys: list[fmpq_mpoly]) -> fmpq_mpoly | None:
     """Cancel the lowest terms that cannot be made positive, until only the others are left."""
     near = node.mask(NEAR)
-    while polys := list(Span(polys).basis.values()):
+    while polys := list(LinearSpan(polys).basis.values()):
         powers = np.vstack([exponents(poly) for poly in polys])
         minimal = set(map(tuple, minimal_points(powers * near).tolist()))
         is_lowest = [tuple(row) in minimal for row in (powers * near).tolist()]
