@@ -1,46 +1,54 @@
-"""`symgeo fit`: the maximum-likelihood estimate from a file, in one pass."""
+"""`symgeo fit`: the maximum-likelihood estimate from a file, in constant memory."""
 
 import argparse
 import os
 import sys
-from contextlib import closing, nullcontext
+from collections.abc import Iterator
+from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
 from symgeo.cli.options import add_model_options, assignments, emit, model_options
 from symgeo.errors import SymgeoError
-from symgeo.runtime.deadline import Deadline
 
 if TYPE_CHECKING:
-    from symgeo.datafiles.batches import Batch, Position, Request
+    from symgeo.datafiles.batches import Batch, Request
     from symgeo.datafiles.reader import DataFile
-    from symgeo.estimation.online.estimator import OnlineEstimator
     from symgeo.model import Model
 
-SUMMARY = "fit a density to a data file of any size, in one pass"
+SUMMARY = "fit a density to a data file of any size, in any order"
 
-_CHECKPOINT_VERSION = 1
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
-# Numba adds 100 MB and a second or two, which beside the cost of reading only a very long file repays.
-_ROWS_BEFORE_NUMBA = 50_000_000
+_ROW_OPTIONS = ("event", "upper", "entry", "weights")  # in the order in which the reader gives their columns
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("density", metavar="DENSITY", help='such as "s/(pi*(s^2 + (x - mu)^2))"')
     parser.add_argument(
-        "file", metavar="FILE", help="CSV, TSV, plain columns or .npy, gzipped or not; - for standard input"
+        "file", metavar="FILE", help="CSV, TSV, plain columns, .npy, .xlsx or Parquet; - for standard input"
     )
     add_model_options(parser)
+    parser.add_argument("--covariates", metavar="NAMES", help="the inputs of a regression, such as t,z")
     data = parser.add_argument_group("the file")
     data.add_argument(
         "--column",
         metavar="NAME",
         action="append",
-        help="a name, or a number from 1; once for each variable (default: the variable's name, or the only numbers)",
+        help="a name, or a number from 1; once for each variable, then optionally for each covariate "
+        "(default: the variable's name, or the only numbers)",
     )
     data.add_argument("--delimiter", metavar="CHARACTER", help="such as ';', tab or space (default: detected)")
     data.add_argument("--decimal", choices=(".", ","), metavar="MARK", help=". or , (default: detected)")
     data.add_argument("--skip-lines", metavar="N", type=int, help="ignore the first N lines")
     data.add_argument("--skip-invalid", action="store_true", help="skip and count unreadable or impossible rows")
+    data.add_argument("--no-totals", action="store_true", default=None, help="every row is an observation")
+    data.add_argument("--sheet", metavar="NAME", help="the sheet of a workbook, or the file in a zip archive")
+    rows = parser.add_argument_group("columns that say more of each row")
+    counts = rows.add_mutually_exclusive_group()
+    counts.add_argument("--weights", metavar="COLUMN", help="how many times the row counts")
+    counts.add_argument("--no-weights", action="store_true", help="each row counts once, whatever the other columns")
+    rows.add_argument("--event", metavar="COLUMN", help="1 if observed; 0 if known only to exceed its value")
+    rows.add_argument("--upper", metavar="COLUMN", help="the observation lies between its value and this")
+    rows.add_argument("--entry", metavar="COLUMN", help="it would not be in the data had it been below this")
     fit = parser.add_argument_group("the fit")
     fit.add_argument("--method", choices=("jet", "ancillary"), default="jet", help="(default: jet)")
     fit.add_argument("--initial", metavar="POINT", action="append", help="a starting value, such as mu=0,s=1")
@@ -62,11 +70,14 @@ def run(args: argparse.Namespace) -> None:
         raise SymgeoError(f"--level is {args.level:g}. Give a number between 0 and 1, such as 0.95.")
     if not args.checkpoint_every >= 0:
         raise SymgeoError("--checkpoint-every is not a number of seconds. Give one such as 10.")
-    model = Model(args.density, **model_options(args))
-    request = _request(args, tuple(symbol.name for symbol in model._family.variables))
-    fit = _Fit(model, args)
-    with open_data(args.file, request) as data:
+    model = Model(args.density, **model_options(args), covariates=args.covariates)
+    request = _request(args, model)
+    fit = _FileFit(model, args)
+    # A summary that ignores the order of the rows exists for one column only. Others may need a second reading.
+    with open_data(args.file, request, keep=len(request.variables + request.further) > 1) as data:
         fit.read(data)
+        if data.can_be_reread and fit.estimator.n:
+            fit.reread(data)
     for note in data.notes:
         print(f"symgeo: note: {note}", file=sys.stderr)
     if not fit.estimator.n:
@@ -74,14 +85,17 @@ def run(args: argparse.Namespace) -> None:
     emit(fit.estimator.summary(args.level, kind="sandwich" if args.sandwich else "model"), args)
 
 
-def _request(args: argparse.Namespace, variables: tuple[str, ...]) -> "Request":
+def _request(args: argparse.Namespace, model: "Model") -> "Request":
     from symgeo.datafiles.batches import Request
 
+    variables, covariates = _names(model)
     columns = tuple(args.column or ())
-    if len(columns) == 1 < len(variables):
+    if len(columns) == 1 < len(variables + covariates) and (len(variables) > 1 or "," in columns[0]):
         columns = tuple(columns[0].split(","))
-    if columns and len(columns) != len(variables):
-        raise SymgeoError(f"Give --column once for each observed variable, in the order {', '.join(variables)}.")
+    columns = tuple(column.strip() for column in columns)
+    if len(columns) not in (0, len(variables), len(variables + covariates)):
+        raise SymgeoError(f"Give --column once for each variable, in the order {', '.join(variables + covariates)}.")
+    censoring = tuple(getattr(args, option) for option in _ROW_OPTIONS[:-1] if getattr(args, option))
     delimiter = _DELIMITER_NAMES.get(args.delimiter, args.delimiter)
     if delimiter is not None and not (len(delimiter) == 1 and delimiter in "\t ,;|:~^&/!@$%*=_\x1f"):
         raise SymgeoError(
@@ -89,23 +103,42 @@ def _request(args: argparse.Namespace, variables: tuple[str, ...]) -> "Request":
         )
     if (args.skip_lines or 0) < 0:
         raise SymgeoError("--skip-lines is negative. Give the number of lines to ignore.")
-    columns = tuple(column.strip() for column in columns)
-    return Request(variables, columns, delimiter, args.decimal, args.skip_lines, args.skip_invalid)
+    return Request(
+        variables,
+        columns[: len(variables)],
+        delimiter,
+        args.decimal,
+        args.skip_lines,
+        args.skip_invalid,
+        further=(columns[len(variables) :] or covariates) + censoring,
+        weights=args.weights or None,
+        is_unweighted=args.no_weights,
+        has_totals=not args.no_totals,
+        sheet=args.sheet,
+    )
 
 
-class _Fit:
+def _names(model: "Model") -> tuple[tuple[str, ...], tuple[str, ...]]:
+    from symgeo.model import family_of
+
+    family = family_of(model)
+    return tuple(symbol.name for symbol in family.variables), tuple(symbol.name for symbol in family.covariates)
+
+
+class _FileFit:
     """An estimator, and how far it has got in the file."""
 
     def __init__(self, model: "Model", args: argparse.Namespace) -> None:
+        from symgeo.cli import checkpoint
         from symgeo.datafiles.batches import Position
         from symgeo.estimation.online.estimator import OnlineEstimator
 
         self._args, self._position = args, Position()
-        flags = ("column", "delimiter", "decimal", "skip_lines", "skip_invalid", "method", "initial", "warmup")
-        self._settings = {flag: getattr(args, flag) for flag in flags}
+        # No symbol has a name such as --weights, so these cannot be taken for a variable.
+        self._options = {option: f"--{option}" for option in _ROW_OPTIONS if getattr(args, option)}
+        self._names = [*sum(_names(model), ()), *self._options.values()]
         if args.checkpoint and os.path.exists(args.checkpoint):
-            self.estimator = OnlineEstimator.load(args.checkpoint)
-            self._position = self._resumed(model)
+            self.estimator, self._position = checkpoint.resume(model, args)
             print(f"symgeo: note: resuming after {self._position.rows:,} rows", file=sys.stderr)
         else:
             self.estimator = OnlineEstimator(
@@ -117,13 +150,16 @@ class _Fit:
             )
 
     def read(self, data: "DataFile") -> None:
+        from symgeo.runtime.deadline import Deadline
         from symgeo.runtime.progress import progress_bar
 
         due, latest = Deadline(0), self._position  # the first save comes at once, to find a bad path early
+        before = self._rows_taken()
         try:
             bar = progress_bar(self._args.progress, total=data.size, unit="B", unit_scale=True)
             with bar, closing(data.batches(self._position)) as batches:
                 for batch in batches:
+                    before = self._rows_taken()
                     latest = batch.end
                     self._take(data, batch)
                     self._position = latest
@@ -133,63 +169,45 @@ class _Fit:
                         due = Deadline(self._args.checkpoint_every)
         finally:
             # An update happens whole or not at all, and Ctrl-C may fall just after one.
-            if latest.rows == _rows_seen(self.estimator):
+            if self._rows_taken() > before:
                 self._position = latest
             self._save()
 
+    def reread(self, data: "DataFile") -> None:
+        """Go through the file again, if the order of its rows has kept one pass from the maximum."""
+
+        def blocks() -> Iterator[dict[str, Any]]:
+            with data.reopened() as again, closing(again.batches()) as batches:
+                for batch in batches:
+                    first = batch.end.rows - len(batch.values)
+                    if first < self._position.rows:  # the file may have grown in the meantime
+                        yield self._columns(batch.values[: self._position.rows - first])
+
+        self.estimator.reread(blocks, **self._options)
+        self._save()
+
+    def _rows_taken(self) -> int:
+        return self.estimator.n + self.estimator.skipped
+
+    def _columns(self, values: Any) -> dict[str, Any]:
+        return dict(zip(self._names, values.T, strict=True))
+
     def _take(self, data: "DataFile", batch: "Batch") -> None:
-        from symgeo.compiling.kernel import without_numba
         from symgeo.estimation.likelihood.observations import InvalidObservation
 
         try:
-            with without_numba() if batch.end.rows < _ROWS_BEFORE_NUMBA else nullcontext():
-                self.estimator.update_many(batch.values)
+            self.estimator.update_many(self._columns(batch.values), **self._options)
         except InvalidObservation as fault:
-            raise SymgeoError(
-                f"{data.place(batch, fault.position)} has {fault.value}, which {fault.reason}. "
-                "Correct it, or give --skip-invalid to skip and count such rows."
-            ) from None
+            advice = (
+                "If that is a mistake, correct it or give --skip-invalid. If not, the model must allow it."
+                if "outside" in fault.reason
+                else "Correct it, or give --skip-invalid to skip and count such rows."
+            )
+            place = data.place(batch, fault.position)
+            raise SymgeoError(f"{place} has {fault.value}, which {fault.reason}. {advice}") from None
 
     def _save(self) -> None:
+        from symgeo.cli import checkpoint
+
         if self._args.checkpoint and self._position.rows:
-            state = {"version": _CHECKPOINT_VERSION, "settings": self._settings, "position": self._position._asdict()}
-            self.estimator.metadata["fit"] = state
-            self.estimator.save(self._args.checkpoint)
-
-    def _resumed(self, model: "Model") -> "Position":
-        from symgeo.datafiles.batches import Position
-
-        path, state = self._args.checkpoint, self.estimator.metadata.get("fit", {})
-        if not _is_checkpoint(state, _rows_seen(self.estimator)):
-            raise SymgeoError(f"{path} is not a checkpoint of this version of `symgeo fit`. Give another path.")
-        changed = [
-            f"--{flag.replace('_', '-')}"
-            for flag, value in self._settings.items()
-            if state["settings"].get(flag) != value
-        ]
-        if changed or self.estimator.model != model:
-            raise SymgeoError(
-                f"The checkpoint {path} was made with another {' and '.join(changed) or 'model'}. Repeat the earlier "
-                "command, or delete the checkpoint to start again."
-            )
-        return Position(**state["position"])
-
-
-def _rows_seen(estimator: "OnlineEstimator") -> int:
-    return estimator.n + estimator.skipped
-
-
-def _is_checkpoint(state: Any, rows: int) -> bool:
-    match state:
-        case {
-            "version": version,
-            "settings": dict(),
-            "position": {"offset": int(offset), "checksum": int(), "decimal": None | "." | ","} as position,
-        }:
-            return (
-                version == _CHECKPOINT_VERSION
-                and len(position) in (4, 6)
-                and position.get("rows") == rows
-                and offset >= 0
-            )
-    return False
+            checkpoint.save(self.estimator, self._position, self._args)

@@ -12,7 +12,7 @@ from typing import IO
 
 from symgeo.datafiles import arrays, containers, parquet
 from symgeo.datafiles.batches import Batch, Position, Request
-from symgeo.datafiles.streams import CountedFile, buffered, decompressed
+from symgeo.datafiles.streams import BLOCK_BYTES, CountedFile, buffered, decompressed
 from symgeo.datafiles.text import TextReader
 from symgeo.errors import SymgeoError
 
@@ -35,29 +35,51 @@ class DataFile(ExitStack):
     ([[[1.5], [-2.25]]], ['read commas as decimal marks'])
     """
 
-    def __init__(self, file: IO[bytes], request: Request, size: int | None = None) -> None:
+    def __init__(self, file: IO[bytes], request: Request, size: int | None = None, *, keep: bool = False) -> None:
+        """With ``keep``, what comes through a pipe is copied to a temporary file, so that it can be read again."""
         super().__init__()
-        self.size, self._counted = size, CountedFile(file)
         with ExitStack() as opened:
-            self._reader = self._open(file, request, opened)
+            copy = opened.enter_context(tempfile.TemporaryFile()) if keep and not file.seekable() else None
+            self.size, self._counted, self._request = size, CountedFile(file, copy), request
+            self._kept = file if file.seekable() else copy
+            self._origin = file.tell() if file.seekable() else 0
+            self._reader = self._open(request, opened)
             self.push(opened.pop_all())
 
-    def _open(
-        self, file: IO[bytes], request: Request, opened: ExitStack
-    ) -> TextReader | arrays.ArrayReader | parquet.ParquetReader:
+    def _open(self, request: Request, opened: ExitStack) -> TextReader | arrays.ArrayReader | parquet.ParquetReader:
         stream = buffered(self._counted)
         if stream.peek().startswith(parquet.MAGIC + b"\x15"):
-            self.size = None
-            return parquet.ParquetReader(_seekable(file, stream, opened), request)
+            return parquet.ParquetReader(self._whole(stream, opened), request)
         if stream.peek().startswith(containers.MAGIC):
-            table, request = containers.unzipped(_seekable(file, stream, opened), request, opened)
-            self.size, self._counted = None, CountedFile(table)
+            table, request = containers.unzipped(self._whole(stream, opened), request, opened)
+            self._counted = CountedFile(table)
             stream = buffered(self._counted)
         stream = decompressed(stream)
         for magic, kind in _FOREIGN.items():
             if stream.peek().startswith(magic):
                 raise SymgeoError(f"This file is {kind}. Save the data as plain CSV, .xlsx, Parquet or .npy.")
         return (arrays.ArrayReader if stream.peek().startswith(arrays.MAGIC) else TextReader)(stream, request)
+
+    def _whole(self, stream: io.BufferedReader, opened: ExitStack) -> IO[bytes]:
+        """Zip and Parquet keep their index at the end, so they are read from a file that can seek."""
+        if self._kept is None:
+            self._kept = opened.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+            shutil.copyfileobj(stream, self._kept)
+        while self._counted.is_copied and stream.read(BLOCK_BYTES):
+            pass
+        self.size = None
+        self._kept.seek(self._origin)
+        return self._kept
+
+    @property
+    def can_be_reread(self) -> bool:
+        return self._kept is not None
+
+    def reopened(self) -> "DataFile":
+        """Return the same data from their start. This reading must have ended."""
+        assert self._kept is not None
+        self._kept.seek(self._origin)
+        return DataFile(self._kept, self._request)
 
     @property
     def bytes_read(self) -> int:
@@ -77,17 +99,8 @@ class DataFile(ExitStack):
         return self._reader.batches(start or Position())
 
 
-def _seekable(file: IO[bytes], stream: io.BufferedReader, opened: ExitStack) -> IO[bytes]:
-    """Zip and Parquet keep their index at the end, so a pipe is copied to a temporary file."""
-    if not file.seekable():
-        file = opened.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-        shutil.copyfileobj(stream, file)
-    file.seek(0)
-    return file
-
-
 @contextmanager
-def open_data(path: str, request: Request) -> Iterator[DataFile]:
+def open_data(path: str, request: Request, *, keep: bool = False) -> Iterator[DataFile]:
     """``path`` is a file name, or ``-`` for standard input."""
     with ExitStack() as opened:
         if path != "-":
@@ -102,4 +115,4 @@ def open_data(path: str, request: Request) -> Iterator[DataFile]:
             raise SymgeoError("Standard input is closed. Pipe the data in, or give a file name.")
         else:
             file, size = sys.stdin.buffer, None
-        yield opened.enter_context(DataFile(file, request, size))
+        yield opened.enter_context(DataFile(file, request, size, keep=keep))

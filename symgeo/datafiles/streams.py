@@ -30,10 +30,14 @@ def reporting_damage() -> Iterator[None]:
 
 
 class CountedFile(io.RawIOBase):
-    """A file that counts the bytes read, for the progress bar, and reports any fault as a SymgeoError."""
+    """A file that counts the bytes read, for the progress bar, and may copy them. Any fault is a SymgeoError."""
 
-    def __init__(self, file: IO[bytes]) -> None:
-        self._file, self.count = file, 0
+    def __init__(self, file: IO[bytes], copy: IO[bytes] | None = None) -> None:
+        self._file, self._copy, self.count = file, copy, 0
+
+    @property
+    def is_copied(self) -> bool:
+        return self._copy is not None
 
     def readable(self) -> bool:
         return True
@@ -41,6 +45,8 @@ class CountedFile(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         with reporting_damage():
             data = self._file.read(len(buffer))
+        if self._copy is not None:
+            self._copy.write(data)
         buffer[: len(data)] = data
         self.count += len(data)
         return len(data)

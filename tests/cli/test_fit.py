@@ -2,15 +2,18 @@ import gzip
 import io
 import json
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 
+import symgeo
 from symgeo import OnlineEstimator
 from symgeo.cli.main import main
 from symgeo.datafiles import streams
 
 CAUCHY = "s/(pi*(s^2 + (x - mu)^2))"
+NORMAL = "exp(-(x - mu)^2/(2*s^2))/(s*sqrt(2*pi))"
 EXPONENTIAL = "r*exp(-r*x)"
 DATA = 3 + 2 * np.random.default_rng(0).standard_cauchy(6000)
 
@@ -96,6 +99,59 @@ def test_a_checkpoint_follows_a_growing_file_and_refuses_anything_else(fit, path
     assert state.read_bytes() == saved
     path.write_text(lines(DATA))
     assert fit(CAUCHY, path, "--checkpoint", state)["estimate"] == pytest.approx(whole["estimate"], rel=1e-9)
+
+
+def test_a_checkpoint_notices_a_changed_header(fit, path):
+    rows, flags = "".join(f"{i % 7},{100 + i % 5}\n" for i in range(50)), ["--column", "a"]
+    flags += ["--checkpoint", path.with_name("state.json")]
+    path.write_text("a,b\n" + rows)
+    fit(NORMAL, path, *flags)
+    path.write_text("b,a\n" + rows)
+    assert "do not begin with" in fit(NORMAL, path, *flags, status=1)
+
+
+def test_a_checkpoint_accepts_the_flag_that_its_error_advises(fit, path):
+    path.write_text(lines(DATA) + "NA\n")
+    flags = ["--checkpoint", path.with_name("state.json")]
+    assert "--skip-invalid" in fit(CAUCHY, path, *flags, status=1)
+    result = fit(CAUCHY, path, *flags, "--skip-invalid")
+    assert (result["n"], result["skipped"]) == (len(DATA), 1)
+
+
+def test_a_checkpoint_of_version_1_resumes(fit, path):
+    state = path.with_name("state.json")
+    state.write_bytes((Path(__file__).parent / "checkpoint-v1.json").read_bytes())
+    values = np.arange(1, 3001) * 7919 % 1000 / 8 + 0.125
+    path.write_text("site;x\r\n" + "".join(f"Zürich;{x}\r\n".replace(".", ",") for x in values), "cp1252", newline="")
+    result = fit(EXPONENTIAL, path, "--checkpoint", state)
+    assert (result["n"], result["estimate"]["r"]) == (3000, pytest.approx(1 / values.mean(), rel=1e-4))
+
+
+def test_a_frequency_table(fit, path):
+    path.write_text("x,count\n1,5\n2,3\n4,2\nTotal,10\n")
+    assert "--weights 'count'" in fit(EXPONENTIAL, path, status=1)
+    assert fit(EXPONENTIAL, path, "--weights", "count")["estimate"]["r"] == pytest.approx(10 / 19)
+
+
+def test_censored_and_truncated_rows(fit, path):
+    path.write_text("died,time,start\nTRUE,2,1\nFALSE,5,0\nTRUE,3.5,0.5\nFALSE,1,0\n")
+    result = fit(EXPONENTIAL, path, "--event", "died", "--entry", "start")
+    assert result["estimate"]["r"] == pytest.approx(2 / 10)
+
+
+@pytest.mark.parametrize("is_piped", [False, True])
+def test_a_regression_on_sorted_rows_gives_the_batch_fit(fit, path, monkeypatch, is_piped):
+    rng, density = np.random.default_rng(2), "exp(-(a + b*t))*exp(-y*exp(-(a + b*t)))"
+    t = rng.normal(size=80_000)
+    rows = np.c_[rng.exponential(np.exp(1 + 2 * t)), t]
+    np.savetxt(path, rows[np.argsort(rows[:, 0]), ::-1], "%.17g", ",", header="t,cost", comments="")
+    best = symgeo.fit(symgeo.Model(density, x="y", covariates="t", support=(0, "oo")), rows)
+    if is_piped:
+        monkeypatch.setattr(
+            sys, "stdin", io.TextIOWrapper(io.BufferedReader(streams.CountedFile(io.BytesIO(path.read_bytes()))))
+        )
+    result = fit(density, "-" if is_piped else path, "--x", "y", "--covariates", "t", "--support", "0,oo")
+    assert result["estimate"] == pytest.approx(best.estimate, abs=0.1 * best.stderr["a"])
 
 
 def test_a_file_that_is_no_checkpoint_is_not_overwritten(fit, path):
