@@ -1,6 +1,7 @@
 """The shape of the package: what is public, what loads when, and which way imports go."""
 
 import ast
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -25,9 +26,8 @@ LAYERS = [
     "singular/coefficient",
     "singular/charts",
     "singular/from_model",
-    "singular/monte_carlo",
     "model",
-    "builders estimation/likelihood",
+    "builders estimation/likelihood singular/monte_carlo",
     "estimation/batch",
     "estimation/online singular/selection distributions",
     "cli plot",
@@ -79,3 +79,28 @@ def test_imports_go_one_way():
 def test_the_package_runs_as_a_module():
     printed = subprocess.run([sys.executable, "-m", "symgeo", "--version"], capture_output=True, text=True).stdout
     assert printed == f"symgeo {symgeo.__version__}\n"
+
+
+def catches_a_time_out(node):
+    """Tell whether a statement goes on after a SymgeoError without a word on time-outs."""
+    if isinstance(node, ast.Call):
+        caught = list(map(ast.unparse, node.args)) if ast.unparse(node.func).endswith("suppress") else []
+        return "SymgeoError" in caught and "OutOfTime" not in caught
+    for handler in node.handlers if isinstance(node, ast.Try) else ():
+        caught = re.findall(r"\w+", ast.unparse(handler.type))
+        if "OutOfTime" in caught:
+            return False
+        if "SymgeoError" in caught and not isinstance(handler.body[-1], ast.Raise):
+            return True
+    return False
+
+
+def test_no_time_out_is_taken_for_a_refusal():
+    places = [
+        f"{path.relative_to(ROOT)}:{node.lineno}"
+        for path in ROOT.rglob("*.py")
+        if path.parent.name != "cli"
+        for node in ast.walk(ast.parse(path.read_text("utf-8")))
+        if catches_a_time_out(node)
+    ]
+    assert places == []

@@ -12,6 +12,7 @@ import sympy as sp
 from symgeo.errors import SymgeoError
 from symgeo.reading.arrays import ARRAYS
 from symgeo.reading.expressions import is_list, read_expression, read_expressions, read_matrix, read_symbols
+from symgeo.runtime.deadline import suppress_refusal
 
 _MAX_DEPTH = 32
 
@@ -127,10 +128,9 @@ def _entry(source: Any, symbols: Sequence[sp.Symbol]) -> sp.Expr:
 
 def _read_list(text: str, symbols: Sequence[sp.Symbol]) -> Any:
     items = read_expressions(text, symbols)
-    try:
+    with suppress_refusal():
         return read_matrix(text, symbols)
-    except SymgeoError:
-        return items
+    return items
 
 
 def _is_rows(source: Any) -> bool:

@@ -12,7 +12,7 @@ from symgeo.integration.checking import Claim, unevaluated, verdicts
 from symgeo.integration.conditions import open_conditions
 from symgeo.integration.support import Support
 from symgeo.integration.terms import Moment
-from symgeo.runtime.deadline import call_in_worker
+from symgeo.runtime.deadline import OutOfTime, call_in_worker
 from symgeo.simplify.calculus import KINKS
 from symgeo.simplify.domain import Domain
 from symgeo.simplify.smoothness import Fault, singularities
@@ -40,7 +40,7 @@ class LastResort:
         if needed is None or (conditions := open_conditions(needed, region)) is None:
             return None
         # A time-out leaves the integral unevaluated, which has the same value.
-        with contextlib.suppress(SymgeoError):
+        with contextlib.suppress(OutOfTime, SymgeoError):
             value = call_in_worker(_SECONDS, _integrate, integrand, x, support.lo, support.hi)
             if value is not None and _is_analytic(value, region := region.constrained(conditions)):
                 claim = Claim(unevaluated(integrand, x, support), value, region, ())
