@@ -15,6 +15,7 @@ from symgeo.runtime.deadline import Deadline
 
 _MAX_TERMS = 60_000
 _MAX_PIECES = 6
+_MAX_BITS = 128  # longer coefficients are accidents, and make one uninterruptible substitution take seconds
 
 
 class _Coordinates(NamedTuple):
@@ -28,7 +29,10 @@ class _Coordinates(NamedTuple):
         return sum(map(len, self.polys))
 
     def after(self, change: Mapping[int, fmpq_mpoly]) -> "_Coordinates":
-        return _Coordinates(*([substitute(poly, change, _MAX_TERMS) for poly in part] for part in self))
+        images = [substitute(image, change, _MAX_TERMS) for image in self.images]
+        if max(c.height_bits() for image in images for c in image.coeffs()) > _MAX_BITS:
+            raise TooLarge("A change of coordinates has very long coefficients.")
+        return _Coordinates([substitute(poly, change, _MAX_TERMS) for poly in self.polys], images)
 
 
 def simpler_coordinates(polys: Sequence[fmpq_mpoly], deadline: Deadline) -> list[fmpq_mpoly] | None:

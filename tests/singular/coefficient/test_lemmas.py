@@ -229,3 +229,9 @@ def test_another_zero_of_a_mixture_is_not_taken_for_the_worst():
 def test_independent_units_may_have_weights_of_one_sign():
     generators = [f"v*s{i}*s{j} + w*t{i}*t{j}" for i, j in itertools.combinations(range(4), 2)]
     assert proved(generators, "independent-units", constraints=["v >= 0", "w >= 0"]) == pair(1)
+
+
+def test_independent_units_may_have_terms_of_higher_order():
+    pairs = itertools.combinations(range(4), 2)
+    generators = [f"v*s{i}*s{j} + w*t{i}*t{j} - (v*s{i} + w*t{i})*(v*s{j} + w*t{j})" for i, j in pairs]
+    assert proved(generators, "independent-units") == pair(1)

@@ -4,9 +4,9 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from flint import fmpq
+from flint import fmpq, fmpq_mpoly
 
-from symgeo.algebra.polynomials import MAX_DEGREE, exponents, power
+from symgeo.algebra.polynomials import MAX_DEGREE, exponents, power, select_terms
 from symgeo.singular.coefficient.proof.lemmas.hypotheses import (
     LinearSpan,
     constant_term,
@@ -53,7 +53,7 @@ def vandermonde(node: Node, layer_texts: Any, point_texts: Any, degrees: Any, se
 def independent_units(node: Node, layer_texts: Any, feature_texts: Any, weights: Any, seconds: float) -> Bounds:
     """Each unit seldom lies near the span of the earlier ones, so the last layer can be integrated out.
 
-    The entries of ``A V`` are among the generators, and row h of V holds distinct monomials in variables of its own.
+    The entries of ``A V`` are lowest forms of generators, and row h of V holds distinct monomials in its own variables.
     `weights` has an integer for each column of V: they show how large the thresholds of those monomials are.
     """
     generators, order, _ = ideal_at_origin(replace(node, constraints=()))  # a larger region has a lower pole
@@ -61,10 +61,12 @@ def independent_units(node: Node, layer_texts: Any, feature_texts: Any, weights:
     shares = read_integers(weights, 0, 2**31)
     require(len(shares) == len(features[0]), "each feature has a weight")
     require(all(len(entry) == 1 for entry in entries(layer, features)), "the entries are monomials")
-    require(LinearSpan(generators).holds(entries(times(layer, features))), "the product is among the generators")
     require_coordinates(node, entries(layer))
+    in_layer = sum(exponents(entry)[0] for entry in entries(layer))
+    forms = [lowest_form(node, g) for g in generators if (node.powers(g) @ in_layer).all()]
+    require(LinearSpan(forms).holds(entries(times(layer, features))), "the product is among the generators")
     units = [np.vstack([exponents(feature) for feature in row]) for row in features]
-    owners = sum(unit.any(axis=0) for unit in units) + sum(exponents(entry)[0] for entry in entries(layer))
+    owners = sum(unit.any(axis=0) for unit in units) + in_layer
     require((owners <= node.mask(NEAR)).all(), "the layer and the units have coordinates of their own")
     thresholds = []
     for earlier, unit in enumerate(units):
@@ -74,3 +76,8 @@ def independent_units(node: Node, layer_texts: Any, feature_texts: Any, weights:
     value = sum((min(threshold, fmpq(len(layer))) for threshold in thresholds), fmpq(0))
     require(value > 0, "the bound is positive")
     return Bounds(pole(value / order, 1 if min(thresholds) > len(layer) else node.size))
+
+
+def lowest_form(node: Node, poly: fmpq_mpoly) -> fmpq_mpoly:
+    degrees = node.powers(poly) @ node.mask(NEAR)
+    return select_terms(poly, node.powers(poly), degrees == degrees.min())

@@ -9,6 +9,7 @@ from symgeo.algebra.lp import maximise
 from symgeo.algebra.newton import coprime_integers
 from symgeo.algebra.polynomials import exponents, variables_of
 from symgeo.singular.coefficient.proof.lemmas.hypotheses import Matrix, entries
+from symgeo.singular.coefficient.proof.lemmas.last_layers import lowest_form
 from symgeo.singular.coefficient.proof.node import Node
 from symgeo.singular.coefficient.proof.steps import Step
 from symgeo.singular.coefficient.search.structures.slices import Slices, as_text, axes_of, slices_of
@@ -17,13 +18,14 @@ _MAX_FEATURES = 120  # the lowest ones are kept, so that the linear program stay
 
 
 def last_layers(node: Node) -> Iterator[Step]:
-    generators = node.parts[0].generators
-    if len(set(map(len, generators))) > 1:
+    forms = sorted((lowest_form(node, g) for g in node.generators()), key=fmpq_mpoly.total_degree)
+    generators = [form for form in forms if len(form) == len(forms[0])]
+    if len(forms[0]) < 2 or len(generators) < 2 or (forms[0].total_degree() == 1 and len(generators) < len(forms)):
         return
     is_linear = np.max([g.degrees() for g in generators], axis=0) == 1
     slices = {s: linear for s, block in slices_of(generators).items() if (linear := [i for i in block if is_linear[i]])}
     for outputs in sorted(axes_of(slices, len(generators)), key=len):
-        if (found := _layer_and_features(node, outputs)) is None:
+        if (found := _layer_and_features(generators, outputs)) is None:
             continue
         layer, features = found
         if all(len(variables_of(row[-1])) == 1 for row in features):
@@ -32,9 +34,8 @@ def last_layers(node: Node) -> Iterator[Step]:
         yield Step("independent-units", (as_text(layer), as_text(features), _packing(features)))
 
 
-def _layer_and_features(node: Node, outputs: Slices) -> tuple[Matrix, Matrix] | None:
+def _layer_and_features(generators: list[fmpq_mpoly], outputs: Slices) -> tuple[Matrix, Matrix] | None:
     """Read the features from the first output, and match the weights of each output to the units by their monomials."""
-    generators = node.parts[0].generators
     holders, weights = next(iter(outputs.items()))
     features = [[generators[j].derivative(a) for j in sorted(holders)] for a in weights]
     if any(len(feature) != 1 for feature in entries(features)):
@@ -47,7 +48,7 @@ def _layer_and_features(node: Node, outputs: Slices) -> tuple[Matrix, Matrix] | 
             slope = generators[max(holders)].derivative(a)
             if len(slope) == 1 and slope.monomial(0) in known:
                 unit, feature = known[slope.monomial(0)]
-                row[unit] = node.ring.gen(a) * slope / feature
+                row[unit] = slope.context().gen(a) * slope / feature
         if len(row) != len(features):
             return None
         layer.append([row[unit] for unit in sorted(row)])
