@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from symgeo.singular.coefficient.verifier import verify_certificate as verify_certificate
     from symgeo.singular.monte_carlo.estimate import estimate_learning_coefficient as estimate_learning_coefficient
     from symgeo.singular.selection import free_energy as free_energy
+    from symgeo.singular.selection import select_model as select_model
     from symgeo.singular.selection import singular_bic as singular_bic
 
 __version__ = "0.1.0"
@@ -57,6 +58,7 @@ _HOME_OF = {
     "learning_coefficient": "singular.coefficient.learning_coefficient",
     "ngboost_distribution": "distributions.boosting",
     "scipy_distribution": "distributions.scipy_stats",
+    "select_model": "singular.selection",
     "singular_bic": "singular.selection",
     "standard_form": "singular.charts.standard_form",
     "verify_certificate": "singular.coefficient.verifier",

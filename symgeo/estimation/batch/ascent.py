@@ -24,6 +24,7 @@ _SMALL_DECREMENT = 1e-2  # below it, the gain may be smaller than the rounding e
 _SAME_MAXIMUM = 1.0  # in squared standard errors
 _IDLE_GAIN, _MOST_IDLE_STEPS = 1e-7, 6
 _MOST_CRAMPED_STEPS = 4  # that fall short in a row, before a kink is taken to be in the way
+_CRAWL_GAIN, _CRAWL_STEPS = 1e-4, 30
 _MOST_STEPS = 150
 # Curvatures are those of the information scaled to a unit diagonal.
 _LEAST_CURVATURE, _SADDLE_CURVATURE, _RIDGE_CURVATURE = 1e-10, -1e-6, 1e-4
@@ -61,6 +62,7 @@ class LocalMaximum(NamedTuple):
     outcome: Outcome
     cause: Cause | None = None
     heading: tuple[int, ...] = ()
+    touches: bool = False  # a wall or a kink
 
 
 class _Newton(NamedTuple):
@@ -106,7 +108,7 @@ class _Climb:
             self.newton = _Newton(whitened.dot(root), float(whitened.dot(whitened)), root)
 
     def run(self, known: Sequence[LocalMaximum]) -> LocalMaximum:
-        idle, cramped, record = 0, 0, self.value
+        idle, cramped, record, values = 0, 0, self.value, []
         for _ in range(_MOST_STEPS):
             before, information = self.newton, self.information
             if before is not None and (reached := self._reached(before, known)) is not None:
@@ -116,13 +118,15 @@ class _Climb:
                 break
             self._arrive(move.point, move.value, jet)
             if before is not None and self.newton is not None and self.newton.decrement < _NEGLIGIBLE[1]:
-                bend = float(np.linalg.norm(before.root.dot(self.information - information).dot(before.root.T)))
+                bend = math.hypot(*before.root.dot(self.information - information).dot(before.root.T).flat)
                 if (end := self._converged(self.newton, bend, before.decrement * move.length**2)) is not None:
                     return end
             idle, record = (0, self.value) if self.value > record + _IDLE_GAIN else (idle + 1, record)
             far = move.length != 1 and np.abs(self._journey() * self.coordinates.bounded).max() > _LONGEST_JOURNEY
             cramped = cramped + 1 if move.length < 1 and self.objective.likelihood.kinks else 0
-            if idle == _MOST_IDLE_STEPS or cramped == _MOST_CRAMPED_STEPS or far:
+            values.append(self.value)
+            crawls = len(values) > _CRAWL_STEPS and self.value < values[-_CRAWL_STEPS] + _CRAWL_GAIN
+            if idle == _MOST_IDLE_STEPS or cramped == _MOST_CRAMPED_STEPS or crawls or far:
                 break
         return self._stalled()
 
@@ -211,11 +215,11 @@ class _Climb:
             move = self._line_search(self._damped_steps()[0], math.inf)
         elif newton.decrement < _SMALL_DECREMENT and not self.objective.likelihood.kinks:
             ahead = self.coordinates.shift(self.point, newton.step)
-            value, error = self.objective.value(ahead), value_noise(self.objective, self.point, self.jet)
-            if (
-                value > self.value - error - _IDLE_GAIN
-                and np.abs(newton.step * self.coordinates.bounded).max() < _LONGEST_STEP
-            ):
+            value = self.objective.value(ahead)
+            as_high = value > self.value - _IDLE_GAIN or value > self.value - value_noise(
+                self.objective, self.point, self.jet
+            )
+            if as_high and self._longest(newton.step) > 1:
                 return _Move(ahead, value, 1.0)
             move = self._line_search(newton.step, newton.decrement)
         else:
@@ -261,7 +265,7 @@ class _Climb:
         return list((np.where(curvatures < _SADDLE_CURVATURE, pushed, slopes) / damped).dot(directions.T))
 
     def _longest(self, step: np.ndarray) -> float:
-        reach = float(np.abs(step * self.coordinates.bounded).max())
+        reach = max(map(abs, step[self.coordinates.bounded].tolist()), default=0.0)
         return _LONGEST_STEP / reach if reach else math.inf
 
     def _moved(self, step: np.ndarray, length: float, turn: np.ndarray | None = None) -> _Move:
@@ -271,7 +275,8 @@ class _Climb:
     def _line_search(self, step: np.ndarray, decrement: float, turn: np.ndarray | None = None) -> _Move:
         """Shrink the step ever faster until it gains. If it gains more than a parabola would, double it."""
         stay, longest = _Move(self.point, self.value), self._longest(step)
-        if not np.isfinite(step).all():
+        longest = longest if turn is None else min(longest, math.sqrt(self._longest(turn)))
+        if not math.isfinite(sum(step.tolist())):
             return stay
         for halvings in _HALVINGS:
             best = self._moved(step, min(1.0, longest) * 0.5**halvings, turn)

@@ -13,7 +13,7 @@ import numpy as np
 import sympy as sp
 
 from symgeo.estimation.batch.ascent import LocalMaximum, Objective, climb, scaled_spectrum
-from symgeo.estimation.batch.surfaces import UNBOUNDED_EXPONENT, Contact, contacts, kinks_of, walls_of
+from symgeo.estimation.batch.surfaces import UNBOUNDED_EXPONENT, Contact, Surface, contacts, kinks_of, walls_of
 from symgeo.estimation.likelihood.kinks import rounded
 from symgeo.estimation.likelihood.log_likelihood import Batch
 from symgeo.estimation.likelihood.terms import Likelihood
@@ -43,13 +43,12 @@ def ascend(
 ) -> LocalMaximum:
     """Return the nearest maximum of ``view(batch)``. It stays a hair's breadth off walls and kinks: see `snapped`."""
     likelihood, objective = batch.likelihood, view(batch)
-    surfaces = walls_of(likelihood) + kinks_of(likelihood) if batch.observed.data.size else ()
     # A plain climb is quicker if it gets through, which is unlikely once another has ended on a wall or a kink.
-    touching = surfaces and known and known[0].outcome != "lost" and contacts(batch, known[0].point, surfaces)
+    touching = known and known[0].touches
     if touching and (optimum := _follow(batch, start, known, view, stages)) is not None:
         return optimum
     optimum = climb(objective, start, known=known)
-    if optimum.outcome != "lost" or optimum.value == -math.inf or not surfaces:
+    if optimum.outcome != "lost" or optimum.value == -math.inf or not (surfaces := _surfaces(batch)):
         return optimum
     if likelihood.kinks or any(wall.nearest(batch, optimum.point).relative_gap < _JAMMED for wall in surfaces):
         return _follow(batch, start, known, view, stages) or optimum
@@ -85,7 +84,12 @@ def _follow(
     gains = np.diff(heights[-3:])
     if len(gains) == 2 and gains[1] > max(gains[0] / 2, _NEAR):  # only the rounding holds the likelihood down
         verdict = verdict._replace(outcome="lost", cause="spike")
-    return verdict._replace(point=point, value=objective.value(point), jet=objective.jet(point))
+    touches = verdict.outcome != "lost" and bool(contacts(batch, point, _surfaces(batch)))
+    return verdict._replace(point=point, value=objective.value(point), jet=objective.jet(point), touches=touches)
+
+
+def _surfaces(batch: Batch) -> tuple[Surface, ...]:
+    return walls_of(batch.likelihood) + kinks_of(batch.likelihood) if batch.observed.data.size else ()
 
 
 def _is_unbounded(contact: Contact) -> bool:
@@ -118,7 +122,7 @@ def _relaxed_likelihood(likelihood: Likelihood) -> Likelihood:
         covariates=likelihood.covariates,
         margins=likelihood.margins,
         settings=settings,
-        order=min(likelihood.order, 2),
+        order=likelihood.order,
     )
 
 

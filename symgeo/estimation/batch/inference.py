@@ -23,7 +23,6 @@ from symgeo.estimation.likelihood.censoring import CensoredBatch
 from symgeo.estimation.likelihood.distribution import Intervals, distribution_of, spread_of
 from symgeo.estimation.likelihood.jets import inverse_root
 from symgeo.estimation.likelihood.log_likelihood import Batch, ModelLikelihood
-from symgeo.estimation.likelihood.results import Estimate
 
 # Curvatures of the information scaled to a unit diagonal. A direction is flat below the first, or below the second
 # if no observation has a score along it either.
@@ -89,15 +88,6 @@ class Inference(NamedTuple):
     boundary: tuple[str, ...]
     flat: tuple[str, ...]
     notes: tuple[str, ...]
-
-
-def estimate_at(batch: Batch, optimum: LocalMaximum) -> Estimate:
-    """Return the estimate in the form of an on-line estimator's. It has no covariance if there is no maximum."""
-    if optimum.outcome == "lost" and optimum.cause != "ridge":
-        return Estimate(optimum.point, None, None, batch.total, ())
-    inference, axes = infer(batch, optimum), np.eye(len(optimum.point))
-    model, sandwich = (inference.errors.covariance(axes, kind) for kind in ("model", "sandwich"))
-    return Estimate(inference.point, model, sandwich, batch.total, inference.notes)
 
 
 @np.errstate(all="ignore")
@@ -247,7 +237,7 @@ def _spike_elsewhere(batch: Batch, point: np.ndarray) -> str | None:
             return f"where the edge of the support, {wall.expr} = 0, meets an observation"
     scales = [i for i, axis in enumerate(coordinates.axes) if axis.lo == 0 and axis.hi == math.inf]
     places = np.flatnonzero(~coordinates.bounded)
-    if len(likelihood.columns) > 1 or len(point) < 3 or not scales or not len(places):
+    if len(likelihood.columns) > 1 or not likelihood.is_mixture or not scales or not len(places):
         return None
     rows = data[:, :: 1 + data.shape[1] // 16]
     pairs = [(place, scale) for place in places for scale in scales]

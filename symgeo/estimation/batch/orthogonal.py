@@ -51,7 +51,7 @@ def orthogonalised(
 
     density = family.density.replace(lambda node: node.is_Add and len(_linear_part(node, old)) > 1, collected)
     density = density.xreplace(dict(zip(old, change * sp.Matrix(new), strict=True)))
-    rewritten = replace(family, density=density.xreplace(dict(zip(new, old, strict=True))), core=None)
+    rewritten = replace(family, density=density.xreplace(dict(zip(new, old, strict=True))))
     other = ModelLikelihood(rewritten, likelihood.order, centred=False)
     batch = (
         replace(batch, likelihood=other, model=other)

@@ -29,6 +29,8 @@ from symgeo.reading.types import ExprLike, PointLike
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+_MOST_REPEATED_ROWS = 1_000_000
+
 CovarianceKind = Literal["model", "sandwich"]
 IntervalKind = Literal["profile", "model", "sandwich"]
 
@@ -303,7 +305,16 @@ class Fit(Displayed):
 
 def _bias(model: Model, batch: Batch, point: np.ndarray) -> np.ndarray:
     at = {name: sp.Rational(repr(value)) for name, value in zip(batch.likelihood.names, point.tolist(), strict=True)}
-    return np.array(model.bias(at=at), float).ravel() / batch.total
+    if not batch.likelihood.covariates:
+        return np.array(model.bias(at=at), float).ravel() / batch.total
+    rows = batch.data[-len(batch.likelihood.covariates) :].T
+    if batch.weights is not None:
+        if (batch.weights % 1).any() or batch.total > _MOST_REPEATED_ROWS:
+            raise SymgeoError(
+                f"The bias of a regression needs whole weights that add up to {_MOST_REPEATED_ROWS:,} at most."
+            )
+        rows = np.repeat(rows, batch.weights.astype(int), axis=0)
+    return np.array(model.bias(at=at, design=rows), float).ravel()
 
 
 def _require_choice(kind: object, choices: tuple[str, ...]) -> None:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -12,18 +13,17 @@ from symgeo.estimation.batch.starts import Starts, sample_of
 from symgeo.estimation.batch.surfaces import contacts, walls_of
 from symgeo.estimation.batch.valleys import end_of_valley
 from symgeo.estimation.likelihood.log_likelihood import Batch
-from symgeo.estimation.likelihood.terms import Likelihood
 
 _EXPLORED_ROWS, _EXPLORED_PER_PARAMETER = 1024, 40
 _GROWTH = 32  # of the sample, from one stage to the next
-_SAME_HEIGHT = 1e-6
+_SAME_HEIGHT, _DISTINCT_HEIGHT = 1e-6, 1e-3
 _CONTENDING = 20.0  # how far below the best a maximum may lie, and yet come first with more data
 _MOST_CONTENDERS = 4
 _MOST_STARTS = 40
 _MOST_RESTARTS = 3
-_MOST_IN_VALLEY = 12  # parameters. A larger model with a flat top is taken to be redundant
+_FEW_PARAMETERS = 12  # with more, a climb that does not settle is taken to have met redundant parameters
 _CHECKED_ROWS = 3
-_SHELF_CURVATURE, _VALLEY_CURVATURE = 1e-5, 1e-12  # of the information scaled to a unit diagonal
+_SHELF_CURVATURE, _VALLEY_CURVATURE = 1e-5, 1e-6  # of the information scaled to a unit diagonal
 
 
 def maximise(batch: Batch, initial: Mapping[str, float] | None = None) -> LocalMaximum:
@@ -66,7 +66,7 @@ def _settled(batch: Batch, optimum: LocalMaximum) -> LocalMaximum:
     if likelihood.kinks or contacts(batch, optimum.point, walls_of(likelihood)):
         return optimum
     return (
-        optimum if optimum.cause == "ridge" and len(optimum.point) > _MOST_IN_VALLEY else end_of_valley(batch, optimum)
+        end_of_valley(batch, optimum) if optimum.outcome == "edge" or len(optimum.point) <= _FEW_PARAMETERS else optimum
     )
 
 
@@ -75,22 +75,13 @@ def _unwound(batch: Batch, optimum: LocalMaximum, initial: Mapping[str, float]) 
     return optimum._replace(point=unwound(batch.likelihood, optimum.point, centres))
 
 
-class Search:
-    """The search for the growing data of one run."""
-
-    def __init__(self, likelihood: Likelihood, initial: Mapping[str, float]) -> None:
-        self.likelihood, self.initial = likelihood, initial
-
-    def maximum(self, data: np.ndarray) -> LocalMaximum:
-        return maximise(Batch(self.likelihood, data), self.initial)
-
-
 def _explore(starts: Starts) -> list[LocalMaximum]:
     batch, dimension = starts.batch, len(starts.axes)
     fitted, led = starts.from_least_squares(), starts.from_initial()
     predictor = predictor_of(batch.likelihood) if fitted else None
     is_location = predictor is not None and predictor.is_location
     # Least squares has already weighed ``initial``, and follows it further than Newton's method can.
+    fitted = fitted if dimension <= _FEW_PARAMETERS else fitted[:1]
     optima = _climbs(batch, fitted + led if is_location else led + fitted)
     wanted = 3 if dimension < 3 else min(5 * dimension, _MOST_STARTS)
     if batch.observed is not batch and not is_location:
@@ -99,15 +90,18 @@ def _explore(starts: Starts) -> list[LocalMaximum]:
         guides = _contenders(typical, _explore(Starts(typical, typical, starts.initial)))
         optima += _climbs(batch, [guide.point for guide in guides if guide.outcome == "maximum"])
         wanted = 2 if any(optimum.outcome == "maximum" for optimum in optima) else wanted
-    if not (is_location and optima[0].value > -math.inf and optima[0].cause != "spike"):
+    trusted = is_location and optima[0].value > -math.inf and optima[0].cause != "spike"
+    if not trusted:
         for start in starts.from_trials(wanted):
             optima.append(ascend(batch, start, known=optima))
-            if _agree(optima[len(led) :], 2 + dimension // 3 if batch.likelihood.covariates else 1 + dimension):
+            if _agree(optima[len(led) :], 2 + (dimension if batch.likelihood.is_mixture else dimension // 3)):
                 break
-    if not any(optimum.outcome == "maximum" or optimum.cause == "ridge" for optimum in optima):
+    if not (trusted or any(optimum.outcome == "maximum" or optimum.cause == "ridge" for optimum in optima)):
         optima += _climbs(batch, starts.from_wide_trials())
     optima = optima or _climbs(batch, [starts.neutral()])
     optima = _without_fakes(batch, optima)
+    if dimension > _FEW_PARAMETERS:
+        return optima
     optima += _climbs(batch, _past_inflection(batch, _highest(batch, optima)))
     for _ in range(_MOST_RESTARTS):
         # A climb that ran out of steps may be on its way to the highest maximum of all.
@@ -151,9 +145,10 @@ def _climbs(batch: Batch, starts: Iterable[np.ndarray]) -> list[LocalMaximum]:
 
 
 def _agree(optima: Sequence[LocalMaximum], needed: int) -> bool:
-    """Tell whether enough climbs have been made, all of which reached one height."""
-    heights = [optimum.value for optimum in optima if optimum.value > -math.inf]
-    return len(heights) >= needed and max(heights) - min(heights) < 100 * _SAME_HEIGHT
+    """Tell whether the greatest height has been reached ``needed`` times for each height that has been seen."""
+    heights = sorted(optimum.value for optimum in optima if optimum.outcome != "lost" or optimum.cause == "ridge")
+    seen = 1 + sum(higher - lower > _DISTINCT_HEIGHT for lower, higher in pairwise(heights))
+    return sum(height >= heights[-1] - _DISTINCT_HEIGHT for height in heights) >= needed * seen
 
 
 def _highest(batch: Batch, optima: Sequence[LocalMaximum]) -> LocalMaximum:
@@ -184,6 +179,6 @@ def _contenders(batch: Batch, optima: Sequence[LocalMaximum]) -> list[LocalMaxim
         close = (optimum.outcome != "lost" or optimum.cause == "ridge") and optimum.value > chosen[
             0
         ].value - _CONTENDING
-        if close and all(abs(optimum.value - other.value) > 1e-2 for other in chosen):
+        if close and all(abs(optimum.value - other.value) > _DISTINCT_HEIGHT for other in chosen):
             chosen.append(optimum)
     return chosen[:_MOST_CONTENDERS]

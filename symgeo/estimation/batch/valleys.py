@@ -16,7 +16,7 @@ _MOST_STRIDES = 16
 _SHARE = 0.05  # of the flattest direction, in scaled coordinates, that makes a parameter part of it
 _RUNNING = 0.2  # its relative change, beside the leader's, for it to count as running away too
 _REGULAR = 1e-11  # the least scaled curvature of the scores' scatter, at which no parameter is redundant
-_DROP = 1e-3
+_DROP, _ROUNDING_MARGIN = 1e-3, 10.0
 
 
 def end_of_valley(batch: Batch, optimum: LocalMaximum) -> LocalMaximum:
@@ -29,17 +29,18 @@ def end_of_valley(batch: Batch, optimum: LocalMaximum) -> LocalMaximum:
     enough, gain, along = negligible_gain(batch.n), 0.0, tangent
     for _ in range(_MOST_STRIDES):
         ahead = _stride(batch, here.point, along, held, outward * _STRIDE)
-        if ahead.cause == "spike" or not (gain := ahead.value - here.value) > 0:
+        if not (gain := -math.inf if ahead.cause == "spike" else ahead.value - here.value) > 0:
             break
         here, along = ahead, _tangent(batch, ahead, held)
         if gain < enough:
             break
+    falls = gain < -_DROP - _ROUNDING_MARGIN * batch.evaluate(here.point)[1]
     if here.value > start.value + enough:
-        if gain < -_DROP:
+        if falls:
             return climb(batch, here.point)
         if gain >= enough:
             return here._replace(outcome="lost", cause=None, heading=_heading(batch, here.point, along, lead, outward))
-    elif optimum.outcome != "edge" and not _rises_from_within(batch, start, tangent, held, outward):
+    elif optimum.outcome != "edge" and (falls or not _rises_from_within(batch, start, tangent, held, outward)):
         return optimum
     heading = _heading(batch, here.point, along, lead, outward)
     if optimum.outcome == "edge":  # several parameters may run away, each on its own

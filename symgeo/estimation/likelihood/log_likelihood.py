@@ -1,7 +1,8 @@
 """The likelihood of a model, and its sum over observations that are at hand."""
 
 import math
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, fields, replace
 from functools import cached_property, lru_cache
 from typing import Any, Self
 
@@ -16,27 +17,18 @@ from symgeo.estimation.likelihood.terms import ROUNDING, Likelihood
 from symgeo.families.family import Family
 from symgeo.programs.logarithms import stabilise
 
-MOST_PARAMETERS = 20  # for third derivatives, whose number grows as the cube
 _HUGE = 1e40  # powers of a larger observation may overflow, although the derivatives themselves are modest
 _STRIDE = 1e7
 _DIFFERENCE = 1e-5  # the step for differences of the score, in standard errors of one observation
 _LONGEST_DIFFERENCE = 1e-4  # and its limit, as a share of the parameter or of 1
+_FEWEST_COMPILED = 8  # rows
 _ROWS_AT_ONCE = 1 << 14
-
-
-class NotFinite(Exception):
-    """Data that were taken on trust hold a NaN or an infinity."""
-
-
-def require_finite(data: np.ndarray) -> None:
-    if not np.isfinite(data).all():
-        raise NotFinite
 
 
 class ModelLikelihood(Likelihood):
     """The likelihood of a family. If ``centred``, a location may stand in for a parameter: see `Centring`."""
 
-    def __init__(self, family: Family, order: int | None = 3, centred: bool = True) -> None:
+    def __init__(self, family: Family, order: int | None = None, centred: bool = True) -> None:
         _require_estimable(family)
         self.family, self._arguments = family, (family, order, centred)
         term = stabilise(family.interior_log_density)
@@ -50,8 +42,6 @@ class ModelLikelihood(Likelihood):
             margins=[margin for margin in family.margins if margin.has(*family.params)],
             order=order,
         )
-        if order == 3:
-            self.require_smooth()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return likelihood_of, self._arguments
@@ -60,21 +50,9 @@ class ModelLikelihood(Likelihood):
         """The user's own symbols may differ, as they do between text and SymPy input."""
         return replace(self.family, user_symbols=()) == replace(other.family, user_symbols=())
 
-    def require_smooth(self) -> None:
-        """Refuse a model that a method with three derivatives cannot take."""
-        if len(self.params) > MOST_PARAMETERS:
-            trouble = f"takes 1 to {MOST_PARAMETERS} parameters, and the model has {len(self.params)}"
-        elif self.margins:
-            trouble = "looks for a zero of the score, but the support moves with a parameter"
-        elif self.kinks:
-            trouble = "needs three derivatives, but the density has a kink that moves with a parameter"
-        else:
-            return
-        raise SymgeoError(f"This estimator {trouble}. Use symgeo.fit.")
-
 
 @lru_cache(maxsize=32)
-def likelihood_of(family: Family, order: int | None = 3, centred: bool = True) -> ModelLikelihood:
+def likelihood_of(family: Family, order: int | None = None, centred: bool = True) -> ModelLikelihood:
     return ModelLikelihood(family, order, centred)
 
 
@@ -144,12 +122,14 @@ class Batch:
 
     def log_likelihood(self, point: np.ndarray) -> float:
         """Return the log-likelihood with every constant."""
-        return self.evaluate(point)[0] + float(self.observed._sum(self.likelihood.constant_kernel, point)[0])
+        observed = self.observed
+        (constant,) = self.likelihood.constant_kernel(list(observed.data), point.tolist(), observed.weights)
+        return self.evaluate(point)[0] + float(constant)
 
     def jet(self, point: np.ndarray) -> Jet:
         if self.likelihood.order == 1:
             return self._jet_by_differences(point)
-        return Jet(self.n, self._sum(self.likelihood.jet_kernel, point)[:-1], self.likelihood.layout)
+        return Jet(self.n, self._sum(self.likelihood.jet_kernel, point), self.likelihood.layout)
 
     def scores(self, point: np.ndarray, rows: slice = slice(None)) -> np.ndarray:
         """Return the gradient of each row's term, without its weight."""
@@ -182,6 +162,13 @@ class Batch:
         return list(self.data)
 
     @cached_property
+    def _bound(self) -> dict[SumKernel, Callable[[list[float]], np.ndarray]]:
+        return {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    @cached_property
     def _huge(self) -> np.ndarray:
         if not self.data.size or max(self.data.max(), -self.data.min()) <= _HUGE:
             return np.empty(0, int)
@@ -190,7 +177,11 @@ class Batch:
     def _sum(self, kernel: SumKernel, point: np.ndarray) -> np.ndarray:
         values = [*point.tolist(), *self.settings]
         if not len(self._huge):
-            return kernel(self._columns, values, self.weights)
+            if self.data.shape[1] < _FEWEST_COMPILED:
+                return kernel(self._columns, values, self.weights)
+            if kernel not in self._bound:
+                self._bound[kernel] = kernel.bind(self._columns, self.weights)
+            return self._bound[kernel](values)
         rows = kernel.terms(self._columns, values)
         overflowed = self._huge[~np.isfinite(rows[self._huge]).all(axis=1)]
         if len(overflowed):

@@ -3,7 +3,6 @@
 Data are float arrays of shape (columns, rows) throughout this package: the observed variables, then the covariates.
 """
 
-import math
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
@@ -13,9 +12,10 @@ import sympy as sp
 
 from symgeo.compiling.scalar import scalar_function
 from symgeo.compiling.sums import SumKernel
-from symgeo.estimation.likelihood.jets import Jet, Layout, layout_of
+from symgeo.estimation.likelihood.jets import Layout, layout_of
 from symgeo.estimation.likelihood.kinks import moving_kinks
 from symgeo.estimation.likelihood.transforms import Axis, Coordinates, ends_of, slope
+from symgeo.programs.logarithms import log_abs, softplus
 from symgeo.programs.lowering import lower
 from symgeo.programs.precise import precise
 from symgeo.simplify.calculus import differentiate
@@ -30,8 +30,9 @@ _CHECKED_DIGITS, _FAKED = 350, 1e-4
 class Likelihood:
     """The sum of ``term`` over the rows of ``columns``, as a function of ``params``. All is derived on first use.
 
-    A row is impossible where one of the ``margins`` is negative. ``order`` is that of the symbolic derivatives, and by
-    default follows from the number of parameters. ``settings`` are further symbols, whose values a `Batch` supplies.
+    A row is impossible where one of the ``margins`` is negative. ``order``, 1 or 2, is that of the symbolic
+    derivatives, and by default follows from the number of parameters. ``settings`` are further symbols, whose values a
+    `Batch` supplies.
     """
 
     def __init__(
@@ -60,16 +61,23 @@ class Likelihood:
 
     def with_term(self, term: sp.Expr, order: int | None = None) -> "Likelihood":
         """Return another function of the same columns and parameters, to be compiled and differentiated likewise."""
-        return Likelihood(term, self.columns, self.params, self.domain, order=order or min(self.order, 2))
+        return Likelihood(term, self.columns, self.params, self.domain, order=order or self.order)
 
     @cached_property
     def layout(self) -> Layout:
-        return layout_of(len(self.params), max(self.order, 2))
+        return layout_of(len(self.params))
 
     @cached_property
     def kinks(self) -> tuple[sp.Expr, ...]:
         """The expressions in columns and parameters at whose zeros the formula changes."""
         return moving_kinks(self.term, self.columns, self.params)
+
+    @cached_property
+    def is_mixture(self) -> bool:
+        """Whether the density is a sum of several parts, and so is likely to have many maxima."""
+        sums = [part.args[0] for part in sp.Add.make_args(self.term) if isinstance(part, sp.log | log_abs)]
+        by_parts = any(sum(part.has(*self.columns) for part in sp.Add.make_args(total)) > 1 for total in sums)
+        return by_parts or any(isinstance(part, softplus) for part in sp.Add.make_args(self.term))
 
     @property
     def walls(self) -> tuple[sp.Expr, ...]:
@@ -117,8 +125,7 @@ class Likelihood:
     @cached_property
     def jet_kernel(self) -> SumKernel:
         products = [_primitive_powers(self.derivatives[i] * self.derivatives[j]) for i, j in self.layout.pairs]
-        # The last entry is no part of a jet. It shows an infinite observation even if the derivatives stay finite.
-        return self.kernel([*self.derivatives, *products, sp.Add(*self.columns)])
+        return self.kernel([*self.derivatives, *products])
 
     def kernel(self, expressions: Sequence[sp.Expr]) -> SumKernel:
         return SumKernel(expressions, self.columns, self.params + self.settings)
@@ -134,13 +141,9 @@ class Likelihood:
             return False
         return self._joint_constraints is None or all(gap > 0 for gap in self._joint_constraints(*point.tolist()))
 
-    def jet(self, data: np.ndarray, point: np.ndarray) -> Jet:
-        sums = self.jet_kernel(list(data), point.tolist())
-        return Jet(data.shape[1], sums[:-1] if math.isfinite(sums[-1]) else sums[:-1] * np.nan, self.layout)
-
     def terms(self, data: np.ndarray, point: np.ndarray) -> np.ndarray:
         """Return what each observation adds to a jet, one row each."""
-        return self.jet_kernel.terms(list(data), point.tolist())[:, :-1]
+        return self.jet_kernel.terms(list(data), point.tolist())
 
     def scores(self, data: np.ndarray, point: np.ndarray) -> np.ndarray:
         """Return the gradient of each observation's term, one row each."""

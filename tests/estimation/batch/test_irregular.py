@@ -1,0 +1,126 @@
+"""Edges, kinks, limits, and likelihoods with no maximum or many."""
+
+import numpy as np
+import pytest
+from scipy import optimize, stats
+
+from symgeo import Model, SymgeoError, SymgeoWarning, fit
+
+LAPLACE = "exp(-abs(x - mu)/s)/(2*s)"
+THRESHOLD = "k/s*((x - c)/s)^(k - 1)*exp(-((x - c)/s)^k)"
+NOISE = "exp(-(y - ({}))^2/(2*s^2))/(s*sqrt(2*pi))"
+
+
+def rng(seed=0):
+    return np.random.default_rng(seed)
+
+
+@pytest.mark.parametrize("shape", [-0.3, 0.3])
+def test_the_gev_with_either_sign_of_shape(shape):
+    x = stats.genextreme.rvs(shape, 40, 12, size=200, random_state=1)
+    r = fit("(1 - c*(x - mu)/s > 0)*exp(-(1 - c*(x - mu)/s)^(1/c))*(1 - c*(x - mu)/s)^(1/c - 1)/s", x)
+    assert list(r.estimate.values()) == pytest.approx(stats.genextreme.fit(x, shape, loc=40, scale=12), abs=1e-3)
+    assert np.isfinite(list(r.stderr.values())).all()
+
+
+def test_a_uniform_end_is_the_maximum_with_an_exact_interval_and_no_wald_error():
+    x = rng().uniform(0, 5, 50)
+    r = fit(Model("1/t", support=(0, "t")), x)
+    assert r.estimate["t"] == x.max()
+    assert np.isnan(r.stderr["t"])
+    assert r.confidence_interval()["t"] == pytest.approx((x.max(), x.max() * 0.05 ** (-1 / 50)), rel=1e-5)
+
+
+@pytest.mark.parametrize("x", [2 * rng().uniform(size=100) ** (-1 / 3), np.abs(rng().normal(size=2000))])
+def test_a_pareto_minimum_leaves_the_shape_its_error(x):
+    r, shape = fit("a*m^a/x^(a + 1)", x), 1 / np.log(x / x.min()).mean()
+    assert r.estimate == pytest.approx({"a": shape, "m": x.min()}, rel=1e-6)
+    assert r.stderr["a"] == pytest.approx(shape / len(x) ** 0.5, rel=1e-3)
+
+
+@pytest.mark.parametrize(("shape", "has_error"), [(1.4, False), (3, True)])
+def test_a_threshold_has_a_wald_error_only_where_the_density_fades_smoothly(shape, has_error):
+    x = 5 + rng().weibull(shape, 300)
+    r = fit(Model(THRESHOLD, support=("c", "oo")), x)
+    best = stats.weibull_min.fit(x, shape, loc=4.99, scale=1)
+    assert r.log_likelihood == pytest.approx(stats.weibull_min.logpdf(x, *best).sum(), abs=1e-4)
+    assert (np.isfinite(r.stderr["c"]), np.isfinite(r.stderr["k"])) == (has_error, True)
+    assert "unbounded" in r.notes[-1]
+
+
+def test_a_threshold_with_no_interior_maximum_is_refused():
+    with pytest.raises(SymgeoError, match="without bound where the edge"):
+        fit(Model(THRESHOLD, support=("c", "oo")), 5 + rng().weibull(0.6, 100))
+
+
+def test_the_laplace_location_is_the_median_with_fishers_errors():
+    x = rng().laplace(5, 2, 101)
+    r, s = fit(LAPLACE, x), np.abs(x - np.median(x)).mean()
+    assert r.estimate == pytest.approx({"mu": np.median(x), "s": s}, rel=1e-7)
+    assert r.stderr == pytest.approx({"mu": s / 101**0.5, "s": s / 101**0.5}, rel=1e-3)
+
+
+def test_the_best_of_many_kinks_is_found():
+    x = stats.laplace_asymmetric.rvs(1.8, size=150, random_state=2)
+    r = fit("Piecewise((exp(-k*(x - mu)/s), x >= mu), (exp((x - mu)/(k*s)), True))/(s*(k + 1/k))", x)
+    above, below = (np.maximum(side * (x - np.sort(x)[5:-5, None]), 0).mean(axis=1) for side in (1, -1))
+    profile = -150 * (1 + 2 * np.log(np.sqrt(above) + np.sqrt(below)))
+    assert r.log_likelihood == pytest.approx(profile.max(), abs=1e-6)
+
+
+def test_median_regression_solves_its_linear_programme():
+    t = rng().uniform(0, 10, 40)
+    y = np.round(1 + 2 * t + rng(1).standard_cauchy(40))
+    r = fit(Model("exp(-abs(y - a - b*t)/s)/(2*s)", x="y", covariates="t"), {"t": t, "y": y})
+    dual = optimize.linprog(-y, A_eq=[np.ones(40), t], b_eq=[0, 0], bounds=(-1, 1))
+    assert r.estimate["s"] == pytest.approx(-dual.fun / 40)
+
+
+def test_a_change_point_is_located_and_gets_no_error():
+    t = np.arange(60.0)
+    y = np.where(t < 22, 3.0, 0.0) + rng().normal(0, 0.5, 60)
+    r = fit(Model(NOISE.format("Piecewise((a, t < k), (b, True))"), x="y", covariates="t"), {"t": t, "y": y})
+    assert 21 < r.estimate["k"] <= 22
+    assert np.isnan(r.stderr["k"])
+    assert r.stderr["a"] == pytest.approx(r.estimate["s"] / 22**0.5, rel=1e-3)
+
+
+def test_a_supremum_at_the_end_of_the_domain_is_returned_and_named():
+    x = rng().uniform(size=200)
+    with pytest.warns(SymgeoWarning, match="n -> oo"):
+        r = fit("Gamma((n + 1)/2)/(sqrt(n*pi)*Gamma(n/2)*s)*(1 + ((x - mu)/s)^2/n)^(-(n + 1)/2)", x)
+    assert (r.boundary, r.confidence_interval()["n"][1]) == (("n",), np.inf)
+    assert r.log_likelihood == pytest.approx(stats.norm.logpdf(x, x.mean(), x.std()).sum(), abs=1e-4)
+    assert (np.isnan(r.stderr["n"]), r.stderr["mu"]) == (True, pytest.approx(x.std() / 200**0.5, rel=1e-3))
+
+
+def test_a_limit_along_a_curved_valley_is_not_taken_for_redundancy():
+    x = -rng(1).gamma(1.5, size=100)
+    with pytest.warns(SymgeoWarning, match="c -> -oo"):
+        r = fit(Model(THRESHOLD, support=("c", "oo")), x)
+    assert r.log_likelihood == pytest.approx(stats.gumbel_l.logpdf(x, *stats.gumbel_l.fit(x)).sum(), abs=1e-3)
+
+
+@pytest.mark.parametrize("density", [LAPLACE, "k/s*(x/s)^(k - 1)*exp(-(x/s)^k)", "s/(pi*(s^2 + (x - mu)^2))"])
+def test_constant_data_have_no_maximum(density):
+    with pytest.raises(SymgeoError, match=r"no maximum.*constant"):
+        fit(density, [2.5] * 20, unique=False)
+
+
+def test_separation_names_the_coefficient():
+    model = Model("exp(y*(a + b*t))/(1 + exp(a + b*t))", x="y", covariates="t", support=(0, 1), discrete=True)
+    with pytest.raises(SymgeoError, match=r"b -> oo.*separated"):
+        fit(model, {"t": [0, 0, 0, 0, 1, 1, 1], "y": [0, 1, 0, 1, 1, 1, 1]})
+
+
+def test_redundant_parameters_are_named_or_accepted_on_request():
+    t = np.arange(12.0)
+    model, data = Model(NOISE.format("a*b*t"), x="y", covariates="t"), {"t": t, "y": 2 * t + rng().normal(size=12)}
+    with pytest.raises(SymgeoError, match="a, b cannot be identified"):
+        fit(model, data)
+    r = fit(model, data, unique=False)
+    slope = r.derive("a*b", kind="model")
+    assert np.isnan(r.stderr["a"])
+    assert (slope.estimate, slope.stderr) == pytest.approx(
+        (t @ data["y"] / (t @ t), r.estimate["s"] / (t @ t) ** 0.5), rel=1e-4
+    )

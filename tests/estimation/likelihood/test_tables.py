@@ -1,0 +1,58 @@
+from functools import cache
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from symgeo import Model, SymgeoError, fit
+
+T = np.arange(6.0)
+Y = np.array([0.1, 2.2, 3.9, 6.1, 8.2, 9.7])
+
+
+@cache
+def line():
+    return Model("exp(-(y - b*t)^2/2)/sqrt(2*pi)", x="y", covariates="t")
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        np.c_[Y, T],
+        list(zip(Y, T, strict=True)),
+        {"t": list(T), "y": pd.Series(Y, dtype="Float64")},
+        pd.DataFrame({"T": T, "note": "", " Y": Y}),
+        np.rec.fromarrays([T, Y], names="t,y"),
+    ],
+)
+def test_columns_are_matched_by_name_and_arrays_by_position(data):
+    assert fit(line(), data).estimate["b"] == pytest.approx(T @ Y / (T @ T))
+
+
+def test_a_lone_column_may_have_any_name_beside_those_of_the_options():
+    frame = pd.DataFrame({"count": [3, 1], "hours": [1.0, 5.0]})
+    assert fit("l*exp(-l*x)", frame, weights="count").estimate["l"] == pytest.approx(0.5)
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        (pd.DataFrame({"dose": T, "response": Y}), "which is y, t"),
+        (pd.DataFrame({"t": T, "other": Y}), "which is y"),
+        ({"t": T, "y": Y[:-1]}, "one length"),
+        ({"t": T, "y": [*Y[:-1], None]}, "position 5.*missing"),
+        ({"t": list("abcdef"), "y": Y}, "Convert text"),
+        (Y, "row of 2"),
+        ([], "nothing to fit"),
+        ("data.csv", "must be an array"),
+    ],
+)
+def test_unclear_data_are_refused(data, message):
+    with pytest.raises(SymgeoError, match=message):
+        fit(line(), data)
+
+
+def test_values_outside_the_support_are_not_to_be_skipped():
+    with pytest.raises(SymgeoError, match="would bias") as caught:
+        fit("l*exp(-l*x)", [1, -1])
+    assert "skip" not in str(caught.value)
