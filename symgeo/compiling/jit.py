@@ -16,7 +16,7 @@ def available() -> bool:
     """Whether llvmlite is installed. It has no wheels for some platforms."""
     try:
         import llvmlite.binding as llvm
-    except ImportError:
+    except (ImportError, OSError):
         return False
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()

@@ -1,9 +1,11 @@
 """Run one program over many rows: what is the same in every row once, and the rest in machine code or in NumPy."""
 
+import struct
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -45,13 +47,12 @@ class Kernel:
         """The outputs (outputs, rows), and the flag of each row. Columns are contiguous; other inputs are floats."""
         padding = self._padding(rows, compiled)
         out, flags = np.empty((self._count, padding + rows)), np.zeros(padding + rows, dtype=bool)
-        lines = [*out, flags] if self._mode == "checked" else list(out)
-        self._run(inputs, rows, compiled, lambda _: lines)
+        self._run(inputs, rows, compiled, lambda _: [out, flags[None]] if self._mode == "checked" else [out])
         return out[:, padding:], flags[padding:]
 
     def sums(self, inputs: Sequence[Any], rows: int, *, compiled: bool) -> np.ndarray:
         partial = np.zeros((self._pieces(rows, compiled), self._count, WIDTH))
-        self._run(inputs, rows, compiled, lambda piece: partial[piece])
+        self._run(inputs, rows, compiled, lambda piece: [partial[piece]])
         with np.errstate(all="ignore"):
             return partial.sum(axis=(0, 2))
 
@@ -60,8 +61,7 @@ class Kernel:
         if rows < WIDTH or (loop := self._loop) is None or self._pieces(rows, True) > 1:
             return lambda changed: self.sums(changed, rows, compiled=rows >= WIDTH)
         partial, invariant = np.zeros((self._count, WIDTH)), np.zeros(self._invariant_count)
-        lines = [*(inputs[position] for position in self._positions), *partial]
-        addresses = np.array([line.ctypes.data for line in lines], dtype=np.uintp).tobytes()
+        addresses = _addresses([inputs[position] for position in self._positions], [partial])
         place, ones, lock = invariant.ctypes.data, np.ones(WIDTH), threading.Lock()
 
         def sums(changed: Sequence[Any]) -> np.ndarray:
@@ -74,6 +74,7 @@ class Kernel:
         return sums
 
     def _run(self, inputs: Sequence[Any], rows: int, compiled: bool, places: Callable[[int], Any]) -> None:
+        """``places`` gives the tables whose lines a piece writes to."""
         if not rows:
             return
         padding, pieces = self._padding(rows, compiled), self._pieces(rows, compiled)
@@ -110,19 +111,27 @@ class Kernel:
         return on_arrays(self._body, len(self._positions) + self._invariant_count)
 
     def _compiled_piece(self, start: int, stop: int, columns: list[Any], invariant: np.ndarray, out: Any) -> None:
-        addresses = np.array([line.ctypes.data for line in (*columns, *out)], dtype=np.uintp)
-        self._loop(start, stop, addresses.tobytes(), invariant.ctypes.data)  # type: ignore[misc]
+        self._loop(start, stop, _addresses(columns, out), invariant.tobytes())  # type: ignore[misc]
 
     def _numpy_piece(self, start: int, stop: int, columns: list[Any], invariant: np.ndarray, out: Any) -> None:
         with np.errstate(all="ignore"):
             values = self._on_arrays(*[column[start:stop] for column in columns], *invariant)
             if self._mode == "weighted":
                 values = tuple(np.where(values[-1] != 0, values[-1] * value, 0) for value in values[:-1])
-            for line, value in zip(out, values, strict=True):
+            for line, value in zip(chain(*out), values, strict=True):
                 if self._mode in ("values", "checked"):
                     line[start:stop] = value
                 else:
                     line[0] = np.add.reduce(value) if np.ndim(value) else value * (stop - start)
+
+
+def _addresses(columns: Sequence[np.ndarray], tables: Sequence[np.ndarray]) -> bytes:
+    """Where each column starts, and each line of the tables."""
+    starts = [column.ctypes.data for column in columns]
+    for table in tables:
+        first, stride = table.ctypes.data, table.shape[1] * table.itemsize
+        starts += range(first, first + len(table) * stride, stride)
+    return struct.pack(f"{len(starts)}P", *starts)
 
 
 def on_arrays(program: Program, arity: int) -> Callable[..., tuple[Any, ...]]:

@@ -120,9 +120,9 @@ class Compiled:
             if not is_flagged:
                 return self._layout.build(flat)
         values = [self._convert(arg, name) for arg, name in zip(args, self._names, strict=True)]
-        shapes = [value.shape for value in values if type(value) is not float]
+        shapes = {value.shape for value in values if type(value) is not float}
         try:
-            shape = np.broadcast_shapes(*shapes) if shapes else ()
+            shape = shapes.pop() if len(shapes) == 1 else np.broadcast_shapes(*shapes) if shapes else ()
         except ValueError:
             listing = ", ".join(f"{name} {np.shape(value)}" for name, value in zip(self._names, values, strict=True))
             raise SymgeoError(f"The shapes of the arguments do not broadcast together: {listing}.") from None
@@ -165,9 +165,9 @@ class CompiledForArrays(Compiled):
 
 def _floats(value: Any, name: str) -> Any:
     """A float, or a float array with at least one axis."""
-    if type(value) is float:
-        return value
     try:
+        if type(value) in (float, int):
+            return float(value)
         array = np.asarray(value)
         if array.dtype.kind == "O" and not any(isinstance(item, str | bytes) for item in array.flat):
             array = np.array([float(item) for item in array.flat]).reshape(array.shape)

@@ -9,6 +9,7 @@ from symgeo.functions.precise import unflattened
 
 _MAX_TERMS = 300_000
 _LARGE_SHAPE = 30
+_MAX_ZETA_ORDER = 1000
 
 
 def binomial(n: arb, k: arb) -> arb:
@@ -23,11 +24,20 @@ def erfc(z: arb) -> arb:
 
 
 def polygamma(order: arb, z: arb) -> arb:
-    return z.digamma() if order == 0 else _real(acb(z).polygamma(acb(order)))
+    if order == 0:
+        return z.digamma()
+    if z < 0 and order.is_integer():  # Arb would step up to the positive numbers one by one
+        part = z - z.floor()
+        return polygamma(order, part) + (-1) ** order * (polygamma(order, 1 - z) - polygamma(order, 1 - part))
+    return _real(acb(z).polygamma(acb(order))) if z > -_MAX_TERMS else arb.nan()
 
 
 def zeta(order: arb, s: arb, a: arb) -> arb:
     """The derivative of this order in ``s`` of the Hurwitz zeta function."""
+    if order == 0 and a == 1:
+        return s.zeta()
+    if not (a > -_MAX_TERMS and s > -_MAX_ZETA_ORDER):
+        return arb.nan()
     n, cap = int(float(order)), ctx.cap
     ctx.cap = max(cap, n + 1)
     try:

@@ -47,7 +47,7 @@ class Function:
     precise: str | Callable[..., Any] | None = None
     """A method of an mpmath context, by default the one called `name`, or a function that takes the context first."""
     floats: str | None = None
-    """On NumPy arrays. Without it, and where it gives nan inside the domain, mpmath serves element by element."""
+    """On NumPy arrays. Without it, and where it gives nan inside the domain, Arb or mpmath does each element."""
     scalar: str | None = None
     """On Python floats. It may raise where IEEE arithmetic gives inf or nan."""
     vector: str | None = None

@@ -46,7 +46,7 @@ def polygamma_positive(order: int, x: Any, log: Callable[[Any], Any] = np.log) -
 def polygamma_negative(order: int, x: Any) -> Any:
     """The same at ``x < 0``, off the poles: by the reflection formula, whose remainder has period 1."""
     part = x - np.floor(x)
-    mirrored = polygamma_positive(order, 1 - x) - polygamma_positive(order, 1 - part)
+    mirrored = polygamma_positive(order, 1 - x) - polygamma_positive(order, np.ceil(x) - x)
     return polygamma_positive(order, part) + (-mirrored if order % 2 else mirrored)
 
 

@@ -4,6 +4,8 @@ from typing import Any
 
 # Beyond 2**80 an exponent is slow to apply, and its result is zero or infinite for every purpose.
 _MAX_EXPONENT_BITS = 80
+# mpmath steps from a negative argument to the positive ones, one by one.
+_MAX_SHIFT = 10_000
 
 
 def div(mp: Any, a: Any, b: Any) -> Any:
@@ -61,10 +63,12 @@ def loggamma(mp: Any, z: Any) -> Any:
 
 
 def polygamma(mp: Any, order: Any, z: Any) -> Any:
-    return mp.psi(int(order), z) if mp.isint(order) else mp.nan
+    return mp.psi(int(order), z) if mp.isint(order) and (z > -_MAX_SHIFT or not order) else mp.nan
 
 
 def zeta(mp: Any, order: Any, s: Any, a: Any) -> Any:
+    if a < -_MAX_SHIFT:
+        return mp.nan
     # mpmath bounds the absolute error, and the value is about a**-s.
     extra = int(min(s * mp.mag(a + int(order)), 20_000)) if s > 0 and a > 0 else 0
     with mp.extraprec(max(0, extra)):

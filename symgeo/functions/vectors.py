@@ -119,7 +119,7 @@ def polygamma(m: Any, order: float, x: Any) -> Any:
 
     def reflected() -> Any:
         part = x - m.apply("floor", x)
-        mirrored = positive(1 - x) - positive(1 - part)
+        mirrored = positive(1 - x) - positive(m.apply("ceil", x) - x)
         return m.where(part > 0, positive(part) + (-mirrored if order % 2 else mirrored), math.nan)
 
     return m.where_needed(x <= 0, reflected, positive(x))

@@ -15,6 +15,7 @@ import flint
 import numpy as np
 from flint import arb, fmpq
 
+from symgeo.algebra.balls import precision
 from symgeo.functions.entry import Function
 from symgeo.functions.table import COMPARISONS, FUNCTIONS, STEPWISE
 from symgeo.programs.precise import precise
@@ -38,6 +39,7 @@ _ON_FRACTIONS: dict[str, Callable[..., Any]] = {
 }
 # mpmath would take too long over an argument whose size has more bits than this.
 _MAX_MPMATH_BITS = 10_000
+_FLOAT_ATTEMPTS = (96, 384)
 
 
 class Undefined:
@@ -166,6 +168,17 @@ _OWN: dict[str, Callable[..., Any]] = {
     "logical_and": lambda a, b: False if a is False or b is False else a and b,
     "logical_or": lambda a, b: True if a or b else None if a is None else b,
 }
+
+
+def nearest_float(op: str, *args: float) -> float:
+    """A function that Arb has, at floats; nan if a moderate precision does not find it."""
+    if all(map(math.isfinite, args)):
+        for bits in _FLOAT_ATTEMPTS:
+            with precision(bits):
+                value = _routine(op)(*map(arb, args))
+                if value.is_finite() and value.rel_accuracy_bits() > 56:
+                    return float(value)
+    return math.nan
 
 
 def _routine(op: str) -> Callable[..., Any]:

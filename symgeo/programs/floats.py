@@ -11,6 +11,7 @@ import numpy as np
 
 from symgeo.functions.entry import Function
 from symgeo.functions.table import FUNCTIONS
+from symgeo.programs.balls import nearest_float
 from symgeo.programs.operations import SELF_EVALUATING
 from symgeo.programs.precise import precise
 
@@ -61,7 +62,12 @@ class Floats:
             return self.by_mpmath(op)
         if op in SELF_EVALUATING:
             return np.vectorize(partial(_in_floats, SELF_EVALUATING[op]), otypes=[float])
-        return partial(_patched, entry, routine) if routine else self.by_mpmath(op)
+        has_ball = FUNCTIONS.get(op.removeprefix("partial_"), entry).ball is not None
+        slow = np.vectorize(partial(self._by_arb, op), otypes=[float]) if has_ball else self.by_mpmath(op)
+        return partial(_patched, entry, routine, slow) if routine else slow
+
+    def _by_arb(self, op: str, *args: float) -> float:
+        return self.by_mpmath(op)(*args) if any(map(math.isinf, args)) else nearest_float(op, *args)
 
     def by_mpmath(self, op: str) -> Callable[..., Any]:
         """The operation, element by element in mpmath: slow, but defined for every argument."""
@@ -84,9 +90,9 @@ def _in_floats(function: Callable[..., float], *args: float) -> float:
         return math.nan
 
 
-def _patched(entry: Function, routine: Callable[..., Any], *args: Any) -> Any:
-    """Hand the elements beyond the range of a fast routine, for which it gives nan, to mpmath."""
-    values = routine(*args)
+def _patched(entry: Function, fast: Callable[..., Any], slow: Callable[..., Any], *args: Any) -> Any:
+    """Hand the elements beyond the range of a fast routine, for which it gives nan, to a slow one."""
+    values = fast(*args)
     if not np.isnan(values).any():
         return values
     values, *spread = np.broadcast_arrays(values, *args)
@@ -94,5 +100,5 @@ def _patched(entry: Function, routine: Callable[..., Any], *args: Any) -> Any:
     if entry.outside:
         redo &= ~entry.outside(*spread)
     values = values.copy()
-    values[redo] = DOUBLE.by_mpmath(entry.name)(*[arg[redo] for arg in spread])
+    values[redo] = slow(*[arg[redo] for arg in spread])
     return values[()]

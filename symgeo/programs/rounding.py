@@ -140,7 +140,7 @@ def _bounded(op: str, is_decisive: bool, y: _Term, args: list[_Bounded]) -> _Bou
     if op in COMPARISONS:
         if not (is_decisive and (a.factor or b.factor)):
             return _Bounded(y, y, 0)
-        return _Bounded(y, ~(abs(a.value - b.value) >= a.error + b.error), 1)
+        return _Bounded(y, ~(abs(a.value - b.value) - (a.error + b.error) >= 0), 1)
     if op.startswith("logical"):
         doubts = [arg.scale for arg in args if arg.factor]
         return _Bounded(y, reduce(or_, doubts) if doubts else y, bool(doubts))

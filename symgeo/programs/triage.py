@@ -164,6 +164,8 @@ def _is_special_point(op: str, args: Sequence[_Estimate]) -> Any:
     first, last = args[0], args[-1]
     if op == "power":
         return first.is_extreme | (last.is_extreme & (abs(abs(first.value) - 1) > first.error))
+    if len(args) > 1 and not op.startswith(("log_", "bessel")):
+        return False  # uppergamma(200, 0) overflows
     whole = (last.error == 0) & (last.value == np.floor(last.value))
     if op in ("log_gamma_size", "loggamma"):
         return whole & (last.value <= 2) | last.is_extreme
