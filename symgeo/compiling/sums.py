@@ -58,9 +58,6 @@ class SumKernel:
             inputs, rows, compiled=rows >= _MANY_ROWS if self._backend is None else self._backend != "numpy"
         )
 
-    def expect(self, rows: int) -> None:
-        """Do nothing: kernels compile by themselves."""
-
     def bind(
         self, columns: Sequence[np.ndarray], weights: np.ndarray | None = None
     ) -> Callable[[Sequence[float]], np.ndarray]:
