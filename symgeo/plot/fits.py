@@ -7,7 +7,7 @@ from scipy.special import ndtri
 
 from symgeo.errors import SymgeoError
 from symgeo.estimation.batch.result import Fit
-from symgeo.estimation.batch.starts import sample_of
+from symgeo.estimation.batch.starts import drawn_rows, sample_of
 from symgeo.estimation.likelihood.censoring import CensoredBatch
 from symgeo.estimation.likelihood.distribution import Intervals, distribution_of, spread_of
 from symgeo.estimation.likelihood.log_likelihood import Batch
@@ -52,6 +52,8 @@ def qq(result: Fit, *, ax: Axes | None = None) -> Axes:
     likelihood, point = require(result, Fit, "result").likelihood, result.inference.point
     distribution, batch = distribution_of(likelihood), sample_of(result.batch, _MOST_ROWS)
     plain = not (likelihood.covariates or isinstance(batch, CensoredBatch) or distribution.is_discrete)
+    if batch.weights is not None and not plain:  # each count of a row needs a residual of its own
+        batch = batch.take(drawn_rows(batch, min(max(batch.n, len(batch.weights)), _MOST_ROWS)), None)
     with np.errstate(all="ignore"):
         values = _responses(result, batch) if plain else _quantile_residuals(result, batch)
         order = np.argsort(values)

@@ -302,6 +302,11 @@ def negligible_gain(n: int) -> float:
     return min(max(_NEGLIGIBLE_PER_ROW * n, _NEGLIGIBLE[0]), _NEGLIGIBLE[1])
 
 
+def is_well_conditioned(matrix: np.ndarray, least: float) -> bool:
+    """Tell whether every eigenvalue of a matrix scaled to a unit diagonal exceeds ``least``."""
+    return inverse_root(matrix - np.diag(least * matrix.diagonal())) is not None
+
+
 def scaled_spectrum(matrix: np.ndarray, spare: np.ndarray | float = 1.0) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return the eigenvalues and eigenvectors of a matrix scaled to a unit diagonal, and the scales.
 

@@ -11,7 +11,7 @@ import sympy as sp
 from numpy.typing import ArrayLike
 
 from symgeo.errors import SymgeoError, SymgeoWarning
-from symgeo.estimation.batch.ascent import LocalMaximum, scaled_spectrum
+from symgeo.estimation.batch.ascent import LocalMaximum, is_well_conditioned
 from symgeo.estimation.batch.inference import describe_heading, infer
 from symgeo.estimation.batch.orthogonal import orthogonalised
 from symgeo.estimation.batch.result import Fit
@@ -124,7 +124,7 @@ def fit_batch(model: Model, batch: Batch, initial: Mapping[str, float] | None = 
 
 
 def _may_be_collinear(optimum: LocalMaximum) -> bool:
-    return optimum.outcome != "maximum" or scaled_spectrum(optimum.jet.information)[0][0] < _COLLINEAR
+    return optimum.outcome != "maximum" or not is_well_conditioned(optimum.jet.information, _COLLINEAR)
 
 
 def _require_maximum(likelihood: ModelLikelihood, batch: Batch, optimum: LocalMaximum, unique: bool) -> None:

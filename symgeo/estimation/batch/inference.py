@@ -1,12 +1,12 @@
 """The covariance of a maximum, as far as theory supports one, and what else a reader should know of it."""
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from scipy.linalg import null_space
 
-from symgeo.estimation.batch.ascent import LocalMaximum
+from symgeo.estimation.batch.ascent import LocalMaximum, is_well_conditioned
 from symgeo.estimation.batch.edges import relaxed, snapped
 from symgeo.estimation.batch.surfaces import (
     REGULAR_EXPONENT,
@@ -92,6 +92,17 @@ class Inference(NamedTuple):
 
 @np.errstate(all="ignore")
 def infer(batch: Batch, optimum: LocalMaximum) -> Inference:
+    likelihood, jet = batch.likelihood, optimum.jet
+    is_plain = optimum.outcome == "maximum" and not (likelihood.walls or likelihood.kinks or likelihood.is_mixture)
+    if not (is_plain and is_well_conditioned(jet.information, _NEARLY_SINGULAR)):
+        return _irregular(batch, optimum)
+    root, none = cast(np.ndarray, inverse_root(jet.information)), np.empty((0, len(optimum.point)))
+    inverse = root.T @ root
+    errors = Errors(inverse, inverse @ jet.scatter @ inverse, jet.information.diagonal() ** -0.5, none, 0, 0, none)
+    return Inference(optimum.point, errors, (), (), ())
+
+
+def _irregular(batch: Batch, optimum: LocalMaximum) -> Inference:
     likelihood, point, axes = batch.likelihood, optimum.point, np.eye(len(optimum.point))
     touched = contacts(batch, point, walls_of(likelihood))
     edges, jumps = _sharp_edges(batch, point, touched), _jumps(batch, point)

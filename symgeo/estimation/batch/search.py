@@ -6,11 +6,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from symgeo.estimation.batch.ascent import LocalMaximum, scaled_spectrum, value_noise
+from symgeo.estimation.batch.ascent import LocalMaximum, is_well_conditioned, scaled_spectrum, value_noise
 from symgeo.estimation.batch.edges import ascend, best_kink
 from symgeo.estimation.batch.predictors import predictor_of, unwound
 from symgeo.estimation.batch.starts import Starts, sample_of
-from symgeo.estimation.batch.surfaces import contacts, walls_of
 from symgeo.estimation.batch.valleys import end_of_valley
 from symgeo.estimation.likelihood.log_likelihood import Batch
 
@@ -19,106 +18,115 @@ _GROWTH = 32  # of the sample, from one stage to the next
 _SAME_HEIGHT, _DISTINCT_HEIGHT = 1e-6, 1e-3
 _CONTENDING = 20.0  # how far below the best a maximum may lie, and yet come first with more data
 _MOST_CONTENDERS = 4
-_MOST_STARTS = 40
+_FEW_PARAMETERS = 12  # with more, climbs are costly, and one that does not settle is taken to have met redundancy
+_STARTS_PER_PARAMETER, _MOST_STARTS, _MOST_COSTLY_STARTS = 5, 40, 16
+_MOST_AGREEING = 6
 _MOST_RESTARTS = 3
-_FEW_PARAMETERS = 12  # with more, a climb that does not settle is taken to have met redundant parameters
 _CHECKED_ROWS = 3
 _SHELF_CURVATURE, _VALLEY_CURVATURE = 1e-5, 1e-6  # of the information scaled to a unit diagonal
 
 
+@np.errstate(all="ignore")
 def maximise(batch: Batch, initial: Mapping[str, float] | None = None) -> LocalMaximum:
     """Return the highest maximum found. Among equal ones, that reached from ``initial`` wins."""
-    likelihood, initial, count = batch.likelihood, initial or {}, batch.data.shape[1]
+    likelihood, initial = batch.likelihood, initial or {}
     size = max(_EXPLORED_ROWS, _EXPLORED_PER_PARAMETER * len(likelihood.params))
     # Which rows keep a wall in place is not known beforehand if it moves with covariates.
-    whole = count <= 2 * size or (
-        likelihood.covariates and any(wall.has(*likelihood.columns) for wall in likelihood.walls)
-    )
-    with np.errstate(all="ignore"):
-        part = batch if whole else sample_of(batch, size)
-        optima = _explore(Starts(part, batch, initial))
-        first = _highest(part, optima)
-        while part is not batch:
-            contenders, size = _contenders(part, optima), size * _GROWTH
-            part = batch if count <= 2 * size else sample_of(batch, size)
-            optima = _climbs(part, (optimum.point for optimum in contenders))
-        best = _highest(batch, optima)
-        if not whole and best.outcome != "maximum" and not (best.outcome == first.outcome == "edge"):
-            # The rest of the data may hold what the sample lacked, such as a rare outcome or a gross outlier.
-            starts = Starts(batch, batch, initial)
-            others = [
-                *starts.from_initial(),
-                *[starts.neutral()] * bool(likelihood.covariates),
-                *starts.from_wide_trials()[:2],
-            ]
-            best = _highest(
-                batch, [best, *_climbs(batch, others)] if best.cause != "ridge" or first.cause != "ridge" else [best]
-            )
-        return _unwound(batch, _settled(batch, best_kink(batch, best)), initial)
+    needs_all = likelihood.covariates and any(wall.has(*likelihood.columns) for wall in likelihood.walls)
+    if needs_all or batch.data.shape[1] <= 2 * size:
+        best = _highest(batch, _explore(Starts(batch, batch, initial)))
+    else:
+        best = _by_samples(batch, size, initial)
+    best = _settled(batch, best_kink(batch, best))
+    centres = np.array([initial.get(name, 0.0) for name in likelihood.names])
+    return best._replace(point=unwound(likelihood, best.point, centres))
+
+
+def _by_samples(batch: Batch, size: int, initial: Mapping[str, float]) -> LocalMaximum:
+    part = sample_of(batch, size)
+    optima = _explore(Starts(part, batch, initial))
+    first = _highest(part, optima)
+    while part is not batch:
+        contenders, size = _contenders(part, optima), size * _GROWTH
+        part = batch if batch.data.shape[1] <= 2 * size else sample_of(batch, size)
+        optima = _climbs(part, (optimum.point for optimum in contenders))
+    best = _highest(batch, optima)
+    if best.outcome == "maximum" or best.outcome == first.outcome == "edge" or best.cause == first.cause == "ridge":
+        return best
+    # The rest of the data may hold what the sample lacked, such as a rare outcome or a gross outlier.
+    starts = Starts(batch, batch, initial)
+    neutral = [starts.neutral()] if batch.likelihood.covariates else []
+    return _highest(batch, [best, *_climbs(batch, starts.from_initial() + neutral + starts.from_wide_trials()[:2])])
 
 
 def _settled(batch: Batch, optimum: LocalMaximum) -> LocalMaximum:
-    likelihood = batch.likelihood
-    if optimum.cause == "spike" or optimum.value == -math.inf or not optimum.jet.finite:
+    """Follow the valley of a smooth likelihood that has no clear maximum."""
+    if optimum.cause == "spike" or optimum.value == -math.inf or not optimum.jet.finite or batch.likelihood.kinks:
         return optimum
-    if optimum.outcome == "maximum" and scaled_spectrum(optimum.jet.information)[0][0] > _VALLEY_CURVATURE:
+    if optimum.touches or (optimum.outcome != "edge" and len(optimum.point) > _FEW_PARAMETERS):
         return optimum
-    if likelihood.kinks or contacts(batch, optimum.point, walls_of(likelihood)):
+    if optimum.outcome == "maximum" and is_well_conditioned(optimum.jet.information, _VALLEY_CURVATURE):
         return optimum
-    return (
-        end_of_valley(batch, optimum) if optimum.outcome == "edge" or len(optimum.point) <= _FEW_PARAMETERS else optimum
-    )
-
-
-def _unwound(batch: Batch, optimum: LocalMaximum, initial: Mapping[str, float]) -> LocalMaximum:
-    centres = np.array([initial.get(name, 0.0) for name in batch.likelihood.names])
-    return optimum._replace(point=unwound(batch.likelihood, optimum.point, centres))
+    return end_of_valley(batch, optimum)
 
 
 def _explore(starts: Starts) -> list[LocalMaximum]:
-    batch, dimension = starts.batch, len(starts.axes)
-    fitted, led = starts.from_least_squares(), starts.from_initial()
+    batch, is_small = starts.batch, len(starts.axes) <= _FEW_PARAMETERS
+    fitted, led = starts.from_least_squares()[: None if is_small else 1], starts.from_initial()
     predictor = predictor_of(batch.likelihood) if fitted else None
     is_location = predictor is not None and predictor.is_location
     # Least squares has already weighed ``initial``, and follows it further than Newton's method can.
-    fitted = fitted if dimension <= _FEW_PARAMETERS else fitted[:1]
     optima = _climbs(batch, fitted + led if is_location else led + fitted)
-    wanted = 3 if dimension < 3 else min(5 * dimension, _MOST_STARTS)
-    if batch.observed is not batch and not is_location:
+    if not is_location or optima[0].value == -math.inf or optima[0].cause == "spike":
+        optima += _from_trials(starts, optima)
+        if not any(optimum.outcome == "maximum" or optimum.cause == "ridge" for optimum in optima):
+            optima += _climbs(batch, starts.from_wide_trials())
+    optima = _without_fakes(batch, optima or _climbs(batch, [starts.neutral()]))
+    if not is_small:
+        return optima
+    optima += _climbs(batch, _past_inflection(batch, _highest(batch, optima)))
+    return _without_fakes(batch, _resumed(batch, optima))
+
+
+def _from_trials(starts: Starts, known: list[LocalMaximum]) -> list[LocalMaximum]:
+    """Climb from trial values until enough climbs agree."""
+    batch, dimension, optima = starts.batch, len(starts.axes), list[LocalMaximum]()
+    most = _MOST_STARTS if dimension <= _FEW_PARAMETERS else _MOST_COSTLY_STARTS
+    wanted = 3 if dimension < 3 else min(_STARTS_PER_PARAMETER * dimension, most)
+    if batch.observed is not batch:
         # Probabilities cost far more than densities, so the search is made as if each row had its typical value.
         typical = Batch(batch.likelihood, batch.data, batch.weights)
         guides = _contenders(typical, _explore(Starts(typical, typical, starts.initial)))
-        optima += _climbs(batch, [guide.point for guide in guides if guide.outcome == "maximum"])
+        optima = _climbs(batch, [guide.point for guide in guides if guide.outcome == "maximum"])
         wanted = 2 if any(optimum.outcome == "maximum" for optimum in optima) else wanted
-    trusted = is_location and optima[0].value > -math.inf and optima[0].cause != "spike"
-    if not trusted:
-        for start in starts.from_trials(wanted):
-            optima.append(ascend(batch, start, known=optima))
-            if _agree(optima[len(led) :], 2 + (dimension if batch.likelihood.is_mixture else dimension // 3)):
-                break
-    if not (trusted or any(optimum.outcome == "maximum" or optimum.cause == "ridge" for optimum in optima)):
-        optima += _climbs(batch, starts.from_wide_trials())
-    optima = optima or _climbs(batch, [starts.neutral()])
-    optima = _without_fakes(batch, optima)
-    if dimension > _FEW_PARAMETERS:
-        return optima
-    optima += _climbs(batch, _past_inflection(batch, _highest(batch, optima)))
+    needed = min(2 + (dimension if batch.likelihood.is_mixture else dimension // 3), _MOST_AGREEING)
+    for start in starts.from_trials(wanted):
+        optima.append(ascend(batch, start, known=known + optima))
+        if _agree(optima, needed):
+            break
+    return optima
+
+
+def _resumed(batch: Batch, optima: list[LocalMaximum]) -> list[LocalMaximum]:
+    """A climb that ran out of steps may be on its way to the highest maximum of all."""
+    index = max(range(len(optima)), key=lambda i: -math.inf if optima[i].cause == "spike" else optima[i].value)
+    here = optima[index]
     for _ in range(_MOST_RESTARTS):
-        # A climb that ran out of steps may be on its way to the highest maximum of all.
-        index = max(range(len(optima)), key=lambda i: -math.inf if optima[i].cause == "spike" else optima[i].value)
-        before = optima[index]
-        if before.outcome != "lost" or before.cause is not None or before.value == -math.inf:
+        if here.outcome != "lost" or here.cause is not None or here.value == -math.inf:
             break
-        after = ascend(batch, before.point)
-        optima[index] = after._replace(heading=after.heading or before.heading * (after.outcome != "maximum"))
-        if after.value < before.value + _SAME_HEIGHT:
+        before, here = here, ascend(batch, here.point)
+        if here.outcome != "maximum" and not here.heading:
+            here = here._replace(heading=before.heading)
+        if here.value < before.value + _SAME_HEIGHT:
             break
-    return _without_fakes(batch, optima)
+    return [*optima[:index], here, *optima[index + 1 :]]
 
 
 def _without_fakes(batch: Batch, optima: list[LocalMaximum]) -> list[LocalMaximum]:
     """Drop the climbs that outdo every regular maximum only through rounding error."""
     regular = max((optimum.value for optimum in optima if optimum.outcome == "maximum"), default=-math.inf)
+    if all(optimum.value <= regular for optimum in optima):
+        return optima
     rows = batch.observed.data[:, :: 1 + batch.data.shape[1] // _CHECKED_ROWS]
     while len(optima) > 1 and (best := _highest(batch, optima)).value > regular and best.cause != "spike":
         if batch.likelihood.keeps_its_digits(rows, best.point):
@@ -131,10 +139,12 @@ def _past_inflection(batch: Batch, optimum: LocalMaximum) -> list[np.ndarray]:
     """Where the information is singular, a climb may have come to rest on a shelf. Return starts on either side."""
     if optimum.outcome == "edge" or optimum.cause == "spike" or not optimum.jet.finite:
         return []
-    curvatures, directions, scales = scaled_spectrum(optimum.jet.information / batch.n)
+    if is_well_conditioned(optimum.jet.information, _SHELF_CURVATURE):
+        return []
+    _, directions, scales = scaled_spectrum(optimum.jet.information / batch.n)
     coordinates = batch.likelihood.coordinates
     step = directions[:, 0] / scales
-    return [coordinates.shift(optimum.point, side * step) for side in (1, -1) if curvatures[0] < _SHELF_CURVATURE]
+    return [coordinates.shift(optimum.point, side * step) for side in (1, -1)]
 
 
 def _climbs(batch: Batch, starts: Iterable[np.ndarray]) -> list[LocalMaximum]:

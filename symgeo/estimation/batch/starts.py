@@ -34,13 +34,13 @@ def sample_of(batch: Batch, size: int) -> Batch:
     count = batch.data.shape[1]
     if count <= size:
         return batch
-    rows = _drawn_rows(batch, size)
+    rows = drawn_rows(batch, size)
     if batch.likelihood.margins:
         rows = np.concatenate([rows, batch.data.argmin(axis=1), batch.data.argmax(axis=1)])
     return batch.take(rows, None)
 
 
-def _drawn_rows(batch: Batch, size: int) -> np.ndarray:
+def drawn_rows(batch: Batch, size: int) -> np.ndarray:
     """Draw one row from each of ``size`` runs of equal weight. An even stride would resonate with periodic data."""
     if batch.weights is None:
         return (_strata(size) * batch.data.shape[1]).astype(int)
@@ -59,7 +59,7 @@ class Starts:
     def __init__(self, batch: Batch, whole: Batch, initial: Mapping[str, float]) -> None:
         self.batch, self.whole, self.initial, self.likelihood = batch, whole, initial, batch.likelihood
         self.axes = self.likelihood.coordinates.axes
-        data = batch.data if batch.weights is None else batch.data.take(_drawn_rows(batch, 1024), axis=1)
+        data = batch.data if batch.weights is None else batch.data.take(drawn_rows(batch, 1024), axis=1)
         ordered = np.sort(data[: len(data) - len(self.likelihood.covariates)])
         self.statistics = [_Statistics(column) for column in ordered]
         size = max(_SCORED_ROWS, _SCORED_PER_PARAMETER * len(self.axes))
