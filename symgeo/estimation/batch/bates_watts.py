@@ -10,10 +10,9 @@ from scipy.special import fdtri
 
 from symgeo.display import Displayed, Row
 from symgeo.errors import SymgeoError
-from symgeo.estimation.batch.predictors import predictor_of
+from symgeo.estimation.batch.predictors import has_normal_noise, predictor_of
 from symgeo.estimation.likelihood.log_likelihood import Batch
 from symgeo.estimation.likelihood.terms import Likelihood
-from symgeo.simplify.calculus import differentiate
 from symgeo.simplify.domain import Domain, Range
 
 
@@ -76,12 +75,11 @@ def _root_mean_square(faces: np.ndarray) -> float:
 def _normal_residual(batch: Batch) -> tuple[sp.Expr, list[sp.Symbol]]:
     """Return the response less its mean, and the parameters of that, if the noise is normal with one variance."""
     likelihood = batch.likelihood
-    predictor = predictor_of(likelihood) if likelihood.covariates and batch.observed is batch else None
-    if predictor is not None and predictor.is_location:
-        residual, error = predictor.response - predictor.formula, sp.Dummy(real=True)
+    if has_normal_noise(likelihood) and batch.observed is batch and (predictor := predictor_of(likelihood)):
+        residual = predictor.response - predictor.formula
         params = [symbol for symbol in likelihood.params if residual.has(symbol)]
-        term = likelihood.term.xreplace({residual: error, -residual: -error})
-        if not term.has(*params, *likelihood.columns) and not differentiate(term, error).diff(error).has(error):
+        rest = likelihood.term.xreplace(dict.fromkeys([residual, -residual], sp.S.One))
+        if not rest.has(*params, *likelihood.columns):
             return residual, params
     raise SymgeoError(
         "Bates and Watts's curvatures belong to an uncensored regression with normal noise of one variance, written as "

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import sympy as sp
 
-from symgeo.estimation.batch.predictors import Predictor, likely_values, periodic, unwound
+from symgeo.estimation.batch.predictors import Predictor, has_normal_noise, likely_values, periodic, unwound
 from symgeo.estimation.likelihood.log_likelihood import Batch
 from symgeo.estimation.likelihood.terms import Likelihood
 from symgeo.simplify.calculus import differentiate
@@ -26,6 +26,7 @@ _FIRST_DAMPING, _MOST_DAMPING = 1e-2, 1e8
 _RANK = 1e-12
 _SETTLED, _SAME_HEIGHT, _ROUNDING = 1e-11, 1e-7, 1e-14  # shares of the sum of squares, and of the response
 _SIGN_DISTANCE = 10.0
+_SUBSETS = 200
 
 
 class Solution(NamedTuple):
@@ -91,6 +92,16 @@ class _Problem:
         squares = np.einsum("kn,kn->k", residuals, residuals)
         return _Projection(points, np.where(valid & np.isfinite(squares), squares, np.inf), residuals, basis)
 
+    def resistant(self, point: np.ndarray) -> Solution:
+        """Refit the linear part by Rousseeuw's least median of squares, which a cluster of outliers cannot drag."""
+        linear, parts = self.formula.linear, self.formula.parts.terms(self.columns, point.tolist())
+        subsets = parts[np.random.default_rng(0).integers(len(parts), size=(_SUBSETS, len(linear)))]
+        fits = (np.linalg.pinv(subsets[:, :, 1:]) @ subsets[:, :, :1])[:, :, 0]
+        residuals = parts[:, 0] - fits @ parts[:, 1:].T
+        best = np.median(np.abs(residuals), axis=1).argmin()
+        nonlinear = {index: point[index] for index in self.formula.nonlinear}
+        return Solution(dict(zip(linear, self._inside(fits[best]), strict=True)), nonlinear, residuals[best])
+
     def _inside(self, values: np.ndarray) -> np.ndarray:
         """Reflect a linear parameter that leaves its range to just inside it."""
         lo, hi = self.lo[self.formula.linear], self.hi[self.formula.linear]
@@ -150,6 +161,8 @@ def least_squares(part: Batch, whole: Batch, predictor: Predictor, initial: Mapp
         )
         solutions.append(Solution(linear, nonlinear, found.residuals[chosen] / problem.roots))
         remaining = remaining[~tied]
+    if solutions and formula.linear and predictor.is_location and not has_normal_noise(likelihood):
+        solutions.append(problem.resistant(found.points[found.squares.argmin()]))
     return solutions
 
 

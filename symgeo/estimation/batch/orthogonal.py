@@ -11,6 +11,7 @@ import sympy as sp
 
 from symgeo.estimation.batch.starts import sample_of
 from symgeo.estimation.likelihood.censoring import CensoredBatch
+from symgeo.estimation.likelihood.centring import find_centring
 from symgeo.estimation.likelihood.log_likelihood import Batch, ModelLikelihood
 from symgeo.simplify.calculus import differentiate
 
@@ -18,10 +19,29 @@ _COLLINEAR, _REDUNDANT = 1e-4, 1e-12  # the share of a coefficient's scores that
 _ROWS = 4096
 
 
+Formulas = dict[sp.Symbol, sp.Expr]
+"""Each old parameter that has changed in terms of the new ones, which keep the names."""
+
+
 def orthogonalised(
     likelihood: ModelLikelihood, batch: Batch, point: np.ndarray
-) -> tuple[ModelLikelihood, Batch, dict[sp.Symbol, sp.Expr]] | None:
-    """Return the new likelihood and batch, and each old coefficient in terms of the new, which keep the names."""
+) -> tuple[ModelLikelihood, Batch, Formulas] | None:
+    """Return the likelihood and the batch in better parameters, if there are any."""
+    family = likelihood.family
+    if (centring := find_centring(family, likelihood.term)) is not None:
+        density, formulas = centring.applied(family.density), {centring.symbol: centring.original}
+    elif (found := _recombined(likelihood, batch, point)) is not None:
+        density, formulas = found
+    else:
+        return None
+    other = ModelLikelihood(replace(family, density=density), likelihood.order, centred=False)
+    if isinstance(batch, CensoredBatch):
+        batch = replace(batch, model=other)
+    return other, replace(batch, likelihood=other), formulas
+
+
+def _recombined(likelihood: ModelLikelihood, batch: Batch, point: np.ndarray) -> tuple[sp.Expr, Formulas] | None:
+    """Orthogonalise the columns of the longest linear predictor."""
     family = likelihood.family
     tied = sp.Tuple(*likelihood.walls, *likelihood.kinks)
     free = [
@@ -51,14 +71,7 @@ def orthogonalised(
 
     density = family.density.replace(lambda node: node.is_Add and len(_linear_part(node, old)) > 1, collected)
     density = density.xreplace(dict(zip(old, change * sp.Matrix(new), strict=True)))
-    rewritten = replace(family, density=density.xreplace(dict(zip(new, old, strict=True))))
-    other = ModelLikelihood(rewritten, likelihood.order, centred=False)
-    batch = (
-        replace(batch, likelihood=other, model=other)
-        if isinstance(batch, CensoredBatch)
-        else replace(batch, likelihood=other)
-    )
-    return other, batch, dict(zip(old, change * sp.Matrix(old), strict=True))
+    return density.xreplace(dict(zip(new, old, strict=True))), dict(zip(old, change * sp.Matrix(old), strict=True))
 
 
 def _linear_part(node: sp.Expr, symbols: Sequence[sp.Symbol]) -> dict[sp.Symbol, sp.Expr]:

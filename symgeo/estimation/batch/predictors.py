@@ -52,6 +52,18 @@ def predictor_of(likelihood: Likelihood) -> Predictor | None:
     return Predictor(likelihood.columns[0], formula, False)
 
 
+@lru_cache(maxsize=32)
+def has_normal_noise(likelihood: Likelihood) -> bool:
+    """Tell whether the term is a parabola in the residual of a location."""
+    predictor = predictor_of(likelihood) if likelihood.covariates else None
+    if predictor is None or not predictor.is_location:
+        return False
+    residual, error = predictor.response - predictor.formula, sp.Dummy(real=True)
+    term = likelihood.term.xreplace({residual: error, -residual: -error})
+    bend = differentiate(differentiate(term, error), error)
+    return bend != 0 and not bend.has(error)
+
+
 def _nodes(expr: sp.Basic) -> list[sp.Expr]:
     """Return the distinct parts of an expression, with the difference of its two sides for each comparison."""
     seen: dict[sp.Basic, None] = {}

@@ -8,7 +8,7 @@ import numpy as np
 
 from symgeo.estimation.batch.ascent import LocalMaximum, is_well_conditioned, scaled_spectrum, value_noise
 from symgeo.estimation.batch.edges import ascend, best_kink
-from symgeo.estimation.batch.predictors import predictor_of, unwound
+from symgeo.estimation.batch.predictors import has_normal_noise, predictor_of, unwound
 from symgeo.estimation.batch.starts import Starts, sample_of
 from symgeo.estimation.batch.valleys import end_of_valley
 from symgeo.estimation.likelihood.log_likelihood import Batch
@@ -77,7 +77,8 @@ def _explore(starts: Starts) -> list[LocalMaximum]:
     is_location = predictor is not None and predictor.is_location
     # Least squares has already weighed ``initial``, and follows it further than Newton's method can.
     optima = _climbs(batch, fitted + led if is_location else led + fitted)
-    if not is_location or optima[0].value == -math.inf or optima[0].cause == "spike":
+    enough = is_location and (has_normal_noise(batch.likelihood) or not is_small)
+    if not enough or optima[0].value == -math.inf or optima[0].cause == "spike":
         optima += _from_trials(starts, optima)
         if not any(optimum.outcome == "maximum" or optimum.cause == "ridge" for optimum in optima):
             optima += _climbs(batch, starts.from_wide_trials())

@@ -22,13 +22,13 @@ class Centring:
     """The parameter ``symbol`` is replaced by ``factor * symbol``."""
 
     def __init__(self, family: Family, symbol: sp.Symbol, factor: sp.Expr) -> None:
-        self.symbol, self._family = symbol, family
+        self.symbol, self.original, self._family = symbol, symbol / factor, family
         self._factor = scalar_function(family.params, [factor])
-        original = symbol / factor
         gradient = [
-            slope(other, *ends_of(family.domain[other])) * differentiate(original, other) for other in family.params
+            slope(other, *ends_of(family.domain[other])) * differentiate(self.original, other)
+            for other in family.params
         ]
-        self._original = scalar_function(family.params, [original, *gradient])
+        self._original = scalar_function(family.params, [self.original, *gradient])
 
     def applied(self, log_density: sp.Expr) -> sp.Expr:
         (x,) = self._family.variables

@@ -72,6 +72,13 @@ def test_many_coefficients_come_back_as_an_array_with_exact_errors():
     assert r.covariance() == pytest.approx(np.linalg.inv((t.T * p * (1 - p)) @ t), rel=1e-4, abs=1e-8)
 
 
+def test_heavy_tailed_noise_is_not_dragged_by_a_cluster_of_outliers():
+    t = np.concatenate([rng().uniform(0, 10, 85), rng(1).normal(30, 1, 15)])
+    y = np.where(t < 15, 2 * t, -20) + rng(2).normal(size=100)
+    r = fit(Model("s/(pi*(s^2 + (y - a - b*t)^2))", x="y", covariates="t"), {"t": t, "y": y})
+    assert r.estimate["b"] == pytest.approx(2, abs=0.15)
+
+
 def test_a_dose_of_zero_may_stand_under_a_power():
     t = np.repeat([0, 1e-9, 1e-8, 3e-8, 1e-7, 1e-6], 3)
     r = fit(regression("a/(1 + (t/c)^h)"), {"t": t, "y": 100 / (1 + (t / 5e-8) ** 1.2) + rng().normal(size=18)})

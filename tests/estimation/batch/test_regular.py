@@ -38,6 +38,13 @@ def test_no_start_is_needed_to_match_scipy_started_at_the_truth(law, density, tr
     assert fit(density, x).log_likelihood == pytest.approx(law.logpdf(x, *best).sum(), abs=1e-4)
 
 
+def test_an_intercept_and_a_slope_are_told_apart_far_from_zero():
+    x = rng().logistic(0, 3, 100)
+    near, far = (fit("b*exp(a + b*x)/(1 + exp(a + b*x))^2", x + shift) for shift in (0, 1.7e9))
+    assert (far.estimate["b"], far.stderr["b"]) == pytest.approx((near.estimate["b"], near.stderr["b"]), rel=1e-4)
+    assert far.derive("-a/b", kind="model").estimate - 1.7e9 == pytest.approx(near.derive("-a/b").estimate, abs=1e-4)
+
+
 def test_order_and_frequency_weights_do_not_matter():
     x = np.round(40 * rng().weibull(1.3, 20_000)) / 20 + 0.025
     values, counts = np.unique(x, return_counts=True)
