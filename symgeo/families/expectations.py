@@ -5,7 +5,6 @@ from functools import cached_property
 
 import sympy as sp
 
-from symgeo.errors import SymgeoError
 from symgeo.families.exponential import ExponentialFamily
 from symgeo.families.family import Family
 from symgeo.integration.asymptotics import end_conditions
@@ -17,7 +16,7 @@ from symgeo.integration.support import Support
 from symgeo.integration.terms import Moment
 from symgeo.quadrature.evaluation import Divergent
 from symgeo.runtime.deadline import suppress_refusal
-from symgeo.simplify.domain import Domain
+from symgeo.simplify.domain import Domain, Point, Range
 from symgeo.simplify.fractions import TooManyTerms
 from symgeo.simplify.tidy import normal_form, size, tidy
 from symgeo.verdict import Verdict
@@ -64,7 +63,7 @@ class Expectations:
         wrong = refuted([claim for derivation in derived.values() for claim in derivation.claims])
         left = {}
         for expr, (moment, claims, is_complete) in derived.items():
-            if wrong.intersection(claims) or not moment.value.free_symbols.isdisjoint(self._space):
+            if wrong.intersection(claims) or not self._is_possible(moment.value):
                 left[expr] = Moment(nested(expr * self._family.density, self._space), (), (QUADRATURE,))
             elif is_complete:
                 self._known[expr] = self._shortened(moment)
@@ -84,6 +83,13 @@ class Expectations:
             return ExponentialFamily(self._family)
         except (TooManyTerms, ZeroDivisionError, RecursionError):
             return None
+
+    def _is_possible(self, value: sp.Expr) -> bool:
+        """An expectation is free of the observed variables, and of roots and logarithms of negative numbers."""
+        radicands = [p.base for p in value.atoms(sp.Pow) if not p.exp.is_integer and not p.exp.has(*self._space)]
+        radicands += [log.args[0] for log in value.atoms(sp.log)]
+        is_real = not value.has(sp.I) and not any(e.is_number and Domain().sign(e) == -1 for e in radicands)
+        return is_real and value.free_symbols.isdisjoint(self._space)
 
     def _derive(self, expr: sp.Expr) -> Derivation:
         family = self._family
@@ -133,11 +139,6 @@ class Expectations:
         if moment.rules and self._mass != 1:
             value = min(value, normal_form(value / self._mass, domain), key=size)
         conditions = open_conditions(moment.conditions, domain) or moment.conditions
-        if not _is_real(value, domain):
-            raise SymgeoError(
-                "The expression is not real on the whole support, so it has no expectation. A fractional power or a "
-                "logarithm needs a positive argument: use Abs(...)."
-            )
         return Moment(_folded(value, domain.constrained(conditions)), conditions, moment.rules)
 
     def _where_convergent(self, leftovers: dict[sp.Expr, Moment]) -> dict[sp.Expr, Moment]:
@@ -154,24 +155,25 @@ class Expectations:
                 raise Divergent("Quadrature finds that it diverges at every point tried.")
         return narrowed
 
-    def _tail_conditions(self, moment: Moment) -> tuple[sp.Expr, ...] | None:
-        """Return the conditions under which the tails of a leftover integral are light enough."""
-        family, domain = self._family, self._family.domain.constrained(moment.conditions)
-        leftovers = [f for f in sp.Mul.make_args(moment.value) if f.has(*self._space)]
-        if len(leftovers) != 1 or not isinstance(leftovers[0], sp.Integral | sp.Sum):
+    def check_tails(self, value: sp.Expr, point: Point) -> tuple[sp.Expr, sp.Symbol, Range] | None:
+        """Raise `ProvedDivergent` if a single leftover integral provably diverges. Return its integrand and range."""
+        leftovers = [f for f in sp.Mul.make_args(value) if f.has(*self._space)]
+        if len(leftovers) != 1 or not isinstance(leftovers[0], sp.Integral | sp.Sum) or is_nested(value):
             return None
         ((x, lo, hi),) = leftovers[0].limits
-        integrand = moment.value.xreplace({leftovers[0]: leftovers[0].function})
-        support = Support(lo, hi, self._space[x].discrete)
-        check_tails(integrand, family.density if len(self._space) == 1 else sp.S.Zero, x, support, family.domain)
-        conditions = end_conditions(integrand, x, support.range, domain)
+        integrand = value.xreplace({leftovers[0]: leftovers[0].function}).xreplace(point)
+        support = Support(lo, hi, self._space[x].discrete).replaced(point)
+        density = self._family.density.xreplace(point) if len(self._space) == 1 else sp.S.Zero
+        check_tails(integrand, density, x, support, self._family.domain.fixed(point))
+        return integrand, x, support.range
+
+    def _tail_conditions(self, moment: Moment) -> tuple[sp.Expr, ...] | None:
+        """Return the conditions under which the tails of a leftover integral are light enough."""
+        if (leftover := self.check_tails(moment.value, {})) is None:
+            return None
+        domain = self._family.domain.constrained(moment.conditions)
+        conditions = end_conditions(*leftover, domain)
         return None if conditions is None else open_conditions(conditions, domain)
-
-
-def _is_real(value: sp.Expr, domain: Domain) -> bool:
-    """Tell whether a closed form is free of the roots and logarithms of negative numbers that the rules can leave."""
-    radicands = [p.base for p in value.atoms(sp.Pow) if not p.exp.is_integer] + [f.args[0] for f in value.atoms(sp.log)]
-    return not value.has(sp.I) and not any(e.is_number and domain.sign(e) == -1 for e in radicands)
 
 
 def _folded(value: sp.Expr, domain: Domain) -> sp.Expr:

@@ -33,6 +33,7 @@ _NESTED_DIGITS, _FEWEST_NESTED_DIGITS = 15, 8
 _MAX_EXACT_ARGUMENT = 60
 _MAX_CELLS = 64
 _UNDEFINED = (sp.nan, sp.zoo, sp.oo, -sp.oo, sp.AccumBounds)
+_JUMPS = (sp.Piecewise, sp.sign, sp.Heaviside)
 _ELEMENTARY = (sp.log, sp.exp, sp.Abs, sp.sin, sp.cos, sp.sign)
 _ROUNDING = sp.Rational(1, 10**7)
 _NUDGE = sp.Rational(1, 10**24)
@@ -138,6 +139,10 @@ class MomentsAt:
         family = self.geometry.family.fixed(self.point)
         return family, Expectations(family)
 
+    @property
+    def _is_undefined(self) -> bool:
+        return self._fixed[0].density.has(sp.nan, sp.zoo)
+
     def _here(self, moment: Moment) -> Moment | None:
         """Put the point into a general result, if that holds there."""
         conditions = open_conditions((c.xreplace(self.point) for c in moment.conditions), self.domain)
@@ -145,6 +150,8 @@ class MomentsAt:
             return None
         if _is_on_an_edge(moment.value, self.point):
             return None
+        if self.point and not is_closed(moment.value) and moment.value.has(*_JUMPS) and not self._is_undefined:
+            return None  # the rules may find the place of a jump once it is a number
         if not self.domain.ranges and is_closed(moment.value) and _is_too_large(moment.value, self.point):
             return moment._replace(conditions=())
         if not self.domain.ranges and not is_closed(moment.value):
@@ -193,6 +200,10 @@ class MomentsAt:
         inexact = [m.value for m in moments if m.value.free_symbols or m.value.has(sp.Integral, sp.Sum, sp.Float)]
         if any(map(is_nested, inexact)):
             self.digits = _NESTED_DIGITS
+        for value in inexact if not self.is_noisy else ():
+            if not _is_too_large(value, self.point):
+                # Quadrature stops where the terms have become negligible, though they may grow again far out.
+                self.geometry.expectations.check_tails(value, self.point)
         numbers = self.geometry.numbers(inexact, self.point, self.digits)
         self.is_exact &= not any(numbers.values())
         return [m._replace(value=self._noisy(numbers[m.value])) if m.value in numbers else m for m in moments]

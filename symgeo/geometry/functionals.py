@@ -16,6 +16,7 @@ from symgeo.reading.expressions import read_conditions, read_expression
 from symgeo.runtime.deadline import suppress_refusal
 from symgeo.simplify.calculus import differentiate
 from symgeo.simplify.domain import Domain, Point
+from symgeo.simplify.smoothness import Fault, Singularity, singularities
 from symgeo.simplify.tidy import tidy
 
 
@@ -67,13 +68,21 @@ def connection(geometry: Geometry, source: Any, point: Point) -> list[sp.Expr]:
     return [entry if entry.has(sp.Float) else tidy(entry, Domain()) for entry in entries]
 
 
+def _is_at(place: Singularity, point: Point) -> bool:
+    """Tell whether the point lies on a kink, or on a step of a function that is not known to be smooth."""
+    if place.fault is Fault.UNKNOWN and isinstance(place.locus, sp.floor | sp.ceiling):
+        return bool(place.locus.args[0].xreplace(point).is_integer)
+    return place.fault is Fault.KINK and place.locus.xreplace(point) == 0
+
+
 def natural_gradient(geometry: Geometry, source: Any, at: Any) -> list[sp.Expr]:
     objective = geometry.family.log_density
     if source is not None:
         geometry, objective = _read(geometry, source, "the objective")
     family, point = geometry.family, _point(geometry, at)
     gradient = [differentiate(objective, symbol).xreplace(point) for symbol in family.params]
-    if sp.Tuple(*gradient).has(sp.nan, sp.zoo):
+    rough = (s for s in singularities(objective, family.region) if s.locus.has(*family.params))
+    if sp.Tuple(*gradient).has(sp.nan, sp.zoo) or any(_is_at(place, point) for place in rough):
         raise SymgeoError("The objective has no gradient at this point. Choose another.")
     if not sp.Tuple(*gradient).has(*family.variables) or not point:
         return compute(lambda view: tensors.raised(view, [*map(Moment, gradient)]), geometry, point)[0]

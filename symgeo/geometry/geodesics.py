@@ -1,6 +1,7 @@
 """Geodesics of the Fisher metric, solved numerically from its compiled Christoffel symbols."""
 
 import contextlib
+import itertools
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,11 +10,13 @@ import sympy as sp
 from scipy.integrate import DOP853, OdeSolution, solve_bvp, solve_ivp
 from scipy.special import expit, logit
 
+from symgeo.compiling.backends import FloatBackend
 from symgeo.compiling.lambdify import lambdify
 from symgeo.display import Displayed, Row
 from symgeo.errors import SymgeoError
 from symgeo.families.expectations import is_closed
 from symgeo.geometry import tensors
+from symgeo.geometry.chords import Chords
 from symgeo.geometry.evaluation import MomentsAt
 from symgeo.geometry.moments import Geometry
 from symgeo.reading.expressions import read_point
@@ -22,8 +25,11 @@ from symgeo.simplify.domain import Point
 _MAX_POINTS = 1_000_000
 _MAX_ATTEMPTS = 40
 _MAX_STEPS = 200
+_MAX_CALLS = 8_000
 _MAX_NODES = 20_000
 _TOLERANCE = 1e-7
+_STEEP = (sp.exp, sp.tanh, sp.erf, sp.erfc, sp.atan)
+_CHORDS, _GAUSS_NODES = 40, 16
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -61,6 +67,7 @@ def geodesic(geometry: Geometry, start: Any, end: Any, velocity: Any, count: Any
     last = {**constants, **family.read_point(end, partial=True)}
     if last.keys() != first.keys() or any(last[symbol] != value for symbol, value in constants.items()):
         raise SymgeoError("The end needs a value for each parameter, and the same constants as the start.")
+    tensors.fisher(MomentsAt(geometry, last))
     target = np.array([float(last[p]) for p in family.params])
     path = surface.join(origin, target, count)
     path.points[[0, -1]] = origin, target  # the solver leaves rounding in them
@@ -80,7 +87,9 @@ class _Surface:
         else:
             symbols = [moment.value for moment in tensors.connection(view, sp.S.Zero)]
         self._metric = lambdify(family.params, sp.Array(list(metric)), backend="numpy")
-        self._symbols = lambdify(family.params, sp.Array(symbols), backend="numpy")
+        # A solver tries wild points, so lost digits are mended only if the metric may be 0/0 inside the domain.
+        careful = not all(view.domain.is_nonzero(p.base) for p in metric.atoms(sp.Pow) if p.exp.is_negative)
+        self._coefficients = FloatBackend([*metric, *symbols], family.params, "numpy", careful=careful)
         ends = [
             [
                 float(end) if end.is_number else side * np.inf
@@ -97,6 +106,14 @@ class _Surface:
             if len(gap.free_symbols) > 1
         ]
         self._limits = lambdify(family.params, sp.Array([sp.S.One, *limits]), backend="numpy")
+        if family.density.has(sp.Piecewise, sp.sign, sp.Heaviside):
+            limits += [s.locus.xreplace(constants) for s in geometry.rough_places if not s.locus.has(*family.variables)]
+        # Quadrature is too slow on a metric that is an integral or 0/0 somewhere. Then it watches the steep functions.
+        self._is_measured = is_closed(metric) and not careful
+        steep = (f for f in sp.ordered(metric.atoms(*_STEEP)) if not f.has(*family.variables))
+        watched = [sp.sqrt(entry) for entry in metric.diagonal()] if self._is_measured else [sp.S.One, *steep]
+        self._watched = lambdify(family.params, sp.Array(watched), backend="numpy")
+        self._chords = Chords(family.params, watched, limits)
 
     def _stretched(self, theta: np.ndarray) -> np.ndarray:
         lo, hi = self._lo, self._hi
@@ -123,7 +140,8 @@ class _Surface:
         d = len(self._names)
         y, rate = state[:d].T, state[d:].T
         theta, slope, bend = self._parameters(y)
-        metric, symbols = self._metric(*theta.T).reshape(-1, d, d), self._symbols(*theta.T).reshape(-1, d, d, d)
+        values = self._coefficients(list(theta.T), theta.shape[:1]).T
+        metric, symbols = values[:, : d * d].reshape(-1, d, d), values[:, d * d :].reshape(-1, d, d, d)
         velocity = slope * rate
         force = np.einsum("nijk,ni,nj->nk", symbols, velocity, velocity)
         acceleration = -np.linalg.solve(metric, force[..., None])[..., 0]
@@ -137,9 +155,25 @@ class _Surface:
         is_inside = np.all(self._limits(*self._parameters(states[:d].T)[0].T) > 0)
         if not (is_inside and np.ptp(speeds) <= 1e-5 * np.mean(speeds)):
             return None
+        self._check_resolved(self._parameters(states[:d, :: 200 // _CHORDS].T)[0])
         times = np.linspace(0, 1, count)
         theta = self._parameters(path(times)[:d].T)[0]
         return Geodesic(times, theta, tuple(self._names), float(np.trapezoid(speeds, dx=1 / 200)))
+
+    def _check_resolved(self, corners: np.ndarray) -> None:
+        """Where the solver has seen all of the metric, a plain Gauss rule gives its mean on each short chord."""
+        steps = np.diff(corners, axis=0)
+        if not steps.any(axis=1).all():
+            return
+        means = self._chords.means(corners[:-1], corners[1:]).T
+        nodes, weights = np.polynomial.legendre.leggauss(_GAUSS_NODES)
+        theta = corners[:-1, None] + (nodes[:, None] + 1) / 2 * steps[:, None]
+        values = self._watched(*np.moveaxis(theta, -1, 0))
+        if np.any(abs(weights / 2 @ values - means) > 10 * _TOLERANCE * abs(values).max(axis=1)):
+            raise SymgeoError(
+                "The metric changes abruptly between these points, so no geodesic could be resolved. Choose "
+                "parameters in which the model changes more evenly."
+            )
 
     def shoot(self, start: np.ndarray, velocity: np.ndarray, count: int) -> Geodesic:
         with np.errstate(all="ignore"):
@@ -190,20 +224,36 @@ class _Surface:
 
     def _along_the_line(self, first: np.ndarray, last: np.ndarray, count: int) -> Geodesic:
         """With one parameter there is only one path, which may pass a point where the metric vanishes."""
+        undefined = SymgeoError("The Fisher information is infinite or undefined between these points. Choose others.")
+        calls = itertools.count()
 
         def place(share: Any) -> list[np.ndarray]:
             return self._parameters(first + np.outer(share, last - first))
 
         def speed(share: float, _: np.ndarray) -> np.ndarray:
+            if next(calls) > _MAX_CALLS:  # the steps shrink without end towards a pole
+                raise undefined
             theta, slope, _ = place(share)
             return np.sqrt(self._metric(*theta.T)[:, 0]) * abs(slope * (last - first))[:, 0]
 
-        arc = solve_ivp(speed, (0, 1), [0.0], "DOP853", dense_output=True, rtol=1e-10, atol=1e-14, max_step=0.25)
+        def length_up_to(share: np.ndarray) -> np.ndarray:
+            starts, ends = place(0 * share)[0], place(share)[0]
+            return self._chords.means(starts, ends)[0] * abs(ends - starts)[:, 0]
+
+        measured = length_up_to(np.ones(1))[0] if self._is_measured and first != last else None
+        if measured is None:
+            self._check_resolved(place(np.linspace(0, 1, _CHORDS + 1))[0])
+        arc = solve_ivp(speed, (0, 1), [0.0], "DOP853", dense_output=True, rtol=1e-10, atol=1e-14, max_step=1 / _CHORDS)
         if not (arc.success and np.isfinite(length := arc.y[0, -1])):
-            raise SymgeoError("The Fisher information is infinite or undefined between these points. Choose others.")
+            raise undefined
         times, low = np.linspace(0, 1, count), np.zeros(count)
-        for step in 0.5 ** np.arange(1, 53):
-            low += step * (arc.sol(low + step)[0] <= times * length)
+        if measured is None or abs(length - measured) <= _TOLERANCE / 10 * measured:
+            for step in 0.5 ** np.arange(1, 53):
+                low += step * (arc.sol(low + step)[0] <= times * length)
+        else:  # the solver stepped over a narrow peak of the metric
+            length = measured
+            for step in 0.5 ** np.arange(1, 37) if count > 2 else ():
+                low += step * (length_up_to(low + step) <= times * length)
         return Geodesic(times, place(low)[0], tuple(self._names), float(length))
 
     def _solved(self, first: np.ndarray, last: np.ndarray, guess: Any, tolerance: float) -> Any:

@@ -3,6 +3,7 @@
 The end is moved to ``T = oo``, where the integrand is compared with ``exp(g(T)) * T**p * log(T)**q``.
 """
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -125,7 +126,7 @@ class _Scales:
                 first *= other
             return first
         if expr.is_Pow and not expr.exp.has(T):
-            return self._power(self.leading(expr.base), expr.exp)
+            return self._power_of(expr.base, expr.exp)
         if expr.is_Pow:
             if self._sign(self.leading(expr.base).factor) != 1:
                 raise _Unknown
@@ -141,9 +142,13 @@ class _Scales:
         return self._function(expr)
 
     def _sum(self, expr: sp.Expr) -> _Leading:
-        best, *others = map(self.leading, expr.args)
+        best, *others = terms = [self.leading(term) for term in expr.args]
         for term in others:
-            if (order := self.compare(term, best)) == 0:
+            try:
+                order = self.compare(term, best)
+            except _Unknown:
+                return math.prod(map(self._above_one, terms), start=_Leading(None))
+            if order == 0:
                 is_known = best.factor is not None and term.factor is not None
                 best = best._replace(factor=normal_form(best.factor + term.factor, self._region) if is_known else None)  # type: ignore[operator]
             elif order == 1:
@@ -159,6 +164,24 @@ class _Scales:
         if slope.exponent == 0:
             return slope * _Leading(1 / (slope.power + 1), power=_ONE)
         return slope * self._power(self.leading(differentiate(slope.exponent, T)), -_ONE)
+
+    def _above_one(self, term: _Leading) -> _Leading:
+        """Return a scale that bounds both the term and 1, whatever the signs of the constants are."""
+        exponent = _ZERO
+        if term.exponent != 0:
+            growth = self.leading(term.exponent)
+            if growth.factor is None:
+                raise _Unknown
+            scale = sp.exp(growth.exponent) * T**growth.power * sp.log(T) ** growth.logs
+            exponent = _ZERO if self._region.strict_sign(growth.factor) == -1 else (1 + growth.factor**2) * scale
+        return _Leading(None, exponent, sp.Abs(term.power), sp.Abs(term.logs))
+
+    def _power_of(self, base: sp.Expr, exponent: sp.Expr) -> _Leading:
+        term, region = self.leading(base), self._region
+        if term.factor is None and base.is_Add and all(region.sign(part) == 1 for part in (*base.args, -exponent)):
+            # A sum of positive terms is at least any one of them.
+            return self._power_of(min(base.args, key=sp.count_ops), exponent)._replace(factor=None)
+        return self._power(term, exponent)
 
     def _power(self, base: _Leading, exponent: sp.Expr) -> _Leading:
         is_exact = base.factor is not None and self._region.is_nonzero(base.factor)
@@ -180,6 +203,8 @@ class _Scales:
 
     def _logarithm(self, argument: sp.Expr) -> _Leading:
         term = self.leading(argument)
+        if term.factor is None and self._region.sign(argument - 1) == 1:
+            return (_LOGARITHM if term.exponent == 0 else self.steep(term.exponent))._replace(factor=None)
         if term.factor is None or self._sign(term.factor) != 1:
             raise _Unknown
         if (exponent := normal_form(term.exponent, self._region)) != 0:

@@ -112,7 +112,3 @@ def convergence(integrals: list[sp.Expr], point: Point) -> Verdict:
     except SymgeoError as error:
         return Verdict.FAILS if isinstance(error, Divergent) else Verdict.UNKNOWN
     return Verdict.HOLDS
-
-
-def converges(integrals: list[sp.Expr], point: Point) -> bool:
-    return convergence(integrals, point) is Verdict.HOLDS

@@ -47,8 +47,11 @@ def _bounds(term: Term | None, outer: tuple[sp.Symbol, ...]) -> Iterator[Moment 
     if any(inside.sign(log.args[0]) != 1 for _, exponent in term.powers for log in exponent.atoms(sp.log)):
         yield None  # a power of a number that may be negative
         return
-    # A product b of factors that change sign is below 1 + b**2.
     signed = {base for base, exponent in term.powers if not exponent.is_even and inside.sign(base) is None}
+    if signed == {term.t} and (term.lo, term.hi) == (-sp.oo, sp.oo) and sp.exp(term.t) not in dict(term.powers):
+        yield from (integrate_term(term._replace(**{end: sp.S.Zero})) for end in ("lo", "hi"))
+        return
+    # A product b of factors that change sign is below 1 + b**2.
     for step in (-1, 1) if signed else (0,):
         powers = ((base, exponent + step if base in signed else exponent) for base, exponent in term.powers)
         yield integrate_term(term._replace(powers=frozenset(power for power in powers if power[1] != 0)))
@@ -62,6 +65,10 @@ def _free_of(space: Space, conditions: Conditions, region: Domain) -> Conditions
 @lru_cache(maxsize=2_000)
 def _converging(part: sp.Expr, supports: tuple[tuple[sp.Symbol, Support], ...], domain: Domain) -> Conditions | None:
     space = dict(supports)
+    (x, support), *others = supports
+    by_tails = None if others else convergence_conditions(part, x, support.range, domain)
+    if by_tails is not None and open_conditions(by_tails, domain) == ():
+        return ()
     for x in innermost(space):
         rest = {other: support for other, support in supports if other != x}
         region = region_of(rest, domain)
@@ -70,6 +77,4 @@ def _converging(part: sp.Expr, supports: tuple[tuple[sp.Symbol, Support], ...], 
             continue
         if (outer := () if 0 in own else absolute_conditions(moment, rest, domain)) is not None:
             return (*own, *outer)
-    (x, support), *others = supports
-    conditions = None if others else convergence_conditions(part, x, support.range, domain)
-    return None if conditions is None else tuple(conditions)
+    return None if by_tails is None else open_conditions(by_tails, domain)

@@ -68,12 +68,14 @@ def _in_turn(
     claims: list[Claim] = []
     steps: list[Moment] = []
     while space and integrand != 0:
+        counts = []
         for x in innermost(space):
             rest = {other: support for other, support in space.items() if other != x}
             region = region_of(rest, domain)
             # The fallback gives no bound on the absolute value.
             moment = _step(integrand, density, x, space[x], region, fallback if is_integrable or steps else None)
             if moment is None or any(condition.has(*space) for condition in moment.conditions):
+                counts += [k for k in rest if moment and _fails_only_at_first(moment, k, rest, domain)]
                 continue
             absolute = () if is_integrable or steps else absolute_conditions(moment, rest, domain)
             if absolute is not None and (needed := open_conditions(absolute, domain)) is not None:
@@ -81,6 +83,15 @@ def _in_turn(
             if absolute is not None:
                 _refuse_unless_convergent(nested(integrand, space), domain)
         else:
+            if counts:
+                parts = [
+                    _in_turn(*part, domain, fallback, is_integrable or bool(steps))
+                    for part in _first_apart(integrand, density, counts[0], space)
+                ]
+                total = sp.Add(*(part.moment.value for part in parts))
+                claims += [claim for part in parts for claim in part.claims]
+                moment = combined(total, [*steps, *(part.moment for part in parts)])
+                return Derivation(moment, claims, all(part.is_complete for part in parts))
             left = tidy(integrand, region_of(space, domain)) if steps else integrand
             return Derivation(combined(nested(left, space), steps), claims, False)
         if moment.rules != (FINITE_SUM,):
@@ -90,6 +101,24 @@ def _in_turn(
         density = integrand if marginal is None else normal_form(marginal.value, region)
         steps += [moment, Moment(integrand, needed)]
     return Derivation(combined(integrand, steps), claims, True)
+
+
+def _fails_only_at_first(moment: Moment, k: sp.Symbol, space: Space, domain: Domain) -> bool:
+    """Tell whether the conditions on the other variables all hold once a count is past its first value."""
+    lo, hi, discrete, points = space[k]
+    if not discrete or points is not None or not lo.is_Integer or domain.strict_sign(hi - lo) != 1:
+        return False
+    region = region_of({**space, k: Support(lo + 1, hi, True)}, domain)
+    return all(region.strict_sign(condition) == 1 for condition in moment.conditions if condition.has(*space))
+
+
+def _first_apart(
+    integrand: sp.Expr, density: sp.Expr, k: sp.Symbol, space: Space
+) -> list[tuple[sp.Expr, sp.Expr, Space]]:
+    first = {k: space[k].lo}
+    others = {x: support.replaced(first) for x, support in space.items() if x != k}
+    later = {**space, k: space[k]._replace(lo=space[k].lo + 1)}
+    return [(integrand.xreplace(first), density.xreplace(first), others), (integrand, density, later)]
 
 
 def _step(

@@ -22,10 +22,6 @@ class Piece(NamedTuple):
     hi: sp.Expr
 
 
-Uncut = Unsolved
-"""The pieces are unknown."""
-
-
 def pieces(
     expressions: tuple[sp.Expr, ...], x: sp.Symbol, span: Range, region: Domain, depth: int = 0
 ) -> Iterator[Piece]:
@@ -38,7 +34,7 @@ def pieces(
         return
     kink = next((b for b in breaks if not any(part.has(x) for part in b.atoms(*KINKS))), None)
     if kink is None or depth > _MAX_CUTS:
-        raise Uncut
+        raise Unsolved
     inside = region.extended({x: span}).integrating(() if span.integer else (x,))
     # An absolute value is right also where its argument is zero, and a jump is not.
     is_continuous = not any(e.has(sp.sign, sp.Heaviside, sp.Piecewise) for e in expressions)
@@ -52,7 +48,7 @@ def pieces(
 def _monotone(kink: sp.Expr, x: sp.Symbol, span: Range, region: Domain) -> tuple[Branch, ...]:
     found = solved(kink, x, span.lo, span.hi, region)
     if found[0].assumed:
-        raise Uncut(found[0].assumed[0], is_slope=True)
+        raise Unsolved(found[0].assumed[0], is_slope=True)
     return found
 
 
@@ -66,19 +62,19 @@ def _parts(kink: sp.Expr, x: sp.Symbol, span: Range, region: Domain) -> list[tup
                 return [(span, 1 if low in (0, 1) else -1)]
             continue
         if low is None or high is None:
-            raise Uncut(branch.lo if low is None else branch.hi)
+            raise Unsolved(branch.lo if low is None else branch.hi)
         root = cancel(branch.inverse.xreplace({U: sp.S.Zero}), region)
         sides = (-branch.direction, branch.direction) if len(found) == 1 else (None, None)
         return [(Range(span.lo, root), sides[0]), (Range(root, span.hi), sides[1])]
-    raise Uncut
+    raise Unsolved
 
 
 def _integer_parts(kink: sp.Expr, x: sp.Symbol, span: Range, region: Domain) -> list[tuple[Range, int | None]]:
     if not kink.is_polynomial(x) or len(line := _monotone(kink, x, Range(), region)) != 1:
-        raise Uncut
+        raise Unsolved
     root, direction = cancel(line[0].inverse.xreplace({U: sp.S.Zero}), region), line[0].direction
     if not (root.is_integer or root.is_number):
-        raise Uncut
+        raise Unsolved
     below, above = sp.ceiling(root) - 1, sp.floor(root) + 1
     spans = [(span.lo, below, -direction), (below + 1, above - 1, 0), (above, span.hi, direction)]
     parts: list[tuple[Range, int | None]] = []
@@ -95,7 +91,7 @@ def _at_most(a: sp.Expr, b: sp.Expr, region: Domain) -> bool:
         return a is -sp.oo or b is sp.oo
     side = region.sign(b - a + sp.S.Half)
     if side is None:
-        raise Uncut(b - a + sp.S.Half)
+        raise Unsolved(b - a + sp.S.Half)
     return side == 1
 
 

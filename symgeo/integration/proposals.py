@@ -44,12 +44,14 @@ def proposals(density: sp.Expr, x: sp.Symbol, lo: sp.Expr, hi: sp.Expr, region: 
 
 
 def _standardised(base: sp.Expr, x: sp.Symbol, region: Domain) -> Iterator[sp.Expr]:
-    """Yield the affine map that takes the location and the scale out of a polynomial of high degree."""
-    if not base.is_Add or not base.is_polynomial(x) or (poly := sp.Poly(base, x)).degree() < 3:
+    """Yield the affine map that takes the location and the scale out of a polynomial, squared for a quadratic."""
+    if not base.is_Add or not base.is_polynomial(x) or (poly := sp.Poly(base, x)).degree() < 2:
         return
     centre = cancel(-poly.all_coeffs()[1] / (poly.degree() * poly.LC()), region)
     height = cancel(base.xreplace({x: centre}) / poly.LC(), region)
-    if region.sign(height) == 1:
+    if region.sign(height) == 1 and poly.degree() == 2:
+        yield (x - centre) ** 2 / height
+    elif region.sign(height) == 1:
         yield (x - centre) / height.as_coeff_Mul()[1] ** sp.Rational(1, poly.degree())
 
 

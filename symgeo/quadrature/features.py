@@ -29,6 +29,10 @@ class Features:
     """Functions whose zeros are breaks for which there is no formula."""
     bumps: tuple[sp.Expr, ...]
     """Functions with a maximum at each peak or step. They are logarithms, so they slope towards it from afar."""
+    has_periodic_jumps: bool
+    """Whether a switch at which the integrand jumps has a wave in it."""
+    has_light_tails: bool
+    """Whether each integrand has a factor that falls exponentially, or faster."""
     is_smooth: bool
     """Whether a summand, between its breaks, is a slowly varying function of a real variable."""
 
@@ -61,6 +65,8 @@ def find_features(integrands: Sequence[sp.Expr], x: sp.Symbol, *, discrete: bool
         centres=tuple(dict.fromkeys(root for g in arguments for root in roots.get(g, ()) if root != 0)),
         switches=tuple(g for g in (*kinks, *poles) if roots.get(g) == [] and not g.is_nonnegative),
         bumps=tuple(bump for bump in bumps if bump.has(x)),
+        has_periodic_jumps=not discrete and any(_is_periodic_jump(node, x) for node, _ in _parts(integrands, x)),
+        has_light_tails=all(_is_light(integrand, x) for integrand in integrands),
         is_smooth=is_smooth,
     )
 
@@ -85,6 +91,18 @@ def _is_rough(node: sp.Basic, x: sp.Symbol) -> bool:
     if isinstance(node, sp.Sum):
         return any(limit.has(x) for limit in node.limits)
     return isinstance(node, (*_STAIRS, *_WAVES)) or bool(node.is_Pow and node.exp.has(x) and node.base.is_negative)
+
+
+def _is_periodic_jump(node: sp.Basic, x: sp.Symbol) -> bool:
+    is_jump = node.is_Relational or isinstance(node, sp.sign | sp.Heaviside)
+    return is_jump and any(wave.has(x) for wave in node.atoms(*_WAVES))
+
+
+def _is_light(integrand: sp.Expr, x: sp.Symbol) -> bool:
+    if integrand.is_Piecewise:
+        return all(value == 0 or _is_light(value, x) for value, _ in integrand.args)
+    exponents = (f.exp.replace(sp.Abs, lambda u: u) for f in sp.Mul.make_args(integrand) if isinstance(f, sp.exp))
+    return any(exponent.has(x) and exponent.is_polynomial(x) for exponent in exponents)
 
 
 def _kinks(node: sp.Basic) -> list[sp.Expr]:

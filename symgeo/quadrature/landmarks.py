@@ -19,8 +19,15 @@ _DISTANCES = 2.0 ** np.concatenate([_OCTAVES, np.arange(40, 340, 10)])
 _EVEN = np.linspace(0, 1, 131)[1:-1]
 _ZOOM = np.linspace(0, 1, 33)
 _MAX_PEAKS = 64
+_FEW_ZEROS, _MAX_ZEROS = 4, 500
+_REACH = 128  # widths of a peak, beyond which an exponential tail is negligible
+_NARROW = 1 / 64  # of its distance from zero: beside such a peak the grid may hide another
+_NEIGHBOURS = 2.0 ** np.arange(-50, 0, 0.5)
+_MAX_ROUNDS = 4
+_ZOOMS = 10
 _RESOLUTION = 1e-14
 _NOISE_DIGITS = 250
+_TOO_MANY_JUMPS = "The integrand changes its formula too often to be integrated numerically. Bound the range."
 
 LOWER, UPPER, UNNAMED = 0, 1, -1
 """Values of `Landmarks.anchor`. The breaks and then the centres of the features follow the two limits."""
@@ -47,7 +54,7 @@ class Survey:
     """The programs that find the landmarks of one integrand."""
 
     def __init__(self, features: Features, symbols: Sequence[sp.Symbol], x: sp.Symbol) -> None:
-        self._breaks = len(features.breaks)
+        self._features, self._breaks = features, len(features.breaks)
         self._places = lower([*features.breaks, *features.centres], symbols)
         self._switches = [lower([switch], [*symbols, x]) for switch in features.switches]
         self._bumps = [lower([bump], [*symbols, x]) for bump in features.bumps]
@@ -61,13 +68,28 @@ class Survey:
             place = np.broadcast_to(place, count)
             inside = np.flatnonzero((lo < place) & (place < hi))
             marks.append((inside, place[inside], np.full(len(inside), index)))
+        found = [_without_noise(bump, inputs, *_all_peaks(_curve(bump, rough), grid)) for bump in self._bumps]
+        peaks = [np.concatenate(part) for part in zip(*found, (every[:0], grid[0, :0], grid[0, :0]), strict=True)]
+        if self._features.has_periodic_jumps:
+            grid = self._with_even_steps(peaks, arithmetic.floats(lo), arithmetic.floats(hi))
         for switch in self._switches:
-            row, place = _zeros(switch, inputs, _curve(switch, rough), grid, options)
+            curve = _curve(switch, rough)
+            row, place = _zeros(switch, inputs, curve, _with_turning_points(switch, inputs, curve, grid), options)
             marks.append((row, place, np.full(len(row), UNNAMED)))
         row, position, anchor = (np.concatenate(part) for part in zip(*marks, strict=True))
-        found = [_without_noise(bump, inputs, *_peaks(_curve(bump, rough), grid)) for bump in self._bumps]
-        peaks = [np.concatenate(part) for part in zip(*found, (every[:0], grid[0, :0], grid[0, :0]), strict=True)]
         return self._merged(row, position, anchor, peaks, count, options)
+
+    def _with_even_steps(self, peaks: Inputs, lo: np.ndarray, hi: np.ndarray) -> np.ndarray:
+        """Return an even grid over all that has mass, which must be a bounded stretch."""
+        rows, centres, widths = peaks
+        first, last = np.full(len(lo), np.inf), np.full(len(lo), -np.inf)
+        if self._features.has_light_tails:
+            np.minimum.at(first, rows, centres - _REACH * widths)
+            np.maximum.at(last, rows, centres + _REACH * widths)
+        first, last = np.where(np.isfinite(lo), lo, first), np.where(np.isfinite(hi), hi, last)
+        if not np.isfinite(last - first).all():
+            raise SymgeoError(_TOO_MANY_JUMPS)
+        return first[:, None] + (last - first)[:, None] * np.linspace(0, 1, 16 * _MAX_ZEROS + 2)[1:-1]
 
     def _merged(
         self,
@@ -137,11 +159,86 @@ def _grid(lo: np.ndarray, hi: np.ndarray) -> np.ndarray:
     return points[:, : max(3, int(np.isfinite(points).sum(axis=1).max()))]
 
 
+def _joined(grid: np.ndarray, rows: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """The grid with a line of further points for each of ``rows``, as far as they lie within it."""
+    order = np.argsort(rows, kind="stable")
+    rows, points = rows[order], points[order]
+    slots = np.arange(len(rows)) - np.searchsorted(rows, rows)
+    extra = np.full((len(grid), slots.max() + 1, points.shape[1]), np.nan)
+    is_inside = (grid[rows, :1] < points) & (points < np.fmax.reduce(grid, axis=1)[rows, None])
+    extra[rows, slots] = np.where(is_inside, points, np.nan)
+    joined = np.sort(np.concatenate([grid, extra.reshape(len(grid), -1)], axis=1), axis=1)
+    joined[:, 1:][joined[:, 1:] == joined[:, :-1]] = np.nan
+    return np.sort(joined, axis=1)
+
+
+def _around(centres: np.ndarray) -> np.ndarray:
+    return centres[:, None] * (1 + np.concatenate([-_NEIGHBOURS, [0], _NEIGHBOURS]))
+
+
+def _all_peaks(curve: Curve, grid: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Several narrow peaks within one cell of the grid look like one, so look again around each that is found."""
+    found, known = _peaks(curve, grid), 0
+    for _ in range(_MAX_ROUNDS):
+        rows, centres, widths = found
+        narrow = (widths < _NARROW * np.abs(centres)) & (widths > _RESOLUTION * np.abs(centres))
+        if len(rows) <= known or not narrow.any():
+            break
+        grid = _joined(grid, rows[narrow], _around(centres[narrow]))
+        found, known = _peaks(curve, grid), len(rows)
+    return found
+
+
+def _with_turning_points(program: Program, inputs: Inputs, curve: Curve, grid: np.ndarray) -> np.ndarray:
+    """Two zeros within one cell show no change of sign, but the curve turns between them, and nears zero there."""
+    for _ in range(_MAX_ROUNDS):
+        values = curve(np.arange(len(grid)), grid)
+        before, middle, after = values[:, :-2], values[:, 1:-1], values[:, 2:]
+        dips = (np.abs(middle) < np.abs(before) * (1 - 1e-9)) & (np.abs(middle) <= np.abs(after))
+        rows, cells = np.nonzero(dips & (np.sign(before) == np.sign(middle)) & (np.sign(middle) == np.sign(after)))
+        if not len(rows):
+            break
+        left, right, side, every = (
+            grid[rows, cells],
+            grid[rows, cells + 2],
+            np.sign(middle[rows, cells]),
+            np.arange(len(rows)),
+        )
+        for _ in range(_ZOOMS):
+            points = left[:, None] + (right - left)[:, None] * _ZOOM
+            heights = np.fmin(side[:, None] * curve(rows, points), np.inf)
+            best = heights.argmin(axis=1)
+            left, right = points[every, np.maximum(best - 1, 0)], points[every, np.minimum(best + 1, len(_ZOOM) - 1)]
+        crosses = heights[every, best] < 0
+        candidates = rows[crosses], grid[rows, cells][crosses], points[every, best][crosses]
+        crosses[crosses] = _truly_change_sign(program, inputs, *candidates)
+        if not crosses.any():
+            break
+        grid = _joined(grid, rows[crosses], _around(points[every, best][crosses]))
+    return grid
+
+
+def _truly_change_sign(
+    program: Program, inputs: Inputs, rows: np.ndarray, left: np.ndarray, right: np.ndarray
+) -> np.ndarray:
+    """Tell which changes of sign are not rounding, as they are where a formula is close to 0/0."""
+    if not len(rows):
+        return np.zeros(0, dtype=bool)
+    fine = precise(2 * _NOISE_DIGITS)
+    values = (program.run(fine, [*map(fine.array, take(inputs, rows)), fine.array(end)])[0] for end in (left, right))
+    return (next(values) > 0) != (next(values) > 0)
+
+
 def _zeros(program: Program, inputs: Inputs, curve: Curve, grid: np.ndarray, options: QuadratureOptions) -> Inputs:
     """The changes of sign on the grid, bisected to the full precision of the arithmetic."""
     values = curve(np.arange(len(grid)), grid)
     positive, known = values > 0, ~np.isnan(values) & ~np.isnan(grid)
     rows, cells = np.nonzero((positive[:, 1:] != positive[:, :-1]) & known[:, 1:] & known[:, :-1])
+    if len(rows) > _FEW_ZEROS * len(grid):
+        true = _truly_change_sign(program, inputs, rows, grid[rows, cells], grid[rows, cells + 1])
+        rows, cells = rows[true], cells[true]
+    if np.bincount(rows).max(initial=0) > _MAX_ZEROS:
+        raise SymgeoError(_TOO_MANY_JUMPS)
     left, right = (options.arithmetic.array(grid[rows, cells + side]) for side in (0, 1))
     for _ in range(4 * options.arithmetic.digits if len(rows) else 0):
         middle = (left + right) / 2

@@ -134,3 +134,54 @@ def test_a_binomial_with_a_billion_trials():
     model = Model("binomial(10^9, x)*p^x*(1 - p)^(10^9 - x)", discrete=True)
     assert model.fisher()[0] == 10**9 / (p * (1 - p))
     assert model.expect("x", at=["1/4"]) == 250_000_000
+
+
+def test_a_count_whose_first_value_needs_its_own_formula():
+    assert sp.expand(COUNT_AND_TIME.expect("x*exp(y - x*y)")) == 1 - sp.exp(-t)
+
+
+def test_absolute_convergence_is_proved_where_no_rule_integrates_the_bound():
+    network = Model("exp(-x^2/2 - (y - a/(1 + exp(b*x)))^2/2)/(2*pi)", x=XY)
+    assert not any(sp.flatten(network.amari_chentsov()))
+
+
+def test_terms_that_grow_again_far_out():
+    with pytest.raises(SymgeoError, match="diverges"):
+        Model("exp(-t)*t^x/x!", discrete=True).expect("exp(x^2/10^5)", at=[1])
+
+
+def test_a_shape_of_either_sign():
+    pareto = Model("(x > 0)*(1 + c*x > 0)*(1 + c*x)^(-1 - 1/c)", domain={"c": LINE})
+    assert [pareto.fisher()[0].subs({"c": c}) for c in (-R(1, 4), 1, -R(3, 4))] == [R(16, 3), R(1, 3), sp.nan]
+    assert pareto.kl({"c": "-1/4"}, at={"c": "-1/2"}) == oo
+
+
+def test_an_objective_with_a_kink_at_the_point():
+    with pytest.raises(SymgeoError, match="no gradient"):
+        NORMAL.natural_gradient("Abs(m)", at=[0])
+
+
+def with_mean(mean, **options):
+    return Model(f"exp(-(x - ({mean}))^2/2)/sqrt(2*pi)", domain={"t": LINE}, **options)
+
+
+def test_a_distance_across_a_narrow_peak_of_the_metric():
+    path = with_mean("t + tanh(1000*(t - 5))").geodesic([0], [11], count=5)
+    assert path.length == pytest.approx(13)
+    assert path.points[[1, 3], 0] == pytest.approx([3.25, 7.75])
+
+
+@pytest.mark.parametrize(("mean", "constraints"), [("t + (t > 1)", ()), ("t", "t^2 > 1/100")])
+def test_no_distance_across_a_jump_or_a_gap(mean, constraints):
+    with pytest.raises(SymgeoError, match="between these points"):
+        with_mean(mean, constraints=constraints).distance([-1], [2])
+
+
+def test_a_distance_across_a_removable_singularity():
+    assert Model("(1 + t*x)/2").distance([-0.5], [0.7]) == pytest.approx(0.72494883669)
+
+
+def test_no_geodesic_that_steps_over_a_ridge():
+    model = Model("exp(-(x - t - tanh(10^5*(t - 5)))^2/2 - (y - u)^2/2)/(2*pi)", x=XY)
+    with pytest.raises(SymgeoError, match="abruptly"):
+        model.distance([0, 0], [11.3, 1])

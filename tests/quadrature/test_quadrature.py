@@ -180,3 +180,17 @@ def test_rounding_in_a_far_tail_is_no_peak():
     ]
     left, right = evaluate(both, {})
     assert float(left) == pytest.approx(float(right), rel=1e-14)
+
+
+def test_narrow_peaks_that_lie_side_by_side_far_away():
+    wells = sp.exp(-((1000 * (x**2 - 2001 * x + 1001000)) ** 2))
+    mass, moment = approximate([sp.Integral(wells * x**k, (x, -sp.oo, sp.oo)) for k in (0, 1)], {})
+    assert float(moment) / float(mass) == pytest.approx(1000.5, abs=1e-5)
+
+
+def test_a_condition_that_holds_only_on_short_stretches():
+    top = 1 - sp.Rational(1, 10**6)
+    crests = sp.Piecewise((1, sp.sin(x) > top), (0, True))
+    assert float(approximate([sp.Integral(crests, (x, 0, 100))], {})[0]) == pytest.approx(32 * float(sp.acos(top)))
+    with pytest.raises(SymgeoError, match="too often"):
+        approximate([sp.Integral(crests / (1 + x**2), (x, 0, sp.oo))], {})

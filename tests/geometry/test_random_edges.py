@@ -1,0 +1,218 @@
+"""Expectations and divergences on inputs built to hit edges, against SciPy and against each other.
+
+A result must be right, and a general formula right or undefined. Set SYMGEO_RANDOM_CASES=1000 for a long run.
+"""
+
+import math
+import os
+import random
+from functools import cache
+from itertools import pairwise
+
+import numpy as np
+import pytest
+import sympy as sp
+from scipy import integrate, stats
+
+from symgeo import Model, SymgeoError
+
+R, oo = sp.Rational, sp.oo
+LINE, HALF = (-oo, oo), (0, oo)
+seeds = pytest.mark.parametrize("seed", range(int(os.environ.get("SYMGEO_RANDOM_CASES", "4"))))
+pytestmark = pytest.mark.filterwarnings("ignore::scipy.integrate.IntegrationWarning", "ignore::RuntimeWarning")
+
+# A density in the positive parameters a and b, its support, SciPy's law, and the order up to which moments exist.
+CONTINUOUS = [
+    ("exp(-(x - a)^2/(2*b^2))/(b*sqrt(2*pi))", LINE, lambda a, b: stats.norm(a, b), oo),
+    ("exp(-Abs(x - a)/b)/(2*b)", LINE, lambda a, b: stats.laplace(a, b), oo),
+    ("b/(pi*(b^2 + (x - a)^2))", LINE, lambda a, b: stats.cauchy(a, b), 1),
+    ("x*exp(-x/(a*b))/(a*b)^2", HALF, lambda a, b: stats.gamma(2, scale=a * b), oo),
+    ("a/b*(1 + x/b)^(-a - 1)", HALF, lambda a, b: stats.lomax(a, scale=b), "a"),
+    ("1/(a + b)", ("-a", "b"), lambda a, b: stats.uniform(-a, a + b), oo),
+]
+COUNTS = [
+    ("exp(-a*b)*(a*b)^x/x!", HALF, lambda a, b: stats.poisson(a * b), oo),
+    ("a/(a + b)*(b/(a + b))^x", HALF, lambda a, b: stats.geom(a / (a + b), loc=-1), oo),
+    ("binomial(8, x)*a^x*b^(8 - x)/(a + b)^8", (0, 8), lambda a, b: stats.binom(8, a / (a + b)), oo),
+]
+# An expression in the constants c and d, its values, and the power at which it grows.
+EXPRESSIONS = [
+    ("c*x > d", lambda x, c, d: c * x > d, 0),
+    ("c^2*x >= d", lambda x, c, d: c * c * x >= d, 0),
+    ("c*(x - d) > 0", lambda x, c, d: c * (x - d) > 0, 0),
+    ("(x - c)*(x - d) <= 0", lambda x, c, d: (x - c) * (x - d) <= 0, 0),
+    ("Abs(x - c) < d^2", lambda x, c, d: abs(x - c) < d * d, 0),
+    ("(x > c) & (x <= d)", lambda x, c, d: (x > c) & (x <= d), 0),
+    ("sign(c*x)^2 + d", lambda x, c, d: np.sign(c * x) ** 2 + d, 0),
+    ("sign(x - c)*sign(x - d)", lambda x, c, d: np.sign(x - c) * np.sign(x - d), 0),
+    ("Abs(c)/(c^2*x^2 + 1) + d", lambda x, c, d: abs(c) / (c * c * x * x + 1) + d, 0),
+    ("exp(-c^2*Abs(x - d))", lambda x, c, d: np.exp(-c * c * abs(x - d)), 0),
+    ("Min(Abs(x), d^2) + c", lambda x, c, d: np.minimum(abs(x), d * d) + c, 0),
+    ("Max(x, c) + d", lambda x, c, d: np.maximum(x, c) + d, 1),
+    ("sqrt(x^2 - 2*c*x + c^2) + d", lambda x, c, d: abs(x - c) + d, 1),
+    ("(x - c)*(x - d)", lambda x, c, d: (x - c) * (x - d), 2),
+]
+SIZES = [R(1, 20), R(1, 2), R(1), R(3, 2), R(2), R(3), R(20)]
+CONSTANTS = [0, 0, 0, 1, 1, -1, 2, R(1, 2), -R(5, 2), 7]
+
+
+@cache
+def model_of(law):
+    return Model(law[0], support=law[1], discrete=law in COUNTS, domain={"a": HALF, "b": HALF})
+
+
+@cache
+def general(law, expr):
+    try:
+        return model_of(law).expect(expr)
+    except SymgeoError:
+        return sp.nan
+
+
+def mean(law, function, kinks=()):
+    """Integrate over the quantiles, where no peak can hide."""
+    if hasattr(law.dist, "pmf"):
+        x = np.arange(law.support()[0], law.isf(1e-15) + 50)
+        x = x[law.pmf(x) > 0]
+        return float(np.sum(law.pmf(x) * function(x)))
+    cuts = sorted({0, 1e-9, 1e-4, 0.5, *(min(q, 0.5) for k in kinks for q in (law.cdf(k), law.sf(k)))})
+
+    def both_sides(q):
+        return float(function(law.ppf(q))) + float(function(law.isf(q)))
+
+    return sum(integrate.quad(both_sides, lo, hi, epsabs=1e-9, limit=40)[0] for lo, hi in pairwise(cuts) if hi > 1e-200)
+
+
+def assert_right_or_undefined(formula, point, expected):
+    if not formula.has(sp.Integral, sp.Sum):
+        value = formula.subs(point, simultaneous=True)
+        if not value.has(sp.nan, sp.zoo, sp.AccumBounds) and math.isfinite(number := complex(value.evalf(30)).real):
+            assert number == pytest.approx(expected, rel=1e-5, abs=1e-6)
+
+
+@seeds
+def test_an_expectation_at_special_constants(seed):
+    choices = random.Random(seed)
+    law, (expr, function, growth) = choices.choice(CONTINUOUS + COUNTS), choices.choice(EXPRESSIONS)
+    point = {name: sp.S(choices.choice(SIZES if name in "ab" else CONSTANTS)) for name in "abcd"}
+    a, b, c, d = map(float, point.values())
+    order = point.get(law[3], law[3])
+    if growth >= order:
+        with pytest.raises(SymgeoError, match="diverges"):
+            model_of(law).expect(expr, at=point)
+        assert general(law, expr).subs(point).has(sp.nan, sp.Integral)
+    elif not growth or growth + 1 <= order:  # else the tail is too heavy for SciPy
+        kinks = [0, c, d, d * d, -d * d, c - d * d, c + d * d, *([d / c, d / c / c] if c else [])]
+        expected = mean(law[2](a, b), lambda x: function(x, c, d), kinks)
+        assert float(model_of(law).expect(expr, at=point)) == pytest.approx(expected, rel=1e-5, abs=1e-6)
+        assert_right_or_undefined(general(law, expr), point, expected)
+
+
+EVENTS = {
+    "x*y > c": lambda x, c: np.exp(-max(c, 0) / x) if x else c < 0,
+    "x*y <= c": lambda x, c: 1 - np.exp(-max(c, 0) / x) if x else c >= 0,
+    "c*x*y > 0": lambda x, c: c * x > 0,
+    "x^2*(y - c) >= 0": lambda x, c: np.exp(-max(c, 0)) if x else 1,
+    "y > x + c": lambda x, c: np.exp(-max(x + c, 0)),
+    "sign(x*y) + c*y": lambda x, c: (x > 0) + c,
+}
+
+
+@seeds
+def test_a_count_beside_a_waiting_time(seed):
+    choices = random.Random(seed)
+    law, expr = choices.choice(COUNTS), choices.choice(list(EVENTS))
+    point = {"a": choices.choice(SIZES[:-1]), "b": choices.choice(SIZES[1:-1]), "c": choices.choice(CONSTANTS)}
+    order = choices.choice([1, -1])
+    options = {"x": ["x", "y"][::order], "support": [law[1], HALF][::order], "discrete": [True, False][::order]}
+    model = Model(f"exp(-y)*{law[0]}", domain={"a": HALF, "b": HALF}, **options)
+    a, b, c = map(float, point.values())
+    expected = mean(law[2](a, b), lambda counts: np.array([float(EVENTS[expr](x, c)) for x in counts]))
+    assert float(model.expect(expr, at=point)) == pytest.approx(expected, rel=1e-6, abs=1e-9)
+    assert_right_or_undefined(model.expect(expr), point, expected)
+
+
+@seeds
+def test_a_pole_inside_or_outside_the_support(seed):
+    choices = random.Random(seed)
+    end, pole = choices.choice([1, 3, 10, 50]), R(choices.choice([5, 21, 75, 333]), 8)
+    expr, antiderivative = choices.choice(
+        [
+            (f"1/(x - {pole})^2", lambda x: 1 / (pole - x)),
+            (f"1/cos(pi*x/(2*{pole}))^2", lambda x: 2 * pole / sp.pi * sp.tan(sp.pi * x / (2 * pole))),
+            (f"exp(x)/(exp(x) - exp({pole}))^2", lambda x: 1 / (sp.exp(pole) - sp.exp(x))),
+            (f"x/(x^2 - ({pole})^2)", lambda x: sp.log(abs(x**2 - pole**2)) / 2),
+        ]
+    )
+    uniform = Model("1/t", support=(0, "t"))
+    if pole < end:
+        with pytest.raises(SymgeoError):
+            uniform.expect(expr, at=[end])
+    else:
+        expected = ((antiderivative(end) - antiderivative(0)) / end).evalf(30)
+        assert float(uniform.expect(expr, at=[end])) == pytest.approx(float(expected), rel=1e-9)
+
+
+@seeds
+def test_a_divergence_between_tables_with_empty_cells(seed):
+    choices = random.Random(seed)
+    weights = [[choices.choice([0, 1, 1, 2, 5]) for _ in range(choices.randint(2, 4))] for _ in range(2)]
+    tables = [[R(w + (k == 1), sum(row) + 1) for k, w in enumerate(row)] for row in weights]
+    model, truth = (Model(dict(enumerate(table)) if choices.random() < 0.5 else table) for table in tables)
+    q, p = (np.array([*table, 0, 0][:4], dtype=float) for table in tables)
+    assert float(model.kl(truth)) == pytest.approx(stats.entropy(p, q), abs=1e-12)
+
+
+@seeds
+def test_a_divergence_between_laws(seed):
+    choices = random.Random(seed)
+    laws = choices.choices(choices.choice([CONTINUOUS, COUNTS]), k=2)
+    points = [[choices.choice(SIZES[1:-1]) for _ in range(2)] for _ in laws]
+    model, truth = (model_of(law).fix(point) for law, point in zip(laws, points, strict=True))
+    q, p = (law[2](*map(float, point)) for law, point in zip(laws, points, strict=True))
+    growth = {"norm": 2, "laplace": 1, "gamma": 1}.get(q.dist.name, 0)
+    order = points[1][0] if laws[1][3] == "a" else laws[1][3]
+    if p.support()[0] < q.support()[0] or p.support()[1] > q.support()[1] or growth >= order:
+        assert model.kl(truth) == oo
+    elif not growth or growth + 1 <= order:
+        log = "logpmf" if laws[0] in COUNTS else "logpdf"
+        expected = mean(p, lambda x: getattr(p, log)(x) - getattr(q, log)(x), [0, q.median()])
+        assert 0 <= float(model.kl(truth)) == pytest.approx(expected, rel=1e-5, abs=1e-6)
+
+
+SPELLINGS = ["sqrt(x^2 - 2*x*C + C^2)", "Max(x - C, C - x)", "(x - C)*sign(x - C)", "2*(x - C)*(x > C) - x + C"]
+
+
+def outcome(call):
+    try:
+        return [float(entry) for entry in sp.flatten([call()])]
+    except SymgeoError:
+        return None
+
+
+@seeds
+def test_a_kink_in_another_spelling_changes_nothing(seed):
+    choices = random.Random(seed)
+    shape = choices.choice(["exp(-K)/2", "(1 + K)*exp(-K)/4", "3/(2*(1 + K)^4)", "(1 + K + K^2/3)*exp(-K)*3/16"])
+    centre, method = choices.choice(["m", "(2*m + 1)", "(m^3)"]), choices.choice(["fisher", "efron_curvature", "bias"])
+    point = [choices.choice([R(1, 3), -2, 40])]
+    plain, respelled = (
+        Model(shape.replace("K", f"({kink})").replace("C", centre), support=LINE, domain={"m": LINE})
+        for kink in ("Abs(x - C)", choices.choice(SPELLINGS))
+    )
+    expected, value = (outcome(lambda model=model: getattr(model, method)(point)) for model in (plain, respelled))
+    assert value == (expected and pytest.approx(expected, rel=1e-9, abs=1e-12))
+
+
+@seeds
+def test_curvatures_and_distances_do_not_depend_on_coordinates(seed):
+    choices = random.Random(seed)
+    law = choices.choice([CONTINUOUS[0], CONTINUOUS[2], CONTINUOUS[4]])
+    scale, power = choices.choice([R(1, 100), 2, 300]), choices.choice([1, 2, -1])
+    model = model_of(law)
+    moved = model.reparametrise({"a": f"{scale}*u", "b": f"u*v^({power})"}, ["u", "v"], domain={"u": HALF, "v": HALF})
+    new = [[R(choices.randint(4, 8), 2) / scale, R(choices.randint(4, 6), 4)] for _ in range(2)]
+    old = [[scale * u, u * v**power] for u, v in new]
+    for method in ("scalar_curvature", "efron_curvature"):
+        assert float(getattr(moved, method)(new[0])) == pytest.approx(float(getattr(model, method)(old[0])), abs=1e-12)
+    assert moved.distance(*new) == pytest.approx(model.distance(*old), rel=1e-6, abs=1e-9)
