@@ -26,7 +26,7 @@ from symgeo.runtime.deadline import Deadline, OutOfTime, call_with_limit, suppre
 
 _SECONDS_PER_POINT = 60
 _MENDING_SECONDS = 120
-_MANY_LIMITS = 100
+_FEW_ROWS, _MANY_LIMITS = 32, 100
 _FLOAT_BITS = 60
 _GUARD_BITS = 10
 # A long program takes a second or so to compile, which a few rows would not repay.
@@ -75,7 +75,9 @@ class FloatBackend:
         if troubles and np.isnan(out).any():  # an integral in a branch that is not taken may fail
             raise troubles[0]
         if self._careful and flags.any():
-            self._mend(out, np.flatnonzero(flags), inputs)
+            flagged = np.flatnonzero(flags)
+            if not self._mend_quickly(out, flagged, inputs):
+                self._mend(out, flagged, inputs)
         return out.reshape(len(out), *shape)
 
     @cached_property
@@ -113,6 +115,16 @@ class FloatBackend:
         columns = [np.ravel(value if np.size(value) == 1 else np.broadcast_to(value, batch)) for value in inputs]
         table, troubles = tabulate(self._integrals, columns, timeout=_SECONDS_PER_POINT)
         return [line.reshape(batch) for line in table], troubles
+
+    def _mend_quickly(self, out: np.ndarray, rows: np.ndarray, inputs: Sequence[Any]) -> bool:
+        """Among a million rows a few lie next to a zero. For so few, Arb at once is quicker than a closer look."""
+        if len(rows) > _FEW_ROWS or self.stand_ins:
+            return False
+        points = [np.array([value]) if type(value) is float else value[rows] for value in inputs]
+        values = self._mender.at_first_try(points, len(rows))
+        if values is not None:
+            out[:, rows] = values
+        return values is not None
 
     def _mend(self, out: np.ndarray, rows: np.ndarray, inputs: Sequence[Any]) -> None:
         """Look closer at these rows in floats, and give those still in doubt to Arb, each distinct point once."""

@@ -15,7 +15,7 @@ from symgeo.errors import SymgeoError
 from symgeo.programs.balls import NOT_REAL, SINGULAR, column, to_ball
 from symgeo.programs.limits import NO_LIMIT, Approach
 from symgeo.programs.lowering import lower
-from symgeo.programs.refining import Refiner
+from symgeo.programs.refining import FIRST_LOSS, Refiner
 from symgeo.quadrature.evaluation import evaluate
 from symgeo.quadrature.formula import leftovers
 
@@ -47,6 +47,14 @@ class Mender:
             given = [values[part] if len(values) > 1 else values for values in inputs]
             out[:, part] = (self._by_quadrature if self._has_integrals else self._in_balls)(given, wanted[:, part])
         return out
+
+    def at_first_try(self, inputs: Sequence[np.ndarray], count: int) -> np.ndarray | None:
+        """All values as floats, if they are elementary and one attempt at a low precision finds them."""
+        if not (self._refiner.is_elementary and all(np.isfinite(values).all() for values in inputs)):
+            return None
+        wanted = np.ones((len(self._expressions), count), dtype=bool)
+        balls = self._refiner(inputs, wanted, losses=[FIRST_LOSS])
+        return balls.astype(float) if all(type(ball) is arb for ball in balls.flat) else None
 
     def singular_arguments(self, point: Sequence[float]) -> list[int]:
         """The positions of the arguments in which a limit has to be taken at this point."""

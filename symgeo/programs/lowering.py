@@ -13,7 +13,8 @@ from symgeo.programs.cancellation import exp_remainder, power_minus_one, side, w
 from symgeo.programs.logarithms import expit, log_abs, softplus
 from symgeo.programs.operations import NAMED_NUMBERS, own_operation, spelled_out, unsupported
 from symgeo.programs.program import INVARIANT, VARYING, Builder, Node, Program
-from symgeo.programs.scaling import Scaling, Weights, fraction
+from symgeo.programs.scaling import Scaling, fraction
+from symgeo.programs.shares import Weights
 from symgeo.programs.unscaled import Unscaled
 
 _MAX_MULTIPLIED_POWER = 64
@@ -188,13 +189,17 @@ class Lowering:
         by_logarithm = (
             self._scaling.grows(base)
             or _is_near_one(base, exponent)
-            or (self.builder.fast_division and not exponent.is_Number)
+            or (not exponent.is_Number and (build.fast_division or self._is_rounded_column(base)))
         )
         if by_logarithm and not exponent.is_Integer:
             return self._scaling.value(power)
         if exponent.is_Rational and exponent.q == 2 and abs(exponent.p) <= _MAX_MULTIPLIED_POWER:
             return build.power(build.call("sqrt", self.value(base)), exponent.p)
         return build.call("power", self.value(base), self.value(exponent))
+
+    def _is_rounded_column(self, base: sp.Expr) -> bool:
+        """For a base such as ``x/s`` the power has no exact value to keep, and can share the logarithm."""
+        return base.is_Mul and self.builder.level(self.value(base)) == VARYING
 
     def _side(self, z: Node) -> Node:
         build = self.builder

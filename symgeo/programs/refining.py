@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from symgeo.programs.program import Node, Program
 
 # The most bits that may cancel. Special functions at more than their limit take seconds.
 _MAX_LOSS, _MAX_SPECIAL_LOSS, _MAX_MPMATH_LOSS = 2**17, 2**13, 2**11
-_GROWTH = 4
+FIRST_LOSS, _GROWTH = 2**7, 4
 FLOAT_RANGE = 1076
 """Beyond 2 to this power, or below its reciprocal, a number is infinite or zero as a float."""
 
@@ -37,7 +38,7 @@ class Refiner:
     def is_elementary(self) -> bool:
         return self._max_loss == _MAX_LOSS
 
-    @property
+    @cached_property
     def _max_loss(self) -> int:
         entries = [
             FUNCTIONS.get(step.op) for step in self.program.steps if step.args and step.op not in ("either", "side")
@@ -65,7 +66,7 @@ class Refiner:
             if not len(points):
                 break
             is_last = loss >= self._max_loss
-            arithmetic = _LAST_TRY if is_last else _FRACTIONS if loss > 2**7 else _BALLS
+            arithmetic = _LAST_TRY if is_last else _FRACTIONS if loss > FIRST_LOSS else _BALLS
             with precision(self.bits + loss), np.errstate(all="ignore"):
                 values = self.steps([_entered(given, points, arithmetic) for given in inputs], arithmetic, known)
                 accepted = np.frompyfunc(self._acceptor(is_last), 1, 1)
@@ -76,7 +77,7 @@ class Refiner:
                         wanted[line, points[is_open]] = [value is None for value in found]
         return out
 
-    def losses(self, first: int = 2**7) -> Iterator[int]:
+    def losses(self, first: int = FIRST_LOSS) -> Iterator[int]:
         """The bits to allow for cancellation, in each attempt."""
         while first < self._max_loss:
             yield first

@@ -13,8 +13,7 @@ import sympy as sp
 from symgeo.functions.symbolic import beta_lower, beta_upper, erfc, partial
 from symgeo.programs.cancellation import excess_over_one, exp_remainder, power_minus_one
 from symgeo.programs.program import Builder, Node
-
-Weights = dict[Node, Fraction]
+from symgeo.programs.shares import Shares, Weights, combined, only
 
 _LOG_TAILS = {
     sp.lowergamma: "log_gamma_lower",
@@ -50,18 +49,6 @@ def fraction(number: sp.Number) -> Fraction:
     return Fraction(exact.p, exact.q)
 
 
-def _combined(*parts: tuple[Fraction | int, Weights]) -> Weights:
-    total: Weights = {}
-    for multiple, weights in parts:
-        for node, weight in weights.items():
-            total[node] = total.get(node, Fraction(0)) + multiple * weight
-    return {node: weight for node, weight in total.items() if weight}
-
-
-def _only(node: Node, weight: int = 1) -> Weights:
-    return {node: Fraction(weight)}
-
-
 class Scaling:
     """Scaled forms of expressions. The three callables lead back to the plain forms of their parts."""
 
@@ -76,8 +63,7 @@ class Scaling:
         self._plain, self._weights, self._rewritten = plain, weights, rewritten
         self._growing: dict[sp.Basic, bool] = {}
         self._scaled: dict[sp.Basic, Scaled] = {}
-        self._shares: dict[Node, list[tuple[Weights, Node]]] = {}
-        """For the largest scale of a sum: each term's scale, and the exponential of that less the largest."""
+        self._shares = Shares(builder)
 
     def grows(self, expression: sp.Basic) -> bool:
         """Whether ordinary arguments can take the expression out of the range of a float."""
@@ -92,7 +78,7 @@ class Scaling:
 
     def value(self, expression: sp.Expr) -> Node:
         mantissa, scale = self._split(expression)
-        return self._build.product([mantissa, self._exp(scale)])
+        return self._build.product([mantissa, self._shares.exp(scale)])
 
     def logarithm(self, expression: sp.Expr, *, absolute: bool = False) -> Node:
         return self._build.combination(self._log_weights(expression, absolute))
@@ -134,7 +120,7 @@ class Scaling:
         if form.is_Rational:
             bits = abs(form.p).bit_length() - form.q.bit_length()
             log_two = self._call("log", self._build.number(2))
-            return Scaled(self._build.number(fraction(form) / Fraction(2) ** bits), _only(log_two, bits))
+            return Scaled(self._build.number(fraction(form) / Fraction(2) ** bits), only(log_two, bits))
         if form.is_Mul:
             return self._product(map(self._split, form.args))
         if form.is_Add:
@@ -144,7 +130,7 @@ class Scaling:
             if not (exponent.is_Integer and self.grows(base)):
                 return self._real_power(base, exponent)
             mantissa, scale = self._split(base)
-            return Scaled(self._build.power(mantissa, int(exponent)), _combined((int(exponent), scale)))
+            return Scaled(self._build.power(mantissa, int(exponent)), combined((int(exponent), scale)))
         if isinstance(form, sp.Piecewise):
             return self._piecewise(form)
         if isinstance(form, sp.Abs):
@@ -167,50 +153,50 @@ class Scaling:
             return self._tail(form, args)
         if isinstance(form, sp.gamma):
             sign = build.one if form.args[0].is_positive else call("gamma_sign", z)
-            return Scaled(sign, _only(call("log_gamma_size", z)))
+            return Scaled(sign, only(call("log_gamma_size", z)))
         if isinstance(form, exp_remainder):
             cap, excess = build.number(2), call("maximum", z, build.zero)
             decay = call("exp", call("neg", excess))
             near = build.product([call("exp_remainder", call("minimum", z, cap)), decay])
             far = call("sub", build.one, build.product([call("add", build.one, z), decay]))
-            return Scaled(call("where", call("lt", z, cap), near, far), _only(excess))
+            return Scaled(call("where", call("lt", z, cap), near, far), only(excess))
         if isinstance(form, sp.binomial):
             return self._binomial(*args)
         if isinstance(form, sp.erfc | erfc):
-            return Scaled(call("erfc_scaled", z), _only(build.power(call("maximum", z, build.zero), 2), -1))
+            return Scaled(call("erfc_scaled", z), only(build.power(call("maximum", z, build.zero), 2), -1))
         size = call("abs", z)
-        decay = call("expm1", build.combination(_only(size, -2)))
+        decay = call("expm1", build.combination(only(size, -2)))
         if isinstance(form, sp.cosh):
-            return Scaled(build.combination({decay: Fraction(1, 2), build.one: Fraction(1)}), _only(size))
-        return Scaled(build.product([build.number(Fraction(-1, 2)), call("sign", z), decay]), _only(size))
+            return Scaled(build.combination({decay: Fraction(1, 2), build.one: Fraction(1)}), only(size))
+        return Scaled(build.product([build.number(Fraction(-1, 2)), call("sign", z), decay]), only(size))
 
     def _bessel(self, function: sp.Expr, args: list[Node], *, is_derivative: bool) -> Scaled:
         call, name, order = self._call, type(function).__name__, function.args[0]
-        growth = _only(call("abs", args[1]), 1 if name == "besseli" else -1)
+        growth = only(call("abs", args[1]), 1 if name == "besseli" else -1)
         if is_derivative or (order.is_Number and abs(order) <= _HIGH_ORDER):
             return Scaled(call(f"{'partial_' * is_derivative}{name}_scaled", *args), growth)
         sign = call("besseli_sign", *args) if name == "besseli" else self._build.one
-        return Scaled(sign, growth | _only(call(f"log_{name}_scaled", *args)))
+        return Scaled(sign, growth | only(call(f"log_{name}_scaled", *args)))
 
     def _tail(self, form: sp.Expr, args: list[Node]) -> Scaled:
         """The regularised tail times the complete function, so that a division by that cancels exactly."""
         shapes = form.args[:-1]
         gammas = [*((1, shape) for shape in shapes), *[(-1, sp.Add(*shapes))] * (len(shapes) > 1)]
-        logs = [(sign, _only(self._call("log_gamma_size", self._plain(shape)))) for sign, shape in gammas]
-        return Scaled(self._build.one, _combined((1, _only(self._call(_LOG_TAILS[type(form)], *args))), *logs))
+        logs = [(sign, only(self._call("log_gamma_size", self._plain(shape)))) for sign, shape in gammas]
+        return Scaled(self._build.one, combined((1, only(self._call(_LOG_TAILS[type(form)], *args))), *logs))
 
     def _binomial(self, n: Node, k: Node) -> Scaled:
         """The gamma functions serve where none has a pole, and the plain value elsewhere."""
         call, build = self._call, self._build
         top, left, right = (call("add", node, build.one) for node in (n, k, call("sub", n, k)))
         inside = call("gt", call("minimum", top, call("minimum", left, right)), build.zero)
-        logs = [(sign, _only(call("log_gamma_size", node))) for sign, node in ((1, top), (-1, left), (-1, right))]
+        logs = [(sign, only(call("log_gamma_size", node))) for sign, node in ((1, top), (-1, left), (-1, right))]
         outside = call("binomial", call("where", inside, build.zero, n), call("where", inside, build.zero, k))
-        return Scaled(outside, _only(call("where", inside, build.combination(_combined(*logs)), build.zero)))
+        return Scaled(outside, only(call("where", inside, build.combination(combined(*logs)), build.zero)))
 
     def _product(self, factors: Iterable[Scaled]) -> Scaled:
         mantissas, scales = zip(*factors, strict=True)
-        return Scaled(self._build.product(mantissas), _combined(*[(1, scale) for scale in scales]))
+        return Scaled(self._build.product(mantissas), combined(*[(1, scale) for scale in scales]))
 
     def _sum(self, terms: list[Scaled]) -> Scaled:
         build = self._build
@@ -222,39 +208,13 @@ class Scaling:
             return Scaled(self._total(groups[ordered[0]]), dict(ordered[0]))
         # What all the scales share stays symbolic, so that it can still cancel further up.
         shared = frozenset.intersection(*ordered)
-        largest = self._largest([dict(key - shared) for key in ordered])
-        shares = [share for _, share in self._shares[largest]]
+        largest = self._shares.largest([dict(key - shared) for key in ordered])
+        shares = [share for _, share in self._shares.of[largest]]
         parts = [build.product([self._total(groups[key]), share]) for key, share in zip(ordered, shares, strict=True)]
-        return Scaled(self._total(parts), _combined((1, dict(shared)), (1, _only(largest))))
-
-    def _largest(self, scales: list[Weights]) -> Node:
-        """Exactly one scale wins, also in a tie. Its share is 1 with no rounding error, and gradients are right."""
-        call, build = self._call, self._build
-        sizes = [build.combination(scale) for scale in scales]
-        largest, leads = sizes[0], []
-        for size in sizes[1:]:
-            leads.append(call("gt", size, largest))
-            largest = call("where", leads[-1], size, largest)
-        # Zeros have the size -inf, and two of them must not make a nan.
-        shift = (
-            largest
-            if build.zero in sizes
-            else call("where", call("eq", largest, build.number("ninf")), build.zero, largest)
-        )
-        if len(sizes) == 2:
-            lesser = call("exp", call("sub", call("where", leads[0], *sizes), shift))
-            shares = [call("where", leads[0], lesser, build.one), call("where", leads[0], build.one, lesser)]
-        else:
-            shares, overtaken = [], call("ne", build.one, build.one)
-            for size, lead in reversed(list(zip(sizes, [call("eq", build.one, build.one), *leads], strict=True))):
-                wins = call("logical_and", lead, call("logical_not", overtaken))
-                shares.insert(0, call("exp", call("where", wins, build.zero, call("sub", size, shift))))
-                overtaken = call("logical_or", overtaken, lead)
-        self._shares[largest] = list(zip(scales, shares, strict=True))
-        return largest
+        return Scaled(self._total(parts), combined((1, dict(shared)), (1, only(largest))))
 
     def _total(self, nodes: list[Node]) -> Node:
-        return self._build.combination(_combined(*[(1, _only(node)) for node in nodes]))
+        return self._build.combination(combined(*[(1, only(node)) for node in nodes]))
 
     def _real_power(self, base: sp.Expr, exponent: sp.Expr) -> Scaled:
         call, build = self._call, self._build
@@ -267,14 +227,14 @@ class Scaling:
             sign = call("power_sign", mantissa, power)
         logarithm = self._log_weights(base, absolute=True)
         if exponent.is_Rational:
-            return Scaled(sign, _combined((fraction(exponent), logarithm)))
+            return Scaled(sign, combined((fraction(exponent), logarithm)))
         log_base = build.combination(logarithm)
         scale = build.product([power, log_base])
         if not (base.is_number or exponent.is_nonzero):
             is_zero = call("eq", log_base, build.number("ninf"))
             is_one = call("logical_and", is_zero, build.decision("eq", power, build.zero))  # 0**0
             scale = call("where", is_one, build.zero, scale)
-        return Scaled(sign, _only(scale))
+        return Scaled(sign, only(scale))
 
     def _split_minus_one(self, power: sp.Expr) -> Scaled:
         call, build = self._call, self._build
@@ -286,7 +246,7 @@ class Scaling:
             above = build.product([mantissa, call("exp", call("minimum", scale, build.zero))])
             far = call("sub", above, call("exp", call("neg", excess)))
             near = call("where", call("eq", mantissa, build.one), near, far)
-        return Scaled(near, _only(excess))
+        return Scaled(near, only(excess))
 
     def _piecewise(self, piecewise: sp.Piecewise) -> Scaled:
         mantissa, scale = self._build.number("nan"), self._build.zero
@@ -295,35 +255,12 @@ class Scaling:
             # A piece that is zero must stay zero, however large the other factors of a product are.
             size = self._build.number("ninf") if piece == 0 else self._build.combination(part.scale)
             mantissa, scale = self._call("where", test, part.mantissa, mantissa), self._call("where", test, size, scale)
-        return Scaled(mantissa, _only(scale))
-
-    def _exp(self, scale: Weights) -> Node:
-        if not scale:
-            return self._build.one
-        products = (self._from_shares(scale, node) for node in scale if node in self._shares)
-        return next(filter(None, products), None) or self._call("exp", self._build.combination(scale))
-
-    def _from_shares(self, scale: Weights, largest: Node) -> Node | None:
-        """The exponential as a product of the shares of a sum's terms, as in the derivatives of its logarithm."""
-        count, rest, factors = -scale[largest], _combined((1, scale), (-scale[largest], _only(largest))), []
-        for own, share in reversed(self._shares[largest]):
-            power = min((rest.get(node, 0) / weight for node, weight in own.items()), default=count)
-            if power > 0 and power == int(power):
-                count, rest = count - power, _combined((1, rest), (-power, own))
-                factors.append(self._build.power(share, int(power)))
-        if count or rest:
-            return None
-        call, product = self._call, self._build.product(factors)
-        if not all(own for own, _ in self._shares[largest]):
-            return product
-        return call(
-            "where", call("eq", largest, self._build.number("ninf")), call("sub", largest, largest), product
-        )  # 0/0
+        return Scaled(mantissa, only(scale))
 
     def _log_weights(self, expression: sp.Expr, absolute: bool) -> Weights:
         call, build, form = self._call, self._build, self._rewritten(expression)
         if absolute and form.is_Mul and self.grows(form):
-            return _combined(*[(1, self._log_weights(factor, True)) for factor in form.args])
+            return combined(*[(1, self._log_weights(factor, True)) for factor in form.args])
         mantissa, scale = self._split(form)
         if absolute and form.is_Pow and scale and not form.exp.is_Integer:
             return scale
@@ -332,41 +269,33 @@ class Scaling:
         if scale and self._is_sign(mantissa):
             # The logarithm of a rounded 1 would seem to have an error, which matters beside a tiny scale.
             is_real = build.decision("gt", call("abs", mantissa) if absolute else mantissa, build.zero)
-            return _combined((1, scale), (1, _only(call("where", is_real, build.zero, call("log", mantissa)))))
+            return combined((1, scale), (1, only(call("where", is_real, build.zero, call("log", mantissa)))))
         size = call("abs", mantissa) if absolute and not form.is_nonnegative else mantissa
         excess = excess_over_one(expression)
         if excess is None:
-            return _combined((1, scale), (1, _only(call("log", size))))
+            return combined((1, scale), (1, only(call("log", size))))
         if isinstance(excess, sp.exp | sp.Pow) and not absolute and scale and form == expression:
             sign, exponent = self._split(excess)
             if exponent and (isinstance(excess, sp.exp) or not excess.exp.is_Number):
-                return self._log_one_plus(sign, exponent)
+                return self._shares.log_one_plus(sign, exponent)
         small = self._plain(excess)
         if not scale and (excess.is_nonnegative or (form == expression and form.is_Add and not absolute)):
-            return _only(call("log1p", small))
+            return only(call("log1p", small))
         is_near = call("lt", call("abs", small), build.number(Fraction(1, 2)))
         if not build.fast_division:
-            far = build.combination(_combined((1, scale), (1, _only(call("log", size)))))
-            return _only(call("where", is_near, call("log1p", small), far))
+            far = build.combination(combined((1, scale), (1, only(call("log", size)))))
+            return only(call("where", is_near, call("log1p", small), far))
         # One logarithm serves both ranges: log(1 + u) = log(w) + (u - (w - 1))/w for w = 1 + u rounded.
         rounded = call("add", build.one, small)
         lost = call("div", call("sub", small, call("sub", rounded, build.one)), rounded)
         rest = call("where", is_near, lost, build.combination(scale))
-        return _only(call("add", call("log", call("where", is_near, rounded, size)), rest))
+        return only(call("add", call("log", call("where", is_near, rounded, size)), rest))
 
     def _is_sign(self, node: Node) -> bool:
         op, args, _, _ = self._build.step(node)
         return (
             node == self._build.one or op.endswith("_sign") or (op in ("mul", "div") and all(map(self._is_sign, args)))
         )
-
-    def _log_one_plus(self, sign: Node, exponent: Weights) -> Weights:
-        """``log(1 + sign*exp(exponent))``, with the one exponential that the sum itself needs."""
-        call, build, largest = self._call, self._build, self._largest([{}, exponent])
-        (_, first), (_, second) = self._shares[largest]
-        is_large = call("gt", build.combination(exponent), build.zero)
-        large = first if sign == build.one else call("add", first, call("sub", sign, build.one))
-        return _only(largest) | _only(call("log1p", call("where", is_large, large, build.product([sign, second]))))
 
 
 def _is_high_power(expression: sp.Expr) -> bool:

@@ -60,8 +60,8 @@ def test_constants_that_cancel():
 def test_running_out_of_time_is_an_error(monkeypatch):
     monkeypatch.setattr(backends, "_MENDING_SECONDS", 0)
     function = symgeo.lambdify("t", "(t - sin(t))/t^3")
-    with pytest.raises(symgeo.SymgeoError, match=r"at 2 of the points.*fewer points"):
-        function([1e-9, 1.0, 2e-9, 1e-9])
+    with pytest.raises(symgeo.SymgeoError, match=r"at 50 of the points.*fewer points"):
+        function(np.linspace(1e-9, 2e-9, 50))
     assert function(1.0) == pytest.approx(1 - np.sin(1))
 
 
