@@ -235,3 +235,11 @@ def test_independent_units_may_have_terms_of_higher_order():
     pairs = itertools.combinations(range(4), 2)
     generators = [f"v*s{i}*s{j} + w*t{i}*t{j} - (v*s{i} + w*t{i})*(v*s{j} + w*t{j})" for i, j in pairs]
     assert proved(generators, "independent-units") == pair(1)
+
+
+def test_no_loadings_with_the_true_covariance_are_worse_than_those_of_least_rank(monkeypatch):
+    generators = of.covariances([[1], [2], [1], [3], [1]], 2, noise=True)
+    assert proved(generators, "inner-products", at="global") == pair(6)
+    by_lemma = proved(generators := of.covariances([[1], [2], [-1]], 1, noise=True), "inner-products", at="global")
+    monkeypatch.setattr(proposals, "FEW_VARIABLES", math.inf)
+    assert by_lemma == tuple(learning_coefficient(generators, at="global"))

@@ -66,7 +66,6 @@ def lemma_leaves(node: Node) -> Iterator[Step]:
         return
     if not node.constraints:
         yield from matrix_products(node)
-    if not node.constraints and not node.of_kind(FREE):
         yield from inner_products(node)
     if not node.of_kind(FREE):
         yield from last_layers(node)

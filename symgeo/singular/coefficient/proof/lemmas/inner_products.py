@@ -21,7 +21,7 @@ from symgeo.singular.coefficient.proof.lemmas.hypotheses import (
     times,
     transpose,
 )
-from symgeo.singular.coefficient.proof.node import NEAR, Node
+from symgeo.singular.coefficient.proof.node import FREE, NEAR, Node
 from symgeo.singular.coefficient.proof.poles import EMPTY, UNKNOWN, Bounds
 from symgeo.singular.coefficient.proof.steps import read_integers, require
 
@@ -33,6 +33,8 @@ def inner_products(node: Node, row_texts: Any, metric_texts: Any, pair_indices: 
 
     `pair_indices` names the generator of each pair of rows, in lexicographic order.
     """
+    if is_global := node.mask(FREE).all():
+        node = node.with_kind(range(node.size), NEAR)
     generators, order, _ = ideal_at_origin(node)
     rows, metric = read_matrix(row_texts, node.size), read_matrix(metric_texts, node.size)
     count, dimension, near = len(rows), len(rows[0]), node.mask(NEAR)
@@ -48,12 +50,19 @@ def inner_products(node: Node, row_texts: Any, metric_texts: Any, pair_indices: 
     require(all(entry.total_degree() == 1 for entry in entries(rows)), "the rows are affine")
     require((blocks.sum(axis=0) == dimension).all(), "each row has variables of its own")
 
+    if is_global:
+        # The origin is then a worst zero, if each other generator is regular everywhere through variables of its own.
+        terms = (row for g in others for row in node.powers(g) if row[~blocks.any(axis=1)].any())
+        require(others == regular and all(row.sum() == 1 for row in terms), "the other generators are always regular")
+
     rank, gram = at_origin(rows).rank(), times(times(rows, metric), transpose(rows))
     for (i, j), index in zip(combinations(range(count), 2), indices, strict=True):
         product = gram[i][j] - constant_term(gram[i][j])
         scale = generators[index][product.monomial(0)] / product.leading_coefficient()
         error = exponents(generators[index] - scale * product)
-        is_small = not rank and (error @ blocks[:, [i, j]]).all() and (error[:, near].sum(axis=1) > 2).all()
+        is_small = (
+            not (rank or is_global) and (error @ blocks[:, [i, j]]).all() and (error[:, near].sum(axis=1) > 2).all()
+        )
         require(scale and (is_small or not len(error)), "each generator is an inner product, up to smaller terms")
 
     solved = len(regular) + count * rank - math.comb(rank, 2)
