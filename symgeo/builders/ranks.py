@@ -11,25 +11,24 @@ import numpy as np
 import sympy as sp
 
 from symgeo.errors import SymgeoError
+from symgeo.singular.from_model.rounding import ROUNDING_ERRORS, has_floats
 
 Run = tuple[int, int]
 """The positions of two rows of units, which stand for the product of the layers between them."""
-
-_ROUNDING_ERRORS = 64
 
 
 def with_intended_ranks(layers: list[sp.Matrix], given: Sequence[Any], tolerance: Any) -> list[sp.Matrix]:
     """Return exact weights, from the ``layers`` that were read from the ``given`` ones."""
     if tolerance is not None and not (isinstance(tolerance, numbers.Real) and 0 <= float(tolerance) < 1):
         raise SymgeoError(f"tolerance is {tolerance!r}. Give a number from 0 to below 1, such as 1e-9.")
-    if tolerance == 0 or (tolerance is None and not any(map(_has_floats, given))) or 0 in map(len, layers):
+    if tolerance == 0 or (tolerance is None and not has_floats(given)) or 0 in map(len, layers):
         return layers
     arrays = [np.array(layer, dtype=float) for layer in layers]
     runs = list(itertools.combinations(range(len(layers) + 1), 2))
     if tolerance is not None:
         return _of_ranks({(i, j): _rank(arrays[i:j], float(tolerance)) for i, j in runs}, layers)
     for i, j in sorted(runs, key=lambda run: run[1] - run[0]):
-        rounding = _ROUNDING_ERRORS * max(map(_epsilon, arrays[i:j]))
+        rounding = ROUNDING_ERRORS * max(map(_epsilon, arrays[i:j]))
         exact = reduce(lambda product, layer: layer * product, layers[i:j])
         if (rank := _rank(arrays[i:j], rounding)) < min(exact.shape) and rank < exact.to_DM().rank():
             what = f"Layer {j}" if j == i + 1 else f"The product of layers {i + 1} to {j}"
@@ -39,11 +38,6 @@ def with_intended_ranks(layers: list[sp.Matrix], given: Sequence[Any], tolerance
                 "exact fractions."
             )
     return layers
-
-
-def _has_floats(layer: Any) -> bool:
-    entries = np.asarray(layer.tolist() if hasattr(layer, "tolist") else layer, dtype=object).flat
-    return any(isinstance(entry, float | np.floating | sp.Float) for entry in entries)
 
 
 def _epsilon(array: np.ndarray) -> float:

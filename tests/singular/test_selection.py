@@ -6,9 +6,16 @@ import numpy as np
 import pytest
 import sympy as sp
 
-from symgeo import LearningCoefficient, SymgeoError, SymgeoWarning, free_energy, learning_coefficient, singular_bic
+from symgeo import (
+    LearningCoefficient,
+    SymgeoError,
+    SymgeoWarning,
+    free_energy,
+    learning_coefficient,
+    select_model,
+    singular_bic,
+)
 from symgeo.builders import latent_class, mixture, reduced_rank, reduced_rank_regression, regression
-from symgeo.singular.selection import select_model
 
 TABLE = [[(0, 1)], [("1/2", 2), (1, 1)], [("3/4", 1), ("5/4", 2), (2, 1)]]
 BOUNDS = LearningCoefficient(None, None, (sp.S.Half, sp.S.One))

@@ -25,13 +25,14 @@ _MAX_DEGREE = 12
 
 
 def true_support(density: sp.Expr, truth: TruePoint) -> tuple[list[Cell], list[sp.Expr]]:
-    """Return the cells of the support, and apart from them the probabilities of outcomes that the truth lacks."""
+    """Return the cells of the support, and apart from them multiples of the masses of those that the truth lacks."""
     possible, impossible = [], []
     for probability, where in cells(density, truth):
         side: int | None = 1
-        if not where.variables:
-            require_analytic(probability, where.point)
-            side = sign_of(where.at_point(probability))
+        weight, shape = probability.as_independent(*where.variables, as_Add=False)
+        if not where.variables or (where.at_point(weight) == 0 and _is_fixed_and_positive(shape, where)):
+            require_analytic(weight, where.point)
+            side = sign_of(where.at_point(weight))
         if side not in (0, 1):
             raise SymgeoError(
                 f"The probability {probability} is not shown to be 0 or more at the point. Check domain=."
@@ -39,8 +40,13 @@ def true_support(density: sp.Expr, truth: TruePoint) -> tuple[list[Cell], list[s
         if side:
             possible.append((probability, where))
         else:
-            impossible.append(probability)
+            impossible.append(weight)
     return possible, impossible
+
+
+def _is_fixed_and_positive(shape: sp.Expr, truth: TruePoint) -> bool:
+    with precision():
+        return not shape.has(*truth.params) and Spans(truth.space).sign(shape) > 0
 
 
 def cells(function: sp.Expr, truth: TruePoint) -> Iterator[Cell]:

@@ -15,6 +15,7 @@ from symgeo.singular.from_model.curves import curve_generators
 from symgeo.singular.from_model.fibre.minimum import global_coefficient
 from symgeo.singular.from_model.local import Engine, local_coefficient, require_dependence
 from symgeo.singular.from_model.result import ModelCoefficient, Scope, read_order, read_scope
+from symgeo.singular.from_model.rounding import has_floats, require_clear_of_rounding
 from symgeo.singular.from_model.true_point import read_model_at_truth
 
 
@@ -32,7 +33,10 @@ def resolve_model(
     order, deadline = read_order(order), Deadline(read_timeout(timeout))
     model = read_model_at_truth(family, at, prior)
     find = global_coefficient if read_scope(scope) == "global" else local_coefficient
-    return replace(find(model, deadline, progress), _order=order)
+    result = replace(find(model, deadline, progress), _order=order)
+    if has_floats(at):
+        require_clear_of_rounding(result)
+    return result
 
 
 def standard_form(

@@ -8,7 +8,7 @@ import sympy as sp
 
 import symgeo
 from symgeo import Model, SymgeoError, SymgeoWarning
-from symgeo.builders import mixture, regression
+from symgeo.builders import mixture, reduced_rank_regression, regression
 from symgeo.cli.main import main
 from symgeo.display import as_json, as_latex
 from symgeo.model import declared_model
@@ -231,6 +231,20 @@ def test_inputs_with_no_moments_give_bounds():
         assert (
             not declared_model(density, ["x", "y"], ["a", "b"], support=[LINE] * 2).learning_coefficient([0, 0]).exact
         )
+
+
+@pytest.mark.parametrize(
+    ("build", "at", "cause"),
+    [
+        (lambda: mixture(COMPONENTS["normal"]()), [0.5, 0.1 + 0.2, 0.3], "m1 and m2 agree"),
+        (lambda: mixture(COMPONENTS["normal"](), 3), [0.1 * 7 - 0.4, 0.7 - 1e-15, 1.0, 2.0, 3.0], "is 0"),
+        (lambda: reduced_rank_regression(2, 3, 2), [0.1, 0.7, 0.1 * 3, 0.7 * 3, 1, 2, 3, 5, 4, 9, 1], "lower rank"),
+    ],
+)
+def test_floats_within_rounding_of_a_more_singular_point_are_refused(build, at, cause):
+    with pytest.raises(SymgeoError, match=cause):
+        build().learning_coefficient(at)
+    assert build().learning_coefficient([round(value, 2) for value in at]).exact
 
 
 def test_no_time_gives_true_bounds():

@@ -96,6 +96,10 @@ def test_every_group_counts_if_it_has_probability(law, span, mean, value):
     assert tuple(result) == (sp.Rational(value), 1)
 
 
+def test_an_interval_that_the_truth_rules_out_adds_its_probability():
+    assert tuple(coefficient("2*(1 - w)*(x < 1/2) + w", [UNIT], {"w": 0})) == (1, 1)
+
+
 def test_a_kink_beyond_the_usual_values_of_x_is_seen():
     result = coefficient(f"{GAUSS}*{noise('(a + b*(x > 50) + Min(x - 50, 0))^2')}", [LINE, LINE], {"a": 0, "b": 0})
     assert tuple(result) == (sp.Rational(3, 4), 1)

@@ -94,6 +94,9 @@ class _Search:
                 equations = call_with_limit(self._share(_SHARE_FOR_ALGEBRA).left, equations_of, self._model)
                 if equations is not None and equations.functions and not self._as_network(equations):
                     self._by_equations(equations, search=not is_mixture)
+        point, worst = self._worst
+        if not (self._is_settled or worst.exact or worst.interrupted):  # it had only a share of the time
+            self._visited.append((point, local_coefficient(self._model.moved(point), self._deadline, self._progress)))
 
     def _by_equations(self, equations: Equations, *, search: bool) -> None:
         fibre = call_with_limit(self._share(_SHARE_FOR_ALGEBRA).left, Fibre, self._model, equations)

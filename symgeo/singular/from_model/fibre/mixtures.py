@@ -85,6 +85,8 @@ def as_mixture(density: sp.Expr, family: Family) -> Mixture | None:
     parts = [density.xreplace(vertex) for vertex in vertices]
     if not weights or any(differentiate(density, w).has(*weights) for w in weights):
         return None
+    if len(weights) > 1 and 1 - sp.Add(*weights) not in family.domain.positive:
+        return None
     common = set.intersection(*(part.free_symbols for part in parts))
     own = [tuple(w for w in family.params if part.has(w) and w not in common) for part in parts]
     if len({len(symbols) for symbols in own}) > 1 or len({*sp.flatten(own)}) < len(own) * len(own[0]):
