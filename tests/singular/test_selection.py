@@ -126,7 +126,7 @@ def test_the_number_of_components_from_data():
     counts = np.random.default_rng(0).poisson(np.repeat([1, 6], 150))
     result = select_model(poissons, range(1, 4), counts)
     assert (result.choice, result.fits[result.best].n) == (2, 300)
-    assert [str(value) for value, _ in result.coefficients[2]] == ["1", "7/4", "5/2"]
+    assert [str(value) for row in result.coefficients for value, _ in row] == ["1/2", "3/4", "3/2", "1", "7/4", "5/2"]
     assert "sizes" in repr(result)
 
 

@@ -1,6 +1,7 @@
 """Read the coefficient of one model at a truth in another, and never take a local value for the global one unasked."""
 
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 import sympy as sp
@@ -12,6 +13,7 @@ from symgeo.reading.expressions import read_expression, read_expressions
 from symgeo.runtime.deadline import Deadline, suppress_refusal
 from symgeo.singular.charts.standard_form import StandardForm
 from symgeo.singular.coefficient.learning_coefficient import resolve
+from symgeo.singular.coefficient.proof.statement import Statement
 from symgeo.singular.coefficient.result import LearningCoefficient
 from symgeo.singular.from_model.fibre.minimum import global_coefficient
 from symgeo.singular.from_model.local import local_coefficient
@@ -44,32 +46,34 @@ def coefficient_of(entry: Any, scope: Scope, seconds: float, what: str) -> Learn
         if (K := read_expression(entry, what=what)) == 0:
             return regular(0)
         entry = resolve(K, timeout=seconds if scope == "local" else seconds / 2) if K.free_symbols else K
+        seconds /= 2
     result = as_result(entry, what)
     if sp.Tuple(*result.bounds).free_symbols:
         raise SymgeoError(f"Cannot use {what}, which depends on symbols. Put in numbers for them.")
     if scope == "local":
         return result
     if isinstance(entry, StandardForm) and entry.centre is not None:
-        return _at_most(result)
+        return _at_most(result.bounds[1])
     if isinstance(result, ModelCoefficient):
         return result if result.scope == "global" else global_coefficient(result._model, deadline)
-    return _over_zero_set(result, deadline)
-
-
-def _over_zero_set(result: LearningCoefficient, deadline: Deadline) -> LearningCoefficient:
-    """Solve the problem behind a local result again, on the whole zero set of its K."""
     if result._record is None or (problem := result._proof().statement).point is None:
         return result
+    return _over_zero_set(problem, result.bounds[1], seconds)
+
+
+@lru_cache(maxsize=1_000)  # one table of results often scores many samples
+def _over_zero_set(problem: Statement, at_most: sp.Expr, seconds: float) -> LearningCoefficient:
+    """Solve the problem behind a local result again, on the whole zero set of its K."""
     function = list(problem.function) if isinstance(problem.function, tuple) else problem.function
     region = [*(side > 0 for side in problem.positive), *(side >= 0 for side in problem.nonnegative)]
     with suppress_refusal():  # K may be no rational function
-        options: dict[str, Any] = {"prior": problem.prior, "constraints": region, "timeout": deadline.left}
+        options: dict[str, Any] = {"prior": problem.prior, "constraints": region, "timeout": seconds}
         found = resolve(function, list(problem.variables), at="global", **options)
-        return (
-            found if found.exact else replace(found, bounds=(found.bounds[0], min(found.bounds[1], result.bounds[1])))
-        )
-    return _at_most(result)
+        if found.interrupted:
+            raise KeyboardInterrupt
+        return found if found.exact else replace(found, bounds=(found.bounds[0], min(found.bounds[1], at_most)))
+    return _at_most(at_most)
 
 
-def _at_most(local: LearningCoefficient) -> LearningCoefficient:
-    return LearningCoefficient(None, None, (sp.S.Zero, local.bounds[1]), ("Only a local value is known.",))
+def _at_most(local: sp.Expr) -> LearningCoefficient:
+    return LearningCoefficient(None, None, (sp.S.Zero, local), ("Only a local value is known.",))

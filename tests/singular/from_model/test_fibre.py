@@ -20,6 +20,8 @@ def worst(model, at, **options):
 @pytest.mark.parametrize(
     ("build", "at", "value", "multiplicity"),
     [
+        (lambda: POISSON, [2], "1/2", 1),
+        (lambda: Model("s/(pi*(s^2 + (x - m)^2))"), [0, 1], "1", 1),
         # Sato and Watanabe: (3r + H - 2)/4 for H Poisson laws and r true ones
         (lambda: mixture(POISSON, 2), [0, 5, 1], "3/4", 1),
         (lambda: mixture(POISSON, 6), ["1/6"] * 5 + [1, 1, 2, 2, 5, 5], "13/4", 1),
@@ -36,6 +38,7 @@ def worst(model, at, **options):
         (lambda: tanh_network(3), [1, 0, 0, 1, 2, 3], "3/2", 2),
         (lambda: reduced_rank_regression(2, 2, 1, noise=1), [1, 2, 0, 0], "1", 2),
         (lambda: reduced_rank_regression(3, 3, 2, noise=1), [1, 2, 3, 0, 1, 1, 1, 0, 2, 0, 3, 0], "7/2", 2),
+        (lambda: factor_analysis(5, 2), [1, 0, 2, 0, 1, 0, 3, 0, 1, 0, 1, 1, 1, 1, 1], "6", 1),
         (lambda: factor_analysis(4, 1), [1, 0, 0, 0, 1, 1, 1, 1], "3", 1),
         (lambda: Model("exp(-(x - a^2*(a - 1)^3)^2/2)/sqrt(2*pi)"), [1], "1/6", 1),
     ],

@@ -16,7 +16,7 @@ from symgeo.singular.coefficient.learning_coefficient import resolve
 from symgeo.singular.coefficient.result import LearningCoefficient
 from symgeo.singular.from_model.fibre.classes import class_bound
 from symgeo.singular.from_model.fibre.equations import Equations, System, centred, equations_of
-from symgeo.singular.from_model.fibre.mixtures import as_mixture, dirichlet_exponent, identifiability
+from symgeo.singular.from_model.fibre.mixtures import Mixture, as_mixture, dirichlet_exponent, identifiability
 from symgeo.singular.from_model.fibre.networks import as_network, by_groups
 from symgeo.singular.from_model.fibre.points import Fibre
 from symgeo.singular.from_model.generators.atoms import Atoms
@@ -25,6 +25,7 @@ from symgeo.singular.from_model.result import ModelCoefficient, badness, of_sum,
 from symgeo.singular.from_model.true_point import ModelAtTruth
 
 _MAX_POINTS = 10
+_MAX_IN_COMPONENT = 10
 _SHARE_FOR_POINT, _SHARE_FOR_ZERO_SET, _SHARE_FOR_ALGEBRA, _SHARE_FOR_MOVE = 0.4, 0.7, 0.25, 0.1
 
 
@@ -116,7 +117,9 @@ class _Search:
         """Use what is known of the fibre of a mixture. Return whether its worst points are among those tried."""
         model, seconds = self._model, self._share(_SHARE_FOR_ALGEBRA).left
         mixture = call_with_limit(seconds, as_mixture, model.density, model.family)
-        if mixture is None or (measure := mixture.measure(model.truth.point)) is None:
+        if mixture is None:
+            return self._as_identifiable(seconds)
+        if (measure := mixture.measure(model.truth.point)) is None:
             return False
         emptied, split = (model.truth.point | mixture.with_spares(measure, empty=empty) for empty in (True, False))
         exponent = dirichlet_exponent(mixture, model.prior)
@@ -134,6 +137,17 @@ class _Search:
             self._raise_bound(regular(deepest.fisher_rank), reason)
         self._try(split)
         return kind is not None or bound is not None
+
+    def _as_identifiable(self, seconds: float) -> bool:
+        """A mixture of one component that is identifiable has a single point in its fibre."""
+        model, local = self._model, self._visit(self._model.truth.point)
+        if model.truth.edges or local.unidentifiable or len(model.truth.params) > _MAX_IN_COMPONENT:
+            return False
+        if kind := call_with_limit(
+            seconds, identifiability, Mixture((), (model.truth.params,), model.density), model, 1
+        ):
+            self._raise_bound(local, "The parameters are identifiable, so no other point gives this law.")
+        return kind is not None
 
     def _as_network(self, equations: Equations) -> bool:
         network = call_with_limit(self._share(_SHARE_FOR_ALGEBRA).left, as_network, equations.functions, self._model)

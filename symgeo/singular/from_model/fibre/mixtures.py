@@ -113,6 +113,8 @@ def identifiability(mixture: Mixture, model: ModelAtTruth, count: int) -> Litera
     has_shared = len(params) > len(mixture.own[0])
     if not has_shared and _is_location_family(mixture.component, params, truth):
         return "strong"
+    if not mixture.weights and _is_location_scale_family(mixture.component, ranges, truth):
+        return "plain"
     logarithm = expanded_log(mixture.component, family.region)
     terms = weighted_terms(sp.expand(logarithm, power_exp=False, power_base=False, log=False), truth.variables, params)
     natural = {unit: weight for unit, weight in terms.items() if unit != 1 and depends(unit * weight, params)}
@@ -134,6 +136,15 @@ def _is_location_family(component: sp.Expr, params: list[sp.Symbol], truth: True
         return False
     shifted = component.xreplace({x: x + w for x, w in zip(truth.variables, params, strict=True)})
     return Atoms().is_zero(shifted - component.xreplace(dict.fromkeys(params, sp.S.Zero)))
+
+
+def _is_location_scale_family(density: sp.Expr, ranges: dict[sp.Symbol, Support], truth: TruePoint) -> bool:
+    """No law is fixed by an increasing affine map other than the identity."""
+    if len(ranges) != 2 or truth.supports != (Support(-sp.oo, sp.oo),):
+        return False
+    (x,), (m, s) = truth.variables, sorted(ranges, key=lambda w: ranges[w].lo == 0)
+    standard = density.xreplace({m: sp.S.Zero, s: sp.S.One})
+    return ranges[s].lo == 0 and Atoms().is_zero(s * density.xreplace({x: m + s * x}) - standard)
 
 
 def _is_injective(functions: list[sp.Expr], ranges: dict[sp.Symbol, Support]) -> bool:
