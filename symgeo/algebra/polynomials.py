@@ -19,6 +19,7 @@ MAX_TERM_PRODUCTS = 50_000_000
 MAX_TERMS_TO_FACTOR = 30_000
 MAX_DEGREE_TO_FACTOR = 300
 _QUICK_TO_FACTOR = 40
+_QUICK_TO_COMPOSE = 100_000
 
 
 class TooLarge(SymgeoError):
@@ -150,7 +151,13 @@ def substitute(poly: fmpq_mpoly, images: Mapping[int, fmpq_mpoly], limit: int = 
     work = sum(math.prod(map(_dense_size, row, (n - 1 for n in lengths))) for row in powers[:, moved].tolist())
     if degree > MAX_DEGREE or work > MAX_TERM_PRODUCTS or min(work, _dense_size(degree, len(arguments))) > 8 * limit:
         raise _too_many_terms(limit)
-    return poly.compose(*arguments)
+    if work <= _QUICK_TO_COMPOSE:
+        return poly.compose(*arguments)
+    # Horner's rule in one variable keeps each call into FLINT short, so that a time limit can end the work.
+    result = context.constant(0)
+    for coefficient in reversed(coefficients_in(poly, moved[0])):
+        result = result * images[moved[0]] + substitute(coefficient, images, limit)
+    return result
 
 
 def factors(poly: fmpq_mpoly) -> list[tuple[fmpq_mpoly, int]]:
