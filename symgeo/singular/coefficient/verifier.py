@@ -153,7 +153,7 @@ def _proved_anew(data: Mapping[str, Any], deadline: Deadline) -> ProofRecord | N
 
     claimed, is_exact = read_bounds(data["claim"]), data["claim"]["exact"]
     found = prove(statement, deadline, enough=None if is_exact else claimed)
-    record = replay(parse(write(found._proof())), deadline)
+    record = replay(parse(write(found._proof())) | {"problem": data["problem"]}, deadline)
     outcome = record.conclusion()
     if outcome.bounds.lower < claimed.lower or outcome.bounds.upper > claimed.upper or (is_exact and not outcome.exact):
         lower, upper = found.bounds

@@ -96,3 +96,29 @@ def test_threads_leave_the_precision_of_mpmath_alone():
     with mpmath.workprec(53), ThreadPoolExecutor(4) as pool:
         assert set(pool.map(prove, range(1, 13))) == {sp.Rational(2, 3)}
         assert mpmath.mp.prec == 53
+
+
+@pytest.mark.parametrize(
+    ("function", "options"),
+    [
+        ("y^2*(1 - cos(2*pi*sign(x)) + x^2)", {}),
+        ("x^2", {"prior": "1 - cos(2*pi*sign(x)) + x^2"}),
+        ("y^2*(exp(sign(x)) - 1 - sign(x) + x^2)", {}),
+    ],
+)
+def test_a_function_of_a_jump_is_not_compared_with_its_series(function, options):
+    with pytest.raises(SymgeoError, match="not known to be analytic"):
+        resolve(function, **options)
+
+
+def test_a_region_that_may_be_empty_gives_no_upper_bound():
+    assert resolve("x^2 + y^2", constraints="(sin(x)^2 + cos(x)^2 - 1)^2*y > 0", timeout=0.5).bounds[1] == sp.oo
+
+
+def test_weighted_degrees_may_exceed_64_bits():
+    powers = [13, 17, 19, 23, 29, 31, 37, 41, 43, 47, 53]
+    result = resolve([f"x{i}^{p}" for i, p in enumerate(powers)], constraints="x0^9000 > x1^2", timeout=1)
+    # The region |x1| < x0^4500 gives x0 the weight of 4,501 variables.
+    assert (
+        result.bounds[0] <= sp.Rational(4501, 26) + sum(sp.Rational(1, 2 * p) for p in powers[2:]) <= result.bounds[1]
+    )

@@ -75,7 +75,7 @@ def test_a_finder_that_lies_is_caught(module, finder, lie, function, options, mo
 
 def test_a_false_rewriting_is_passed_over(monkeypatch):
     function, honest = sp.exp(x) - 1 - sp.sin(x) + x**2 * y**2, comparison.in_atoms
-    monkeypatch.setattr(comparison, "convex_terms", lambda expression, lift: [])
+    monkeypatch.setattr(comparison, "convex_terms", lambda *arguments: [])
     expected = posed(function)
     monkeypatch.setattr(comparison, "in_atoms", lambda expression: honest(sp.expand((sp.exp(y) - 1) ** 2)))
     assert posed(function) == expected

@@ -45,7 +45,7 @@ class Comparer(Magnitudes):
         """Return the magnitude of ``|expression|``."""
         if self._is_constant(expression) and (sign := sign_of(expression)) is not None:
             return [] if sign else VANISHING
-        if isinstance(expression, sp.exp | sp.cosh) and expression.args[0].is_polynomial(*self.lift.symbols):
+        if isinstance(expression, sp.exp | sp.cosh) and expression.args[0].is_polynomial(*self.lift.varying):
             return []
         if self._is_sign_of_polynomial(expression):
             return []
@@ -111,11 +111,11 @@ class Comparer(Magnitudes):
             base = self._nonnegative(expression.base, assume or not expression.exp.is_Integer)
             return None if base is None else self.power(base, exponent)
         if len(parts := _factors(expression)) > 1:
-            shown = {part: self._nonnegative(part, False) for part in parts}
-            doubtful = sp.Mul(*(part for part, magnitude in shown.items() if magnitude is None))
+            shown = [self._nonnegative(part, False) for part in parts]
+            doubtful = sp.Mul(*(part for part, magnitude in zip(parts, shown, strict=True) if magnitude is None))
             if doubtful != expression:
                 rest = self._nonnegative(doubtful, assume)
-                return None if rest is None else [f for known in (rest, *shown.values()) for f in known or ()]
+                return None if rest is None else [f for known in (rest, *shown) for f in known or ()]
         elif (expression.is_Add or expression.is_Function) and (found := self._of_sum(expression, assume)) is not None:
             return found
         try:
@@ -147,7 +147,8 @@ class Comparer(Magnitudes):
             terms = self._all_nonnegative(groups, assume and not self.constrained)
             if terms is not None:
                 return self.sum(terms)
-        if (pieces := convex_terms(expression, self.lift)) and (terms := self._all_nonnegative(pieces)) is not None:
+        pieces = convex_terms(expression, self.lift, lambda offset: self.is_negligible(self.of_absolute(offset), []))
+        if pieces and (terms := self._all_nonnegative(pieces)) is not None:
             return self.sum(terms)
         return self._of_expanded_squares(expression)
 

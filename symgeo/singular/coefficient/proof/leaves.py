@@ -15,6 +15,8 @@ from symgeo.verdict import Verdict
 
 # Each further generator in a lower bound costs a pass over its terms, and few add anything.
 _MAX_STAND_INS = 40
+# Larger weights stay Python's integers, since weighted degrees could overflow 64 bits.
+_MAX_MACHINE_WEIGHT = 2**20
 
 
 def as_pole(threshold: NewtonThreshold | None) -> Pole:
@@ -91,9 +93,11 @@ def _upper_bound(node: Node, seconds: float) -> Pole:
     if not priors and not node.constraints:
         return as_pole(threshold) if has_point(node, conditions, seconds) else EMPTY
     # Follow the curves x_i = c_i t^weight_i, for the open set of c on which the initial forms have the right signs.
-    weights = np.array(threshold.weights if threshold else [1] * node.size, dtype=np.int64) * node.mask(NEAR)
+    weights = np.array(threshold.weights if threshold else [1] * node.size, dtype=object) * node.mask(NEAR)
     if not weights[node.mask(NEAR)].all():
         weights = (1000 * weights + 1) * node.mask(NEAR)
+    if weights.sum() < _MAX_MACHINE_WEIGHT:
+        weights = weights.astype(np.int64)
     conditions += [(initial_form(node, constraint, weights), ">") for constraint in node.constraints]
     for part in priors:
         lowest = min(part.generators, key=lambda generator: (node.powers(generator) @ weights).min())

@@ -188,7 +188,9 @@ def _regions(statement: Statement, comparer: Comparer) -> tuple[tuple[fmpq_mpoly
         if (poly := comparer.with_sign_of(side)) or is_strict:
             if is_strict or _never_vanishes_identically(poly, comparer.lift):
                 wide.append(poly)
-            if not is_assumption or sign_of(side) == 1:
+            if is_strict and comparer.lift.functions_in(poly) and not _never_vanishes_identically(poly, comparer.lift):
+                narrow.append(0 * poly)  # The series may be that of 0, and then the region is empty.
+            elif not is_assumption or sign_of(side) == 1:
                 narrow.append(poly)
     return tuple(wide), tuple(narrow)
 

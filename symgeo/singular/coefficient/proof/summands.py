@@ -1,5 +1,7 @@
 """Ways to write an analytic expression as a sum whose terms can be shown non-negative one by one."""
 
+from collections.abc import Callable
+
 import sympy as sp
 
 from symgeo.algebra.constants import sign_of
@@ -40,11 +42,12 @@ def separate_groups(expression: sp.Expr, lift: Lift) -> list[sp.Expr]:
     return [group - _at_point(group, lift) for group in (sp.Add(*terms) for _, terms in groups)]
 
 
-def convex_terms(expression: sp.Expr, lift: Lift) -> list[sp.Expr]:
+def convex_terms(expression: sp.Expr, lift: Lift, tends_to_zero: Callable[[sp.Expr], bool]) -> list[sp.Expr]:
     """Return simpler terms such that, if none is negative, the expression is comparable to their sum.
 
     A term F(u) that lies above its tangent is the tangent plus a positive multiple of an even power of ``u - u0``.
     In a divergence the tangents cancel. Any other F(u) is F(u0) plus a positive multiple of its linear term.
+    Both need u to tend to its value u0 at the point.
     """
     by_argument: dict[sp.Expr, sp.Expr] = {}
     rest = []
@@ -60,6 +63,8 @@ def convex_terms(expression: sp.Expr, lift: Lift) -> list[sp.Expr]:
         if not _is_defined(centre) or centre.free_symbols & lift.varying:
             return []
         if not all(is_analytic(call, centre) for call in function.atoms(sp.Function) if call.has(ARGUMENT)):
+            return []
+        if not tends_to_zero(argument - centre):
             return []
         value, slope = function.subs(ARGUMENT, centre), function.diff(ARGUMENT).subs(ARGUMENT, centre)
         if (order := _order_above_tangent(function, centre)) is not None:
