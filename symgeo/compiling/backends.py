@@ -15,6 +15,7 @@ from symgeo.compiling.mending import Mender, has_value
 from symgeo.compiling.nearby import limits_nearby
 from symgeo.compiling.scalar import checked_on_floats
 from symgeo.compiling.source import function_source
+from symgeo.functions.floats import SMALLEST_TRUSTED
 from symgeo.programs.floats import DOUBLE
 from symgeo.programs.lowering import lower
 from symgeo.programs.program import Program
@@ -22,11 +23,13 @@ from symgeo.programs.rounding import with_flag
 from symgeo.programs.triage import triage
 from symgeo.quadrature.evaluation import tabulate
 from symgeo.quadrature.formula import Formula, leftovers
+from symgeo.quadrature.options import QuadratureOptions
 from symgeo.runtime.deadline import Deadline, OutOfTime, call_with_limit, suppress_refusal
 
 _SECONDS_PER_POINT = 60
 _MENDING_SECONDS = 120
 _FEW_ROWS, _MANY_LIMITS = 32, 100
+_INTEGRAL_DIGITS = 12
 _FLOAT_BITS = 60
 _GUARD_BITS = 10
 # A long program takes a second or so to compile, which a few rows would not repay.
@@ -87,7 +90,9 @@ class FloatBackend:
 
     @cached_property
     def _at_point(self) -> Callable[..., tuple[np.ndarray, bool]]:
-        return checked_on_floats(self._flagged(self._program), len(self._symbols), compiled=self._compiles(1))
+        return checked_on_floats(
+            self._flagged(self._program), len(self._symbols) + len(self.stand_ins), compiled=self._compiles(1)
+        )
 
     def _compiles(self, rows: int) -> bool:
         return self._may_compile and (rows >= _MANY_ROWS or len(self._program.steps) < _LONG_PROGRAM)
@@ -95,7 +100,7 @@ class FloatBackend:
     def _kernel(self, varies: tuple[bool, ...]) -> Kernel:
         """There is one kernel for each choice of which arguments are arrays."""
         if varies not in self._kernels:
-            program = self._program if varies == self._usual else self._lowered(varies)
+            program = self._program if varies == self._usual else self._lowered(varies[: len(self._symbols)])
             if self._careful:
                 self._kernels[varies] = Kernel(self._flagged(program), len(varies), "checked")
             else:
@@ -107,14 +112,15 @@ class FloatBackend:
         return lower(self._expressions, self._symbols, varying)
 
     def _flagged(self, program: Program) -> Program:
-        return with_flag(program, self._arity)
+        return with_flag(program, self._arity, len(self.stand_ins))
 
     def _tabulated(self, args: Sequence[Any]) -> tuple[list[np.ndarray], list[Any]]:
+        """The integrals and then their errors, and the reasons why any have failed."""
         inputs = [args[j] for j in self._used]
         batch = np.broadcast_shapes(*map(np.shape, inputs))
         columns = [np.ravel(value if np.size(value) == 1 else np.broadcast_to(value, batch)) for value in inputs]
-        table, troubles = tabulate(self._integrals, columns, timeout=_SECONDS_PER_POINT)
-        return [line.reshape(batch) for line in table], troubles
+        table, errors, troubles = _with_errors(self._integrals, columns, math.prod(batch))
+        return [line.reshape(batch) for line in (*table, *errors)], troubles
 
     def _mend_quickly(self, out: np.ndarray, rows: np.ndarray, inputs: Sequence[Any]) -> bool:
         """Among a million rows a few lie next to a zero. For so few, Arb at once is quicker than a closer look."""
@@ -129,7 +135,8 @@ class FloatBackend:
     def _mend(self, out: np.ndarray, rows: np.ndarray, inputs: Sequence[Any]) -> None:
         """Look closer at these rows in floats, and give those still in doubt to Arb, each distinct point once."""
         inputs = [value if type(value) is float else value[rows] for value in inputs]
-        values, doubts = triage(self._program, inputs, len(rows), self._arity)
+        count = len(self._symbols)
+        values, doubts = triage(self._program, inputs[:count], [0.0] * self._arity + inputs[count:], len(rows))
         self._take_limits_nearby(values, doubts, inputs)
         hard = np.flatnonzero(doubts.any(axis=0))
         if len(hard):
@@ -175,6 +182,20 @@ class FloatBackend:
     @cached_property
     def _mender(self) -> Mender:
         return Mender(self._given, self._symbols[: self._arity], _FLOAT_BITS, as_floats=True)
+
+
+def _with_errors(integrals: Formula, columns: list[np.ndarray], rows: int) -> tuple[np.ndarray, np.ndarray, list[Any]]:
+    """Like `tabulate`, which takes the rows that fail here, but with the error of each value."""
+    options = QuadratureOptions(DOUBLE, _INTEGRAL_DIGITS, Deadline(_SECONDS_PER_POINT * (1 + rows / 100)))
+    values, errors, sizes = map(np.array, options.within_time(integrals, columns, options))
+    is_close = errors <= sizes * 10.0 ** (1 - _INTEGRAL_DIGITS)
+    failed = ~(is_close & (sizes > SMALLEST_TRUSTED) & np.isfinite(sizes))
+    troubles: list[Any] = []
+    if (again := failed.any(axis=0)).any():
+        given = [column[again] if len(column) > 1 else column for column in columns]
+        values[:, again], troubles = tabulate(integrals, given, timeout=_SECONDS_PER_POINT)
+        errors[:, again] = np.fmax(abs(values), np.where(failed, 0, sizes))[:, again] * 10.0**-_INTEGRAL_DIGITS
+    return values, np.where(np.isfinite(values), errors, 0), troubles
 
 
 def _as_input(arg: Any, shape: tuple[int, ...]) -> Any:

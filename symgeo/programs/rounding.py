@@ -20,8 +20,6 @@ ROUNDING = 2.0**-53
 TOLERANCE = 2.0**-28
 """The relative error that leaves eight right digits."""
 SMALLEST_NORMAL = 2.0**-1022
-INTEGRAL_ULPS = 2**10
-"""What is assumed of an input that comes from quadrature."""
 
 _PROBE = 2.0**-30
 # A function is taken to be linear across the error of its argument, if that is below this part of the argument.
@@ -80,16 +78,20 @@ class _Bounded(NamedTuple):
         return self.scale * (ROUNDING * (self.factor + 1)) if self.factor else 0
 
 
-def with_flag(program: Program, exact_inputs: int) -> Program:
+def with_flag(program: Program, exact_inputs: int, rounded_inputs: int = 0) -> Program:
     """The program with a further output, which is true where another is not finite or may lack eight right digits.
 
-    Inputs from position ``exact_inputs`` on come from quadrature.
+    The exact inputs are followed by rounded ones, and then by the errors of those.
     """
     build, nodes = Builder(), list[_Bounded]()
     for op, args, literal, level in program.steps:
         if op == "input":
             value = _Term(build, build.input(literal, level))
-            nodes.append(_Bounded(value, abs(value), 0 if literal < exact_inputs else INTEGRAL_ULPS))
+            if literal < exact_inputs:
+                nodes.append(_Bounded(value, abs(value), 0))
+            else:
+                error = _Term(build, build.input(literal + rounded_inputs, level))
+                nodes.append(_Bounded(value, abs(value) + error / ROUNDING, 1, False))
         elif op == "number":
             nodes.append(_number(_Term(build, build.number(literal)), literal))
         else:

@@ -16,7 +16,7 @@ from symgeo.functions.entry import Function
 from symgeo.functions.table import COMPARISONS, FUNCTIONS, STEPWISE
 from symgeo.programs.floats import DOUBLE
 from symgeo.programs.program import DECISIVE, Program
-from symgeo.programs.rounding import INTEGRAL_ULPS, ROUNDING, SMALLEST_NORMAL, TOLERANCE, is_float
+from symgeo.programs.rounding import ROUNDING, SMALLEST_NORMAL, TOLERANCE, is_float
 
 _UNDERFLOW = 2.0**-1074
 _EXACT_WHOLE = 2.0**53
@@ -49,26 +49,27 @@ class _Estimate(NamedTuple):
         return self.value - reach, self.value + reach
 
 
-def triage(program: Program, inputs: Sequence[Any], rows: int, exact_inputs: int) -> tuple[np.ndarray, np.ndarray]:
-    """The outputs (outputs, rows), and whether each is in doubt. The inputs are floats and columns."""
+def triage(program: Program, inputs: Sequence[Any], errors: Sequence[Any], rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """The outputs (outputs, rows), and whether each is in doubt. Inputs and errors are floats and columns."""
     values, doubts = np.empty((len(program.outputs), rows)), np.empty((len(program.outputs), rows), dtype=bool)
     block = max(256, _MAX_CELLS // (1 + len(program.steps)))
     with np.errstate(all="ignore"):
         for part in (slice(start, start + block) for start in range(0, rows, block)):
-            given = [value[part] if np.ndim(value) else np.float64(value) for value in inputs]
-            for line, (value, error) in enumerate(_run(program, given, exact_inputs)):
+            given = [
+                _Estimate(*(value[part] if np.ndim(value) else np.float64(value) for value in pair))
+                for pair in zip(inputs, errors, strict=True)
+            ]
+            for line, (value, error) in enumerate(_run(program, given)):
                 is_right = (error == 0) | (error < TOLERANCE * (abs(value) + SMALLEST_NORMAL))
                 values[line, part], doubts[line, part] = value, ~is_right
     return values, doubts
 
 
-def _run(program: Program, inputs: Sequence[Any], exact_inputs: int) -> list[_Estimate]:
+def _run(program: Program, inputs: Sequence[_Estimate]) -> list[_Estimate]:
     nodes: list[_Estimate] = []
     for op, args, literal, _ in program.steps:
         if op == "input":
-            value = inputs[literal]
-            is_exact = literal < exact_inputs or ~np.isfinite(value)
-            nodes.append(_Estimate(value, np.where(is_exact, 0, INTEGRAL_ULPS * ROUNDING * abs(value))))
+            nodes.append(inputs[literal])
         elif op == "number":
             nodes.append(_number(literal))
         else:

@@ -53,6 +53,13 @@ def test_an_integral_that_cancels_is_recomputed():
     assert function(1e-12) == pytest.approx(1 / 2, rel=1e-9)
 
 
+def test_cancellation_inside_an_integral_or_a_sum():
+    a = np.array([1.0, 9.0, 12.0])
+    waves = symgeo.lambdify("a", "Integral(cos(a*x)*exp(-x^2), (x, -oo, oo))")(a)
+    np.testing.assert_allclose(waves, np.sqrt(np.pi) * np.exp(-(a**2) / 4), rtol=5e-9)
+    assert symgeo.lambdify("a", "Sum((-a)^n/n!, (n, 0, oo))")(18.0) == pytest.approx(np.exp(-18), rel=5e-9, abs=0)
+
+
 def test_constants_that_cancel():
     assert symgeo.lambdify([], "exp(pi*sqrt(163)) - 262537412640768744")() == pytest.approx(-7.499274028e-13, rel=1e-9)
 
