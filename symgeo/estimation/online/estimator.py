@@ -29,6 +29,7 @@ from symgeo.model import Model, family_of
 from symgeo.reading.types import ExprLike, PointLike
 
 Kind = Literal["model", "sandwich"]
+_FEW = 256  # rows
 
 
 class OnlineEstimator:
@@ -107,12 +108,7 @@ class OnlineEstimator:
         if plain and self._lo < x < self._hi and not (self._whole and x % 1) and len(self._pending) < self._room:
             self._pending.append(x)
             return
-        with self._changing():
-            self._expect(())
-            rows, skipped = self._intake.admitted(Rows(columns_of([x], self._intake.admission.names)), 0)
-            run, used = self._flushed() if len(self._pending) >= self._room else (self._run, 0)
-            self._commit(replace(run, skipped=run.skipped + skipped), used)
-            self._pending += rows.data.ravel().tolist()
+        self._defer(Rows(columns_of([x], self._intake.admission.names)))
 
     def update_many(
         self, xs: Any, *, weights: Any = None, event: Any = None, upper: Any = None, entry: Any = None
@@ -135,6 +131,9 @@ class OnlineEstimator:
             For a bad value. The attribute ``position`` is its index in ``xs``.
         """
         options, error = _given(weights=weights, event=event, upper=upper, entry=entry), None
+        if not options and isinstance(xs, np.ndarray | list) and getattr(xs, "ndim", 1) and 0 < len(xs) <= _FEW:
+            self._defer(*self._intake.chunks(xs, options))
+            return
         with self._changing():
             self._expect(tuple(name for name in CENSORING if name in options))
             before, used = self._flushed()
@@ -330,6 +329,15 @@ class OnlineEstimator:
         if self._run.state.drifted and self.method == "jet" and not self._drift_announced:
             self._drift_announced = True
             _warn(DRIFT)
+
+    def _defer(self, rows: Rows) -> None:
+        """Let a few rows wait for others, since each call of a method has a fixed cost."""
+        with self._changing():
+            self._expect(())
+            rows, skipped = self._intake.admitted(rows, 0)
+            run, used = self._flushed() if len(self._pending) >= self._room else (self._run, 0)
+            self._commit(replace(run, skipped=run.skipped + skipped), used)
+            self._pending += rows.data.T.ravel().tolist()
 
     def _expect(self, censoring: tuple[str, ...]) -> None:
         """The first rows decide which columns of censoring there are."""

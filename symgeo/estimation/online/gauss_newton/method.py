@@ -246,19 +246,24 @@ class GaussNewtonMethod:
             return Reading(Estimate(self._fitting.any_point, None, None, state.total, ()), OUT_OF_REACH)
         state = self._moved(state)
         assert state.point is not None
-        reading, doubt = self._reading(state, state.point), 0.0 if kept else self._doubt(state, state.point)
+        reading, shortfall = self._reading(state, state.point)
+        doubt = 0.0 if kept else self._doubt(state, state.point) + shortfall
         if doubt > _MOST_DOUBT and state.tally is not None and state.tally.drifted:
             return reading._replace(refusal=OUT_OF_REACH)
         return reading._replace(improvable=doubt > _MOST_DOUBT).noting(*[_RESTLESS] * (doubt > _GRAVE_DOUBT))
 
-    def _reading(self, state: GaussNewtonState, point: np.ndarray) -> Reading:
-        """A parameter has no standard error if most of its nominal variance lies along flat axes."""
+    def _reading(self, state: GaussNewtonState, point: np.ndarray) -> tuple[Reading, float]:
+        """Return the reading, and the doubt that a damped step has left.
+
+        A parameter has no standard error if most of its nominal variance lies along flat axes.
+        """
         covariance, flat = self._spectrum(state)
         loose = (flat**2).sum(axis=0) > covariance.diagonal()
         blank = np.where(loose | loose[:, None], np.where(np.eye(self._size), np.inf, np.nan), 0)
         troubles = (singular(len(flat), list(compress(self._likelihood.names, loose))),) if len(flat) else ()
         sandwich = covariance @ state.sums.scatter @ covariance
-        return Reading(Estimate(point, covariance + blank, sandwich + blank, state.total, troubles), flat=flat)
+        reading = Reading(Estimate(point, covariance + blank, sandwich + blank, state.total, troubles), flat=flat)
+        return reading, float(state.sums.gradient @ covariance @ state.sums.gradient) / self._size
 
     def _spectrum(self, state: GaussNewtonState) -> tuple[np.ndarray, np.ndarray]:
         """Return the covariance along the regular axes, and the flat axes, each as long as its nominal error."""
