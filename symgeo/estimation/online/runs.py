@@ -8,7 +8,7 @@ import numbers
 import reprlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
@@ -22,6 +22,7 @@ from symgeo.estimation.online.diagnostics import OrderMatters, Reading
 from symgeo.estimation.online.expansions.method import ExpansionMethod, ExpansionState
 from symgeo.estimation.online.fitting import Fitting
 from symgeo.estimation.online.gauss_newton.method import GaussNewtonMethod, GaussNewtonState
+from symgeo.estimation.online.gauss_newton.predictors import is_network
 from symgeo.estimation.online.path import next_mark
 from symgeo.estimation.online.rows import Rows, Start
 from symgeo.estimation.online.zhu_rohwer.state import AncillaryMethod, AncillaryState
@@ -59,12 +60,16 @@ class Settings(NamedTuple):
     censoring: tuple[str, ...] = ()
 
 
+@lru_cache(maxsize=32)
 def likelihood_for(family: Family) -> ModelLikelihood:
+    """The order 1 is that of the Gauss-Newton method, which derives no Hessian."""
     if (count := len(family.params)) > MOST_PARAMETERS:
         raise SymgeoError(
             f"An estimator takes up to {MOST_PARAMETERS} parameters, not {count}. Fix some with model.fix()."
         )
-    return likelihood_of(family, 2) if count <= MOST_FOR_HESSIAN else likelihood_of(family, 1, False)
+    return (
+        likelihood_of(family, 1, False) if count > MOST_FOR_HESSIAN or is_network(family) else likelihood_of(family, 2)
+    )
 
 
 def read_settings(
@@ -99,7 +104,7 @@ class Runner:
         self.fitting = Fitting(likelihood, settings.initial, settings.warmup, settings.censoring)
         if settings.censoring and (settings.method == "ancillary" or likelihood.order == 1):
             raise SymgeoError(
-                f'Censoring needs method="jet" and at most {MOST_FOR_HESSIAN} parameters. Use symgeo.fit.'
+                f'Censoring needs method="jet" and at most {MOST_FOR_HESSIAN} parameters, and no network. Use symgeo.fit.'
             )
         self.method: Method
         if settings.method == "ancillary":

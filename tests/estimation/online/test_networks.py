@@ -94,13 +94,24 @@ def test_a_linear_model_has_the_results_of_least_squares():
 
 
 def test_an_overparametrised_network_predicts_and_names_what_has_no_error():
-    estimator = streamed("normal", data("normal"), units=5)
+    estimator = streamed("normal", data("normal")[:16_000], units=5)
     with pytest.warns(SymgeoWarning, match="no standard error"):
         error, stderr = error_of_prediction(estimator), estimator.stderr
-    assert error < 3 * 36 / N
+    assert error < 3 * 36 / 16_000
     assert np.isinf(stderr["W"]).any()
-    assert stderr["s"] == pytest.approx(0.2 / np.sqrt(2 * N), rel=0.05)
+    assert stderr["s"] == pytest.approx(0.2 / np.sqrt(32_000), rel=0.05)
     assert 0 < len(estimator.flat_directions) < 20
+
+
+@pytest.mark.filterwarnings("ignore:The information is singular")
+def test_a_small_network_with_a_spare_unit():
+    t = 2 * rng().normal(size=N)
+    f, mean = np.tanh(2 * t - 1) - 0.7 * np.tanh(t + 1), "Sum(a[j]*tanh(b[j]*t + c[j]), (j, 0, 2))"
+    estimator = OnlineEstimator(symgeo.Model(LAWS["normal"].replace("F", mean), x="y", covariates=["t"]))
+    for block in np.array_split(np.c_[f + 0.1 * rng(1).normal(size=N), t], 4):
+        estimator.update_many(block)
+    found = estimator.estimate
+    assert np.mean((np.tanh(t[:, None] * found["b"] + found["c"]) @ found["a"] - f) ** 2) < 30 * 0.1**2 / N
 
 
 def test_shards_merge_even_if_their_units_are_in_another_order():

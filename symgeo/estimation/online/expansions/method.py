@@ -152,14 +152,16 @@ class ExpansionMethod:
         if not state.expansions:
             return reading
         covariance = reading.estimate.covariance
-        if covariance is None:  # there is no maximum, unless the summary has missed it
-            return (
-                reading._replace(refusal=OUT_OF_REACH)
-                if drifted and len(state.expansions) + state.recent.n > 1
-                else reading
-            )
+        if (
+            covariance is None
+        ):  # there is no maximum, unless the summary has missed it or a negative weight has run away
+            has_moved = drifted and len(state.expansions) + state.recent.n > 1
+            return reading._replace(refusal=OUT_OF_REACH) if has_moved or (rows.counts < 0).any() else reading
         if np.isnan(covariance.diagonal()).any() and not self._holds_edge(state, optimum.point):
             return reading._replace(refusal=OUT_OF_REACH)
         error = np.sum([expansion.error(optimum.point) for expansion in state.expansions], axis=0)
         doubt = np.hypot(self._fitting.doubt(reading, error), np.sqrt(state.doubt / rows.total))
+        # A parameter without a standard error is judged by its own score.
+        scatter = np.abs(optimum.jet.scatter.diagonal())
+        doubt = np.max([doubt, *np.sqrt(error.diagonal()[scatter > 0] / scatter[scatter > 0])])
         return reading if doubt <= _MOST_DOUBT else reading._replace(refusal=OUT_OF_REACH)

@@ -21,8 +21,8 @@ _START_PER_PARAMETER, _LONGEST_START, _MOST_NUMBERS = 32, 1 << 18, 1 << 22
 _SAMPLE_PER_PARAMETER, _LEAST_SAMPLE, _PROBES = 16, 2048, 512
 _ROWS_AT_ONCE = 1 << 16
 _DAMPINGS = [0.0, *np.logspace(-10, 4, 29)]
-# Doubt is the squared distance from the batch fit in standard errors, for each parameter. The estimate of it is high.
-_MOST_DOUBT, _GRAVE_DOUBT = 0.05, 2.0
+# Doubt is the squared distance from the batch fit in standard errors, for each parameter, as estimated.
+_MOST_DOUBT, _GRAVE_DOUBT = 0.01, 2.0
 _START_BEND = 0.02  # the log-likelihood, for each parameter, that the start's summary may be out by
 # An axis is flat if, so many standard errors along it, the predictors bend nearly as much as they change.
 _FLAT_REACH, _FLAT_SHARE = 4.0, 0.9
@@ -64,7 +64,7 @@ State = Start | GaussNewtonState
 
 
 class GaussNewtonMethod:
-    """The `Method` for more parameters than have their second derivatives derived."""
+    """The `Method` for networks, and for more parameters than have their second derivatives derived."""
 
     most_waiting = 1024
 

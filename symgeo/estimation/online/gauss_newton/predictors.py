@@ -19,15 +19,17 @@ from symgeo.errors import SymgeoError
 from symgeo.estimation.likelihood.kinks import moving_kinks
 from symgeo.estimation.likelihood.log_likelihood import ModelLikelihood
 from symgeo.estimation.online.rows import Rows
+from symgeo.families.family import Family
 from symgeo.families.links import contract
 from symgeo.programs.adjoint import with_gradients
-from symgeo.programs.logarithms import stabilise
+from symgeo.programs.logarithms import expit, softplus, stabilise
 from symgeo.programs.lowering import lower
 from symgeo.simplify.calculus import differentiate, expanded_log
 from symgeo.simplify.domain import Range
 
 MOST_PREDICTORS = 32
 _ROWS_AT_ONCE = 4096
+_ACTIVATIONS = (sp.tanh, expit, softplus, sp.Max, sp.erf, sp.atan)
 
 
 class Sums(NamedTuple):
@@ -150,6 +152,17 @@ class Predictors:
 
 
 predictors_of = lru_cache(maxsize=8)(Predictors)
+
+
+def is_network(family: Family) -> bool:
+    """Tell whether a regression has several hidden units. Its information is then often singular, however small it is."""
+    if not family.covariates or family.margins:
+        return False
+    formulas = sp.Tuple(*map(stabilise, contract(family.density, family.variables, family.covariates)[1].values()))
+    units = [
+        unit for unit in formulas.atoms(*_ACTIVATIONS) if unit.has(*family.params) and unit.has(*family.covariates)
+    ]
+    return len(units) > 1
 
 
 def zero_sums(size: int) -> Sums:

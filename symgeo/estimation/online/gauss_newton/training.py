@@ -6,7 +6,8 @@ import numpy as np
 import sympy as sp
 
 from symgeo.errors import SymgeoError
-from symgeo.estimation.likelihood.log_likelihood import ModelLikelihood
+from symgeo.estimation.batch.search import maximise
+from symgeo.estimation.likelihood.log_likelihood import Batch, ModelLikelihood
 from symgeo.estimation.online.gauss_newton.predictors import Predictors, Sums, predictors_of
 from symgeo.estimation.online.rows import Rows
 
@@ -14,6 +15,7 @@ LEAST_CURVATURE = 1e-13  # of the information, once it is scaled to a unit diago
 _RANDOM_STARTS = 4
 _TRIAL_ROWS, _TRIAL_STEPS = 8, 30  # rows for each parameter, and steps, on which the random starts compete
 _MOST_TRIAL_ROWS = 8192
+_MOST_SEARCHED, _SEARCHED_ROWS = 12, 512  # a curve with few parameters also gets the search of a batch fit
 _MOST_STEPS = 100
 _NEGLIGIBLE_GAIN = 1e-3  # of log-likelihood, for each parameter
 
@@ -47,13 +49,17 @@ def trained(
     """
     predictors = predictors_of(likelihood)
     starts = [start for start in _starts(likelihood, predictors, rows, initial) if likelihood.allows(start)]
-    if len(starts) > 1:
+    is_open = len(starts) > 1
+    if is_open:
         size = max(_TRIAL_ROWS * len(starts[0]), rows.n // 4)
         part, is_late = (
             rows.at(slice(None, None, max(1, rows.n // size))),
             size > _MOST_TRIAL_ROWS and earlier is not None,
         )
         starts = [] if is_late else [refined(likelihood, part, start, _TRIAL_STEPS) for start in starts]
+    if is_open and earlier is None and len(likelihood.names) <= _MOST_SEARCHED:
+        part = rows.at(slice(None, None, 1 + rows.n // _SEARCHED_ROWS))
+        starts.append(maximise(Batch(likelihood, part.data.copy(), part.weights), initial).point)
     starts += [] if earlier is None else [earlier]
     values = [predictors.log_likelihood(rows, start) for start in starts]
     if max(values, default=-np.inf) == -np.inf:
