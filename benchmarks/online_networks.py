@@ -140,7 +140,7 @@ def unguided(problem: Problem, n: int) -> Iterator[list[object]]:
     from sklearn.neural_network import MLPRegressor
 
     data, t = np.vstack(list(problem.blocks(n))), np.random.default_rng(3).normal(size=(20_000, problem.inputs))
-    rival = MLPRegressor((problem.units,), activation="tanh", random_state=0)
+    rival = MLPRegressor(hidden_layer_sizes=(problem.units,), activation="tanh", random_state=0)
     for name, predict in {
         "symgeo": lambda: problem.forward(problem.one_pass([data], guided=False)[0], t),
         "`MLPRegressor`": lambda: rival.fit(data[:, 1:], data[:, 0]).predict(t),

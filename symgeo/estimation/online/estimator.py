@@ -5,6 +5,7 @@ import reprlib
 import sys
 import threading
 import warnings
+from array import array
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -29,6 +30,7 @@ from symgeo.model import Model, family_of
 from symgeo.reading.types import ExprLike, PointLike
 
 Kind = Literal["model", "sandwich"]
+_PLAIN_NUMBERS = frozenset({float, int, np.float64, np.int64})
 _FEW = 256  # rows
 
 
@@ -91,7 +93,7 @@ class OnlineEstimator:
 
     def _restore(self, model: Model, runner: Runner, run: Run, metadata: dict[str, Any]) -> None:
         self._model, self._run, self.metadata = model, run, metadata
-        self._pending: list[float] = []  # valid rows from `update` that wait, one after another
+        self._pending = array("d")  # valid rows from `update` that wait, one after another
         self._lock, self._drift_announced = threading.RLock(), False
         self._last_read: tuple[Run, int, Run, Reading] | None = None
         self._use(runner)
@@ -104,7 +106,7 @@ class OnlineEstimator:
 
     def update(self, x: Any) -> None:
         """Take in one observation: a number, or a row with the observed variables and then the covariates."""
-        plain = isinstance(x, float) or type(x) is int
+        plain = type(x) in _PLAIN_NUMBERS
         if plain and self._lo < x < self._hi and not (self._whole and x % 1) and len(self._pending) < self._room:
             self._pending.append(x)
             return
@@ -131,7 +133,7 @@ class OnlineEstimator:
             For a bad value. The attribute ``position`` is its index in ``xs``.
         """
         options, error = _given(weights=weights, event=event, upper=upper, entry=entry), None
-        if not options and isinstance(xs, np.ndarray | list) and getattr(xs, "ndim", 1) and 0 < len(xs) <= _FEW:
+        if not options and isinstance(xs, np.ndarray | list) and getattr(xs, "ndim", 1) > 0 and 0 < len(xs) <= _FEW:
             self._defer(*self._intake.chunks(xs, options))
             return
         with self._changing():
@@ -337,7 +339,7 @@ class OnlineEstimator:
             rows, skipped = self._intake.admitted(rows, 0)
             run, used = self._flushed() if len(self._pending) >= self._room else (self._run, 0)
             self._commit(replace(run, skipped=run.skipped + skipped), used)
-            self._pending += rows.data.T.ravel().tolist()
+            self._pending.frombytes(rows.data.T.tobytes())
 
     def _expect(self, censoring: tuple[str, ...]) -> None:
         """The first rows decide which columns of censoring there are."""
@@ -360,12 +362,12 @@ class OnlineEstimator:
         return self._runner.settled(run, one_pass)
 
     def _commit(self, run: Run, used: int) -> None:
-        self._run, self._pending[:used] = run, ()  # Python delivers no interrupt between two stores
+        self._run, self._pending[:used] = run, array("d")  # Python delivers no interrupt between two stores
 
     def _flushed(self) -> tuple[Run, int]:
         """Return the run as it would be after the pending values, and their number."""
         with self._lock:
-            data = np.array(self._pending.copy(), dtype=float).reshape(-1, self._width).T.copy()
+            data = np.frombuffer(self._pending[:]).reshape(-1, self._width).T.copy()
             return self._runner.advance(self._run, Rows(data)), data.size
 
     def _read(self) -> tuple[Run, Reading]:

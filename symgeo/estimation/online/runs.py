@@ -104,7 +104,7 @@ class Runner:
         self.fitting = Fitting(likelihood, settings.initial, settings.warmup, settings.censoring)
         if settings.censoring and (settings.method == "ancillary" or likelihood.order == 1):
             raise SymgeoError(
-                f'Censoring needs method="jet" and at most {MOST_FOR_HESSIAN} parameters, and no network. Use symgeo.fit.'
+                f'Censoring needs method="jet", at most {MOST_FOR_HESSIAN} parameters and no network. Use symgeo.fit.'
             )
         self.method: Method
         if settings.method == "ancillary":

@@ -155,7 +155,7 @@ predictors_of = lru_cache(maxsize=8)(Predictors)
 
 
 def is_network(family: Family) -> bool:
-    """Tell whether a regression has several hidden units. Its information is then often singular, however small it is."""
+    """Tell whether a regression has several hidden units. Its information is then often singular."""
     if not family.covariates or family.margins:
         return False
     formulas = sp.Tuple(*map(stabilise, contract(family.density, family.variables, family.covariates)[1].values()))
