@@ -126,9 +126,10 @@ def estimate_learning_coefficient(
     """
     seconds = read_timeout(timeout)
     _check_options(radius, particles, seed)
-    rng, stages, doubts, dimensions = np.random.default_rng(seed), list[Stage](), list[str](), list[int]()
+    rng, stages, doubts, dimension = np.random.default_rng(seed), list[Stage](), list[str](), 0
 
     def sample(bar: Any) -> tuple[str, str]:
+        nonlocal dimension
         if isinstance(K, Model):
             if variables is not None or at is None:
                 raise SymgeoError("For a Model, give the true parameter as at=, and leave out variables=.")
@@ -143,7 +144,7 @@ def estimate_learning_coefficient(
             if formula.spread > _MAX_SPREAD:
                 doubts.append("The coefficients of K differ so much that the sampler may miss a term. Rescale them.")
             count, sweeps = particles or 1200, min(2 + 3 * target.dimension, 15)
-        dimensions.append(target.dimension)
+        dimension = target.dimension
         for stage in Population(target, _start(target, count // GROUPS * GROUPS, rng), rng).stages(sweeps):
             if stage.means.min() > _LARGEST_MEAN + 2 * target.dimension:
                 raise SymgeoError("The sampler finds no zero of K in the box. Check K and at=, or raise radius=.")
@@ -161,7 +162,7 @@ def estimate_learning_coefficient(
         except OutOfTime:
             stop = _TIME
     _check_reach(stages, stop)
-    estimate = _fit(stages, dimensions[0])
+    estimate = _fit(stages, dimension)
     if doubts:
         warnings.warn(f"{doubts[0]} The estimate has no error bar.", SymgeoWarning, stacklevel=2)
     return replace(estimate, error=math.inf) if doubts else estimate
