@@ -12,8 +12,10 @@ from functools import lru_cache
 import numpy as np
 import sympy as sp
 
-from symgeo.estimation.batch.ascent import LocalMaximum, Objective, climb, scaled_spectrum
+from symgeo.estimation.batch.ascent import LocalMaximum, climb
+from symgeo.estimation.batch.steps import Objective
 from symgeo.estimation.batch.surfaces import UNBOUNDED_EXPONENT, Contact, Surface, contacts, kinks_of, walls_of
+from symgeo.estimation.likelihood.jets import scaled_spectrum
 from symgeo.estimation.likelihood.kinks import rounded
 from symgeo.estimation.likelihood.log_likelihood import Batch
 from symgeo.estimation.likelihood.terms import Likelihood

@@ -11,12 +11,13 @@ import sympy as sp
 from numpy.typing import ArrayLike
 
 from symgeo.errors import SymgeoError, SymgeoWarning
-from symgeo.estimation.batch.ascent import LocalMaximum, is_well_conditioned
+from symgeo.estimation.batch.ascent import LocalMaximum
 from symgeo.estimation.batch.inference import describe_heading, infer
 from symgeo.estimation.batch.orthogonal import orthogonalised
 from symgeo.estimation.batch.result import Fit
 from symgeo.estimation.batch.search import maximise
 from symgeo.estimation.batch.surfaces import contacts, walls_of
+from symgeo.estimation.likelihood.jets import is_well_conditioned
 from symgeo.estimation.likelihood.log_likelihood import Batch, ModelLikelihood, likelihood_of
 from symgeo.estimation.likelihood.tables import read_batch, read_initial
 from symgeo.model import Model, family_of, model_of

@@ -6,7 +6,7 @@ from typing import NamedTuple, cast
 import numpy as np
 from scipy.linalg import null_space
 
-from symgeo.estimation.batch.ascent import LocalMaximum, is_well_conditioned
+from symgeo.estimation.batch.ascent import LocalMaximum
 from symgeo.estimation.batch.edges import relaxed, snapped
 from symgeo.estimation.batch.surfaces import (
     REGULAR_EXPONENT,
@@ -21,7 +21,7 @@ from symgeo.estimation.batch.surfaces import (
 )
 from symgeo.estimation.likelihood.censoring import CensoredBatch
 from symgeo.estimation.likelihood.distribution import Intervals, distribution_of, spread_of
-from symgeo.estimation.likelihood.jets import inverse_root
+from symgeo.estimation.likelihood.jets import inverse_root, is_well_conditioned
 from symgeo.estimation.likelihood.log_likelihood import Batch, ModelLikelihood
 
 # Curvatures of the information scaled to a unit diagonal. A direction is flat below the first, or below the second

@@ -27,6 +27,9 @@ _RANK = 1e-12
 _SETTLED, _SAME_HEIGHT, _ROUNDING = 1e-11, 1e-7, 1e-14  # shares of the sum of squares, and of the response
 _SIGN_DISTANCE = 10.0
 _SUBSETS = 200
+_MOST_GENERATIONS, _MOST_IDLE_GENERATIONS = 14, 6
+_PROGRESS = 0.02  # of the sum of squares, for a generation not to count as idle
+_IMAGE_SLACK = 1.1  # a minimum near rounding error and its image differ in height
 
 
 class Solution(NamedTuple):
@@ -49,6 +52,8 @@ class _Formula:
             if not (slope.has(params[index], *(params[i] for i in self.linear)) or at_kinks.has(params[index])):
                 self.linear.append(index)
         self.nonlinear = [index for index in slopes if index not in self.linear]
+        # Which parameters shape each basis function, such as the place and the width of a peak.
+        self.shapes = np.array([[slopes[i].has(symbol) for symbol in params] for i in self.linear], bool)
         offset = formula.xreplace(dict.fromkeys((params[i] for i in self.linear), sp.S.Zero))
         self.parts = likelihood.kernel([predictor.response - offset, *(slopes[i] for i in self.linear)])
         self.response = likelihood.kernel([predictor.response])
@@ -208,18 +213,22 @@ def _evolved(
     trials = trials[np.argsort(problem.project(trials).squares)[:_POPULATION]]
     population = problem.descend(np.vstack([plain, trials]), _SHORT_DESCENT)
     points, squares = population.points, population.squares
-    for _ in range(min(len(free) - 1, 4)):
+    idle = 0
+    for _ in range(_MOST_GENERATIONS):
         parents = points[_distinct(squares, _POPULATION // 2)]
-        if not len(parents):
+        if not len(parents) or idle == min(2 * (len(free) - 1), _MOST_IDLE_GENERATIONS):
             break
         count = _POPULATION * _MUTANTS
         mutated = generator.random((count, len(origin))) < 1 / len(free)
         mutated[np.arange(count), generator.choice(free, count)] = True
+        if len(shapes := [shape for shape in problem.formula.shapes if shape.any()]) > 1:
+            mutated[: count // 2] = np.repeat(generator.choice(shapes, _POPULATION // 2), _MUTANTS, axis=0)
         mutants = np.where(
             mutated, drawn(count), np.repeat(np.resize(parents, (_POPULATION, len(origin))), _MUTANTS, axis=0)
         )
         best = problem.project(mutants).squares.reshape(_POPULATION, _MUTANTS).argmin(axis=1)
         offspring = problem.descend(mutants[best + _MUTANTS * np.arange(_POPULATION)], _SHORT_DESCENT)
+        idle = 0 if offspring.squares.min() < (1 - _PROGRESS) * squares.min() else idle + 1
         points, squares = np.vstack([points, offspring.points]), np.concatenate([squares, offspring.squares])
     finalists = points[_distinct(squares, 2 * _FINALISTS)]
     found = problem.descend(np.vstack([led, plain[1:], finalists]), _LONG_DESCENT)
@@ -251,7 +260,7 @@ def _with_images(problem: _Problem, found: _Projection, given: np.ndarray) -> _P
             for i, j in swap:
                 image[[i, j]] = image[[j, i]]
         projected = problem.project(images)
-        as_low = np.flatnonzero(projected.squares <= found.squares[best] * (1 + _JITTER) ** 100)
+        as_low = np.flatnonzero(projected.squares <= found.squares[best] * _IMAGE_SLACK)
         nearest = min([point, *projected.points[as_low]], key=lambda image: _distance(image, given, free))
         if nearest is point:
             break

@@ -6,11 +6,13 @@ from itertools import pairwise
 
 import numpy as np
 
-from symgeo.estimation.batch.ascent import LocalMaximum, is_well_conditioned, scaled_spectrum, value_noise
+from symgeo.estimation.batch.ascent import LocalMaximum
 from symgeo.estimation.batch.edges import ascend, best_kink
 from symgeo.estimation.batch.predictors import has_normal_noise, predictor_of, unwound
 from symgeo.estimation.batch.starts import Starts, sample_of
+from symgeo.estimation.batch.steps import value_noise
 from symgeo.estimation.batch.valleys import end_of_valley
+from symgeo.estimation.likelihood.jets import is_well_conditioned, scaled_spectrum
 from symgeo.estimation.likelihood.log_likelihood import Batch
 
 _EXPLORED_ROWS, _EXPLORED_PER_PARAMETER = 1024, 40
@@ -156,10 +158,17 @@ def _climbs(batch: Batch, starts: Iterable[np.ndarray]) -> list[LocalMaximum]:
 
 
 def _agree(optima: Sequence[LocalMaximum], needed: int) -> bool:
-    """Tell whether the greatest height has been reached ``needed`` times for each height that has been seen."""
-    heights = sorted(optimum.value for optimum in optima if optimum.outcome != "lost" or optimum.cause == "ridge")
-    seen = 1 + sum(higher - lower > _DISTINCT_HEIGHT for lower, higher in pairwise(heights))
-    return sum(height >= heights[-1] - _DISTINCT_HEIGHT for height in heights) >= needed * seen
+    """Tell whether the greatest height has been reached ``needed`` times for each summit that has been seen."""
+    settled = [optimum for optimum in optima if optimum.outcome != "lost" or optimum.cause == "ridge"]
+    top = max((optimum.value for optimum in settled), default=math.inf)
+    lower = [optimum for optimum in settled if optimum.value < top - _DISTINCT_HEIGHT]
+    # A lower stationary point with singular information is a shelf on the way up, and no sign of other summits.
+    summits = [
+        o.value for o in lower if o.outcome != "maximum" or is_well_conditioned(o.jet.information, _SHELF_CURVATURE)
+    ]
+    heights = sorted([*summits, top])
+    seen = 1 + sum(higher - below > _DISTINCT_HEIGHT for below, higher in pairwise(heights))
+    return len(settled) - len(lower) >= needed * seen
 
 
 def _highest(batch: Batch, optima: Sequence[LocalMaximum]) -> LocalMaximum:

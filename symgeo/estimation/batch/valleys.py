@@ -8,7 +8,8 @@ import math
 
 import numpy as np
 
-from symgeo.estimation.batch.ascent import LocalMaximum, climb, negligible_gain, scaled_spectrum
+from symgeo.estimation.batch.ascent import LocalMaximum, climb, negligible_gain
+from symgeo.estimation.likelihood.jets import scaled_spectrum
 from symgeo.estimation.likelihood.log_likelihood import Batch
 
 _STRIDE, _INWARD_STRIDE = 1.0, -2.5  # in the logarithm of the leading parameter

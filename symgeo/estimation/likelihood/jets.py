@@ -69,3 +69,19 @@ def inverse_root(matrix: np.ndarray) -> np.ndarray | None:
     if failed or not all(_LEAST_PIVOT * entry < root * root < math.inf for root, entry in pivots):
         return None
     return dtrtri(factor, lower=True)[0]
+
+
+def is_well_conditioned(matrix: np.ndarray, least: float) -> bool:
+    """Tell whether every eigenvalue of a matrix scaled to a unit diagonal exceeds ``least``."""
+    return inverse_root(matrix - np.diag(least * matrix.diagonal())) is not None
+
+
+def scaled_spectrum(matrix: np.ndarray, spare: np.ndarray | float = 1.0) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the eigenvalues and eigenvectors of a matrix scaled to a unit diagonal, and the scales.
+
+    ``spare`` stands in for the zeros of the diagonal.
+    """
+    sizes = np.where(matrix.diagonal() != 0, np.abs(matrix.diagonal()), spare)
+    scales = np.sqrt(np.where(sizes > 0, sizes, 1.0))
+    scaled = matrix / scales / scales[:, None]
+    return *np.linalg.eigh(scaled if np.isfinite(scaled).all() else np.eye(len(scales))), scales
