@@ -41,13 +41,21 @@ class Reference(Balls):
             inner, step = sp.Derivative(expr.expr, *others) if others else expr.expr, sp.S.Half ** (ctx.prec // 4)
             low, high = (Reference(self._point | {last: self._point[last] + h})(inner) for h in (-step, step))
             return (high - low) / self(2 * step) * arb(1, self(step**2))
+        if isinstance(expr, sp.besselk):
+            return bessel_k(*(arg.xreplace(self._point) for arg in expr.args), ctx.prec)
         return super()._evaluate(expr)
+
+
+@cache
+def bessel_k(order, z, _bits):
+    """Slow at high orders, and the same for every x."""
+    return Balls({})(z).bessel_k(Balls({})(order))
 
 
 def true_values(expressions, point):
     """The nearest floats, and nan where Arb finds no finite value."""
     values = np.full(len(expressions), np.nan)
-    for bits in (256, 1024, 4096):
+    for bits in (256, 1024) if expressions[0].has(sp.besselk) else (256, 1024, 4096):
         with precision(bits):
             reference = Reference({symbol: sp.Rational(float(value)) for symbol, value in point.items()})
             for line in np.flatnonzero(np.isnan(values)):
