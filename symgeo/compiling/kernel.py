@@ -3,7 +3,6 @@
 import struct
 import threading
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
 from functools import cached_property
 from itertools import chain
 from typing import Any
@@ -24,9 +23,6 @@ _BLOCK_ROWS = 32_768
 # A piece for a thread is about this many steps: many times the cost of starting one.
 _PIECE_STEPS = 30_000_000
 _MAX_COMPILED_STEPS = 50_000
-
-
-without_numba = nullcontext
 
 
 class Kernel:
