@@ -127,6 +127,12 @@ def test_the_spread_of_many_components_bounds_their_higher_moments():
     assert tuple(result) == pair("15/4 1")  # (3r + H - 2)/4, of Sato and Watanabe
 
 
+def test_a_gate_between_equal_experts_drops_out():
+    density = "(exp(-(y - a*x)^2/2) + exp(c*x)*exp(-(y - b*x)^2/2))/(2*sqrt(2*pi)*(1 + exp(c*x)))"
+    result = declared_model(density, "x, y", "a, b, c", support=[(-1, 1), LINE]).learning_coefficient([0, 0, 0])
+    assert (tuple(result), len(result.generators)) == (pair("1 2"), 3)
+
+
 def test_a_boltzmann_machine_has_short_generators():
     def kernel(spins):
         return sp.prod(sp.cosh(sum(w * s for w, s in zip(row, spins, strict=True))) for row in weights)

@@ -74,7 +74,7 @@ class Cluster:
 
     @cached_property
     def supports(self) -> list[tuple[int, ...]]:
-        """Return sets of slots whose products generate an ideal that holds the shape."""
+        """Return sets of slots whose products generate an ideal that holds the weighted sum of the members."""
         count = len(self.slots)
         if count > _MAX_SLOTS_SEARCHED:
             return [(i,) for i in range(count)]
@@ -82,9 +82,24 @@ class Cluster:
         for size in range(1, count + 1):
             for chosen in itertools.combinations(range(count), size):
                 alone = self.at([slot if i in chosen else sp.S.Zero for i, slot in enumerate(self.slots)])
-                if not any(set(smaller) <= set(chosen) for smaller in found) and alone != 0:
+                if (
+                    not any(set(smaller) <= set(chosen) for smaller in found)
+                    and alone != 0
+                    and not self._cancels(alone)
+                ):
                     found.append(chosen)
         return found
+
+    def _cancels(self, part: sp.Expr) -> bool:
+        """Tell whether a part of the shape drops out of the sum, as a gate between two equal experts does."""
+        formal: dict[sp.Expr, sp.Expr] = {}
+        for offset in (offset for member in self.members for offset in member.offsets if offset not in formal):
+            formal[offset] = sp.Dummy(real=True)
+            formal[-offset] = -formal[offset]
+        fills = (dict(zip(self.slots, map(formal.get, member.offsets), strict=True)) for member in self.members)
+        terms = (member.weight * part.xreplace(fill) for member, fill in zip(self.members, fills, strict=True))
+        is_shared = len(formal) < 2 * len(self.members) * len(self.slots)
+        return is_shared and _vanishes(sp.Add(*terms))
 
 
 class Decomposition(NamedTuple):
