@@ -120,15 +120,6 @@ def read_point(
     return point
 
 
-def read_timeout(timeout: Any) -> float:
-    """Return a time limit in seconds. None means no limit."""
-    if timeout is None:
-        return math.inf
-    if isinstance(timeout, bool) or not isinstance(timeout, numbers.Real | sp.Float) or not float(timeout) >= 0:
-        raise SymgeoError(f"timeout is {_shown(timeout)}. Give a number of seconds, such as 60.")
-    return float(timeout)
-
-
 def sorted_symbols(expressions: Any) -> tuple[sp.Symbol, ...]:
     """Return the free symbols of one or several expressions, sorted by name."""
     several = [expressions] if hasattr(expressions, "free_symbols") else expressions

@@ -1,5 +1,8 @@
 """Time limits that hold in any thread and in Jupyter."""
 
+import math
+import numbers
+import reprlib
 import sys
 import threading
 import time
@@ -49,6 +52,15 @@ class Deadline:
     def within(self, seconds: float) -> "Deadline":
         """Return the earlier of this deadline and the one ``seconds`` from now."""
         return Deadline(min(self.left, seconds))
+
+
+def read_timeout(timeout: Any) -> float:
+    """Return a user's time limit in seconds. None means no limit."""
+    if timeout is None:
+        return math.inf
+    if isinstance(timeout, bool) or not isinstance(timeout, numbers.Real) or not float(timeout) >= 0:
+        raise SymgeoError(f"timeout is {reprlib.repr(timeout)}. Give a number of seconds, such as 60.")
+    return float(timeout)
 
 
 def call_with_limit(seconds: float, function: Callable[..., T], *args: Any) -> T:

@@ -9,9 +9,8 @@ import sympy as sp
 from symgeo.algebra.mpmath_precision import keeping_precision
 from symgeo.display import Displayed, Row
 from symgeo.errors import SymgeoError
-from symgeo.reading.expressions import read_timeout
 from symgeo.reading.types import ConstraintsLike, ExprLike, PointLike, SymbolsLike
-from symgeo.runtime.deadline import Deadline, OutOfTime, call_with_limit
+from symgeo.runtime.deadline import Deadline, OutOfTime, call_with_limit, read_timeout
 from symgeo.singular.charts.atlas import Atlas, LazyCharts
 from symgeo.singular.charts.blow_up import MAX_VARIABLES
 from symgeo.singular.charts.chart import Chart

@@ -8,9 +8,8 @@ import sympy as sp
 
 from symgeo.algebra.mpmath_precision import keeping_precision
 from symgeo.errors import SymgeoError, SymgeoWarning
-from symgeo.reading.expressions import read_timeout
 from symgeo.reading.types import ConstraintsLike, ExprLike, PointLike, SymbolsLike
-from symgeo.runtime.deadline import Deadline, OutOfTime, call_with_limit, suppress_refusal
+from symgeo.runtime.deadline import Deadline, OutOfTime, call_with_limit, read_timeout, suppress_refusal
 from symgeo.runtime.progress import progress_bar
 from symgeo.singular.coefficient.negative_point import negative_point
 from symgeo.singular.coefficient.proof.poles import EMPTY, Bounds

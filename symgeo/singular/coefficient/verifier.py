@@ -10,8 +10,8 @@ import sympy as sp
 
 from symgeo.algebra.mpmath_precision import keeping_precision
 from symgeo.errors import SymgeoError
-from symgeo.reading.expressions import read_expression, read_timeout
-from symgeo.runtime.deadline import Deadline, OutOfTime, call_with_limit
+from symgeo.reading.expressions import read_expression
+from symgeo.runtime.deadline import Deadline, OutOfTime, call_with_limit, read_timeout
 from symgeo.singular.coefficient.certificate import write
 from symgeo.singular.coefficient.proof.node import CONSTANT
 from symgeo.singular.coefficient.proof.phases import replay_phases, stated_range

@@ -4,9 +4,8 @@ from dataclasses import replace
 
 from symgeo.errors import SymgeoError
 from symgeo.families.family import Family
-from symgeo.reading.expressions import read_timeout
 from symgeo.reading.types import ExprLike, PointLike
-from symgeo.runtime.deadline import Deadline, call_with_limit
+from symgeo.runtime.deadline import Deadline, call_with_limit, read_timeout
 from symgeo.singular.charts import standard_form as form
 from symgeo.singular.from_model import divergence
 from symgeo.singular.from_model.activation import regions

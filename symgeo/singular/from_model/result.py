@@ -10,8 +10,7 @@ import sympy as sp
 
 from symgeo.display import Row, latex_text
 from symgeo.errors import SymgeoError
-from symgeo.reading.expressions import read_timeout
-from symgeo.runtime.deadline import OutOfTime, call_with_limit
+from symgeo.runtime.deadline import OutOfTime, call_with_limit, read_timeout
 from symgeo.singular.coefficient.result import LearningCoefficient
 from symgeo.singular.from_model.divergence import taylor_polynomial
 from symgeo.singular.from_model.true_point import ModelAtTruth

@@ -13,9 +13,9 @@ import sympy as sp
 from symgeo.display import Displayed, Row
 from symgeo.errors import SymgeoError, SymgeoWarning
 from symgeo.model import Model, family_of
-from symgeo.reading.expressions import read_conditions, read_timeout
+from symgeo.reading.expressions import read_conditions
 from symgeo.reading.types import ConstraintsLike, ExprLike, PointLike, SymbolsLike
-from symgeo.runtime.deadline import OutOfTime, call_with_limit
+from symgeo.runtime.deadline import OutOfTime, call_with_limit, read_timeout
 from symgeo.runtime.progress import progress_bar
 from symgeo.singular.from_model.activation import regions
 from symgeo.singular.from_model.cells import cells

@@ -15,7 +15,8 @@ from scipy.special import logsumexp, softmax
 
 from symgeo.display import Displayed, Row
 from symgeo.errors import SymgeoError, SymgeoWarning
-from symgeo.reading.expressions import read_expressions, read_timeout
+from symgeo.reading.expressions import read_expressions
+from symgeo.runtime.deadline import read_timeout
 from symgeo.singular.coefficient.result import LearningCoefficient
 from symgeo.singular.from_model.result import Scope, read_scope
 from symgeo.singular.selection.coefficients import coefficient_of

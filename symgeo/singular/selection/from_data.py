@@ -16,7 +16,7 @@ from symgeo.estimation.batch.result import Fit
 from symgeo.families.family import Family
 from symgeo.families.probing import sample_points
 from symgeo.model import Model, family_of
-from symgeo.reading.expressions import read_timeout
+from symgeo.runtime.deadline import read_timeout
 from symgeo.simplify.domain import Point
 from symgeo.singular.from_model.fibre.mixtures import as_mixture
 from symgeo.singular.from_model.result import Scope, read_scope
