@@ -135,7 +135,10 @@ def _irregular(batch: Batch, optimum: LocalMaximum) -> Inference:
             f"The likelihood has no maximum, but levels off as {describe_heading(batch, optimum)}. The estimate is a "
             "point near that limit, and what runs away has no standard error. The limiting model fits as well."
         )
-    notes += [f"The maximum lies on the edge of the domain, where {contact.surface.expr} = 0." for contact in bounds]
+    notes += [
+        f"The maximum lies on the edge of the domain, where {contact.surface.expr} = 0. Errors take that as known."
+        for contact in bounds
+    ]
     if sharp := named((np.abs(errors.edge_shares(axes)[:, : edge_count + jump_count]) > _INVOLVED).any(axis=1)):
         notes.append(
             f"An edge or a jump of the density fixes {', '.join(sharp)}. Such an estimate is not asymptotically "
@@ -145,7 +148,9 @@ def _irregular(batch: Batch, optimum: LocalMaximum) -> Inference:
         notes.append(f"The maximum is not unique: the data do not determine {', '.join(undetermined)}.")
     if (spike := _spike_elsewhere(batch, point)) is not None:
         notes.append(f"The likelihood is unbounded {spike}. The estimate is the best maximum away from there.")
-    errors = errors._replace(free=np.vstack([errors.free, runaways]))
+    # Where one row's covariates set the edge, there is no limiting model whose errors could stand in.
+    by_rows = [axes[contact.normal != 0] for contact in bounds if contact.surface.moves_with_rows]
+    errors = errors._replace(free=np.vstack([errors.free, runaways, *by_rows]))
     return Inference(snapped(batch, point), errors, boundary, undetermined, tuple(notes))
 
 

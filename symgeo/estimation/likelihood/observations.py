@@ -35,7 +35,7 @@ class InvalidObservation(SymgeoError):
     def __str__(self) -> str:
         advice = (
             "If it is a mistake, correct it. If not, the model must allow it: to leave it out would bias the fit."
-            if "outside" in self.reason
+            if "missing" not in self.reason
             else 'Correct it or leave it out, as an OnlineEstimator does with on_invalid="skip".'
         )
         return f"The observation at position {self.position}, {self.value}, {self.reason}. {self.consequence} {advice}"
@@ -171,9 +171,7 @@ class Admission:
             if self._within(row[index : index + 1], index)[0]:
                 continue
             if index < len(declared) and support != declared[index]:
-                return (
-                    f"is more than a period from the support of {name}, which is {declared[index]}: is it in degrees?"
-                )
+                return f"is over a period outside the support of {name}, which is {declared[index]}: is it in degrees?"
             kind = "support" if index < len(declared) else "domain"
             return f"is outside the {kind} of {name}, which is {_described(support, self._ends[index])}"
         return "is outside the support: the density is zero or undefined there"

@@ -94,6 +94,15 @@ def test_a_supremum_at_the_end_of_the_domain_is_returned_and_named():
     assert (np.isnan(r.stderr["n"]), r.stderr["mu"]) == (True, pytest.approx(x.std() / 200**0.5, rel=1e-3))
 
 
+def test_a_mean_held_at_zero_by_one_row_gets_no_wald_errors():
+    t = np.linspace(0.5, 10, 60)
+    model = Model("exp(-(a + b*t))*(a + b*t)^y/y!", x="y", covariates="t", discrete=True)
+    with pytest.warns(SymgeoWarning, match="edge of the domain"):
+        r = fit(model, {"t": t, "y": rng().poisson(np.maximum(0, t - 3))})
+    assert r.estimate["a"] == pytest.approx(-0.5 * r.estimate["b"], abs=1e-5)
+    assert np.isnan(list(r.stderr.values())).all()
+
+
 def test_a_limit_along_a_curved_valley_is_not_taken_for_redundancy():
     x = -rng(1).gamma(1.5, size=100)
     with pytest.warns(SymgeoWarning, match="c -> -oo"):

@@ -60,7 +60,7 @@ def test_angles_are_fitted_on_any_turn_but_degrees_are_refused():
     r = fit(model, x % (2 * np.pi))
     assert r.log_likelihood == pytest.approx(fit(model, x).log_likelihood)
     assert np.exp(1j * r.estimate["mu"]) == pytest.approx(np.exp(1j * stats.circmean(x)))
-    with pytest.raises(SymgeoError, match="degrees"):
+    with pytest.raises(SymgeoError, match=r"degrees.*would bias"):
         fit(model, np.degrees(x))
 
 
