@@ -136,7 +136,9 @@ def tally_for(data: np.ndarray) -> Tally:
 
 def _counts(rows: Rows, edges: np.ndarray) -> np.ndarray:
     below = (rows.data <= edge[:, None] for edge in edges.T)
-    return np.array([flags.sum(axis=1) if rows.weights is None else flags.dot(rows.weights) for flags in below]).T
+    return np.array(
+        [flags.sum(axis=1) if rows.weights is None else (flags * rows.weights).sum(axis=1) for flags in below]
+    ).T
 
 
 def _differ(first: np.ndarray, second: np.ndarray) -> bool:
