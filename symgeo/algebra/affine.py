@@ -5,13 +5,16 @@ wherever the comparisons come out the same. Those points form a convex cell.
 """
 
 import math
+from collections.abc import Sequence
 from functools import total_ordering
 from typing import Any
 
 from flint import fmpq, fmpq_mpoly
 
+from symgeo.algebra.lp import Vector
 from symgeo.algebra.polynomials import monic, rational, ring
 from symgeo.algebra.realzeros import Condition
+from symgeo.algebra.simplex import optimal_vertex
 
 
 class Trace:
@@ -30,6 +33,22 @@ class Trace:
             unit = monic(form)
             self.conditions[str(unit)] = (unit if unit(*self.sample) >= 0 else -unit), ">" if value else "=="
         return (value > 0) - (value < 0)
+
+    def maximum(self, costs: Vector, matrix: Sequence[Vector], limits: Vector, dual: Vector) -> fmpq:
+        """Return the maximum of a linear program with `Affine` limits, given a dual solution at their sample.
+
+        The comparisons leave on record where the same vertex is optimal, with the same tight constraints. The set of
+        dual solutions is the same all over that cell.
+        """
+        vertex = optimal_vertex(costs, matrix, limits)
+        spare = [limit - _dot(row, vertex) for row, limit in zip(matrix, limits, strict=True)]
+        if all(entry >= 0 for entry in (*vertex, *spare)) and _dot(costs, vertex) == _dot(dual, limits):
+            return _dot(dual, limits)
+        raise ArithmeticError("The simplex method returned a vertex that is not optimal.")
+
+
+def _dot(left: Vector, right: Vector) -> fmpq:
+    return fmpq(0) + sum(a * b for a, b in zip(left, right, strict=True) if a)
 
 
 @total_ordering
@@ -78,14 +97,9 @@ class Affine:
     def __bool__(self) -> bool:
         return self != 0
 
+    @property
+    def sample(self) -> fmpq:
+        return self.form(*self.trace.sample)
+
     def __repr__(self) -> str:
-        return str(at_sample(self))
-
-
-def at_sample(number: Any) -> Any:
-    """Return the value at the sample, and note nothing: this is for choices on which no result depends."""
-    return number.form(*number.trace.sample) if isinstance(number, Affine) else number
-
-
-def exact(number: Any) -> Any:
-    return number if isinstance(number, Affine) else rational(number)
+        return str(self.sample)

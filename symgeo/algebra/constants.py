@@ -6,8 +6,9 @@ import sympy as sp
 from flint import arb, fmpq, fmpq_poly
 
 from symgeo.algebra.balls import BITS, Balls, is_nonzero, precision
-from symgeo.algebra.numberfields import RATIONALS, RealRoot, adjoin_roots, isolated_real_roots
+from symgeo.algebra.numberfields import RATIONALS, RealRoot
 from symgeo.algebra.polynomials import rational
+from symgeo.algebra.realroots import adjoin_roots, isolated_real_roots
 from symgeo.errors import SymgeoError
 
 _PRECISIONS = (BITS, 8 * BITS)

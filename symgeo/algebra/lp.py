@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from flint import fmpq, fmpq_mat
 
-from symgeo.algebra.simplex import interior_optimum, optimal_vertex
+from symgeo.algebra.simplex import interior_optimum
 
 Vector = Sequence[fmpq | int]
 
@@ -35,23 +35,6 @@ def maximise(costs: Vector, matrix: Sequence[Vector], limits: Vector) -> Optimum
     return _checked(costs, matrix, limits, *pair)
 
 
-def parametric_value(costs: Vector, matrix: Sequence[Vector], limits: Vector, dual: Vector) -> fmpq:
-    """Return the maximum for `Affine` limits, given a dual solution at their sample.
-
-    The comparisons leave on record where the same vertex is optimal, with the same tight constraints. The set of dual
-    solutions is the same all over that cell.
-    """
-    vertex = optimal_vertex(costs, matrix, limits)
-    spare = [limit - _dot(row, vertex) for row, limit in zip(matrix, limits, strict=True)]
-    if all(entry >= 0 for entry in (*vertex, *spare)) and _dot(costs, vertex) == _dot(dual, limits):
-        return _dot(dual, limits)
-    raise ArithmeticError("The simplex method returned a vertex that is not optimal.")
-
-
-def _dot(left: Vector, right: Vector) -> fmpq:
-    return fmpq(0) + sum(a * b for a, b in zip(left, right, strict=True) if a)
-
-
 def _checked(costs: Vector, matrix: Sequence[Vector], limits: Vector, primal: list[fmpq], dual: list[fmpq]) -> Optimum:
     """Check feasibility and strict complementarity, which prove the value and determine the optimal faces."""
     height, width = len(limits), len(costs)
@@ -63,4 +46,6 @@ def _checked(costs: Vector, matrix: Sequence[Vector], limits: Vector, primal: li
             raise ArithmeticError("The simplex method returned a point that fails the check of optimality.")
     tight = [[matrix[i][j] for j in range(width) if primal[j]] for i in range(height) if dual[i]]
     rank = fmpq_mat(tight).rank() if tight and tight[0] else 0
-    return Optimum(_dot(costs, primal), primal, dual, len(tight) - rank)
+    return Optimum(
+        sum((c * x for c, x in zip(costs, primal, strict=True) if c), fmpq(0)), primal, dual, len(tight) - rank
+    )

@@ -3,13 +3,13 @@
 import math
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from flint import fmpq
 
-from symgeo.algebra.affine import Affine, at_sample
-from symgeo.algebra.lp import Vector, maximise, parametric_value
+from symgeo.algebra.lp import Vector, maximise
+from symgeo.algebra.polynomials import at_sample
 
 Points = tuple[tuple[int, ...], ...]
 
@@ -71,8 +71,9 @@ def newton_threshold(
             proper.append((tuple(sorted(map(tuple, rows))), fmpq(power)))
     if not proper:
         return _principal_threshold(common, volume)
-    solve = _threshold if any(isinstance(size, Affine) for size in volume) else _remembered_threshold
-    return solve(tuple(proper), tuple(volume), tuple(common))
+    # An `Affine` volume has a trace, on which the comparisons must be noted each time.
+    trace = next((size.trace for size in volume if hasattr(size, "trace")), None)
+    return (_threshold if trace else _remembered_threshold)(tuple(proper), tuple(volume), tuple(common), trace)
 
 
 def _principal_threshold(monomial: Vector, volume: Vector) -> NewtonThreshold | None:
@@ -84,7 +85,9 @@ def _principal_threshold(monomial: Vector, volume: Vector) -> NewtonThreshold | 
     return NewtonThreshold(value, sum(weights), weights)
 
 
-def _threshold(ideals: tuple[tuple[Points, fmpq], ...], volume: Vector, monomial: Vector) -> NewtonThreshold:
+def _threshold(
+    ideals: tuple[tuple[Points, fmpq], ...], volume: Vector, monomial: Vector, trace: Any
+) -> NewtonThreshold:
     """Find the largest s for which ``volume`` lies in s times the polyhedron; the dual variables are the weights."""
     columns = [(j, point) for j, (points, _) in enumerate(ideals) for point in points]
     used = [i for i, order in enumerate(monomial) if order or any(point[i] for _, point in columns)]
@@ -93,8 +96,7 @@ def _threshold(ideals: tuple[tuple[Points, fmpq], ...], volume: Vector, monomial
     costs, limits = [1, *[0] * len(columns)], [*(volume[i] for i in used), *[fmpq(0)] * len(ideals)]
     if (optimum := maximise(costs, matrix, [at_sample(limit) for limit in limits])) is None:
         raise ArithmeticError("The simplex method found no threshold for an ideal that vanishes at the origin.")
-    is_parametric = any(isinstance(limit, Affine) for limit in limits)
-    value = parametric_value(costs, matrix, limits, optimum.dual) if is_parametric else optimum.value
+    value = trace.maximum(costs, matrix, limits, optimum.dual) if trace else optimum.value
     weights = dict(zip(used, optimum.dual, strict=False))
     spread = coprime_integers([weights.get(i, 0) for i in range(len(volume))])
     return NewtonThreshold(value, optimum.dual_dimension + 1, spread)

@@ -1,6 +1,5 @@
 """Polynomials with rational coefficients, on FLINT, and their conversion to and from SymPy."""
 
-import math
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from itertools import chain, compress, count
@@ -10,20 +9,16 @@ import numpy as np
 import sympy as sp
 from flint import fmpq, fmpq_mat, fmpq_mpoly, fmpq_mpoly_ctx
 
+from symgeo.algebra import sizes
+from symgeo.algebra.sizes import MAX_DEGREE as MAX_DEGREE
+from symgeo.algebra.sizes import MAX_TERMS
+from symgeo.algebra.sizes import TooLarge as TooLarge
 from symgeo.errors import SymgeoError
 
-# A call into FLINT cannot be interrupted, so sizes are checked before it is made.
-MAX_TERMS = 500_000
-MAX_DEGREE = 10_000
-MAX_TERM_PRODUCTS = 50_000_000
 MAX_TERMS_TO_FACTOR = 30_000
 MAX_DEGREE_TO_FACTOR = 300
 _QUICK_TO_FACTOR = 40
 _QUICK_TO_COMPOSE = 100_000
-
-
-class TooLarge(SymgeoError):
-    """A polynomial would exceed the limits on size."""
 
 
 @cache
@@ -35,6 +30,11 @@ def ring(size: int) -> fmpq_mpoly_ctx:
 def rational(number: Any) -> fmpq:
     """Convert an integer, a Fraction or a SymPy Rational."""
     return fmpq(int(number.numerator), int(number.denominator))
+
+
+def at_sample(number: Any) -> Any:
+    """Return a rational as it is, and an `Affine` number at its sample: for choices on which no result depends."""
+    return getattr(number, "sample", number)
 
 
 def to_rational(number: fmpq) -> sp.Rational:
@@ -60,6 +60,15 @@ def select_terms(poly: fmpq_mpoly, powers: np.ndarray, chosen: np.ndarray) -> fm
     return from_terms(powers.shape[1], powers[chosen], (coefficients[i] for i in np.flatnonzero(chosen)))
 
 
+def without_multiples(poly: fmpq_mpoly, monomials: np.ndarray) -> fmpq_mpoly:
+    """Leave out the multiples of some monomials, given as rows of exponents of the first variables."""
+    powers = exponents(poly)
+    absorbed = np.zeros(len(powers), dtype=bool)
+    for row in monomials:
+        absorbed |= (powers[:, : len(row)] >= row).all(axis=1)
+    return select_terms(poly, powers, ~absorbed)
+
+
 def variables_of(poly: fmpq_mpoly) -> list[int]:
     return list(compress(count(), poly.degrees())) if poly else []
 
@@ -73,34 +82,17 @@ def widen(poly: fmpq_mpoly, size: int) -> fmpq_mpoly:
     return poly if poly.context().nvars() == size else poly.project_to_context(ring(size))
 
 
-def _dense_size(degree: int, variables: int) -> int:
-    return math.comb(degree + variables, variables)
-
-
 def multiply(left: fmpq_mpoly, right: fmpq_mpoly, limit: int = MAX_TERMS) -> fmpq_mpoly:
     """Multiply, or raise TooLarge if the product could have far more than `limit` terms."""
-    work = len(left) * len(right)
-    degree = int(left.total_degree() + right.total_degree())
-    if degree > MAX_DEGREE:
-        raise TooLarge(f"A polynomial has degree {degree}; the limit is {MAX_DEGREE}.")
-    if work > 8 * limit:
-        used = len({*variables_of(left), *variables_of(right)})
-        if work > MAX_TERM_PRODUCTS or _dense_size(degree, used) > 8 * limit:
-            raise _too_many_terms(limit)
+    sizes.check_product(left, right, limit)
     product = left * right
-    if len(product) > limit:
-        raise _too_many_terms(limit)
+    sizes.check_terms(len(product), limit)
     return product
-
-
-def _too_many_terms(limit: int) -> TooLarge:
-    return TooLarge(f"Expanding gives more than {limit:,} terms. Keep squares and products unexpanded, or simplify.")
 
 
 def power(base: fmpq_mpoly, exponent: int, limit: int = MAX_TERMS) -> fmpq_mpoly:
     """Raise to a power, with the checks of `multiply`."""
-    if exponent > MAX_DEGREE:
-        raise TooLarge(f"A polynomial is raised to the power {exponent}; the limit is {MAX_DEGREE}.")
+    sizes.check_exponent(exponent)
     if exponent <= 1:
         return base**exponent
     half = power(base, exponent // 2, limit)
@@ -145,13 +137,7 @@ def substitute(poly: fmpq_mpoly, images: Mapping[int, fmpq_mpoly], limit: int = 
     if len(moved) == 1:
         return substitute_fraction(poly, moved[0], images[moved[0]], context.constant(1), limit)
     arguments = [images.get(i, context.gen(i)) for i in range(context.nvars())]
-    powers = exponents(poly)
-    degree = int((powers @ np.array([max(int(a.total_degree()), 0) for a in arguments])).max())
-    lengths = [max(len(arguments[i]), 1) for i in moved]
-    work = sum(math.prod(map(_dense_size, row, (n - 1 for n in lengths))) for row in powers[:, moved].tolist())
-    if degree > MAX_DEGREE or work > MAX_TERM_PRODUCTS or min(work, _dense_size(degree, len(arguments))) > 8 * limit:
-        raise _too_many_terms(limit)
-    if work <= _QUICK_TO_COMPOSE:
+    if sizes.work_to_compose(exponents(poly), arguments, moved, limit) <= _QUICK_TO_COMPOSE:
         return poly.compose(*arguments)
     # Horner's rule in one variable keeps each call into FLINT short, so that a time limit can end the work.
     result = context.constant(0)
@@ -182,8 +168,7 @@ def row_reduce(polys: Sequence[fmpq_mpoly]) -> list[fmpq_mpoly]:
     """Return the reduced basis of the linear span, with the terms of lowest degree as pivots."""
     rows = [dict(zip(map(tuple, exponents(poly).tolist()), poly.coeffs(), strict=True)) for poly in polys]
     columns = sorted({term for row in rows for term in row}, key=lambda term: (sum(term), term))
-    if len(rows) * len(columns) > 8 * MAX_TERMS:
-        raise _too_many_terms(MAX_TERMS)
+    sizes.check_terms(len(rows) * len(columns) // 8, MAX_TERMS)
     matrix, rank = fmpq_mat([[row.get(term, 0) for term in columns] for row in rows]).rref()
     context = polys[0].context()
     return [

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from flint import fmpq, fmpq_mat
 
-from symgeo.algebra.affine import at_sample
+from symgeo.algebra.polynomials import at_sample
 
 _Row = Sequence[fmpq | int]
 

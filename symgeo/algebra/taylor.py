@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from typing import NamedTuple
 
 import numpy as np
 import sympy as sp
@@ -11,12 +10,11 @@ from flint import fmpq_mpoly
 
 from symgeo.algebra import polynomials
 from symgeo.algebra.constants import sign_of
+from symgeo.algebra.lift import NotAnalytic, PolynomialLift, Unknown
 from symgeo.algebra.newton import minimal_points
-from symgeo.algebra.polynomials import TooLarge, exponents, ring, select_terms, variables_of, widen
-from symgeo.errors import SymgeoError
+from symgeo.algebra.polynomials import exponents, ring, select_terms, variables_of
 from symgeo.functions.table import analytic_margin
 
-MAX_UNKNOWNS = 400
 # Larger expansions give up their exact shape, and keep only their jet and the monomials of the rest.
 _EXACT_TERMS = 3000
 
@@ -24,108 +22,21 @@ ARGUMENT = sp.Dummy("z", real=True)
 _RECIPROCALS = {sp.sec: sp.cos, sp.csc: sp.sin, sp.cot: sp.tan, sp.sech: sp.cosh, sp.csch: sp.sinh, sp.coth: sp.tanh}
 
 
-class NotAnalytic(SymgeoError):
-    """An expression is not known to be analytic at the point."""
-
-
-class Unknown(NamedTuple):
-    """An extra variable: the irrational `constant`, or else some analytic function of the coordinates `arguments`."""
-
-    constant: sp.Expr | None
-    arguments: frozenset[int] = frozenset()
-
-
-class Lift:
-    """Write analytic expressions as exact polynomials in ``symbols - point`` and in further variables.
+class Lift(PolynomialLift):
+    """Write analytic expressions as exact polynomials too.
 
     A function f(u) becomes its Taylor polynomial below `order`, plus ``(u - u0)**order`` times a new variable that
-    stands for an analytic function. Each irrational or symbolic constant is a variable too. ``unknowns[k]`` describes
-    variable ``len(symbols) + k``. The ring grows as they appear: `widen` brings an earlier result up to date.
-    The symbols in `functions` stand for arbitrary analytic functions.
+    stands for an analytic function. Each irrational or symbolic constant is a variable too.
     """
 
-    def __init__(
-        self, symbols: Sequence[sp.Symbol], point: Sequence[sp.Expr], order: int, functions: Iterable[sp.Symbol] = ()
-    ) -> None:
-        self.symbols, self.point, self.order = tuple(symbols), tuple(point), order
-        self.dimension = len(self.symbols)
-        self.unknowns: list[Unknown] = []
-        self.truncated = False
-        self._known = {symbol: self.new_function(range(self.dimension)) for symbol in functions}
-        self.varying = {*self.symbols, *self._known}
-        for i, (symbol, value) in enumerate(zip(self.symbols, self.point, strict=True)):
-            self._known[symbol] = self.add([self._convert(value), ring(self.size).gen(i)])
-
-    def change_coordinates(self, images: Sequence[fmpq_mpoly]) -> None:
-        """Put `images` for the offsets from the point. Call this before any expression is converted."""
-        for symbol, value, image in zip(self.symbols, self.point, images, strict=True):
-            self._known[symbol] = self.add([self._convert(value), image])
-
-    @property
-    def size(self) -> int:
-        return self.dimension + len(self.unknowns)
-
-    def widen(self, poly: fmpq_mpoly) -> fmpq_mpoly:
-        return widen(poly, self.size)
-
-    def add(self, polys: Sequence[fmpq_mpoly]) -> fmpq_mpoly:
-        return polynomials.add_all([self.widen(poly) for poly in polys])
-
-    def multiply(self, polys: Sequence[fmpq_mpoly]) -> fmpq_mpoly:
-        return polynomials.multiply_all([self.widen(poly) for poly in polys])
-
     def polynomial(self, expression: sp.Expr) -> fmpq_mpoly:
-        return self._tidy(self.widen(self._convert(expression)))
-
-    def new_function(self, arguments: Iterable[int]) -> fmpq_mpoly:
-        return self._new(Unknown(None, frozenset(arguments)))
-
-    def arguments_of(self, poly: fmpq_mpoly) -> set[int]:
-        """Return the coordinates on which a polynomial depends, directly or through unknown functions."""
-        n = self.dimension
-        return {j for i in variables_of(poly) for j in ([i] if i < n else self.unknowns[i - n].arguments)}
-
-    def functions_in(self, poly: fmpq_mpoly) -> list[int]:
-        n = self.dimension
-        return [i for i in variables_of(poly) if i >= n and self.unknowns[i - n].constant is None]
-
-    def value_at_point(self, poly: fmpq_mpoly) -> sp.Expr:
-        poly = self.widen(poly)
-        powers = exponents(poly)
-        return self.expression(select_terms(poly, powers, powers[:, : self.dimension].sum(axis=1) == 0))
-
-    def expression(self, poly: fmpq_mpoly) -> sp.Expr:
-        """Write a polynomial in SymPy, with each symbol standing for its offset from the point."""
-        extra = [sp.Dummy("r", real=True) if u.constant is None else u.constant for u in self.unknowns]
-        return polynomials.to_expression(poly, [*self.symbols, *extra])
-
-    def remainder(self, monomials: np.ndarray, arguments: Iterable[int]) -> fmpq_mpoly:
-        """Return an unknown member of the ideal that the rows of exponents generate."""
-        self.truncated = True
-        arguments, n = frozenset(arguments), self.dimension
-        terms = [[self.new_function(arguments), ring(n).term(1, tuple(row))] for row in monomials.tolist()]
-        return self.add([ring(n).constant(0), *map(self.multiply, terms)])
-
-    def _new(self, unknown: Unknown) -> fmpq_mpoly:
-        if len(self.unknowns) >= MAX_UNKNOWNS:
-            raise TooLarge(f"The expansion needs more than {MAX_UNKNOWNS} remainders and constants.")
-        self.unknowns.append(unknown)
-        return ring(self.size).gen(self.size - 1)
-
-    def _convert(self, term: sp.Expr) -> fmpq_mpoly:
-        if term not in self._known:
-            self._known[term] = self._expand(term)
-        return self._known[term]
+        return self._tidy(super().polynomial(expression))
 
     def _expand(self, term: sp.Expr) -> fmpq_mpoly:
-        if term.is_Rational:
-            return ring(self.size).constant(polynomials.rational(term))
-        if term.is_Add:
-            return self.add([self._convert(argument) for argument in term.args])
-        if term.is_Mul:
-            return self.shorten(self.multiply([self._convert(argument) for argument in term.args]))
-        if term.is_Pow and term.exp.is_Integer and term.exp > 0:
-            return self.shorten(polynomials.power(self._convert(term.base), int(term.exp)))
+        if term.is_Rational or term.is_Add:
+            return super()._expand(term)
+        if term.is_Mul or (term.is_Pow and term.exp.is_Integer and term.exp > 0):
+            return self.shorten(super()._expand(term))
         varying = [i for i, argument in enumerate(term.args) if argument.free_symbols & self.varying]
         if term.is_Symbol and term.is_zero is None and (term.is_nonnegative or term.is_nonpositive):
             # The square of an unknown takes all the values that such a constant may have, 0 among them.

@@ -3,10 +3,11 @@ import sympy as sp
 from flint import fmpq, fmpq_poly
 
 from symgeo.algebra.constants import common_field, sign_of
-from symgeo.algebra.numberfields import RATIONALS, adjoin_roots, real_roots
-from symgeo.algebra.plane import is_negative_around_origin
+from symgeo.algebra.numberfields import RATIONALS
 from symgeo.algebra.polynomials import ring
+from symgeo.algebra.realroots import adjoin_roots, real_roots
 from symgeo.algebra.realzeros import find_point, has_solution, holds_at
+from symgeo.singular.coefficient.proof.optional.regions import is_negative_around_origin
 from symgeo.verdict import Verdict
 
 x, y = ring(2).gens()

@@ -8,8 +8,7 @@ import sympy as sp
 from sympy.printing.str import StrPrinter
 
 from symgeo.singular.coefficient.proof.replay import FORMAT, VERSION, Entry, ProofRecord
-from symgeo.singular.coefficient.proof.statement import Statement
-from symgeo.singular.coefficient.stating import sign_name
+from symgeo.singular.coefficient.proof.statement import SIGNS, Statement
 
 
 class _Printer(StrPrinter):
@@ -54,6 +53,10 @@ def write_phases(records: Sequence[ProofRecord]) -> str:
     problem: dict[str, Any] = _statement_data(records[0].statement) | {"exponents": {}}
     head = json.dumps({"format": FORMAT, "version": VERSION, "problem": problem})
     return head.removesuffix("}") + ',\n"cases": [\n' + ",".join(map(write, records)) + "]}\n"
+
+
+def sign_name(constant: sp.Symbol) -> str:
+    return next((sign for sign in SIGNS if getattr(constant, f"is_{sign}")), "real")
 
 
 def _statement_data(statement: Statement) -> dict[str, Any]:

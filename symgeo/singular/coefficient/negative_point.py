@@ -9,8 +9,7 @@ from flint import fmpq, fmpq_mpoly
 from symgeo.algebra.constants import enclosure, sign_of
 from symgeo.algebra.polynomials import rational, to_rational, variables_of
 from symgeo.algebra.realzeros import Condition, find_point, holds_at, sample_points
-from symgeo.algebra.taylor import Lift
-from symgeo.singular.coefficient.proof.comparison import Comparer
+from symgeo.singular.coefficient.proof.optional.analytic import AnalyticComparer
 from symgeo.singular.coefficient.proof.statement import Statement
 
 _RADII = (fmpq(1, 100), fmpq(1, 10_000))
@@ -18,9 +17,8 @@ _RADII = (fmpq(1, 100), fmpq(1, 10_000))
 
 def negative_point(statement: Statement, expression: sp.Expr, order: int) -> tuple[list[sp.Expr], sp.Expr] | None:
     """Return a point of the region, near the statement's point, with the negative value there; or None."""
-    local, n = statement.point is not None, len(statement.variables)
-    lift = Lift(statement.variables, statement.point or (sp.S.Zero,) * n, max(order, 8), statement.unknowns)
-    comparison = Comparer(lift, local, True, lambda poly: None)
+    comparison = AnalyticComparer(statement, max(order, 8), lambda poly: None)
+    lift, local, n = comparison.lift, comparison.local, len(statement.variables)
     polys = [comparison.with_sign_of(side) for side in (-expression, *statement.constraints)]
     # Remainders and constants are rounded to guide the search; the true expressions then judge each point.
     rounded: dict[int | str, fmpq] = {i: _rounded(unknown.constant) for i, unknown in enumerate(lift.unknowns, n)}

@@ -7,7 +7,9 @@ import sympy as sp
 
 from symgeo.algebra.polynomials import to_expression, variables_of
 from symgeo.algebra.realzeros import Condition, has_solution, holds_at
-from symgeo.singular.coefficient.proof.phases import PhaseCell
+from symgeo.singular.coefficient.proof.optional.phases import PhaseCell
+from symgeo.singular.coefficient.proof.replay import ProofRecord
+from symgeo.singular.coefficient.result import LearningCoefficient
 from symgeo.verdict import Verdict
 
 _RELATIONS = {">": sp.Gt, ">=": sp.Ge, "==": sp.Eq}
@@ -85,3 +87,20 @@ class PhaseDiagram:
         bound = symbol - self._formula(poly / slope)
         condition = _RELATIONS[relation](symbol, bound) if slope > 0 else _RELATIONS[relation](bound, symbol)
         return condition.reversed if slope < 0 and condition.is_Relational else condition
+
+
+def result_of_phases(
+    symbols: Sequence[sp.Symbol],
+    stated: list[Condition],
+    cells: list[PhaseCell],
+    records: list[ProofRecord],
+    reason: str = "",
+    interrupted: bool = False,
+) -> LearningCoefficient:
+    """Return what the cells prove. `reason` says why they do not cover the range, if they do not."""
+    diagram = PhaseDiagram(symbols, stated, cells)
+    if not reason:
+        value, multiplicity = diagram.functions()
+        return LearningCoefficient(value, multiplicity, (value, value), _record=records)
+    lower, upper = (diagram.proved_or(default) for default in (sp.S.Zero, sp.oo))
+    return LearningCoefficient(None, None, (lower, upper), (reason,), interrupted, records or None)

@@ -2,19 +2,19 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import sympy as sp
 
-from symgeo.algebra.realzeros import Condition
 from symgeo.display import Displayed, Row
 from symgeo.errors import SymgeoError
-from symgeo.singular.coefficient import certificate, explanation
-from symgeo.singular.coefficient.explanation import ProofStep
-from symgeo.singular.coefficient.piecewise import PhaseDiagram
-from symgeo.singular.coefficient.proof.phases import PhaseCell
+from symgeo.singular.coefficient import certificate
 from symgeo.singular.coefficient.proof.posing import K_NEGATIVE
 from symgeo.singular.coefficient.proof.replay import ProofRecord
 from symgeo.singular.coefficient.wording import Line, as_number
+
+if TYPE_CHECKING:
+    from symgeo.singular.coefficient.explanation import ProofStep
 
 
 @dataclass(frozen=True, repr=False)
@@ -77,15 +77,17 @@ class LearningCoefficient(Displayed):
         >>> symgeo.learning_coefficient("x^2*y^4").explain().splitlines()[2]
         'Result: lambda = 1/4, multiplicity 1.'
         """
+        from symgeo.singular.coefficient.explanation import explain
+
         if type(max_steps) is not int or max_steps < 0:
             raise SymgeoError("max_steps must be a whole number, such as 200.")
         if not isinstance(self._record, list):
-            return explanation.explain([self._proof()], [], latex, max_steps)
+            return explain([self._proof()], [], latex, max_steps)
         heading: list[Line] = [
             [sp.Symbol("lambda"), " = " if self.exact else " >= ", self.bounds[0]],
             ["Each proof is shown for one sample of the exponents, and holds on a range around it."],
         ]
-        return explanation.explain(self._record, heading, latex, max_steps)
+        return explain(self._record, heading, latex, max_steps)
 
     def certificate(self) -> str:
         """Return the proof as JSON text, which `symgeo.verify_certificate` replays."""
@@ -95,12 +97,14 @@ class LearningCoefficient(Displayed):
             raise SymgeoError("Only a whole phase diagram has a certificate. Narrow the range of the exponents.")
         return certificate.write_phases(self._record)
 
-    def proof_tree(self) -> ProofStep:
+    def proof_tree(self) -> "ProofStep":
         """Return the first step of the proof, which has a ``label``, ``bounds``, ``multiplicity`` and ``children``.
 
         Subproblems that differ only by a renaming are the same object.
         """
-        return explanation.proof_tree(self._proof())
+        from symgeo.singular.coefficient.explanation import proof_tree
+
+        return proof_tree(self._proof())
 
     def _title(self) -> str:
         return "Learning coefficient" if self.exact else "Bounds on the learning coefficient"
@@ -141,20 +145,3 @@ def result_of(record: ProofRecord, reason: str = "", interrupted: bool = False) 
         advice = f"Put in numbers, or give signs with constraints such as '{constants[0]} > 0'."
         notes.append(f"The bounds hold for all values of {names}. {advice}")
     return LearningCoefficient(None, None, bounds, tuple(notes), interrupted, record)
-
-
-def result_of_phases(
-    symbols: Sequence[sp.Symbol],
-    stated: list[Condition],
-    cells: list[PhaseCell],
-    records: list[ProofRecord],
-    reason: str = "",
-    interrupted: bool = False,
-) -> LearningCoefficient:
-    """Return what the cells prove. `reason` says why they do not cover the range, if they do not."""
-    diagram = PhaseDiagram(symbols, stated, cells)
-    if not reason:
-        value, multiplicity = diagram.functions()
-        return LearningCoefficient(value, multiplicity, (value, value), _record=records)
-    lower, upper = (diagram.proved_or(default) for default in (sp.S.Zero, sp.oo))
-    return LearningCoefficient(None, None, (lower, upper), (reason,), interrupted, records or None)

@@ -9,6 +9,7 @@ import sympy as sp
 from symgeo.algebra.constants import sign_of
 from symgeo.errors import SymgeoError
 from symgeo.reading.expressions import read_expressions
+from symgeo.singular.coefficient.certificate import sign_name
 from symgeo.singular.coefficient.proof.statement import MAX_VARIABLES, SIGNS, Statement, constant_symbol
 from symgeo.singular.problem import Problem, describe_briefly, positive_sides
 from symgeo.singular.variables import degree_bound
@@ -46,10 +47,6 @@ def place_of(statement: Statement) -> str:
     if statement.point is None:
         return "its zero set"
     return describe_briefly(statement.variables, statement.point) if any(statement.point) else "the origin"
-
-
-def sign_name(constant: sp.Symbol) -> str:
-    return next((sign for sign in SIGNS if getattr(constant, f"is_{sign}")), "real")
 
 
 def _in_plain_symbols(statement: Statement) -> Statement:

@@ -12,12 +12,13 @@ from symgeo.algebra.polynomials import to_polynomial
 from symgeo.algebra.realzeros import Condition, find_point
 from symgeo.errors import SymgeoError
 from symgeo.runtime.deadline import Deadline, OutOfTime, call_with_limit
+from symgeo.singular.coefficient.piecewise import result_of_phases
 from symgeo.singular.coefficient.proof.normal import NotIntegrable
-from symgeo.singular.coefficient.proof.phases import PhaseCell, cell_of, gaps, stated_range
+from symgeo.singular.coefficient.proof.optional.phases import PhaseCell, cell_of, gaps, stated_range
 from symgeo.singular.coefficient.proof.replay import ProofRecord
 from symgeo.singular.coefficient.proof.statement import Statement
 from symgeo.singular.coefficient.proof.steps import InvalidStep
-from symgeo.singular.coefficient.result import LearningCoefficient, result_of_phases
+from symgeo.singular.coefficient.result import LearningCoefficient
 
 _SLIGHT_POLE = fmpq(1, 50)
 

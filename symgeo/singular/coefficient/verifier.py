@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -10,11 +11,8 @@ import sympy as sp
 
 from symgeo.algebra.mpmath_precision import keeping_precision
 from symgeo.errors import SymgeoError
-from symgeo.reading.expressions import read_expression
 from symgeo.runtime.deadline import Deadline, OutOfTime, call_with_limit, read_timeout
-from symgeo.singular.coefficient.certificate import write
 from symgeo.singular.coefficient.proof.node import CONSTANT
-from symgeo.singular.coefficient.proof.phases import replay_phases, stated_range
 from symgeo.singular.coefficient.proof.posing import UPPER
 from symgeo.singular.coefficient.proof.reading import read_statement
 from symgeo.singular.coefficient.proof.replay import (
@@ -28,9 +26,10 @@ from symgeo.singular.coefficient.proof.replay import (
     replay,
 )
 from symgeo.singular.coefficient.proof.steps import InvalidStep
-from symgeo.singular.coefficient.result import LearningCoefficient, result_of, result_of_phases
+from symgeo.singular.coefficient.result import LearningCoefficient, result_of
 
 MAX_CERTIFICATE_BYTES = 500_000_000
+_CALL_OR_ROOT = re.compile(r"\w\s*\(|(\*\*|\^)(?!\d)")
 
 
 @keeping_precision()
@@ -99,6 +98,9 @@ def _checked(data: Any, deadline: Deadline) -> LearningCoefficient:
         raise BadCertificate(f"this symgeo reads version 1 and version {VERSION}; a newer release may read it")
     _limit_sizes(data["problem"])
     if "cases" in data:
+        from symgeo.singular.coefficient.piecewise import result_of_phases
+        from symgeo.singular.coefficient.proof.optional.phases import replay_phases, stated_range
+
         records, cells = replay_phases(data, deadline)
         symbols = [sp.Symbol(symbol.name) for symbol in records[0].statement.exponents]
         return result_of_phases(symbols, stated_range(records[0].statement), cells, records)
@@ -116,12 +118,15 @@ def _replay_version_1(data: Mapping[str, Any], deadline: Deadline) -> ProofRecor
 
 
 def _limit_sizes(problem: Mapping[str, Any]) -> None:
-    """The reader of users' text refuses formulas such as 9**9**9, which would keep the core busy for ever."""
+    """The reader of users' text refuses formulas such as factorial(10**9), which would keep the core busy for ever."""
     names = [*problem["variables"], *problem["unknowns"], *problem["constants"]]
     for key in ("K", "at", "prior", "positive", "nonnegative", "tail"):
         texts = problem.get(key, [])
         for text in texts if isinstance(texts, list) else [texts]:
-            read_expression(text, names, what="a formula of the certificate")
+            if _CALL_OR_ROOT.search(text):
+                from symgeo.reading.expressions import read_expression
+
+                read_expression(text, names, what="a formula of the certificate")
 
 
 def _upgraded(data: dict[str, Any]) -> dict[str, Any]:
@@ -153,7 +158,7 @@ def _proved_anew(data: Mapping[str, Any], deadline: Deadline) -> ProofRecord | N
 
     claimed, is_exact = read_bounds(data["claim"]), data["claim"]["exact"]
     found = prove(statement, deadline, enough=None if is_exact else claimed)
-    record = replay(parse(write(found._proof())) | {"problem": data["problem"]}, deadline)
+    record = replay(parse(found.certificate()) | {"problem": data["problem"]}, deadline)
     outcome = record.conclusion()
     if outcome.bounds.lower < claimed.lower or outcome.bounds.upper > claimed.upper or (is_exact and not outcome.exact):
         lower, upper = found.bounds

@@ -7,10 +7,10 @@ from fractions import Fraction
 import sympy as sp
 
 from symgeo.algebra.polynomials import to_expression
-from symgeo.singular.coefficient.proof.lemmas.rules import LEMMA_LEAVES, LEMMA_REDUCTIONS
 from symgeo.singular.coefficient.proof.node import CONSTANT, FREE, FUNCTION, NEAR, ROOT, NodeText
 from symgeo.singular.coefficient.proof.poles import EMPTY, NO_ZERO, Bounds
 from symgeo.singular.coefficient.proof.replay import Entry
+from symgeo.singular.coefficient.proof.rules import rule_named
 from symgeo.singular.coefficient.proof.steps import read_polynomial
 
 # A line is words and formulas in turn.
@@ -153,8 +153,7 @@ class Wording:
                 weights = ", ".join(str(data[1][i]) for i in centre)
                 weighted = f", with weights {weights}" if max(data[1]) > 1 else ""
                 return ["Blow up ", *listed((symbols[i] for i in centre), " = "), f" = 0{weighted}."]
-        lemma = LEMMA_REDUCTIONS.get(rule) or LEMMA_LEAVES.get(rule)
-        return [(lemma.__doc__ or rule).splitlines()[0] if lemma else _FIXED_WORDS[rule]]
+        return [_FIXED_WORDS.get(rule) or (rule_named(rule).__doc__ or rule).splitlines()[0]]
 
     def cases(self) -> list[Line]:
         """Return a heading for each child."""

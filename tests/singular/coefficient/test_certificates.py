@@ -58,6 +58,8 @@ def test_a_field_may_not_appear_twice():
         ({"constraints": ["y**2 <= x**6"]}, "usual fields"),
         ({"unknowns": ["x"]}, "declared once"),
         ({"K": "9**9**9*x**2 + y**2"}, "Cannot read"),
+        ({"K": "(((2*x)**999)**999)**999 + y**2"}, "Cannot read"),
+        ({"K": "factorial(10**9)*x**2 + y**2"}, "Cannot read"),
     ],
 )
 def test_a_problem_means_only_what_it_shows(fields, message):

@@ -9,8 +9,9 @@ from typing import NamedTuple, Self
 
 from flint import fmpq, fmpq_mpoly, fmpq_poly
 
-from symgeo.algebra.numberfields import adjoin_roots, as_univariate, evaluate
+from symgeo.algebra.numberfields import as_univariate, evaluate
 from symgeo.algebra.polynomials import coefficients_in, exponents, factors, multiply_all, ring, variables_of
+from symgeo.algebra.realroots import adjoin_roots
 from symgeo.singular.charts.proof.field import NumberField
 from symgeo.singular.charts.proof.maps import Map, MonomialMap, Root, ShearMap
 from symgeo.singular.charts.proof.patch import Patch, PatchFactor

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 from flint import fmpq, fmpq_mpoly
 
-from symgeo.algebra.numberfields import as_univariate, complex_roots
+from symgeo.algebra.numberfields import as_univariate
 from symgeo.algebra.polynomials import exponents, factors, variables_of
+from symgeo.algebra.realroots import complex_roots
 from symgeo.singular.charts.proof.stratum import Stratum, Stuck, decide, is_definite
 
 # z3 is asked about numbers of at most this many bits.

@@ -6,8 +6,9 @@ from functools import cached_property
 import sympy as sp
 from flint import fmpq, fmpq_mpoly, fmpq_poly
 
-from symgeo.algebra.numberfields import RATIONALS, RealRoot, as_univariate, evaluate, real_roots
+from symgeo.algebra.numberfields import RATIONALS, RealRoot, as_univariate, evaluate
 from symgeo.algebra.polynomials import ring, to_rational
+from symgeo.algebra.realroots import real_roots
 from symgeo.algebra.realzeros import Condition
 
 _ACCURACY = fmpq(1, 2**200)

@@ -4,8 +4,9 @@ from dataclasses import replace
 
 from flint import fmpq, fmpq_mpoly, fmpq_poly
 
-from symgeo.algebra.numberfields import as_univariate, isolated_real_roots
+from symgeo.algebra.numberfields import as_univariate
 from symgeo.algebra.polynomials import coefficients_in, factors, ring, variables_of, widen
+from symgeo.algebra.realroots import isolated_real_roots
 from symgeo.algebra.realzeros import Condition
 from symgeo.singular.charts.proof.blow_ups import OnPolynomial, PatchBranch, renamed, require
 from symgeo.singular.charts.proof.maps import Root

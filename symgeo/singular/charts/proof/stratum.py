@@ -7,8 +7,9 @@ from functools import cache, lru_cache
 
 from flint import fmpq, fmpq_mpoly
 
-from symgeo.algebra.numberfields import as_univariate, real_roots
+from symgeo.algebra.numberfields import as_univariate
 from symgeo.algebra.polynomials import exponents, factors, ring, variables_of
+from symgeo.algebra.realroots import real_roots
 from symgeo.algebra.realzeros import Condition, find_point, has_solution, sample_points
 from symgeo.singular.charts.proof.field import NumberField
 from symgeo.verdict import Verdict

@@ -10,8 +10,8 @@ from typing import Any
 
 from flint import fmpq, fmpq_mpoly, fmpq_poly
 
-from symgeo.algebra.numberfields import isolated_real_roots
 from symgeo.algebra.polynomials import coefficients_in
+from symgeo.algebra.realroots import isolated_real_roots
 from symgeo.singular.charts.proof.blow_ups import BlowUp, Split, Straighten
 from symgeo.singular.charts.proof.bounds import Extent, ceil_log, distance_floor, floor_log
 from symgeo.singular.charts.proof.maps import MonomialMap, Root, ShearMap

@@ -8,9 +8,10 @@ from flint import fmpq_mpoly
 
 from symgeo.algebra.constants import common_field, is_algebraic
 from symgeo.algebra.implicit import jacobian_at
+from symgeo.algebra.lift import NotAnalytic
 from symgeo.algebra.numberfields import evaluate
 from symgeo.algebra.polynomials import rational, ring, to_polynomial, to_rational, variables_of
-from symgeo.algebra.taylor import Lift, NotAnalytic
+from symgeo.algebra.taylor import Lift
 from symgeo.display import describe_point
 from symgeo.errors import SymgeoError
 from symgeo.singular.charts.assumed_signs import AssumedSigns

@@ -1,7 +1,6 @@
 """Bounds that are read off a node, by comparing K with monomials."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from flint import fmpq, fmpq_mpoly
@@ -11,6 +10,8 @@ from symgeo.algebra.polynomials import select_terms, variables_of
 from symgeo.algebra.realzeros import Condition, find_point, has_solution
 from symgeo.singular.coefficient.proof.node import CONSTANT, FREE, FUNCTION, NEAR, ZERO, Node, Part
 from symgeo.singular.coefficient.proof.poles import EMPTY, NO_ZERO, UNKNOWN, Bounds, Pole, pole
+from symgeo.singular.coefficient.proof.steps import require
+from symgeo.singular.coefficient.witnesses.terms import nonzero_derivative
 from symgeo.verdict import Verdict
 
 # Each further generator in a lower bound costs a pass over its terms, and few add anything.
@@ -123,60 +124,41 @@ def initial_form(node: Node, poly: fmpq_mpoly, weights: np.ndarray) -> fmpq_mpol
     return select_terms(poly, node.powers(poly), degrees == degrees.min())
 
 
-@dataclass
-class _StandIns:
-    """Monomials that stand in for generators in a lower bound.
+def _stand_ins(node: Node, parts: Sequence[Part], taken: np.ndarray) -> Iterator[tuple[int, np.ndarray, int]]:
+    """Yield (part, content, k) for generators that ``x^content * z^k`` may stand in for, each in a new variable z.
 
     By van der Corput's sublevel lemma, if a k-th derivative of g has no zero, then ``|g| < t`` holds on a length of at
-    most ``C t^(1/k)`` along the lines in some direction, as for ``z^k``. So g may be replaced by ``z^k`` in a new
-    variable z, provided that nothing integrated later varies in that direction.
+    most ``C t^(1/k)`` along the lines in some direction, as for ``z^k``. So g may be replaced by ``z^k`` in a lower
+    bound, provided that nothing integrated later varies in that direction.
     """
-
-    node: Node
-    taken: np.ndarray
-    directions: np.ndarray
-    rows: list[tuple[int, np.ndarray, int]] = field(default_factory=list)
-
-    def add(self, part: int, generator: fmpq_mpoly) -> None:
-        node = self.node
-        content = node.powers(generator).min(axis=0) * node.mask(NEAR, FREE)
-        if (self.directions & (content > 0)).any():
-            return
-        derivative = _nonzero_derivative(node, generator, content, self.taken | (content > 0))
-        if derivative is not None:
-            self.rows.append((part, content, int(derivative.sum())))
-            self.directions |= derivative > 0
-            self.taken |= node.powers(generator).any(axis=0)
-            if node.involves(generator, FUNCTION):
-                self.taken |= np.array([variable.tied for variable in node.variables])
+    directions = np.zeros(node.size, dtype=bool)
+    for j, part in enumerate(parts):
+        others = [generator for generator in part.generators if not node.is_monomial(generator)]
+        for generator in sorted(others, key=lambda g: node.powers(g).sum(axis=1).min())[:_MAX_STAND_INS]:
+            content = node.powers(generator).min(axis=0) * node.mask(NEAR, FREE)
+            if (directions & (content > 0)).any():
+                continue
+            if (derivative := _nonzero_derivative(node, generator, content, taken | (content > 0))) is not None:
+                yield j, content, int(derivative.sum())
+                directions |= derivative > 0
+                taken = taken | node.powers(generator).any(axis=0)
+                if node.involves(generator, FUNCTION):
+                    taken |= np.array([variable.tied for variable in node.variables])
 
 
 def _nonzero_derivative(node: Node, poly: fmpq_mpoly, content: np.ndarray, taken: np.ndarray) -> np.ndarray | None:
-    """Find a low derivative of ``poly / x^content``, in coordinates not `taken`, that has no zero on the stratum."""
-    powers, near, free = node.powers(poly) - content, node.mask(NEAR), node.mask(FREE)
-    candidates = powers[~powers[:, near & taken].any(axis=1)] * near
-    uncertain = powers[powers[:, node.mask(FUNCTION)].any(axis=1)] * near
-    best = None
-    for row in sorted({tuple(row) for row in candidates.tolist()}, key=lambda row: (sum(row), row))[:8]:
-        derivative = np.array(row)
-        if best is not None and best.sum() <= derivative.sum():
-            break
-        if (uncertain <= derivative).all(axis=1).any():
-            continue
-        chosen = (powers * near == derivative).all(axis=1)
-        rest = powers[chosen] * ~near
-        if rest.any():
-            monomial = node.ring.term(1, tuple((content + derivative).tolist()))
-            if not node.is_unit(select_terms(poly, node.powers(poly), chosen) / monomial):
-                # Differentiate on, down to a constant: by a term that no other term is a multiple of.
-                trials = np.vstack([rest[::-1][:20], rest[:5]])
-                tops = (r for r in trials if not r[taken | ~free].any() and (rest >= r).all(axis=1).sum() == 1)
-                if (top := next(tops, None)) is None:
-                    continue
-                derivative = derivative + top
-        if best is None or derivative.sum() < best.sum():
-            best = derivative
-    return best
+    """Return a derivative of ``poly / x^content``, in coordinates not `taken`, that has no zero on the stratum."""
+    if (derivative := nonzero_derivative(node, poly, content, taken)) is None:
+        return None
+    require(not derivative[taken | ~node.mask(NEAR, FREE)].any(), "the derivative is in spare coordinates")
+    # An unknown function drops out only where its term keeps a factor that is 0 on the stratum.
+    uncertain = node.powers(poly)[node.powers(poly)[:, node.mask(FUNCTION)].any(axis=1)]
+    require(((uncertain > content + derivative) & node.mask(NEAR)).any(axis=1).all(), "the derivative is known")
+    slope = poly / node.ring.term(1, tuple(content.tolist())) if content.any() else poly
+    for i in np.repeat(np.arange(node.size), derivative).tolist():
+        slope = slope.derivative(i)
+    require(node.is_unit(slope), "the derivative has no zero")
+    return derivative
 
 
 def _lower_bound(node: Node) -> Pole:
@@ -188,14 +170,10 @@ def _lower_bound(node: Node) -> Pole:
     taken = np.array([bool(variable.order or variable.prior < 0) for variable in node.variables], dtype=np.bool_)
     for row in (row for rows in monomials for row in rows):
         taken |= row > 0
-    stand_ins = _StandIns(node, taken, np.zeros(node.size, dtype=bool))
-    for j, part in enumerate(parts):
-        others = [generator for generator in part.generators if not node.is_monomial(generator)]
-        for generator in sorted(others, key=lambda g: node.powers(g).sum(axis=1).min())[:_MAX_STAND_INS]:
-            stand_ins.add(j, generator)
-    extra = len(stand_ins.rows)
+    stand_ins = list(_stand_ins(node, parts, taken))
+    extra = len(stand_ins)
     ideals = [[[*row.tolist(), *[0] * extra] for row in rows] for rows in monomials]
-    for k, (j, content, order) in enumerate(stand_ins.rows):
+    for k, (j, content, order) in enumerate(stand_ins):
         ideals[j].append([*content.tolist(), *(order * (i == k) for i in range(extra))])
     if not all(ideals):
         return _order_bound(node)
@@ -218,13 +196,3 @@ def _order_bound(node: Node) -> Pole:
     if room <= 0 or not order:
         return UNKNOWN
     return pole(room / order, 1 if room == 1 else node.size + 1)
-
-
-def region_is_empty(node: Node, radius: fmpq | None, seconds: float) -> bool:
-    """Tell whether the constraints fail together everywhere within `radius` of the stratum (None: at any distance)."""
-    conditions = [*((c, ">") for c in node.constraints), *((p, "!=") for p in node.nonzeros), *node.facts()]
-    if radius is not None:
-        used = {i for constraint in node.constraints for i in variables_of(constraint)}
-        near = [node.ring.gen(i) for i in node.of_kind(NEAR) if i in used]
-        conditions += [(radius + sign * x, ">") for x in near for sign in (1, -1)]
-    return has_solution(conditions, seconds=seconds) is Verdict.FAILS

@@ -32,6 +32,7 @@ FUNCTION = "function"  # an unknown analytic function of the tied coordinates
 
 # No step may make a polynomial larger than this.
 MAX_NODE_TERMS = 60_000
+MAX_ORDER = 200  # of a series
 ZERO = fmpq(0)
 
 
@@ -139,10 +140,6 @@ class Node:
     @cached_property
     def _powers(self) -> dict[int, tuple[fmpq_mpoly, np.ndarray]]:
         return {}
-
-    def burden(self) -> np.ndarray:
-        """Return the sum of each variable's exponents, which gauges the cost of a substitution for it."""
-        return sum((self.powers(poly).sum(axis=0) for poly in self.polynomials()), np.zeros(self.size, np.int64))
 
     def is_monomial(self, poly: fmpq_mpoly) -> bool:
         return len(poly) == 1 and not self.involves(poly, ROOT, CONSTANT, FUNCTION)

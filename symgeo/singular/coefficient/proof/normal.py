@@ -7,17 +7,17 @@ from dataclasses import replace
 import numpy as np
 from flint import fmpq, fmpq_mpoly
 
-from symgeo.algebra.affine import at_sample
 from symgeo.algebra.newton import minimal_points
 from symgeo.algebra.numberfields import RATIONALS, as_univariate, evaluate
 from symgeo.algebra.polynomials import (
+    at_sample,
     coefficients_in,
     exponents,
     factors,
     from_terms,
     monic,
-    select_terms,
     variables_of,
+    without_multiples,
 )
 from symgeo.errors import SymgeoError
 from symgeo.singular.coefficient.proof.node import CONSTANT, EMPTY_NODE, FREE, FUNCTION, NEAR, ROOT, ZERO, Node, Part
@@ -193,13 +193,7 @@ def _absorb(node: Node, generators: Sequence[fmpq_mpoly]) -> list[fmpq_mpoly]:
     if not monomials or len(generators) == 1:
         return generators
     rows = minimal_points(np.vstack([exponents(monomial) for monomial in monomials]))
-    others = []
-    for generator in (generator for generator in generators if not node.is_monomial(generator)):
-        powers = exponents(generator)
-        absorbed = np.zeros(len(powers), dtype=bool)
-        for row in rows:
-            absorbed |= (powers >= row).all(axis=1)
-        others.append(select_terms(generator, powers, ~absorbed))
+    others = [without_multiples(generator, rows) for generator in generators if not node.is_monomial(generator)]
     kept = [node.ring.term(1, tuple(row)) for row in rows.tolist()] + [monic(g) for g in others if not g.is_zero()]
     return _absorb(node, kept) if any(map(node.is_monomial, others)) else kept
 

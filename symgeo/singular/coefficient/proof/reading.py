@@ -1,20 +1,19 @@
 """Read the problem that a certificate states, so that it can mean only what a person sees in it."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import sympy as sp
 
 from symgeo.algebra.numberfields import MAX_FIELD_DEGREE
-from symgeo.functions.table import BY_CLASS
+from symgeo.algebra.sizes import check_power_of_number
 from symgeo.singular.coefficient.proof.statement import MAX_VARIABLES, SIGNS, Statement, constant_symbol
 from symgeo.singular.coefficient.proof.steps import read_fraction, require
 
 _LISTS = ("variables", "positive", "nonnegative", "tail", "unknowns")
 _FIELDS = {"K", "at", "prior", "constants", "algebraic", "exponents", *_LISTS}
 _NUMBERS = {str(number): number for number in (sp.pi, sp.E, sp.EulerGamma, sp.Catalan, sp.GoldenRatio)}
-_FUNCTIONS = {"sqrt": sp.sqrt} | {f.__name__: f for f in BY_CLASS if isinstance(f, sp.FunctionClass)}
 _NAME = re.compile(r"[^\W\d][^*/+]*")
 
 
@@ -55,6 +54,14 @@ def _real_root(index: int, *coefficients: int) -> sp.Expr:
     return sp.CRootOf(poly, index)
 
 
+def _function(name: str) -> Callable[..., sp.Expr]:
+    from symgeo.functions.table import BY_CLASS
+
+    known = {"sqrt": sp.sqrt} | {f.__name__: f for f in BY_CLASS if isinstance(f, sp.FunctionClass)}
+    require(name in known, f"the function {name[:20]!r} is known")
+    return known[name]
+
+
 class _FormulaReader:
     """Reads formulas as SymPy prints them: integers, declared names, calls and arithmetic."""
 
@@ -86,16 +93,18 @@ class _FormulaReader:
 
     def _power(self) -> sp.Expr:
         base = self._atom(self._rest.pop())
-        return base ** self._power() if self._take("**", "^") else base
+        exponent = self._power() if self._take("**", "^") else sp.S.One
+        check_power_of_number(base, exponent)
+        return base**exponent
 
     def _atom(self, token: str) -> sp.Expr:
         if token == "(":
             (inner,) = self._arguments()
             return inner
-        if token in _FUNCTIONS and self._take("("):
-            call = _FUNCTIONS[token](*(arguments := self._arguments()))
+        if self._take("("):
+            call = _function(token)(*(arguments := self._arguments()))
             # SymPy works out sign(c), floor(c) and the like in floating point.
-            if token not in ("sqrt", "exp") and (call.func, call.args) != (_FUNCTIONS[token], arguments):
+            if token not in ("sqrt", "exp") and (call.func, call.args) != (_function(token), arguments):
                 numbers = (part for part in sp.preorder_traversal(arguments) if getattr(part, "is_number", False))
                 require(all(number.is_Rational for number in numbers), f"a call of {token} is in its simplest form")
             return call

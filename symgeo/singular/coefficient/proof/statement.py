@@ -49,6 +49,20 @@ class Statement:
     def is_rational(self) -> bool:
         return all(value.is_Rational for value in self.point or ())
 
+    @property
+    def is_polynomial(self) -> bool:
+        """Whether all is built from rational numbers and the variables by sums, products and whole powers."""
+        variables = set(self.variables)
+        return all(
+            part.is_Rational
+            or part.is_Add
+            or part.is_Mul
+            or part in variables
+            or (part.is_Pow and part.exp.is_Integer and part.exp.p > 0)
+            for formula in self.formulas
+            for part in sp.preorder_traversal(formula)
+        )
+
     def at_point(self, expression: sp.Expr) -> sp.Expr:
         return expression.xreplace(dict(zip(self.variables, self.point or (), strict=False)))
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
 from flint import fmpq_mpoly
 
 from symgeo.algebra.polynomials import factors
@@ -36,3 +37,8 @@ def _targets(node: Node, polys: Sequence[tuple[fmpq_mpoly, int | None]]) -> list
                 if not node.is_monomial(factor) and not node.is_unit(factor):
                     found.append(NonmonomialFactor(factor, node.restrict(factor), poly, part))
     return found
+
+
+def burden_of(node: Node) -> np.ndarray:
+    """Return the sum of each variable's exponents, which gauges the cost of a substitution for it."""
+    return sum((node.powers(poly).sum(axis=0) for poly in node.polynomials()), np.zeros(node.size, np.int64))

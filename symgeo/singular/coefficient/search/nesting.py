@@ -10,8 +10,8 @@ from flint import fmpq, fmpq_mat, fmpq_mpoly
 
 from symgeo.algebra.implicit import independent_columns
 from symgeo.algebra.polynomials import TooLarge, exponents, monic, ring, variables_of
-from symgeo.singular.coefficient.proof.coordinates import about_point, flat_part, is_multiplied_out
 from symgeo.singular.coefficient.proof.lemmas.hypotheses import constant_term
+from symgeo.singular.coefficient.proof.optional.coordinates import about_point, flat_part, is_multiplied_out
 from symgeo.singular.coefficient.proof.statement import Statement
 
 _CANDIDATES_PER_VARIABLE = 10

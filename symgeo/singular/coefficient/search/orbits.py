@@ -11,6 +11,7 @@ from symgeo.algebra.newton import coprime_integers
 from symgeo.algebra.polynomials import variables_of
 from symgeo.singular.coefficient.proof.node import FREE, NEAR, Node
 from symgeo.singular.coefficient.proof.steps import Step
+from symgeo.singular.coefficient.search.factors import burden_of
 
 
 def deepest_point(node: Node) -> Iterator[Step]:
@@ -47,7 +48,7 @@ def slices(node: Node) -> Iterator[Step]:
     # Such a field lowers the degree of one term and keeps that of another, so homogeneous nodes rarely have one.
     if node.of_kind(FREE) or near.sum() < 3 or not any(np.ptp(degrees) for degrees in orders):
         return
-    burden = node.burden()
+    burden = burden_of(node)
     plain = [i for i in node.of_kind(NEAR) if not node.variables[i].tied and not node.variables[i].is_divisor]
     if not plain:
         return

@@ -17,7 +17,7 @@ from symgeo.singular.coefficient.proof.poles import Pole
 from symgeo.singular.coefficient.proof.separation import factor_blocks, summand_blocks
 from symgeo.singular.coefficient.proof.steps import Step
 from symgeo.singular.coefficient.search import centres, orbits, simplifications
-from symgeo.singular.coefficient.search.factors import NonmonomialFactor, nonmonomial_factors
+from symgeo.singular.coefficient.search.factors import NonmonomialFactor, burden_of, nonmonomial_factors
 from symgeo.singular.coefficient.search.structures.inner_products import inner_products
 from symgeo.singular.coefficient.search.structures.last_layers import last_layers
 from symgeo.singular.coefficient.search.structures.matrix_products import matrix_products
@@ -208,7 +208,7 @@ def _replaceable(node: Node, target: NonmonomialFactor, busy: np.ndarray) -> lis
 
 
 def _straighten(node: Node, targets: Sequence[NonmonomialFactor], busy: np.ndarray) -> Iterator[Step]:
-    burden = node.burden()
+    burden = burden_of(node)
     for target in targets:
         choices = []
         for y in _replaceable(node, target, busy):

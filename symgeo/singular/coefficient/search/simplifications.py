@@ -14,7 +14,8 @@ from symgeo.singular.coefficient.proof.leaves import initial_form
 from symgeo.singular.coefficient.proof.node import FREE, FUNCTION, NEAR, Node
 from symgeo.singular.coefficient.proof.poles import Pole
 from symgeo.singular.coefficient.proof.steps import Step
-from symgeo.singular.coefficient.proof.truncation import high_terms
+from symgeo.singular.coefficient.search.factors import burden_of
+from symgeo.singular.coefficient.witnesses.terms import high_terms
 
 _EXACT_ORDER = 8  # the highest degree at which an implicit function is tested for being a polynomial
 _SMALL = 3000  # terms of a node on which trial substitutions are affordable
@@ -76,7 +77,7 @@ def regular_block(node: Node, order: int | None = None, isolated: bool = False) 
                 blocked.add(i)
     if isolated:
         blocked.update(np.flatnonzero(sum(node.powers(g).any(axis=0) for g in generators) > 1).tolist())
-    burden = node.burden()
+    burden = burden_of(node)
     columns = sorted(
         {i for _, i in slopes if i not in blocked and not node.variables[i].is_divisor}, key=lambda i: (burden[i], i)
     )

@@ -3,6 +3,7 @@
 import sympy as sp
 from flint import fmpq_mpoly
 
+from symgeo.algebra.lift import PolynomialLift
 from symgeo.algebra.polynomials import to_polynomial
 from symgeo.runtime.deadline import suppress_refusal
 
@@ -67,3 +68,42 @@ def _powers(product: sp.Expr) -> dict[sp.Expr, sp.Rational]:
             powers[base] = powers.get(base, sp.S.Zero) + count
     powers.pop(sp.S.One, None)
     return powers
+
+
+def _terms(expression: sp.Expr, lift: PolynomialLift) -> list[sp.Expr]:
+    """Return the terms of a sum, with constant factors multiplied through."""
+    terms = []
+    for term in sp.Add.make_args(expression):
+        constant, rest = term.as_independent(*(term.free_symbols & lift.varying), as_Add=False)
+        terms += [constant * inner for inner in _terms(rest, lift)] if rest.is_Add else [term]
+    return terms
+
+
+def separate_groups(expression: sp.Expr, lift: PolynomialLift) -> list[sp.Expr]:
+    """Split a sum that vanishes at the point into sums that do so too and share no variable."""
+    if not expression.is_Add or expression.free_symbols & lift.varying - set(lift.symbols):
+        return [expression]
+    groups: list[tuple[set[sp.Symbol], list[sp.Expr]]] = []
+    for term in _terms(expression, lift):
+        if symbols := term.free_symbols & lift.varying:
+            touching = [group for group in groups if not group[0].isdisjoint(symbols)]
+            merged = symbols.union(*(own for own, _ in touching)), [t for _, terms in touching for t in terms] + [term]
+            groups = [*(group for group in groups if group[0].isdisjoint(symbols)), merged]
+    if len(groups) < 2 or lift.at_point(expression) is None:
+        return [expression]
+    return [group - lift.at_point(group) for group in (sp.Add(*terms) for _, terms in groups)]
+
+
+def calls_by_argument(
+    expression: sp.Expr, lift: PolynomialLift, symbol: sp.Symbol
+) -> tuple[dict[sp.Expr, sp.Expr], list[sp.Expr]]:
+    """See a sum as terms F(u) and a rest: return each F, in `symbol`, under its argument u, and the other terms."""
+    functions: dict[sp.Expr, sp.Expr] = {}
+    rest = []
+    for term in _terms(expression, lift):
+        constant, factor = term.as_independent(*(term.free_symbols & lift.varying), as_Add=False)
+        if factor.is_Function and len(factor.args) == 1 and factor.free_symbols & lift.varying:
+            functions[factor.args[0]] = functions.get(factor.args[0], 0) + constant * factor.func(symbol)
+        else:
+            rest.append(term)
+    return functions, rest

@@ -9,8 +9,8 @@ from flint import fmpq_mpoly
 from sympy.functions.elementary.piecewise import ExprCondPair
 
 from symgeo.algebra.balls import proved_sign
+from symgeo.algebra.lift import NotAnalytic
 from symgeo.algebra.polynomials import multiply
-from symgeo.algebra.taylor import NotAnalytic
 from symgeo.functions.table import analytic_margin
 from symgeo.simplify.calculus import KINKS, gamma_form
 from symgeo.singular.from_model.generators.atoms import Atoms

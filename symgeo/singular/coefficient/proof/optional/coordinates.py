@@ -1,4 +1,4 @@
-"""Changes of coordinates. Inverses and implicit functions are found elsewhere, and checked here by substitution."""
+"""Polynomial changes of coordinates. Inverses are found elsewhere, and checked here by substitution."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -8,10 +8,12 @@ from typing import Any
 import sympy as sp
 from flint import fmpq_mat, fmpq_mpoly
 
-from symgeo.algebra.implicit import polynomial_inverse, pull_back, solve_to_order
+from symgeo.algebra.implicit import polynomial_inverse, pull_back
 from symgeo.algebra.polynomials import monic, rational, ring, substitute, to_expression, to_polynomial, variables_of
+from symgeo.singular.coefficient.proof.blow_ups import tie
+from symgeo.singular.coefficient.proof.node import FREE, MAX_NODE_TERMS, NEAR, Node
 from symgeo.singular.coefficient.proof.statement import Statement
-from symgeo.singular.coefficient.proof.steps import InvalidStep, read_polynomial, require
+from symgeo.singular.coefficient.proof.steps import InvalidStep, Outcome, read_integers, read_polynomial, require
 
 
 def read_images(texts: Any, moved: list[int], size: int) -> list[fmpq_mpoly]:
@@ -33,15 +35,14 @@ def checked_inverse(images: Sequence[fmpq_mpoly]) -> list[fmpq_mpoly] | None:
     return inverse
 
 
-def checked_solution(
-    equations: Sequence[fmpq_mpoly], unknowns: Sequence[int], jacobian: fmpq_mat, order: int, limit: int
-) -> tuple[dict[int, fmpq_mpoly], list[fmpq_mpoly]]:
-    """Return approximate values for the unknowns, and what is left of the equations when they are put in."""
-    values = solve_to_order(equations, unknowns, jacobian, order, limit).values
-    used = {i for value in values.values() for i in variables_of(value)}
-    allowed = {i for equation in equations for i in variables_of(equation)}.difference(unknowns)
-    require(list(values) == list(unknowns) and used <= allowed, "the values are functions of the other variables")
-    return values, list(filter(None, (substitute(equation, values, limit) for equation in equations)))
+def change_coordinates(node: Node, indices: Any, texts: Any) -> Outcome:
+    """Apply a local change of NEAR coordinates, or a polynomial automorphism of a node that is all FREE."""
+    moved = read_integers(indices, 0, node.size)
+    images = read_images(texts, moved, node.size)
+    is_global = moved == node.of_kind(FREE) == list(range(node.size)) and checked_inverse(images)
+    require(is_global or set(moved) <= set(node.of_kind(NEAR)), "the map changes coordinates on the whole stratum")
+    node = tie(node.with_divisors_as_parts(moved), moved, moved)
+    return Outcome([node.mapped(lambda p: substitute(p, dict(zip(moved, images, strict=True)), MAX_NODE_TERMS))])
 
 
 def _is_term(expression: sp.Expr, variables: Collection[sp.Symbol]) -> bool:
@@ -72,7 +73,17 @@ def flat_part(expression: sp.Expr, statement: Statement) -> tuple[fmpq_mpoly, li
     return about_point(sp.Add(*flat), statement), others
 
 
-def in_inner_coordinates(statement: Statement, texts: tuple[str, ...]) -> Statement:
+def change_statement(
+    statement: Statement, inner: tuple[str, ...], texts: tuple[str, ...]
+) -> tuple[Statement, list[fmpq_mpoly] | None]:
+    """Return the statement in its `inner` coordinates, if it has any, and the images to put for those."""
+    size = len(statement.variables)
+    images = read_images(texts, list(range(size)), size) if texts else None
+    require(not images or statement.point or checked_inverse(images), "the change of coordinates is global")
+    return _in_inner_coordinates(statement, inner) if inner else statement, images
+
+
+def _in_inner_coordinates(statement: Statement, texts: tuple[str, ...]) -> Statement:
     """Return the statement in which the given polynomials, about the point, are the variables."""
     variables, size = statement.variables, len(statement.variables)
     inner, inverse = read_images(texts, list(range(size)), size), cache(lambda: checked_inverse(inner))

@@ -1,13 +1,37 @@
-"""The sign of a polynomial in two variables near the origin, from its discriminant."""
+"""The rules that show a region to be empty: by z3, or in the plane by a discriminant."""
+
+from typing import Any
 
 from flint import fmpq, fmpq_mpoly, fmpq_poly
 
-from symgeo.algebra.numberfields import as_univariate, root_counter
+from symgeo.algebra.numberfields import as_univariate
+from symgeo.algebra.polynomials import variables_of
+from symgeo.algebra.realroots import root_counter
+from symgeo.algebra.realzeros import has_solution
+from symgeo.singular.coefficient.proof.node import NEAR, Node
+from symgeo.singular.coefficient.proof.poles import EMPTY, Bounds
+from symgeo.singular.coefficient.proof.steps import read_index, require
+from symgeo.verdict import Verdict
 
 # The resultant cannot be interrupted. At these sizes it takes a few seconds.
 _MAX_DEGREE_PRODUCT = 800
 _MAX_TERMS = 400
 _MAX_BITS = 200
+
+
+def empty_region(node: Node, inverse_radius: Any, seconds: float) -> Bounds:
+    """Show that the constraints fail together everywhere within a radius of the stratum (0: at any distance)."""
+    conditions = [*((c, ">") for c in node.constraints), *((p, "!=") for p in node.nonzeros), *node.facts()]
+    if scale := read_index(inverse_radius, 10**9):
+        used = {i for constraint in node.constraints for i in variables_of(constraint)}
+        near = [node.ring.gen(i) for i in node.of_kind(NEAR) if i in used]
+        conditions += [(fmpq(1, scale) + sign * x, ">") for x in near for sign in (1, -1)]
+    return Bounds(EMPTY, EMPTY) if has_solution(conditions, seconds=seconds) is Verdict.FAILS else Bounds()
+
+
+def no_real_branch(node: Node, seconds: float) -> Bounds:
+    require(node.size == len(node.of_kind(NEAR)) == 2, "the node is a point of the plane")
+    return Bounds(EMPTY, EMPTY) if any(map(is_negative_around_origin, node.constraints)) else Bounds()
 
 
 def is_negative_around_origin(poly: fmpq_mpoly) -> bool:

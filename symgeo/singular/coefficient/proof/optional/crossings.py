@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from itertools import product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from flint import fmpq, fmpq_mpoly
@@ -14,6 +14,7 @@ from symgeo.algebra.realzeros import Condition, has_solution
 from symgeo.singular.coefficient.proof.leaves import as_pole, has_point
 from symgeo.singular.coefficient.proof.node import FREE, FUNCTION, NEAR, ZERO, Node
 from symgeo.singular.coefficient.proof.poles import EMPTY, UNKNOWN, Bounds, Pole
+from symgeo.singular.coefficient.proof.steps import read_polynomial, require
 from symgeo.verdict import Verdict
 
 _MAX_SIGNS = 4
@@ -140,3 +141,10 @@ class Crossing:
             powers = (exponents(piece) + split.content) * vanishing
             blocks.append(np.hstack([powers, np.tile(np.array(counts, dtype=np.int64), (len(powers), 1))]))
         return np.vstack(blocks)
+
+
+def normal_crossing(node: Node, texts: Any, seconds: float) -> Bounds:
+    require(isinstance(texts, tuple) and 0 < len(texts) <= node.size + 20, "the data is a short list of surfaces")
+    surfaces = [read_polynomial(text, node.size) for text in texts]
+    require(not any(surface.is_constant() for surface in surfaces), "no surface is constant")
+    return Crossing(node, surfaces).bounds(seconds)

@@ -4,17 +4,17 @@ import numpy as np
 from flint import fmpq, fmpq_mat, fmpq_mpoly
 
 from symgeo.algebra.implicit import independent_columns
+from symgeo.algebra.lift import PolynomialLift
 from symgeo.algebra.newton import minimal_points
-from symgeo.algebra.polynomials import TooLarge, exponents, select_terms, substitute
-from symgeo.algebra.taylor import Lift
-from symgeo.singular.coefficient.proof.coordinates import checked_solution
+from symgeo.algebra.polynomials import TooLarge, exponents, substitute, without_multiples
+from symgeo.singular.coefficient.proof.optional.remainders import checked_solution
 from symgeo.singular.coefficient.proof.steps import require
 
 _EXACT_ORDER = 8
 _MAX_TERMS = 4000
 
 
-def split_squares(poly: fmpq_mpoly, lift: Lift, exactly: bool) -> tuple[list[fmpq_mpoly], fmpq_mpoly] | None:
+def split_squares(poly: fmpq_mpoly, lift: PolynomialLift, exactly: bool) -> tuple[list[fmpq_mpoly], fmpq_mpoly] | None:
     """Return (roots, rest) such that ``poly - rest`` is comparable to the sum of the squares of the roots.
 
     The roots are ``y - phi(x)``, where the Hessian in y is positive definite and phi is the critical point in y, and
@@ -59,22 +59,18 @@ def _hessian(poly: fmpq_mpoly, n: int) -> fmpq_mat | None:
     return fmpq_mat(entries)
 
 
-def _hidden_gradient(poly: fmpq_mpoly, lift: Lift, values: dict[int, fmpq_mpoly]) -> list[fmpq_mpoly]:
+def _hidden_gradient(poly: fmpq_mpoly, lift: PolynomialLift, values: dict[int, fmpq_mpoly]) -> list[fmpq_mpoly]:
     """Return the coefficients of the unknown functions that vary with y: their derivatives add to the gradient."""
     varying = [i for i in lift.functions_in(poly) if not lift.unknowns[i - lift.dimension].arguments.isdisjoint(values)]
     return list(filter(None, (substitute(poly.derivative(i), values, _MAX_TERMS) for i in varying)))
 
 
 def _with_remainders(
-    roots: list[fmpq_mpoly], rest: fmpq_mpoly, residuals: list[fmpq_mpoly], lift: Lift, arguments: set[int]
+    roots: list[fmpq_mpoly], rest: fmpq_mpoly, residuals: list[fmpq_mpoly], lift: PolynomialLift, arguments: set[int]
 ) -> tuple[list[fmpq_mpoly], fmpq_mpoly]:
     """The error in phi lies in the ideal of the residuals, and the error in the critical value lies in its square."""
     n = lift.dimension
     errors = minimal_points(np.vstack([exponents(residual)[:, :n] for residual in residuals]))
     squares = minimal_points((errors[:, None] + errors[None]).reshape(-1, n))
-    powers = exponents(rest)
-    absorbed = np.zeros(len(powers), dtype=bool)
-    for row in squares:
-        absorbed |= (powers[:, :n] >= row).all(axis=1)
-    rest = lift.add([select_terms(rest, powers, ~absorbed), lift.remainder(squares, arguments)])
+    rest = lift.add([without_multiples(rest, squares), lift.remainder(squares, arguments)])
     return [lift.add([root, lift.remainder(errors, arguments)]) for root in roots], rest
