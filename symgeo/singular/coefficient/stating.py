@@ -90,6 +90,8 @@ def _check_point(statement: Statement) -> None:
         return
     for summand in statement.summands:
         value = statement.at_point(summand)
+        if symbolic := [power.exp for power in value.atoms(sp.Pow) if power.base == 0]:
+            raise SymgeoError(f"K has the exponent {symbolic[0]}. Put in a number: only the prior's may be symbols.")
         # An undefined value may be a removable singularity, which the expansion decides.
         if not value.has(sp.nan) and (value.has(sp.zoo, sp.oo, -sp.oo) or sign_of(value) != 0):
             subject = f"The generator {summand}" if isinstance(statement.function, tuple) else "K"

@@ -106,6 +106,7 @@ def test_a_negative_function_is_refused_with_a_witness(function):
         ("x^2 + y^2", {"constraints": "x^2 + y^2 <= 0"}, "no volume"),
         ("x^2 + y^2", {"constraints": sp.Eq(x, y)}, "give inequalities"),
         ("x^2", {"timeout": -1}, "timeout"),
+        ("Abs(x)^k", {"variables": ["x"]}, "exponent k"),
         ([], {}, "empty"),
         (None, {}, "Cannot read K"),
     ],
