@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 import sympy as sp
 
+from symgeo.algebra.mpmath_precision import keeping_precision
 from symgeo.display import Displayed, Row
 from symgeo.errors import SymgeoError
 from symgeo.families.building import as_declared, build
@@ -42,6 +43,7 @@ T = TypeVar("T")
 _SECONDS = 120
 
 
+@keeping_precision()
 def _limited(function: Callable[..., T], *args: Any) -> T:
     deadline = Deadline(_SECONDS)
     try:

@@ -1,33 +1,34 @@
-"""Keep threads from leaving mpmath's precision changed.
+"""Let threads take turns with mpmath's precision, which is one for the process.
 
-SymPy raises the precision, which is one for the process, whenever it looks at a constant, and then sets back what it
-found. Of two threads that overlap, one can so set back the other's raised value. No result of ours rests on it.
+SymPy raises that precision whenever it looks at a constant, and then sets back what it found. Two threads that overlap
+would compute with each other's digits, and leave the precision changed. Python runs them one at a time in any case.
 """
 
+import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import mpmath
 
-_LOCK = threading.Lock()
-# The precision from before the first of the calls that are running, once for each of them.
-_running: list[int] = []
-_overlapped = threading.Event()
+_turn = threading.RLock()
 
 
 @contextmanager
 def keeping_precision() -> Iterator[None]:
-    """When the last of some overlapping calls ends, set back the precision that the first one found."""
-    with _LOCK:
-        if _running:
-            _overlapped.set()
-        _running.append(_running[0] if _running else mpmath.mp.prec)
-    try:
-        yield
-    finally:
-        with _LOCK:
-            before = _running.pop()
-            if not _running and _overlapped.is_set():
-                mpmath.mp.prec = before
-                _overlapped.clear()
+    """Wait for the symbolic calls of other threads. Afterwards, also after a time-out, set the precision back."""
+    with _turn:
+        before = mpmath.mp.prec
+        try:
+            yield
+        finally:
+            mpmath.mp.prec = before
+
+
+def _forget_other_threads() -> None:
+    global _turn
+    _turn = threading.RLock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_other_threads)

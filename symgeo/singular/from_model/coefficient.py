@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from symgeo.algebra.mpmath_precision import keeping_precision
 from symgeo.errors import SymgeoError
 from symgeo.families.family import Family
 from symgeo.reading.types import ExprLike, PointLike
@@ -18,6 +19,7 @@ from symgeo.singular.from_model.rounding import has_floats, require_clear_of_rou
 from symgeo.singular.from_model.true_point import read_model_at_truth
 
 
+@keeping_precision()
 def resolve_model(
     family: Family,
     at: PointLike,
@@ -38,6 +40,7 @@ def resolve_model(
     return result
 
 
+@keeping_precision()
 def standard_form(
     family: Family, at: PointLike, *, prior: ExprLike = 1, timeout: float | None = 60
 ) -> form.StandardForm:
