@@ -13,7 +13,9 @@ assert files("symgeo").joinpath("py.typed").is_file()
 assert tuple(symgeo.curvatures(CAUCHY)) == (Rational(1, 2), Rational(7, 2), Rational(20, 7))
 assert symgeo.standard_form("x^2 + x*y + y^2").verify()
 assert symgeo.learning_coefficient("(a*b + c*d)^2 + (a*b^3 + c*d^3)^2").value == Rational(2, 3)
-assert symgeo.lambdify(["x"], "x^2", backend="numba")(3.0) == 9
+assert symgeo.lambdify(["x"], "x^2")(np.full(10**6, 3.0)).max() == 9
+assert "symgeo_polygamma" in symgeo.export("x", "digamma(x)")
+assert abs(symgeo.fit("t*exp(-t*x)", [1, 2, 3]).estimate["t"] - 0.5) < 1e-9
 
 estimator = symgeo.OnlineEstimator(CAUCHY)
 estimator.update_many(3 + np.random.default_rng(0).standard_cauchy(10_000))

@@ -46,7 +46,7 @@ def test_importing_and_asking_for_help_load_nothing_heavy():
     program = (
         "import contextlib, sys, symgeo.cli.main\n"
         "with contextlib.suppress(SystemExit): symgeo.cli.main.main(['--help'])\n"
-        "print(sorted({'sympy', 'numpy', 'mpmath', 'scipy', 'flint', 'numba', 'z3'} & set(sys.modules)))"
+        "print(sorted({'sympy', 'numpy', 'mpmath', 'scipy', 'flint', 'llvmlite', 'z3'} & set(sys.modules)))"
     )
     printed = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout
     assert "standard-form" in printed
