@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from flint import fmpq, fmpq_mat, fmpq_mpoly
 
-from symgeo.algebra.polynomials import exponents, row_reduce, variables_of
+from symgeo.algebra.polynomials import exponents, row_reduce, select_terms, variables_of
 
 # The coefficient of the derivative by each variable, where it is not zero.
 VectorField = dict[int, fmpq_mpoly]
@@ -24,8 +24,13 @@ def moving_fields(
     variable i at speed 1 at the origin, and no other variable that is a key. Keys come early in `movable`.
     """
     one = spaces[0][0] ** 0
-    unknowns = [(i, one) for i in movable] + [(i, speed) for i in movable for speed in speeds]
-    columns = _columns(spaces, unknowns)
+    bases, shifts = list(map(row_reduce, spaces)), [(i, one) for i in movable]
+    # The constant part of such a field preserves the lowest forms. That rules most spaces out, at little cost.
+    columns = _columns([row_reduce(list(map(_lowest_form, basis))) for basis in bases], shifts)
+    if not columns or not _kernel(list(columns.values())):
+        return {}
+    unknowns = shifts + [(i, speed) for i in movable for speed in speeds]
+    columns = _columns(bases, unknowns)
     fields: dict[int, VectorField] = {}
     for block in _blocks(columns, len(movable)):
         for solution in _kernel([columns[k] for k in block]):
@@ -38,9 +43,14 @@ def moving_fields(
     return fields
 
 
-def _columns(spaces: Sequence[Sequence[fmpq_mpoly]], unknowns: list[tuple[int, fmpq_mpoly]]) -> dict[int, _Column]:
+def _lowest_form(poly: fmpq_mpoly) -> fmpq_mpoly:
+    degrees = (powers := exponents(poly)).sum(axis=1)
+    return select_terms(poly, powers, degrees == degrees.min())
+
+
+def _columns(bases: Sequence[Sequence[fmpq_mpoly]], unknowns: list[tuple[int, fmpq_mpoly]]) -> dict[int, _Column]:
     """Return what each term of a field does to each basis polynomial, modulo its space. Monomials become integers."""
-    base = 2 + max(int(p.total_degree()) for space in spaces for p in space) + int(unknowns[-1][1].total_degree())
+    base = 2 + max(int(p.total_degree()) for basis in bases for p in basis) + int(unknowns[-1][1].total_degree())
 
     def packed(poly: fmpq_mpoly) -> list[tuple[int, fmpq]]:
         keys = (sum(k * base**i for i, k in enumerate(row) if k) for row in exponents(poly).tolist())
@@ -49,7 +59,7 @@ def _columns(spaces: Sequence[Sequence[fmpq_mpoly]], unknowns: list[tuple[int, f
     shifts = {id(speed): packed(speed)[0][0] for speed in {id(speed): speed for _, speed in unknowns}.values()}
     columns: dict[int, _Column] = {k: defaultdict(fmpq) for k in range(len(unknowns))}
     number = entries = 0
-    for basis in map(row_reduce, spaces):
+    for basis in bases:
         # In a reduced basis the pivot is the last term of its polynomial, and occurs in no other.
         rewrites = {terms[-1][0]: [(key, -c) for key, c in terms[:-1]] for terms in map(packed, basis)}
         for poly in basis:

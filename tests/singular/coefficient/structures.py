@@ -78,3 +78,25 @@ def mixture_moments(locations, count):
     weights = [w + sp.Rational(1, len(locations)) for w in variables("w", len(locations) - 1, 1)]
     atoms = list(zip([*weights, 1 - sum(weights)], variables("t", len(locations), 1), locations, strict=True))
     return centred(sum(w * (t + centre) ** k for w, t, centre in atoms) for k in range(1, count + 1))
+
+
+def at_partial_identities(widths, units):
+    """A product of matrices about a point at which factor j has ones in the diagonal places `units[j]`."""
+    layers = [variables(stem, *shape) for stem, shape in zip("abcdefgh", itertools.pairwise(widths), strict=False)]
+    for layer, places in zip(layers, units, strict=True):
+        for i in places:
+            layer[i, i] += 1
+    return centred(math.prod(layers))
+
+
+def saddle(widths):
+    """The loss of a linear network with a diagonal teacher of full rank, less its value at the origin."""
+    teacher = sp.Matrix(widths[0], widths[-1], lambda i, j: (i == j) * (i + 1))
+    return centred([sum((entry - value) ** 2 for entry, value in zip(linear_network(widths), teacher, strict=True))])
+
+
+def factorisation(size, components):
+    """A non-negative factorisation of a matrix of ones, with its constraints. The spare components are 0."""
+    left, right = (variables(stem, size, components) for stem in "xy")
+    truth = sp.ones(size, 1) * sp.eye(1, components)
+    return centred((left + truth) * (right + truth).T), [x >= 0 for x in (*left[:, 1:], *right[:, 1:])]

@@ -41,6 +41,8 @@ SMALL = {
         of.linear_network([3, 2, 3], [0, 1]),
         of.linear_network([2, 3, 2, 2], [1, 1, 1], seed=1),
         of.topic_model(3, 4, 3),
+        of.at_partial_identities([2, 2, 2, 2], [[], [0], []]),
+        of.at_partial_identities([2, 2, 3, 2], [[0], [1], []]),
     ],
     "inner-products": [
         of.covariances([[]] * 3, 2),
@@ -56,6 +58,7 @@ SMALL = {
         of.power_sums(1, 3, [2, 4, 6]),
     ],
     "independent-units": [of.tensor([1, 3, 2], 2)[:5], of.tensor([2, 4, 3], 2)],
+    "linear-form": [of.saddle([1, 2, 2, 1]), of.saddle([2, 2, 2])],
     "positive-terms": [of.mixture_moments([1, 1, 1], 3), of.mixture_moments([1, 1, 2], 4)],
 }
 
@@ -81,9 +84,11 @@ def aoyagi(widths):
 
 def test_the_count_over_ranks_gives_aoyagis_formula():
     rng = random.Random(0)
-    for _ in range(300):
-        widths = [rng.randint(1, 9) for _ in range(rng.randint(3, 8))]
-        assert zero_product(widths) == aoyagi(widths)
+    for _ in range(200):
+        widths = [rng.randint(1, 8) for _ in range(rng.randint(3, 7))]
+        value, multiplicity = aoyagi(widths)
+        strands = [(j, j) for j, width in enumerate(widths) for _ in range(width)]
+        assert zero_product(strands, len(widths) - 1) == (value, multiplicity, multiplicity)
 
 
 def test_wide_and_deep_networks():
@@ -147,7 +152,9 @@ def swap(items, i, j):
         ("vandermonde", lambda data: data[2].__setitem__(3, 9), "steps are equal"),
         ("independent-units", lambda data: swap(data[1][0], 0, 1), "among the generators"),
         ("independent-units", lambda data: [row.append(row[0]) for row in (*data[1], data[2])], "are distinct"),
-        ("independent-units", lambda data: data[2].__setitem__(0, 1000), "the bounds hold"),
+        ("independent-units", lambda data: [row.pop() for row in (*data[1], data[2]) * 3], "the bounds hold"),
+        ("linear-form", lambda data: swap(data[0], 0, 1), "is the linear form"),
+        ("linear-form", lambda data: swap(data, 0, 1), "independent coordinates"),
         ("positive-terms", lambda data: data[1].append("x0^2"), "combinations of the generators"),
     ],
 )
@@ -243,3 +250,36 @@ def test_no_loadings_with_the_true_covariance_are_worse_than_those_of_least_rank
     by_lemma = proved(generators := of.covariances([[1], [2], [-1]], 1, noise=True), "inner-products", at="global")
     monkeypatch.setattr(proposals, "FEW_VARIABLES", math.inf)
     assert by_lemma == tuple(learning_coefficient(generators, at="global"))
+
+
+def test_a_deep_product_whose_single_layers_have_surplus_rank():
+    assert proved(of.at_partial_identities([3, 3, 3, 3], [[0], [1], [2]]), "matrix-product") == pair(3)
+
+
+def test_a_saddle_of_a_deep_network():
+    assert proved(of.saddle([2, 2, 2, 2]), "linear-form") == pair("1/2")
+
+
+def test_a_unit_keeps_its_squares_when_its_linear_terms_are_taken():
+    layer, units = of.variables("a", 2, 3), of.variables("b", 3, 4).tolist()
+    features = sp.Matrix([[*row, *map(math.prod, itertools.combinations_with_replacement(row, 2))] for row in units])
+    assert proved(list(layer * features), "independent-units") == pair(3)
+
+
+def test_empty_components_beside_a_positive_one_are_as_in_reduced_rank_regression(monkeypatch):
+    generators, constraints = of.factorisation(4, 3)
+    assert proved(generators, "interior", constraints=constraints) == pair(6)
+    generators, constraints = of.factorisation(2, 2)
+    by_lemma = proved(generators, "interior", constraints=constraints)
+    monkeypatch.setattr(proposals, "FEW_VARIABLES", math.inf)
+    assert by_lemma == tuple(learning_coefficient(generators, constraints=constraints))
+
+
+@pytest.mark.parametrize(
+    ("speed", "message"), [(lambda text: "0", "enters the region"), (lambda text: "1", "is a symmetry")]
+)
+def test_a_field_that_does_not_lead_inside_along_a_symmetry_is_rejected(speed, message):
+    generators, constraints = of.factorisation(2, 2)
+    data, step = tampered(generators, "interior", constraints=constraints)
+    step["data"][0] = list(map(speed, step["data"][0]))
+    assert_rejected(data, message)

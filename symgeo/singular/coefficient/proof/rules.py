@@ -37,6 +37,8 @@ _REDUCTIONS = {
     "truncate": "optional.remainders:truncate",
     "positive-terms": "lemmas.positivity:positive_terms",
     "emptiest-point": "lemmas.positivity:emptiest_point",
+    "interior": "lemmas.interior:into_interior",
+    "linear-form": "lemmas.last_layers:linear_form",
 }
 LEAVES = {
     "newton": "leaves:newton_bounds",

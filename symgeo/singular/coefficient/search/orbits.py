@@ -9,9 +9,12 @@ from symgeo.algebra.heuristics.flows import moving_fields
 from symgeo.algebra.lp import maximise
 from symgeo.algebra.newton import coprime_integers
 from symgeo.algebra.polynomials import variables_of
+from symgeo.singular.coefficient.proof.lemmas.hypotheses import constant_term
 from symgeo.singular.coefficient.proof.node import FREE, NEAR, Node
 from symgeo.singular.coefficient.proof.steps import Step
 from symgeo.singular.coefficient.search.factors import burden_of
+from symgeo.singular.coefficient.search.structures.positivity import in_cone
+from symgeo.singular.coefficient.search.structures.spans import combined
 
 
 def deepest_point(node: Node) -> Iterator[Step]:
@@ -59,3 +62,19 @@ def slices(node: Node) -> Iterator[Step]:
     if fields := moving_fields(spaces, sorted(plain, key=lambda i: -burden[i]), speeds):
         texts = (tuple((i, str(speed)) for i, speed in field.items()) for field in fields.values())
         yield Step("slice", (tuple(fields), tuple(texts)))
+
+
+def into_interior(node: Node) -> Iterator[Step]:
+    """Look for an affine symmetry along which every constraint grows."""
+    gradients = [[constant_term(c.derivative(i)) for i in range(node.size)] for c in node.constraints]
+    if not (gradients and all(map(any, gradients)) and node.parts and node.mask(NEAR).all()):
+        return
+    plain = [i for i, variable in enumerate(node.variables) if not variable.is_divisor]
+    if not plain or not any(np.ptp(node.powers(g).sum(axis=1)) for g in node.generators()):
+        return
+    zero, found = node.ring.constant(0), moving_fields([p.generators for p in node.parts], plain, node.ring.gens())
+    if fields := [[field.get(i, zero) for i in range(node.size)] for field in found.values()]:
+        rates = fmpq_mat(gradients) * fmpq_mat([list(map(constant_term, field)) for field in fields]).transpose()
+        weights = in_cone(rates.tolist())
+        speeds = (combined(weights, column) for column in zip(*fields, strict=True))
+        yield Step("interior", (tuple(map(str, speeds)),))

@@ -20,6 +20,7 @@ from symgeo.singular.coefficient.search import centres, orbits, simplifications
 from symgeo.singular.coefficient.search.factors import NonmonomialFactor, burden_of, nonmonomial_factors
 from symgeo.singular.coefficient.search.structures.inner_products import inner_products
 from symgeo.singular.coefficient.search.structures.last_layers import last_layers
+from symgeo.singular.coefficient.search.structures.linear_forms import linear_forms
 from symgeo.singular.coefficient.search.structures.matrix_products import matrix_products
 from symgeo.singular.coefficient.search.structures.mixtures import mixtures
 from symgeo.singular.coefficient.search.structures.positivity import positive_sums
@@ -64,8 +65,8 @@ def lemma_leaves(node: Node) -> Iterator[Step]:
     """Yield the lemmas whose structure the generators seem to have."""
     if node.size < FEW_VARIABLES or not is_one_ideal(replace(node, constraints=())) or len([*node.generators()]) < 2:
         return
+    yield from matrix_products(node)
     if not node.constraints:
-        yield from matrix_products(node)
         yield from inner_products(node)
     if not node.of_kind(FREE):
         yield from last_layers(node)
@@ -90,6 +91,9 @@ def propose(
     yield from orbits.deepest_point(node)
     if node.size >= FEW_VARIABLES and not any(variable.order for variable in node.variables):
         yield from positive_sums(node)
+        yield from orbits.into_interior(node)
+        if is_one_ideal(node) and len(node.parts[0].generators) == 1 and node.mask(NEAR).all():
+            yield from linear_forms(node)
     # With very many variables, exact elimination one at a time swells the polynomials beyond use.
     at_once = simplifications.regular_block(node, order if strategy.series and node.size > MANY_VARIABLES else None)
     for steps in (at_once, simplifications.regular_block(node, isolated=True), orbits.slices(node)):

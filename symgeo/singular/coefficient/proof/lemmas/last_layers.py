@@ -1,12 +1,15 @@
-"""Two lemmas that integrate out a last layer A from the generators ``A V``, where each row of V belongs to one unit."""
+"""Lemmas that integrate out a last layer A from the generators ``A V``, where each row of V belongs to one unit."""
 
+import math
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from flint import fmpq, fmpq_mpoly
 
-from symgeo.algebra.polynomials import MAX_DEGREE, exponents, power, select_terms
+from symgeo.algebra.newton import minimal_points, newton_threshold
+from symgeo.algebra.polynomials import MAX_DEGREE, add_all, exponents, multiply, power, select_terms, variables_of
 from symgeo.singular.coefficient.proof.lemmas.hypotheses import (
     LinearSpan,
     constant_term,
@@ -21,7 +24,22 @@ from symgeo.singular.coefficient.proof.lemmas.hypotheses import (
 )
 from symgeo.singular.coefficient.proof.node import NEAR, Node
 from symgeo.singular.coefficient.proof.poles import Bounds, pole
-from symgeo.singular.coefficient.proof.steps import read_integers, require
+from symgeo.singular.coefficient.proof.steps import Outcome, read_integers, require
+
+_MAX_REMOVALS = 250  # ways to remove monomials from a unit, each of which costs a linear program
+
+
+def linear_form(node: Node, coordinate_texts: Any, coefficient_texts: Any) -> Outcome:
+    """K is a linear form in some coordinates: after a rotation, it is one of them times the norm of its gradient."""
+    part = ideal_at_origin(node)
+    coordinates, coefficients = read_row(coordinate_texts, node.size), read_row(coefficient_texts, node.size)
+    require(len(coordinates) == len(coefficients) > 0, "each coordinate has a coefficient")
+    require(part.generators == (add_all(list(map(multiply, coordinates, coefficients))),), "K is the linear form")
+    held = {i for coefficient in coefficients for i in variables_of(coefficient)}
+    require_coordinates(node, [*coordinates, *map(node.ring.gen, held)])
+    require(not any(map(constant_term, coordinates)), "the coordinates are near 0")
+    axis = node.ring.gen(min(set(node.of_kind(NEAR)) - held))
+    return Outcome([replace(node, parts=(part._replace(generators=tuple(axis * c for c in coefficients)),))])
 
 
 def vandermonde(node: Node, layer_texts: Any, point_texts: Any, degrees: Any, seconds: float) -> Bounds:
@@ -72,10 +90,29 @@ def independent_units(node: Node, layer_texts: Any, feature_texts: Any, weights:
     for earlier, unit in enumerate(units):
         load = int((np.array(shares) @ unit).max())
         require(load and len(np.unique(unit, axis=0)) == len(unit), "the features of a unit are distinct")
-        thresholds.append(fmpq(sum(sorted(shares, reverse=True)[earlier:]), load))
+        require(unit.any(axis=1).all(), "the features are 0 at the point")
+        threshold = fmpq(sum(sorted(shares, reverse=True)[earlier:]), load)
+        if threshold <= len(layer) and math.comb(len(minimal_points(unit)) + earlier, earlier) <= _MAX_REMOVALS:
+            threshold = _after_removals(frozenset(map(tuple, unit[:, unit.any(axis=0)].tolist())), earlier)
+        thresholds.append(threshold)
     value = sum((min(threshold, fmpq(len(layer))) for threshold in thresholds), fmpq(0))
     require(value > 0, "the bound is positive")
     return Bounds(pole(value / order, 1 if min(thresholds) > len(layer) else node.size))
+
+
+@lru_cache(maxsize=4096)
+def _after_removals(monomials: frozenset[tuple[int, ...]], count: int) -> fmpq:
+    """Return the least threshold that is left when any `count` monomials are removed."""
+    if len(monomials) <= count:
+        return fmpq(0)
+    rows = np.array(list(monomials))
+    threshold = newton_threshold([(rows, 1)], [1] * rows.shape[1])
+    assert threshold is not None
+    if not count:
+        return threshold.value
+    # The threshold stays as it is until a monomial on the face that gives it is removed.
+    orders = rows @ np.array(threshold.weights, dtype=object)
+    return min(_after_removals(monomials - {tuple(row)}, count - 1) for row in rows[orders == orders.min()].tolist())
 
 
 def lowest_form(node: Node, poly: fmpq_mpoly) -> fmpq_mpoly:

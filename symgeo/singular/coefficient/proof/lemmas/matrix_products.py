@@ -1,9 +1,12 @@
 """The lemma on matrix products: deep linear networks, reduced-rank regression and topic models."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cache, reduce
-from operator import mul
+from operator import le, mul
 from typing import Any
+
+from flint import fmpq_mat
 
 from symgeo.singular.coefficient.proof.lemmas.hypotheses import (
     LinearSpan,
@@ -21,7 +24,10 @@ from symgeo.singular.coefficient.proof.node import FREE, NEAR, Node
 from symgeo.singular.coefficient.proof.poles import EMPTY, Bounds, pole
 from symgeo.singular.coefficient.proof.steps import require
 
-_Path = tuple[int, tuple[int, ...]]  # a codimension, and the ranks that have it
+# A basis vector that the factors carry from its first layer to its last, and then send to 0.
+Strand = tuple[int, int]
+# For each layer, the strands that span a subspace of it.
+_Subspaces = tuple[frozenset[int], ...]
 
 
 def matrix_product(node: Node, factor_texts: Any, regular_texts: Any, seconds: float) -> Bounds:
@@ -29,7 +35,8 @@ def matrix_product(node: Node, factor_texts: Any, regular_texts: Any, seconds: f
 
     The factors are listed from left to right. At a point, further generators may be coordinates of their own.
     """
-    require(is_one_ideal(node) and isinstance(factor_texts, tuple) and len(factor_texts) > 1, "K is one product")
+    require(is_one_ideal(replace(node, constraints=())), "K is a power of one ideal, with no prior")
+    require(isinstance(factor_texts, tuple) and len(factor_texts) > 1, "there are several factors")
     (generators, order, _), is_global = node.parts[0], bool(node.of_kind(FREE))
     factors, regular = [read_matrix(texts, node.size) for texts in factor_texts], read_row(regular_texts, node.size)
     coordinates = [*entries(*factors), *regular]
@@ -39,52 +46,69 @@ def matrix_product(node: Node, factor_texts: Any, regular_texts: Any, seconds: f
     require(all(entry.is_constant() for entry in entries(target)), "the product is compared with a constant")
     differences = [entry - value for entry, value in zip(entries(product), entries(target), strict=True)]
     require_same_span([*differences, *regular], generators)
-    rows, *hidden, columns = [len(product), *map(len, factors[1:]), len(product[0])]
-    rank = left = right = at_origin(target).rank()
+    widths, rank = [*map(len, factors), len(product[0])], at_origin(target).rank()
     if is_global:
         require(not regular and all(c.total_degree() == 1 for c in coordinates), "the factors take every value")
-        require(rank <= min(hidden), "K has a zero")
-        is_exact = True
+        require(rank <= min(widths), "K has a zero")
+        strands = [(j, j) for j, width in enumerate(widths) for _ in range(width - rank)]
     else:
         require(not any(map(constant_term, generators)), "K is 0 at the point")
-        values = list(map(at_origin, factors))
-        left, right = reduce(mul, values[:-1]).rank(), reduce(mul, values[1:]).rank()
-        # Otherwise the Schur complements are not all 0 at the point, which is then no worse than if they were.
-        is_exact = [value.rank() for value in values] == [left, *[left + right - rank] * (len(values) - 2), right]
-    widths = [rows - left, *(width - (left + right - rank) for width in hidden), columns - right]
-    codimension, multiplicity = zero_product(widths)
-    value = pole((len(regular) + rows * columns - widths[0] * widths[-1] + codimension) / order, multiplicity)
-    return Bounds(value, value if is_exact or 0 in widths else EMPTY)
+        strands = [strand for strand in _strands(list(map(at_origin, factors))) if strand != (0, len(factors))]
+    codimension, most, fewest = zero_product(strands, len(factors))
+    value = (len(regular) + rank * (widths[0] + widths[-1] - rank) + codimension) / order
+    return Bounds(pole(value, most), EMPTY if node.constraints else pole(value, fewest))
 
 
-def zero_product(widths: Sequence[int]) -> tuple[int, int]:
-    """Return the threshold and multiplicity of the norm of a product of matrices of these widths, at 0.
+def _strands(factors: Sequence[fmpq_mat]) -> list[Strand]:
+    """Return Gabriel's normal form of a chain of linear maps, which the ranks of its partial products determine."""
+    widths = [*(factor.nrows() for factor in factors), factors[-1].ncols()]
 
-    The partial products have ranks ``widths[0] = r_0 >= r_1 >= ... >= r_L = 0`` in codimension
-    ``sum (r_(j-1) - r_j) (widths[j] - r_j)``. The cheapest such sequences form a distributive lattice, and the
-    multiplicity is the length of its longest chain. By Birkhoff's theorem that is the number of its members that
-    are the least one with some given rank in some given place.
+    @cache
+    def rank(first: int, last: int) -> int:
+        if first < 0 or last > len(factors):
+            return 0
+        return widths[first] if first == last else reduce(mul, factors[first:last]).rank()
 
-    >>> zero_product([4, 4, 4, 4])
-    (11, 3)
+    spans = ((i, j) for j in range(len(widths)) for i in range(j + 1))
+    return [(i, j) for i, j in spans for _ in range(rank(i, j) - rank(i - 1, j) - rank(i, j + 1) + rank(i - 1, j + 1))]
+
+
+def zero_product(strands: Sequence[Strand], depth: int) -> tuple[int, int, int]:
+    """Return the threshold of a product of `depth` matrices at a zero, and two bounds on its multiplicity.
+
+    The strands are sorted by their last layers. The multiplicity is the length of the longest nested chain among the
+    cheapest invariant subspaces. Their dimensions then rise too, which gives the first bound.
+
+    >>> zero_product([(j, j) for j in range(4) for _ in range(4)], 3)
+    (11, 3, 3)
     """
-    last = len(widths) - 1
+    layers = [[s for s, (first, last) in enumerate(strands) if first <= j <= last] for j in range(depth + 1)]
+    found = list(_invariant_subspaces(layers, (frozenset(layers[0]),), 0))
+    least = min(cost for cost, _ in found)
+    cheapest = [spaces for cost, spaces in found if cost == least]
+    return least, _longest_chain([tuple(map(len, spaces)) for spaces in cheapest]), _longest_chain(cheapest)
 
-    @cache
-    def before(j: int, rank: int) -> _Path:
-        if j == 1:
-            return (widths[0] - rank) * (widths[1] - rank), (rank,)
-        earlier = ((r, *before(j - 1, r)) for r in range(rank, min(widths[:j]) + 1))
-        return min((cost + (r - rank) * (widths[j] - rank), (*path, rank)) for r, cost, path in earlier)
 
-    @cache
-    def after(j: int, rank: int) -> _Path:
-        if j == last - 1:
-            return rank * widths[last], ()
-        later = ((r, *after(j + 1, r)) for r in range(min(rank, widths[j + 1]) + 1))
-        return min((cost + (rank - r) * (widths[j + 1] - r), (r, *path)) for r, cost, path in later)
+def _invariant_subspaces(layers: list[list[int]], spaces: _Subspaces, cost: int) -> Iterator[tuple[int, _Subspaces]]:
+    """Extend `spaces` down to 0 in the last layer, once for each falling sequence of dimensions, with its cost.
 
-    halves = ((before(j, r), after(j, r)) for j in range(1, last) for r in range(min(widths[: j + 1]) + 1))
-    costs = {start + end: first + second for (first, start), (second, end) in halves}
-    least = min(costs.values())
-    return least, list(costs.values()).count(least)
+    It is never worse to take the strands that end soonest. There are fewer sequences than the product has terms.
+    """
+    layer, before = layers[len(spaces)], spaces[-1]
+    carried, others = before.intersection(layer), [s for s in layer if s not in before]
+    if len(spaces) + 1 < len(layers):
+        for extra in range(min(len(others), len(before) - len(carried)) + 1):
+            space = carried.union(others[:extra])
+            step = (len(before) - len(space)) * (len(layer) - len(space))
+            yield from _invariant_subspaces(layers, (*spaces, space), cost + step)
+    elif not carried:
+        yield cost + len(before) * len(layer), spaces
+
+
+def _longest_chain(members: Sequence[tuple[Any, ...]]) -> int:
+    """Order tuples entry by entry. Each member is listed after those below it."""
+    heights: list[int] = []
+    for member in members:
+        below = (height for height, other in zip(heights, members, strict=False) if all(map(le, other, member)))
+        heights.append(1 + max(below, default=0))
+    return max(heights)

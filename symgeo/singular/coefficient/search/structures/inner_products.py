@@ -5,10 +5,11 @@ from itertools import combinations
 
 from flint import fmpq, fmpq_mat, fmpq_mpoly
 
-from symgeo.algebra.polynomials import add_all, select_terms
+from symgeo.algebra.polynomials import select_terms
 from symgeo.singular.coefficient.proof.node import Node
 from symgeo.singular.coefficient.proof.steps import Step
 from symgeo.singular.coefficient.search.structures.slices import as_text, slices_of
+from symgeo.singular.coefficient.search.structures.spans import combined
 
 
 def inner_products(node: Node) -> Iterator[Step]:
@@ -30,7 +31,7 @@ def inner_products(node: Node) -> Iterator[Step]:
         return fmpq_mat([[coefficient(form, x, y) for y in blocks[j]] for x in blocks[i]])
 
     def applied(matrix: fmpq_mat, vector: list[fmpq_mpoly]) -> list[fmpq_mpoly]:
-        return [add_all([c * entry for c, entry in zip(row, vector, strict=True)]) for row in matrix.tolist()]
+        return [combined(row, vector) for row in matrix.tolist()]
 
     if not (pairing(0, 1).det() and pairing(2, 1).det() and pairing(2, 0).det()):
         return

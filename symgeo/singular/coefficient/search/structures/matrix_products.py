@@ -1,15 +1,16 @@
 """Factor a matrix of generators, by splitting off one layer after another from the right."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import permutations
 
-from flint import fmpq, fmpq_mat, fmpq_mpoly
+from flint import fmpq_mpoly
 
-from symgeo.algebra.polynomials import add_all, variables_of
-from symgeo.singular.coefficient.proof.lemmas.hypotheses import LinearSpan, Matrix, constant_term, entries, transpose
+from symgeo.algebra.polynomials import variables_of
+from symgeo.singular.coefficient.proof.lemmas.hypotheses import Matrix, entries, transpose
 from symgeo.singular.coefficient.proof.node import Node
 from symgeo.singular.coefficient.proof.steps import Step
 from symgeo.singular.coefficient.search.structures.slices import as_text, axes_of, slices_of
+from symgeo.singular.coefficient.search.structures.spans import Basis, centred, independent
 
 
 def matrix_products(node: Node) -> Iterator[Step]:
@@ -18,40 +19,12 @@ def matrix_products(node: Node) -> Iterator[Step]:
     if len(degrees) > 1 or degrees == {1} or any(max(poly.degrees()) > 1 for poly in polys):
         return
     # A row that is minus the sum of the others, as in a stochastic matrix, would hide the rows.
-    polys = [polys[j] for j in _independent(polys)]
+    polys = [polys[j] for j in independent(polys)]
     axes = [list(axis) for axis in axes_of(slices_of(polys), len(polys)) if len(axis) > 1]
     for rows, columns in permutations([*axes, [frozenset(range(len(polys)))]], 2):
         is_grid = len(columns) > 1 and all(len(row & column) == 1 for row in rows for column in columns)
         if is_grid and (found := _factored([[polys[min(row & column)] for column in columns] for row in rows])):
             yield Step("matrix-product", (tuple(map(as_text, found[0])), tuple(map(str, found[1]))))
-
-
-def _independent(polys: Sequence[fmpq_mpoly]) -> list[int]:
-    """Return the positions of the first polynomials that form a basis of the span."""
-    span, chosen = LinearSpan([]), []
-    for j, poly in enumerate(polys):
-        if rest := span.remainder(poly):
-            span.basis |= LinearSpan([rest]).basis
-            chosen.append(j)
-    return chosen
-
-
-class _Basis:
-    """Writes a polynomial as a combination of given ones, a constant, and a residual that is linear in it."""
-
-    def __init__(self, polys: list[fmpq_mpoly]) -> None:
-        self.polys, self.pivots = polys, list(LinearSpan(map(_centred, polys)).basis)
-        self.inverse = fmpq_mat([[poly[pivot] for pivot in self.pivots] for poly in polys]).inv()
-
-    def coefficients(self, poly: fmpq_mpoly) -> list[fmpq]:
-        return (fmpq_mat([[poly[pivot] for pivot in self.pivots]]) * self.inverse).entries()
-
-    def residual(self, poly: fmpq_mpoly, multipliers: Sequence[fmpq_mpoly | fmpq]) -> fmpq_mpoly:
-        return _centred(poly - add_all([m * own for m, own in zip(multipliers, self.polys, strict=True)]))
-
-
-def _centred(poly: fmpq_mpoly) -> fmpq_mpoly:
-    return poly - constant_term(poly)
 
 
 def _factored(matrix: Matrix) -> tuple[list[Matrix], list[fmpq_mpoly]] | None:
@@ -60,11 +33,11 @@ def _factored(matrix: Matrix) -> tuple[list[Matrix], list[fmpq_mpoly]] | None:
         return [matrix], []
     held = [{i for entry in column for i in variables_of(entry)} for column in transpose(matrix)]
     own = [sorted(variables - set.intersection(*held)) for variables in held]
-    chosen = [own[0][k] for k in _independent([_centred(matrix[0][0].derivative(i)) for i in own[0]])]
+    chosen = [own[0][k] for k in independent([centred(matrix[0][0].derivative(i)) for i in own[0]])]
     if not chosen:
         return None
     left = [[row[0].derivative(i) for i in chosen] for row in matrix]
-    basis, ring = _Basis(left[0]), matrix[0][0].context()
+    basis, ring = Basis(left[0]), matrix[0][0].context()
     columns, residuals = [], []
     for entry, variables in zip(matrix[0], own, strict=True):
         column = [ring.constant(0)] * len(chosen)

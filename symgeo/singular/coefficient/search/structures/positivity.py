@@ -7,11 +7,12 @@ from flint import fmpq, fmpq_mat, fmpq_mpoly
 
 from symgeo.algebra.lp import maximise
 from symgeo.algebra.newton import minimal_points
-from symgeo.algebra.polynomials import add_all, exponents
+from symgeo.algebra.polynomials import exponents
 from symgeo.singular.coefficient.proof.lemmas.hypotheses import LinearSpan
 from symgeo.singular.coefficient.proof.lemmas.positivity import monomial_signs
 from symgeo.singular.coefficient.proof.node import NEAR, Node
 from symgeo.singular.coefficient.proof.steps import Step
+from symgeo.singular.coefficient.search.structures.spans import combined
 
 _MAX_TERMS = 20_000
 _MAX_COMBINED = 60  # generators among which a linear program looks for a combination
@@ -44,20 +45,16 @@ def _positive_combination(node: Node, polys: list[fmpq_mpoly]) -> fmpq_mpoly | N
         table = [[(sign or 1) * poly[term] for poly in polys] for term, sign in zip(lowest, signs, strict=True)]
         cancelled = [row for row, sign in zip(table, signs, strict=True) if not sign]
         if not cancelled:
-            weights = _in_cone(table)
+            weights = in_cone(table)
             cancelled = [row for row in table if not sum(map(fmpq.__mul__, row, weights))]
             if not cancelled:
-                return _combined(weights, polys) if len(lowest) > 1 else None
+                return combined(weights, polys) if len(lowest) > 1 else None
         kernel, nullity = fmpq_mat(cancelled).numer_denom()[0].nullspace()
-        polys = [_combined(list(map(fmpq, column)), polys) for column in kernel.transpose().tolist()[:nullity]]
+        polys = [combined(list(map(fmpq, column)), polys) for column in kernel.transpose().tolist()[:nullity]]
     return None
 
 
-def _combined(weights: list[fmpq], polys: list[fmpq_mpoly]) -> fmpq_mpoly:
-    return add_all([weight * poly for weight, poly in zip(weights, polys, strict=True)])
-
-
-def _in_cone(table: list[list[fmpq]]) -> list[fmpq]:
+def in_cone(table: list[list[fmpq]]) -> list[fmpq]:
     """Return x with ``table x >= 0``, and with strict inequality in as many rows as possible."""
     width = len(table[0])
     optimum = maximise([0] * (2 * width), [[*(-c for c in row), *row] for row in table], [0] * len(table))

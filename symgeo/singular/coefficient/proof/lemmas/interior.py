@@ -1,0 +1,25 @@
+"""The lemma on constraints that a symmetry of K crosses: non-negative factorisations of a positive matrix."""
+
+from dataclasses import replace
+from typing import Any
+
+from flint import fmpq_mpoly
+
+from symgeo.algebra.polynomials import add_all, multiply
+from symgeo.singular.coefficient.proof.lemmas.hypotheses import LinearSpan, constant_term, read_row
+from symgeo.singular.coefficient.proof.node import NEAR, Node
+from symgeo.singular.coefficient.proof.steps import Outcome, require
+
+
+def into_interior(node: Node, speed_texts: Any) -> Outcome:
+    """A symmetry of K and of the prior carries the point into the interior of the region, so the constraints can go."""
+    speeds = read_row(speed_texts, node.size)
+    require(len(speeds) == node.size > 0 and node.mask(NEAR).all(), "each variable is near 0 and has a speed")
+    require(not any(s and v.is_divisor for s, v in zip(speeds, node.variables, strict=True)), "no divisor moves")
+
+    def rate(poly: fmpq_mpoly) -> fmpq_mpoly:
+        return add_all([multiply(speed, poly.derivative(i)) for i, speed in enumerate(speeds)])
+
+    require(all(LinearSpan(p.generators).holds(map(rate, p.generators)) for p in node.parts), "the flow is a symmetry")
+    require(all(constant_term(rate(c)) > 0 == constant_term(c) for c in node.constraints), "the flow enters the region")
+    return Outcome([replace(node, constraints=())])
