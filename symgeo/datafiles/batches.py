@@ -10,7 +10,7 @@ import numpy as np
 
 from symgeo.errors import SymgeoError
 
-_COUNTS = re.compile(r"counts?|freq\.?|frequency|frequencies|n|tally|occurrences|(number|no\.?) of .*|anzahl")
+COUNTS = re.compile(r"counts?|freq\.?|frequency|frequencies|n|tally|occurrences|(number|no\.?) of .*|anzahl")
 
 
 class Request(NamedTuple):
@@ -100,7 +100,7 @@ def choose_columns(request: Request, names: Sequence[str] | None, width: int, us
     named = [_column(wanted, names, width) for wanted in request.named]
     observed = _observed_columns(request, names, width, [j for j in usable if j not in named])
     for j in usable:
-        if names and j not in (*observed, *named) and _COUNTS.fullmatch(name_key(names[j])):
+        if names and j not in (*observed, *named) and COUNTS.fullmatch(name_key(names[j])):
             refuse_counts(request, names[j])
     return observed + named
 

@@ -20,7 +20,8 @@ _WORDS = {"true": 1.0, "false": 0.0, "nan": math.nan, "-nan": math.nan} | {
 _MISSING = re.compile(
     r"|na|n/a|n\.a\.|<na>|null|none|nil|missing|[-–—.?]+|\\n|#[a-z0-9/]+[!?]|#n/a|#nv|####+", re.IGNORECASE
 )
-_UNIT = re.compile(r" *([A-Z]{0,2}\$|[^\w\s.,'()+-]) *")
+_CURRENCIES = "USD|EUR|GBP|JPY|CHF|CNY|CAD|AUD|NZD|INR|BRL|MXN|SEK|NOK|DKK|PLN|CZK|ZAR|kr|zł|Kč"
+_UNIT = re.compile(rf" *([A-Z]{{0,2}}\$|{_CURRENCIES}|[^\w\s.,'()+-]) *")
 _MAX_NUMBER_LENGTH = 1100
 
 
@@ -94,7 +95,7 @@ def _number_pattern(decimal: str) -> re.Pattern[str]:
 def _without_unit(text: str) -> tuple[str, str]:
     """Split off a percent or currency sign, which may stand on either side of a minus sign or a bracket."""
     match = _UNIT.search(text)
-    if match is None or not (match[1] == "%" or unicodedata.category(match[1][-1]) == "Sc"):
+    if match is None or not (match[1] == "%" or match[1].isalpha() or unicodedata.category(match[1][-1]) == "Sc"):
         return text, ""
     before, after = text[: match.start()], text[match.end() :]
     return (text, "") if before.strip("(+-") and after.strip(")-") else (before + after, match[1])
@@ -112,6 +113,8 @@ def number(cell: str, decimal: str) -> float | None:
     if len(text) > _MAX_NUMBER_LENGTH:
         return None
     text, unit = _without_unit(text)
+    if text == "-" and unit not in ("", "%"):  # the zero of accountants
+        return 0.0
     if text.startswith("(") and text.endswith(")"):  # the two negatives of accountants
         text = "-" + text[1:-1]
     elif text.endswith("-"):

@@ -49,7 +49,8 @@ def _sheet_as_csv(file: IO[bytes], request: Request, stack: ExitStack) -> IO[byt
         stack.callback(book.close)
         for sheet in book.worksheets:
             sheet.reset_dimensions()  # some programs store wrong ones, which would cut the table short
-        filled = [sheet.title for sheet in book.worksheets if any(v is not None for row in sheet.values for v in row)]
+        shown = [sheet for sheet in book.worksheets if request.sheet or sheet.sheet_state == "visible"]
+        filled = [sheet.title for sheet in shown if any(value is not None for row in sheet.values for value in row)]
         sheet = book[_choose(filled, request.sheet, "sheets")]
         width = max(len(row) for row in sheet.values)
         rows = ([*row, *[None] * (width - len(row))] for row in sheet.values)

@@ -11,7 +11,9 @@ from symgeo.datafiles.totals import LAST_ROWS, SUMMARY, TOTAL, Label
 
 _MOST_NOTES = 40
 _NOTE = re.compile(r"[^\W\d][\w ]*: +\S.*|[*†©].*[^\W\d].*|\([0-9]+ rows?\b.*\)")
-_SENTENCE = re.compile(r"(\S+ +){3,}\S+")
+_SENTENCE = re.compile(r"(\S+ +){2,}\S+|(?i:(foot)?notes?|sources?):?")
+_MOST_STATISTICS = 12
+_ABBREVIATION = re.compile(r"(?i)(min|max|s\.?[de]|sem|std|var|range|mode|iqr|n|rows|records)\.?:?")
 
 
 @dataclass(frozen=True)
@@ -35,11 +37,38 @@ class RowLabels:
         if not self.layout.total_is_data and ("otal" in self.block or "OTAL" in self.block):
             worded = (row for row in rows if "total" in self.lines[self.indices[row]].lower())
             found = {row for row in worded if any(map(TOTAL.fullmatch, self._cells(row)))}
-        for row in rows[-LAST_ROWS:] if is_last else ():
-            word = next(filter(None, self._cells(row)))
-            if SUMMARY.fullmatch(word) and word not in "\n".join(self.lines[: self.indices[row]]):
-                found.add(row)
+        if is_last:
+            found.update(row for row in rows[-LAST_ROWS:] if self._is_new(row, SUMMARY))
+            # A row of data may be called Max or SD, but seldom two such rows in turn.
+            closing = self._closing()
+            if len(brief := [row for row in closing if row not in found]) > 1 or self._word(-1).endswith(":"):
+                found.update(brief)
         return found
+
+    def statistics(self) -> range:
+        """Return the rows of a block such as Mean, SD, Min, Max that ends the table, from its first clear sign on."""
+        closing = self._closing()
+        for row in closing[:-1]:
+            if self._is_new(row, SUMMARY) or (row and self.indices[row] > self.indices[row - 1] + 1):
+                return range(row, closing.stop)
+        return range(0)
+
+    def _closing(self) -> range:
+        start = end = len(self.indices)
+        while start > max(end - _MOST_STATISTICS, 1) and self._is_new(start - 1, SUMMARY, _ABBREVIATION):
+            start -= 1
+        return range(start, end)
+
+    def _is_new(self, row: int, *patterns: re.Pattern[str]) -> bool:
+        """Tell whether a row starts with such a word, and no row above it does."""
+        word = self._word(row)
+        if marks_of(word) or not any(pattern.fullmatch(word) for pattern in patterns):
+            return False
+        above = "\n".join(self.lines[: self.indices[row]])
+        return not re.search(rf"(?<!\w){re.escape(word)}(?!\w)", above)
+
+    def _word(self, row: int) -> str:
+        return next(filter(None, self._cells(row)), "") if len(self.indices) else ""
 
     def _cells(self, row: int) -> list[str]:
         return next(records(self.lines, self.layout.delimiter, int(self.indices[row]))).cells

@@ -3,9 +3,9 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, pairwise
 
-from symgeo.datafiles.batches import Request, choose_columns, name_key, quoted, refuse_counts
+from symgeo.datafiles.batches import COUNTS, Request, choose_columns, name_key, quoted, refuse_counts
 from symgeo.datafiles.cells import SPACES, Record, is_blank, is_comment, is_missing, marks_of, number, records, unit_of
 from symgeo.datafiles.header import find_header, uncommented
 from symgeo.datafiles.totals import TOTAL
@@ -13,6 +13,7 @@ from symgeo.errors import SymgeoError
 
 _SAMPLE_ROWS = 300
 _SAMPLE_CELLS = 20_000
+_MOST_CLASSES = 50
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class Layout:
     decimal: str | None
     """None while no cell has shown it."""
     points_may_group: bool
-    """Whether 1.234 could be over a thousand. Commas as the delimiter speak against it, unless 977 stands beside it."""
+    """Whether 1.234 could be over a thousand. Commas as the delimiter speak against it, unless 97 stands beside it."""
     start: int
     """The index of the first line of data."""
     starts_with_text: bool
@@ -55,15 +56,16 @@ def find_layout(head: list[str], request: Request, line: int) -> Layout:
     header, first = find_header(rows, numeric, width, request, line)
     names = None if header is None else _names(head, header, width, delimiter)
     body = [row.cells for row in content if row.start >= first and len(row.cells) == width]
-    usable = [j for j in numeric if width == 1 or not _is_row_counter([cells[j] for cells in body], names)]
+    usable = [j for j in numeric if width == 1 or not _numbers_the_rows(j, body, names)]
     columns = choose_columns(
         request, names, width, usable if names or len(numeric) > len(request.variables + request.named) else numeric
     )
     chosen, others = ([cells[j] for cells in body for j in group] for group in (columns, numeric))
-    if names and len(usable) == width == 2 and len(columns) == 1 and not request.columns:
-        other = 1 - columns[0]
-        if _is_frequency_table(chosen, [cells[other] for cells in body]):
-            refuse_counts(request, names[other])
+    if len(columns) == 1 and _are_classes(chosen, is_likely=width == len(usable) == 2 and not request.columns):
+        for j in usable:
+            if j > columns[0] and all(cells[j].isdecimal() for cells in body):
+                refuse_counts(request, names[j] if names else str(j + 1))
+    has_hundreds = any(re.fullmatch(r"-?[0-9]{2,3}", cell) for cell in chosen)
     units = [Counter(unit_of(cells[j]) for cells in body if marks_of(cells[j])) for j in columns]
     filled = (j for j in range(width) if j not in numeric and sum(bool(row[j]) for row in body) >= 0.6 * len(body))
     return Layout(
@@ -71,8 +73,8 @@ def find_layout(head: list[str], request: Request, line: int) -> Layout:
         width=width,
         names=names,
         columns=columns,
-        decimal=request.decimal or _decimal_shown(chosen) or _decimal_shown(others),
-        points_may_group=delimiter != "," or any(re.fullmatch(r"-?[0-9]{3}", cell) for cell in chosen),
+        decimal=request.decimal or _decimal_shown(chosen) or _decimal_shown(others, "," if has_hundreds else ".,"),
+        points_may_group=delimiter != "," or has_hundreds or any(unit_of(cell) not in ("", "%") for cell in chosen[:1]),
         start=first,
         starts_with_text=0 not in numeric,
         units=[max(counts, key=counts.__getitem__, default="") for counts in units],
@@ -156,26 +158,36 @@ def _is_numeric(cells: list[str]) -> bool:
     return sum(bool(marks_of(cell)) for cell in given) * 2 >= max(1, len(given))
 
 
-def _is_row_counter(cells: list[str], names: list[str] | None) -> bool:
+def _numbers_the_rows(column: int, body: list[list[str]], names: list[str] | None) -> bool:
+    """Tell whether a column is an index. The values of a frequency table run 0, 1, 2 as well."""
+    cells = [row[column] for row in body if marks_of(row[column])]
+    if names and column == 0 and not names[0] and any(names) and all(map(str.isdecimal, cells)):
+        return True  # as pandas and R write it, though rows were sorted or removed
+    if names and len(cells) <= _MOST_CLASSES and any(COUNTS.fullmatch(name_key(n)) for n in names[column + 1 :]):
+        return False
     start = int(cells[0]) if cells and re.fullmatch(r"[0-9]{1,18}", cells[0]) else -1
     return len(cells) > (1 if names else 4) and cells == [str(start + step) for step in range(len(cells))]
 
 
-def _is_frequency_table(values: list[str], counts: list[str]) -> bool:
-    """Tell whether distinct values in order stand beside whole numbers."""
-    numbers = [value for cell in values if (value := number(cell, marks_of(cell)[:1] or ".")) is not None]
-    in_order = numbers in (sorted(set(numbers)), sorted(set(numbers), reverse=True))
-    return len(numbers) > 3 and in_order and all(cell.isdecimal() for cell in counts)
+def _are_classes(cells: list[str], *, is_likely: bool) -> bool:
+    """Tell whether values are distinct and fill most of a grid or, if a frequency table ``is_likely``, are in order."""
+    values = [value for cell in cells if (value := number(cell, marks_of(cell)[:1] or ".")) is not None]
+    ordered = sorted(set(values))
+    if len(values) < 4 or len(ordered) < len(values):
+        return False
+    is_dense = ordered[-1] - ordered[0] < 1.5 * len(values) * min(b - a for a, b in pairwise(ordered))
+    return is_dense or (is_likely and values in (ordered, ordered[::-1]))
 
 
 def _names(head: list[str], header: Record, width: int, delimiter: str) -> list[str]:
     names = uncommented(header.cells)
     if width == 1:
         return [" ".join(names).strip()]
-    if len(names) == width - 1 and delimiter in (SPACES, "\t") and '"' in head[header.start]:
-        return ["", *names]  # R gives its row names no heading
     if len(names) == width - 1 and all(not row.cells[-1] for row in _sample(head, header.end, delimiter)):
         return [*names, ""]
+    is_from_r = '"' in head[header.start] or [line.split()[:1] for line in head[header.end :][:2]] == [["1"], ["2"]]
+    if len(names) == width - 1 and delimiter in (SPACES, "\t") and is_from_r:
+        return ["", *names]  # R gives its row names no heading
     if len(names) < width or any(names[width:]):
         raise SymgeoError(
             f"The header {quoted(delimiter.join(names))} has {len(names)} names, but the rows have {width} fields. "
@@ -184,7 +196,7 @@ def _names(head: list[str], header: Record, width: int, delimiter: str) -> list[
     return names[:width]
 
 
-def _decimal_shown(cells: list[str]) -> str | None:
+def _decimal_shown(cells: list[str], allowed: str = ".,") -> str | None:
     """The mark that most of those cells need which are numbers under only one."""
     votes = Counter(marks for marks in map(marks_of, cells[:2000]) if len(marks) == 1)
-    return votes.most_common(1)[0][0] if votes else None
+    return next((mark for mark, _ in votes.most_common(1) if mark in allowed), None)

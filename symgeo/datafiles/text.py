@@ -140,8 +140,8 @@ class TextReader:
                 cell = "".join(cells[layout.columns[self._summed] :][:1])
                 values[self._summed] = number(cell, self._rows.decimal or marks_of(cell)[:1] or ".") or np.nan
             else:
-                heading = f" If it is a heading, give --skip-lines {line}." * (line == self._first_line)
-                self._reject(line, str(fault), heading)
+                is_on_top = line == self._first_line and not layout.names
+                self._reject(line, str(fault), f" If it is a heading, give --skip-lines {line}." * is_on_top)
             return values
 
     def _reject(self, line: int, fault: str, advice: str) -> None:
@@ -151,13 +151,20 @@ class TextReader:
 
     def _totals(self, sums: RunningSums, values: np.ndarray, labels: RowLabels, is_last: bool) -> list[int]:
         """Return the rows that are totals. Reject those that a label calls a summary and no sum explains."""
-        suspects = labels.suspects(is_last)
+        column, is_first = values[:, self._summed].copy(), not sums.rows
+        suspects, totals = labels.suspects(is_last), list(labels.statistics() if is_last else ())
+        column[totals] = np.nan
         try:
             with np.errstate(all="ignore"):
-                totals = list(sums.find(values[:, self._summed], labels.label, suspects, LAST_ROWS * is_last))
+                totals += sums.find(column, labels.label, suspects, LAST_ROWS * is_last)
+                if is_first:
+                    column[[*totals, *suspects]] = np.nan
+                    sums.check_groups(column)
         except DoubtfulTotal as doubt:
             line = self._first_line if doubt.row is None else self._line + labels.indices[doubt.row]
-            raise SymgeoError(f"Line {line} equals {doubt.relation}. If it sums them up, delete it.{_KEEP}") from None
+            raise SymgeoError(
+                f"Line {line} equals {doubt.relation}. If it sums them up, delete it and all rows like it.{_KEEP}"
+            ) from None
         for row in sorted(suspects.difference(totals)):
             index = labels.indices[row]
             self._reject(

@@ -14,18 +14,19 @@ from typing import Any
 import numpy as np
 
 LAST_ROWS = 4
-"""How many rows at the end of a table may be summaries of any kind."""
+"""How many rows at the end of a table may be a mean or a total with no label."""
 
 TOTAL = re.compile(r"(?i)(grand |sub-?)?totals?:?")
 SUMMARY = re.compile(
-    r"(?i)((grand |sub-?)?total[se]?|totaal|sum|summe|gesamt|somme|mean|average|median|count|合计|合計|итого)\b.{0,20}"
-    r"|.{1,40} total|all"
+    r"(?i)((grand |sub-?)?total[se]?|totaal|sum|summe|(ins)?gesamt|somme|合计|合計|итого|mean|average|avg|mittelwert"
+    r"|moyenne|median|count|minimum|maximum|variance|st(d|andard)?[. ]*dev\w*)\b.{0,20}|.{1,40} total|all"
 )
 
 # Chances of a coincidence. Within the table they are multiplied by the number of terms, as every row has its chance.
 _NEGLIGIBLE, _SMALL, _SMALL_AT_THE_END = 1e-5, 1e-3, 1e-2
 _FLOAT_NOISE = 1e-12
 _WINDOW_AFTER_A_TOTAL = 1024
+_GROUPED_ROWS = 500
 
 
 class Label(Enum):
@@ -76,6 +77,11 @@ class RunningSums:
         """Yield the totals in the next block, and add the other rows. ``suspects`` are rows with a telling label."""
         self.resolution = self.resolution or _resolution(values[:300])
         start, end = 0, max(len(values) - last_rows, 0)
+        if last_rows and not self.rows and len(values) > 2 and label_of(0) is Label.SUMMARY:
+            rest = values[1:][np.isfinite(values[1:])]
+            if abs(values[0] - rest.sum()) <= self._tolerance(len(rest), abs(values[0])):
+                yield 0
+                start = 1
         while start < len(values):
             stop = min(start + _WINDOW_AFTER_A_TOTAL, len(values)) if self.found else len(values)
             closely = {row for row in (*suspects, *range(end, len(values))) if start <= row < stop}
@@ -90,6 +96,32 @@ class RunningSums:
             start = stop
         if last_rows and self._chance(self.first, self.total - self.first, self.terms - 1, self._rest()) < _SMALL:
             raise DoubtfulTotal(None, "the sum of the rows below it")
+
+    def check_groups(self, values: np.ndarray) -> None:
+        """Raise a doubt if the first rows fall into groups that each hold their own sum, though no one match tells."""
+        rows = np.flatnonzero(np.isfinite(values[:_GROUPED_ROWS]))
+        for side in ("above", "below"):
+            # From where a group may start, to the chance of all the matches so far and the row of the first.
+            chains: dict[int, tuple[float, int | None]] = {0: (1.0, None), 1: (1.0, None)}
+            while chains:
+                start = min(chains)
+                chance, first = chains.pop(start)
+                for size, own in self._groups(values[rows[start:]], side):
+                    if first is not None and chance * own < _NEGLIGIBLE and max(chance, own) < 1:
+                        raise DoubtfulTotal(first, f"the sum of some rows {side} it, and so do later lines")
+                    if chance * own < chains.get(start + size, (1.0,))[0]:
+                        total = int(rows[start + (size - 1) * (side == "above")])
+                        chains[start + size] = chance * own, total if first is None else first
+
+    def _groups(self, values: np.ndarray, side: str) -> Iterator[tuple[int, float]]:
+        """Yield the size and the chance of each group that starts here, if its terms lie on this side of their sum."""
+        terms, totals = (values[:-1], values[1:]) if side == "above" else (values[1:], values[:1])
+        sums, largest = np.cumsum(terms), np.maximum.accumulate(np.abs(terms))
+        totals = np.broadcast_to(totals, sums.shape)
+        tolerances = self.resolution * np.sqrt(np.arange(1, len(terms) + 1)) + _FLOAT_NOISE * largest
+        for k in np.flatnonzero(np.abs(sums - totals) <= tolerances).tolist():
+            count = max(np.count_nonzero(terms[: k + 1]), 1)
+            yield k + 2, count * self._chance(totals[k], sums[k], count, largest[k])
 
     def _add(self, values: np.ndarray) -> None:
         values = values[np.isfinite(values)]

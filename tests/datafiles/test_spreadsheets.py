@@ -27,6 +27,12 @@ def grouped(label, size=10):
     return lines("name,x", *groups, f"{label},{TOTAL}")
 
 
+def headed(values, size, side):
+    """Groups, each with its sum above or below it under an ordinary label."""
+    groups = [[*values[i : i + size], values[i : i + size].sum().round(2)] for i in range(0, len(values), size)]
+    return lines("name,x", (f"n,{x}" for group in groups for x in group[::side]))
+
+
 def zipped(**members):
     file = io.BytesIO()
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
@@ -52,6 +58,14 @@ SAME = {
     "total of one column": lines("x", map(str, VALUES), TOTAL),
     "total of unrounded values": lines("name,x", ROWS, f"Total,{VALUES.sum() + 0.03:.2f}"),
     "total and mean": lines("name,x", ROWS, "", f"Sum,{TOTAL}", f"Mean,{VALUES.mean():.2f}"),
+    "labelled total on top": lines("name,x", f"Total,{TOTAL}", ROWS),
+    "mean and deviation": lines("name,x", ROWS, "Mean,49.4", "SD,7.9", "N,40"),
+    "extremes": lines("name,x", ROWS, "", "Min,26.75", "Max,64.93"),
+    "a last row called Max": lines("name,x", ROWS[:-1], f"Max,{VALUES[-1]}"),
+    "numbered notes": lines("name,x", ROWS, "Notes", "1. Provisional"),
+    "currency codes": lines("name,x", (f"a,CHF {x}" for x in VALUES)),
+    "filtered frame": pd.DataFrame({"height": VALUES}, index=COUNTS).to_csv(),
+    "unquoted table of R": lines("x y", (f"{i + 1} {x} 0.5" for i, x in enumerate(VALUES))),
     "margins of pandas": lines("name,x", ROWS, f"All,{VALUES.mean()}"),
     "source": lines("name,x", ROWS, "", "Source: Eurostat", "Retrieved in May"),
     "source with a year": lines("name,x", ROWS, "Source: Eurostat, 2023"),
@@ -83,6 +97,15 @@ AMBIGUOUS = {
     "values beside counts": (lines("x,families", "0,5", "1,3", "2,9", "5,1"), "--weights 'families'"),
     "a short total": (lines("name,x", "a,12", "b,7", "c,9", "d,11", "Europe,39"), "Line 6 equals the sum"),
     "a total on top": (lines("name,x", f"World,{TOTAL}", ROWS), "Line 2 equals the sum of the rows below"),
+    "subtotals on top": (headed(VALUES, 8, -1), "Line 2 equals the sum of some rows below"),
+    "subtotals of small counts": (headed(COUNTS % 4 + 1, 5, 1), "Line 7 equals the sum of some rows above"),
+    "extremes with no gap": (lines("name,x", ROWS, "Min,26.75", "Max,64.93"), "Line 42 looks like a summary"),
+    "a year below a title": (lines("Rainfall", "2019", map(str, VALUES)), "Line 2, .* years as headings"),
+    "a code as heading": (lines("site,202001", ROWS), "numbers as headings"),
+    "classes by frequency": (lines("x,games", "2,9", "1,7", "3,5", "0,4", "4,1"), "--weights 'games'"),
+    "classes from 0": (lines("x,games", "0,4", "1,7", "2,9", "3,5"), "--weights 'games'"),
+    "classes that number the rows": (lines("goals,count", "0,4", "1,7", "2,9"), "Cannot tell which column"),
+    "thousands beside decimals": (lines("lat;x", "51.5;577", "48.1;1.351"), "--decimal"),
     "a total that does not add up": (lines("name,x", ROWS[:9], "TOTAL,7", ROWS[9:]), "Line 11 looks like a summary"),
     "an unlabelled mean": (lines("name,x", ROWS, f",{VALUES.mean():.2f}"), "the mean"),
     "two currencies": (lines("x", "$1.5", "$2.5", "€3.5"), "Line 4 .* other rows have '\\$'"),
@@ -116,6 +139,7 @@ def test_a_frequency_table_with_a_total():
 def test_units_and_signs():
     assert read(lines("x", "12.3%", "-5 %", "0%")) == [0.123, -0.05, 0]
     assert read(lines("x", "-$1.5", "$-2", "($3.25)", "US$0", "4")) == [-1.5, -2, -3.25, 0, 4]
+    assert read(lines("name,x", "a, $1.50 ", "b, $-   ")) == [1.5, 0]
     assert read(workbook(data=[["x"], [1.234], [5.678]])) == [1.234, 5.678]
 
 
