@@ -255,13 +255,13 @@ class Model(Displayed):
             (self._size,) * 3,
         )
 
-    def scalar_curvature(self, at: PointLike | None = None) -> sp.Expr:
+    def scalar_curvature(self, at: PointLike | None = None, *, design: DesignLike | None = None) -> sp.Expr:
         """Return the scalar curvature of the Fisher metric, which is -1 for the normal family."""
-        return self._tensor(by_formula(tensors.scalar_curvature), at)[0]
+        return self._tensor(by_formula(tensors.scalar_curvature), at, design, Experiment.scalar_curvature)[0]
 
-    def efron_curvature(self, at: PointLike | None = None) -> sp.Expr:
+    def efron_curvature(self, at: PointLike | None = None, *, design: DesignLike | None = None) -> sp.Expr:
         """Return ``gamma**2 = g^ik g^jl E[h_ij h_kl]``, with ``h_ij`` the residual of ``l_ij`` on 1 and the scores."""
-        return self._tensor(by_formula(tensors.efron_curvature), at)[0]
+        return self._tensor(by_formula(tensors.efron_curvature), at, design, Experiment.efron_curvature)[0]
 
     def bias(self, at: PointLike | None = None, *, design: DesignLike | None = None) -> sp.Matrix:
         """Return Cox and Snell's column ``b``, with ``E[mle] - theta = b/n + O(1/n**2)``, or ``b`` for a design.

@@ -5,6 +5,7 @@ from itertools import islice, product
 
 import sympy as sp
 
+from symgeo.functions.table import BY_CLASS, analytic_margin
 from symgeo.integration.support import Support
 from symgeo.simplify.calculus import differentiate, exponent_of, with_gammas
 from symgeo.simplify.domain import Domain
@@ -15,11 +16,15 @@ _MAX_CORNERS = 16
 
 
 def requirements(density: sp.Expr, variables: Sequence[sp.Symbol]) -> list[sp.Expr]:
-    """Return what must be positive for the formula to be real: radicands, and arguments of log, gamma and zeta."""
+    """Return what must be positive for the formula to be real: radicands, arguments of log and gamma, and the like."""
     found = []
     for node in sp.ordered(with_gammas(density).atoms(sp.Pow, sp.log, sp.gamma, sp.loggamma, sp.zeta)):
         if not (node.is_Pow and node.exp.is_Integer):
             found.append(node.args[0] - 1 if isinstance(node, sp.zeta) else node.args[0])
+    for call in sp.ordered(density.atoms(sp.Function)):
+        is_partial = len(call.args) == 1 and (entry := BY_CLASS.get(type(call))) is not None and entry.outside
+        if is_partial and (margin := analytic_margin(call)) is not None and margin not in found:
+            found.append(margin)  # as of asin and LambertW
     bound = {symbol for part in density.atoms(sp.Integral, sp.Sum) for symbol in part.variables}
     return [e for e in found if e.free_symbols and not e.has(*variables, *bound) and Domain().sign(e) != 1]
 

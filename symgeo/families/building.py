@@ -44,9 +44,26 @@ def build(draft: Draft, *, normalise: bool = False) -> Family:
         return _by_best_route(draft, normalise)
     except OutOfTime:
         raise
-    except SymgeoError:
+    except SymgeoError as error:
         check_uncensored(draft, any_flag=True)
+        if KERNEL_ADVICE in str(error) and (advice := _likelier_advice(draft)):
+            raise SymgeoError(str(error).replace(KERNEL_ADVICE, advice + KERNEL_ADVICE)) from None
         raise
+
+
+def _likelier_advice(draft: Draft) -> str:
+    """Name the other usual causes of a wrong mass, for which dividing by it would give the wrong model."""
+    advice = ""
+    counted = sp.Tuple(*draft.density.atoms(sp.factorial, sp.binomial, sp.gamma))
+    if counts := [x for x, flag in zip(draft.variables, draft.discrete, strict=True) if not flag and counted.has(x)]:
+        advice += f" If {counts[0]} is a count, pass discrete=True."
+    others = draft.density.free_symbols - {*draft.variables, *draft.covariates, *(draft.params or ())}
+    if any(symbol.name == "y" for symbol in others):
+        advice += " If y is observed, name it in x=, and name the inputs of a regression in covariates=."
+    for block in draft.layout.blocks:
+        if block.kind == "array" and len(block.shape) == 1 and not any(x.name in block.names for x in draft.variables):
+            return advice + f" If {block.name} holds probabilities, pass domain={{{block.name!r}: 'simplex'}}."
+    return advice
 
 
 def _by_best_route(draft: Draft, normalise: bool) -> Family:

@@ -1,5 +1,6 @@
 """Read a design: the values of a model's covariates, row by row."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping
 from typing import Any
@@ -17,6 +18,7 @@ Design = list[tuple[Point, int]]
 """The distinct rows, each with the number of times that it occurs."""
 
 _MAX_CELLS = 2_000_000
+_DATE = re.compile(r"[0-9]+[-/][0-9]+[-/][0-9]+|[0-9]{4}-[0-9]{2}")
 
 
 def read_design(family: Family, source: Any, point: Point) -> Design:
@@ -48,8 +50,9 @@ def read_design(family: Family, source: Any, point: Point) -> Design:
 
 
 def _columns(family: Family, source: Any, names: list[str]) -> list[np.ndarray]:
-    if hasattr(source, "columns"):
-        source = {name: source[name] for name in source.columns}
+    headings = list(getattr(source, "columns", getattr(getattr(source, "dtype", None), "names", None) or ()))
+    if headings != list(range(len(headings))):  # a frame made from an array has the headings 0, 1, ...
+        source = {name: source[name] for name in headings}
     if not isinstance(source, Mapping):
         table = np.array(source, dtype=object)
         if table.shape[1:] != (len(names),) and not (table.ndim == len(names) == 1):
@@ -62,6 +65,8 @@ def _columns(family: Family, source: Any, names: list[str]) -> list[np.ndarray]:
 
 
 def _value(family: Family, cell: Any) -> sp.Expr:
+    if isinstance(cell, str) and _DATE.fullmatch(cell):
+        raise SymgeoError(f"The design holds the date {cell}. Convert dates to numbers, in a unit of your choice.")
     value = read_expression(int(cell) if isinstance(cell, bool | np.bool_) else cell, what="a value of the design")
     if value.is_infinite or {s.name for s in value.free_symbols} & {s.name for s in family.symbols}:
         raise SymgeoError(f"Cannot use {value} in the design. Give finite numbers, or symbols that the model lacks.")

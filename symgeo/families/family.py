@@ -12,7 +12,7 @@ from symgeo.errors import SymgeoError
 from symgeo.families.boundaries import requirements
 from symgeo.families.layout import Layout
 from symgeo.families.links import Links
-from symgeo.families.rechecking import check_density, check_real
+from symgeo.families.rechecking import check_defined, check_density, check_real
 from symgeo.integration.support import Support
 from symgeo.reading.expressions import read_point
 from symgeo.simplify.calculus import expanded_log
@@ -199,6 +199,8 @@ class Family:
         The symbols that the point leaves out get a few values from their domain.
         """
         check_real(self._radicands, point)
+        row = {symbol: value for symbol, value in point.items() if symbol in self.covariates}
+        check_defined(self._singular_parts, row)
         if self.is_proved or not point:
             return Verdict.HOLDS
         rest = self.domain.fixed(point)
@@ -209,10 +211,21 @@ class Family:
     @cached_property
     def _radicands(self) -> list[sp.Expr]:
         """What must not be negative in any row for the formula to be real. The domain leaves this to the data."""
-        conditions = [condition for node in self.density.atoms(sp.Piecewise) for _, condition in node.args]
-        may_be_guarded = any(c.has(*self.covariates) and not c.has(*self.variables) for c in conditions)
-        is_open = (self.covariates or self.layout.blocks) and not may_be_guarded
+        is_open = (self.covariates or self.layout.blocks) and not self._may_be_guarded
         return requirements(self.density, self.variables) if is_open else []
+
+    @cached_property
+    def _singular_parts(self) -> list[sp.Expr]:
+        """The logarithms and reciprocals of covariates, which a row could leave with no value."""
+        if not self.covariates or self._may_be_guarded:
+            return []
+        parts = (e for e in self.density.atoms(sp.log, sp.Pow) if not e.is_Pow or e.exp.is_negative)
+        return [part for part in sp.ordered(parts) if part.has(*self.covariates)]
+
+    @property
+    def _may_be_guarded(self) -> bool:
+        conditions = [condition for node in self.density.atoms(sp.Piecewise) for _, condition in node.args]
+        return any(c.has(*self.covariates) and not c.has(*self.variables) for c in conditions)
 
 
 def assemble(

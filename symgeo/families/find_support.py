@@ -81,6 +81,8 @@ def limits_for(draft: Draft, supports: Supports) -> Domain:
     counts = {s for support in supports if support.discrete for end in support.ends for s in end.free_symbols}
     counts = {s for s in counts - draft.declared - set(draft.variables) if not draft.limits[s].integer}
     limits = draft.limits.extended(dict.fromkeys(counts, Range(_ONE, sp.oo, True)))
+    trials = [s.hi for s in supports if s.discrete and s.hi in draft.covariates and limits[s.hi] == Range()]
+    limits = limits.extended(dict.fromkeys(trials, Range(_ZERO, sp.oo, True)))
     lengths = [s.hi - s.lo + int(s.discrete) for s in supports if not (s.lo.is_infinite or s.hi.is_infinite)]
     needed = [*requirements(draft.density, draft.variables), *(e for e in lengths if not e.has(*draft.variables))]
     limits = limits.constrained(e for e in needed if e.free_symbols and limits.sign(e) != 1)

@@ -24,6 +24,15 @@ def check_real(radicands: list[sp.Expr], point: Point) -> None:
             )
 
 
+def check_defined(parts: list[sp.Expr], row: Point) -> None:
+    for part in parts if row else ():
+        if part.args[0].xreplace(row) == 0:
+            raise SymgeoError(
+                f"The density has no value when {describe_values(row)}, because of {str(part)[:200]}. If it has a "
+                "limit there, write that case out with where(...)."
+            )
+
+
 @lru_cache(maxsize=256)
 def check_density(
     density: sp.Expr, space: tuple[tuple[sp.Symbol, Support], ...], values: tuple[tuple[sp.Symbol, sp.Expr], ...]

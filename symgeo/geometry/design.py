@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from itertools import product
 
 import numpy as np
 import sympy as sp
@@ -10,11 +11,12 @@ import sympy as sp
 from symgeo.display import describe_point
 from symgeo.errors import SymgeoError
 from symgeo.families.designs import Design
-from symgeo.families.expectations import is_closed
+from symgeo.families.expectations import Moment, is_closed
 from symgeo.geometry import elliptical, tensors
-from symgeo.geometry.evaluation import Formula, Singular, compute
+from symgeo.geometry.evaluation import Formula, MomentsAt, Singular, compute
 from symgeo.geometry.moments import Geometry
 from symgeo.geometry.pullback import Pullback, pullback
+from symgeo.integration.terms import combined
 from symgeo.programs.floats import DOUBLE
 from symgeo.programs.lowering import lower
 from symgeo.programs.precise import Precise, precise
@@ -45,6 +47,22 @@ def row_fisher(geometry: Geometry, point: Point) -> list[sp.Expr]:
     if len(family.params) > _MAX_DIRECT and (core := pullback(family, point)) is not None:
         return list(family.to_user(sp.Tuple(*core.fisher())))
     return compute(tensors.fisher, geometry, point)[0]
+
+
+def _second_moments(view: MomentsAt, alpha: sp.Expr) -> list[Moment]:
+    """Return ``E[h_ij h_km]`` for ``h_ij = l_ij + (1 - alpha)/2 l_i l_j``. At alpha = 1, h is centred first."""
+    geometry, derivative = view.geometry, view.geometry.derivative
+    pairs = [tuple(sorted(pair)) for pair in product(range(view.size), repeat=2)]
+    geometry.check([(pair,) for pair in pairs], view.point)
+    bends = {(i, j): derivative((i, j)) + (1 - alpha) / 2 * derivative((i,)) * derivative((j,)) for i, j in pairs}
+    products = [bends[a] * bends[b] for a, b in product(pairs, repeat=2)]
+    distinct = list(dict.fromkeys(products))
+    moments = dict(zip(distinct, view.expectations(distinct), strict=True))
+    means = product(tensors.fisher(view), repeat=2)
+    return [
+        combined(moments[e].value - int(alpha == 1) * g.value * h.value, [moments[e], g, h])
+        for e, (g, h) in zip(products, means, strict=True)
+    ]
 
 
 def _is_rational(entry: sp.Expr) -> bool:
@@ -79,10 +97,38 @@ class Experiment:
     def bias(self) -> list[sp.Expr]:
         """Cox and Snell's formula, as in `tensors.bias`. The sums already carry its factor 1/n."""
         upper, size = self._inverse_metric()[0], self._size
-        formula = partial(tensors.connection, alpha=sp.S.NegativeOne)
-        mixture = self._sum(by_formula(formula), self._core.connection(sp.S.NegativeOne) if self._core else None)
+        mixture = self._connection(sp.S.NegativeOne)
         traces = [sp.Add(*(g * m for g, m in zip(upper, mixture[k::size], strict=True))) for k in range(size)]
         return self._finished([self._tidied(entry) for entry in -upper * sp.Matrix(traces) / 2])
+
+    def efron_curvature(self) -> list[sp.Expr]:
+        """The squared norm of the second fundamental form of the exponential embedding."""
+        return self._curvature(sp.S.One, lambda g, i, j, k, m: g[i, k] * g[j, m])
+
+    def scalar_curvature(self) -> list[sp.Expr]:
+        """Gauss's equation for the surface 2*sqrt(q) of all rows side by side, whose metric is the sum of theirs."""
+        if self._size == 1:
+            self._inverse_metric()
+            return [sp.S.Zero]
+        return self._curvature(sp.S.Zero, lambda g, i, j, k, m: g[i, j] * g[k, m] - g[i, k] * g[j, m])
+
+    def _curvature(self, alpha: sp.Expr, weight: Callable[..., sp.Expr]) -> list[sp.Expr]:
+        """Contract the inner products of the second derivatives of an embedding, less their parts along the scores."""
+        upper, size = self._inverse_metric()[0], self._size
+        symbols = sp.Matrix(size**2, size, self._connection(alpha))
+        whole, along = self._sum(by_formula(partial(_second_moments, alpha=alpha))), symbols * upper * symbols.T
+        weights = [weight(upper, *index) for index in product(range(size), repeat=4)]
+        terms = [term for w, a, b in zip(weights, whole, along, strict=True) for term in (w * a, -w * b)]
+        value = sp.Add(*terms)
+        if self._digits < np.inf and value.is_Rational and value:
+            self._digits -= float(sp.log(sp.Add(*map(abs, terms)) / abs(value), 10))
+            if self._digits < 1:
+                return [sp.S.Zero]
+        return self._finished([self._tidied(value)])
+
+    def _connection(self, alpha: sp.Expr) -> list[sp.Expr]:
+        formula = by_formula(partial(tensors.connection, alpha=alpha))
+        return self._sum(formula, self._core.connection(alpha) if self._core else None)
 
     def _metric(self) -> list[sp.Expr]:
         return self._sum(row_fisher, self._core.fisher() if self._core else None)
@@ -142,6 +188,8 @@ class Experiment:
         powers = [power for power in family.density.atoms(sp.Pow) if power.base == 0]
         zeros = {power: sp.S.Zero for power in powers if family.domain.sign(power.exp.xreplace(point)) == 1}
         try:
+            if unsigned := [power for power in powers if power not in zeros and not power.exp.has(*family.variables)]:
+                raise SymgeoError(f"{unsigned[0]} needs a positive exponent. Give it one with at= or domain=.")
             family = replace(family, density=family.density.xreplace(zeros))
             family.check_point(point)
             return tensor(Geometry(family), point)

@@ -107,7 +107,7 @@ class _Flattener:
         if not all(value.is_Integer and 0 <= value <= MAX_TERMS for value in values):
             raise Unreadable(
                 f"an index of {entry} is not a whole number from 0 to {MAX_TERMS:,}. Sum over it between numbers, as "
-                "in Sum(a[j], (j, 0, 3))"
+                "in Sum(a[j], (j, 0, 3)). For a product, write the * sign"
             )
         return [int(value) for value in values]
 

@@ -38,6 +38,8 @@ class _Parser:
         self.inside_bars = False
         self.declared = {name_key(name): symbol for name, symbol in declared.items()}
         self.symbols: dict[str, sp.Symbol] = {}
+        self.arrays: dict[str, Token] = {}
+        self.scalars: set[str] = set()
         self.bare_names = {a.text for a, b in pairwise(self.tokens) if a.kind == "name" and b.text != "("}
         self.counters = {
             c.text
@@ -64,6 +66,11 @@ class _Parser:
         if self.token.kind == "end":
             raise Unreadable("it is empty. Type an expression, such as exp(-x^2/2)")
         items, has_comma = self.items("")
+        for key in sorted(self.scalars & self.arrays.keys()):
+            raise Unreadable(
+                f"{key} stands for a number and for an array. Rename one or, for a product, write the * sign",
+                self.arrays[key].position,
+            )
         return tuple(items) if has_comma else items[0]
 
     def items(self, closing: str) -> tuple[list[Any], bool]:
@@ -164,6 +171,7 @@ class _Parser:
             return _number(token.text)
         if token.kind in ("name", "library"):
             if self.starts_index(token):
+                self.arrays[name_key(token.text)] = token
                 self.take()
                 indices = map(self.value, self.items("]")[0])
                 return sp.IndexedBase(sp.Symbol(name_key(token.text)))[tuple(indices)]
@@ -212,7 +220,9 @@ class _Parser:
     def of_matrix(self, token: Token) -> sp.Expr:
         """Read det(S) or inv(S)[i, j]. They stay as names until the sums over i and j have shown the size of S."""
         self.take()
+        scalars = set(self.scalars)
         arguments, _ = self.items(")")
+        self.scalars = scalars
         if (
             len(arguments) != 1
             or not isinstance(arguments[0], sp.Symbol)
@@ -249,6 +259,8 @@ class _Parser:
 
     def named(self, token: Token) -> Any:
         name, key = token.text, name_key(token.text)
+        if name not in CONSTANTS:  # pi[k] may be a weight, beside the number pi
+            self.scalars.add(key)
         if token.kind == "name" and key in self.declared:
             return self.declared[key]
         if name in CONSTANTS:

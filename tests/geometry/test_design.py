@@ -30,6 +30,46 @@ def test_third_order_tensors_add_up_too():
     assert model.connection(1, design=[1, 2]) == model.connection(1, {"t": 1}) + model.connection(1, {"t": 2})
 
 
+def test_curvatures_of_a_design_are_those_of_its_surface_of_means():
+    def unit_noise(mean):
+        return Model(f"exp(-(y - ({mean}))^2/2)/sqrt(2*pi)", x="y", covariates="t")
+
+    assert unit_noise("exp(a*t)").efron_curvature([0], design=[1, 2]) == sp.Rational(5 * 17 - 9**2, 5**3)
+    paraboloid = unit_noise("a*(t - 1)*(t - 2)/2 + b*t*(2 - t) + (a^2 + b^2)*t*(t - 1)/2")
+    assert paraboloid.scalar_curvature(design=[0, 1, 2]).equals(8 / (1 + 4 * a**2 + 4 * b**2) ** 2)
+
+
+def test_curvatures_fall_with_the_number_of_rows():
+    assert Model("1/(pi*(1 + (y - a*t)^2))", x="y", covariates="t").efron_curvature(design=[1, 1, 1]) * 6 == 5
+    assert regression("a*t").scalar_curvature(design=[1, 2, 5, 5]) == sp.Rational(-1, 4)
+    logistic = Model(LOGISTIC, x="y", covariates="t", support={0, 1}, discrete=True)
+    assert logistic.efron_curvature([0, 1], design=[0, 1, 2]) == 0
+
+
+def test_trials_may_be_a_covariate():
+    model = Model("binomial(n, y)*a^y*(1 - a)^(n - y)", x="y", covariates="n", discrete=True)
+    assert model.fisher(design=[0, 2, 3])[0].equals(5 / (a * (1 - a)))
+
+
+@pytest.mark.parametrize(
+    ("mean", "design", "message"),
+    [
+        ("a*log(t)", [0, 1], "no value when t = 0"),
+        ("a*acosh(t)", [0, 2], "not real when t = 0"),
+        ("a*t", ["2020-01-01"], "date"),
+    ],
+)
+def test_a_row_without_a_real_mean_is_refused(mean, design, message):
+    with pytest.raises(SymgeoError, match=message):
+        regression(mean).fisher(design=design)
+
+
+def test_a_link_is_kept_where_it_is_real():
+    model = Model("exp(-(x - asin(a) - b)^2/2)/sqrt(2*pi)")
+    with pytest.raises(SymgeoError, match="outside the model's domain"):
+        model.expect("x", at={"a": 3, "b": 1})
+
+
 def test_least_squares_underestimates_only_the_scale():
     model = regression("a + b*t")
     assert model.bias(design=[1, 2, 3, 3]) == sp.Matrix([0, 0, -5 * s / 16])
