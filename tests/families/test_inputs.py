@@ -136,7 +136,7 @@ def test_a_model_survives_pickling_and_its_record(density):
     assert from_record(json.loads(json.dumps(to_record(family_of(model))))) == family_of(model)
 
 
-@pytest.mark.parametrize("change", [{"version": 2}, {"density": "__import__('os')"}, {"params": ["z"]}, {"domain": 3}])
+@pytest.mark.parametrize("change", [{"version": 9}, {"density": "__import__('os')"}, {"params": ["z"]}, {"domain": 3}])
 def test_a_damaged_record(change):
     with pytest.raises(SymgeoError):
         from_record({**to_record(family_of(Model(NORMAL))), **change})
