@@ -115,6 +115,7 @@ def _request(args: argparse.Namespace, model: "Model") -> "Request":
         is_unweighted=args.no_weights,
         has_totals=not args.no_totals,
         sheet=args.sheet,
+        has_bounds=bool(args.upper or args.entry),
     )
 
 

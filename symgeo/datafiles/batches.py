@@ -33,6 +33,8 @@ class Request(NamedTuple):
     has_totals: bool = True
     """Whether a row could be a total."""
     sheet: str | None = None
+    has_bounds: bool = False
+    """Whether the columns hold ends of intervals, which may be infinite."""
 
     @property
     def named(self) -> tuple[str, ...]:
@@ -47,8 +49,8 @@ class Position(NamedTuple):
     offset: int = 0
     checksum: int = 0
     decimal: str | None = None
-    columns: list[int] | None = None
-    """The columns that were read, which a changed header would move."""
+    columns: list[str] | None = None
+    """The numbers and names of the columns that were read, which a changed header would alter."""
     sums: list[float] | None = None
     """The fields of `totals.RunningSums`."""
 

@@ -21,7 +21,7 @@ _MISSING = re.compile(
     r"|na|n/a|n\.a\.|<na>|null|none|nil|missing|[-–—.?]+|\\n|#[a-z0-9/]+[!?]|#n/a|#nv|####+", re.IGNORECASE
 )
 _CURRENCIES = "USD|EUR|GBP|JPY|CHF|CNY|CAD|AUD|NZD|INR|BRL|MXN|SEK|NOK|DKK|PLN|CZK|ZAR|kr|zł|Kč"
-_UNIT = re.compile(rf" *([A-Z]{{0,2}}\$|{_CURRENCIES}|[^\w\s.,'()+-]) *")
+_UNIT = re.compile(rf" *([A-Z]{{0,2}}\$|\b(?:{_CURRENCIES})\b|[^\w\s.,'()+-]) *")
 _MAX_NUMBER_LENGTH = 1100
 
 

@@ -7,13 +7,15 @@ import numpy as np
 
 from symgeo.datafiles.cells import is_blank, is_missing, marks_of, records
 from symgeo.datafiles.layout import Layout
-from symgeo.datafiles.totals import LAST_ROWS, SUMMARY, TOTAL, Label
+from symgeo.datafiles.totals import LAST_ROWS, SUMMARY, SUMMARY_WORD, TOTAL, Label
 
 _MOST_NOTES = 40
 _NOTE = re.compile(r"[^\W\d][\w ]*: +\S.*|[*†©].*[^\W\d].*|\([0-9]+ rows?\b.*\)")
 _SENTENCE = re.compile(r"(\S+ +){2,}\S+|(?i:(foot)?notes?|sources?):?")
 _MOST_STATISTICS = 12
-_ABBREVIATION = re.compile(r"(?i)(min|max|s\.?[de]|sem|std|var|range|mode|iqr|n|rows|records)\.?:?")
+_STATISTIC = re.compile(
+    rf"(?i)({SUMMARY_WORD.pattern}|min|max|s\.?[de]|sem|std|var|range|mode|iqr|n|rows|records)\.?:?( *\(.*\))?"
+)
 
 
 @dataclass(frozen=True)
@@ -55,14 +57,14 @@ class RowLabels:
 
     def _closing(self) -> range:
         start = end = len(self.indices)
-        while start > max(end - _MOST_STATISTICS, 1) and self._is_new(start - 1, SUMMARY, _ABBREVIATION):
+        while start > max(end - _MOST_STATISTICS, 1) and self._is_new(start - 1, _STATISTIC):
             start -= 1
         return range(start, end)
 
-    def _is_new(self, row: int, *patterns: re.Pattern[str]) -> bool:
+    def _is_new(self, row: int, pattern: re.Pattern[str]) -> bool:
         """Tell whether a row starts with such a word, and no row above it does."""
         word = self._word(row)
-        if marks_of(word) or not any(pattern.fullmatch(word) for pattern in patterns):
+        if not pattern.fullmatch(word):
             return False
         above = "\n".join(self.lines[: self.indices[row]])
         return not re.search(rf"(?<!\w){re.escape(word)}(?!\w)", above)

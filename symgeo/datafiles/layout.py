@@ -14,6 +14,7 @@ from symgeo.errors import SymgeoError
 _SAMPLE_ROWS = 300
 _SAMPLE_CELLS = 20_000
 _MOST_CLASSES = 50
+_INDEX = re.compile(r"(.*[ _])?(id|index|no\.?|row|obs|sample|trial|run|[it#]|time|hour|day|week|month|year)")
 
 
 @dataclass(frozen=True)
@@ -163,7 +164,8 @@ def _numbers_the_rows(column: int, body: list[list[str]], names: list[str] | Non
     cells = [row[column] for row in body if marks_of(row[column])]
     if names and column == 0 and not names[0] and any(names) and all(map(str.isdecimal, cells)):
         return True  # as pandas and R write it, though rows were sorted or removed
-    if names and len(cells) <= _MOST_CLASSES and any(COUNTS.fullmatch(name_key(n)) for n in names[column + 1 :]):
+    own, *later = map(name_key, names[column:] if names else [""])
+    if len(cells) <= _MOST_CLASSES and not _INDEX.fullmatch(own) and any(map(COUNTS.fullmatch, later)):
         return False
     start = int(cells[0]) if cells and re.fullmatch(r"[0-9]{1,18}", cells[0]) else -1
     return len(cells) > (1 if names else 4) and cells == [str(start + step) for step in range(len(cells))]

@@ -14,6 +14,14 @@ class BadRow(Exception):
     """What is wrong with a row, as the end of a sentence that starts with its line."""
 
 
+class MissingValue(BadRow):
+    """A chosen cell is empty, or says so."""
+
+
+class Bound(BadRow):
+    """A cell such as <0.5 or 4+ is a censored value. Skipping those would bias the fit."""
+
+
 def _quoted_cells_only(delimiter: str) -> re.Pattern[str]:
     """Match text in which quotation marks only enclose whole cells, each within one line."""
     inner = f"[^{re.escape(delimiter)}\\n]"
@@ -78,9 +86,11 @@ class RowReader:
         if value is not None:
             raise BadRow(f"has {quoted(cell)} in {place}, where other rows have {quoted(unit) if unit else 'no unit'}")
         if is_missing(cell):
-            raise BadRow(f"has no value in {place}" + (f", only {quoted(cell)}" if cell.strip('"') else ""))
+            raise MissingValue(f"has no value in {place}" + (f", only {quoted(cell)}" if cell.strip('"') else ""))
         if marks_of(cell):
             raise BadRow(f"has {quoted(cell)} in {place}, but the file's decimal mark is {self.decimal!r}")
+        if marks_of(re.sub(r"^[<>≤≥]=?|\+$", "", cell)):
+            raise Bound(f"has {quoted(cell)} in {place}, which is only a bound")
         raise BadRow(f"has {quoted(cell)} in {place}, which is not a number")
 
     def _settle_decimal(self, cell: str, line: int) -> str:

@@ -12,7 +12,7 @@ from symgeo.datafiles.batches import Batch, Position, Request, changed_file, quo
 from symgeo.datafiles.cells import Record, is_blank, is_remark, marks_of, number, records
 from symgeo.datafiles.labels import RowLabels, footer_start
 from symgeo.datafiles.layout import find_layout
-from symgeo.datafiles.rows import BadRow, RowReader, plain_rows
+from symgeo.datafiles.rows import BadRow, Bound, MissingValue, RowReader, plain_rows
 from symgeo.datafiles.streams import Text
 from symgeo.datafiles.totals import LAST_ROWS, TOTAL, DoubtfulTotal, RunningSums
 from symgeo.errors import SymgeoError
@@ -46,7 +46,9 @@ class TextReader:
         return [*self._layout.notes, *comma, *percent, *counted, *self._first_fault]
 
     def batches(self, start: Position) -> Generator[Batch, None, None]:
-        if start.columns not in (None, self._layout.columns):
+        names = self._layout.names or [""] * self._layout.width
+        columns = [f"{j + 1} {names[j]}" for j in self._layout.columns]
+        if start.columns not in (None, columns):
             raise changed_file()
         position, left_over, sums = start, "", RunningSums.restored(start.rows, start.sums)
         self._rows.decimal = start.decimal or self._rows.decimal
@@ -66,7 +68,7 @@ class TextReader:
             left_over = "".join(line + "\n" for line in lines[used:])
             data = self._text.to_bytes(block.removesuffix(left_over))
             counts = position.rows + len(values), position.offset + len(data), zlib.crc32(data, position.checksum)
-            position = Position(*counts, self._rows.decimal, self._layout.columns, sums.saved())
+            position = Position(*counts, self._rows.decimal, columns, sums.saved())
             first, self._line = self._line, self._line + used
             yield Batch(values, first + indices, position)
 
@@ -140,13 +142,20 @@ class TextReader:
                 cell = "".join(cells[layout.columns[self._summed] :][:1])
                 values[self._summed] = number(cell, self._rows.decimal or marks_of(cell)[:1] or ".") or np.nan
             else:
-                is_on_top = line == self._first_line and not layout.names
-                self._reject(line, str(fault), f" If it is a heading, give --skip-lines {line}." * is_on_top)
+                self._reject(line, str(fault), self._advice(fault, line))
             return values
+
+    def _advice(self, fault: BadRow, line: int) -> str:
+        if isinstance(fault, Bound):
+            return "Write the two ends of each value in two columns, with inf for an open end, and give --upper."
+        if isinstance(fault, MissingValue) and self._request.has_bounds:
+            return f"If that means an open end, write inf or -inf there. If it is a mistake: {_ADVICE}"
+        is_on_top = line == self._first_line and not self._layout.names
+        return _ADVICE + f" If it is a heading, give --skip-lines {line}." * is_on_top
 
     def _reject(self, line: int, fault: str, advice: str) -> None:
         if not self._request.skip_invalid:
-            raise SymgeoError(f"Line {line} {fault}. {_ADVICE}{advice}")
+            raise SymgeoError(f"Line {line} {fault}. {advice}")
         self._first_fault = self._first_fault or [f"the first unreadable row: line {line} {fault}"]
 
     def _totals(self, sums: RunningSums, values: np.ndarray, labels: RowLabels, is_last: bool) -> list[int]:
@@ -161,14 +170,17 @@ class TextReader:
                     column[[*totals, *suspects]] = np.nan
                     sums.check_groups(column)
         except DoubtfulTotal as doubt:
-            line = self._first_line if doubt.row is None else self._line + labels.indices[doubt.row]
+            rows = np.flatnonzero(column == doubt.value) if doubt.row is None else [doubt.row]
+            place = f"Line {self._line + labels.indices[rows[0]]}" if len(rows) else f"The value {doubt.value:.15g}"
             raise SymgeoError(
-                f"Line {line} equals {doubt.relation}. If it sums them up, delete it and all rows like it.{_KEEP}"
+                f"{place} equals {doubt.relation}. If it sums them up, delete it and all rows like it.{_KEEP}"
             ) from None
         for row in sorted(suspects.difference(totals)):
             index = labels.indices[row]
             self._reject(
-                self._line + index, f"looks like a summary of other rows: {quoted(labels.lines[index])}", _KEEP
+                self._line + index,
+                f"looks like a summary of other rows: {quoted(labels.lines[index])}",
+                _ADVICE + _KEEP,
             )
             values[row] = np.nan
         return totals

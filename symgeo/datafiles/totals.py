@@ -17,10 +17,11 @@ LAST_ROWS = 4
 """How many rows at the end of a table may be a mean or a total with no label."""
 
 TOTAL = re.compile(r"(?i)(grand |sub-?)?totals?:?")
-SUMMARY = re.compile(
-    r"(?i)((grand |sub-?)?total[se]?|totaal|sum|summe|(ins)?gesamt|somme|合计|合計|итого|mean|average|avg|mittelwert"
-    r"|moyenne|median|count|minimum|maximum|variance|st(d|andard)?[. ]*dev\w*)\b.{0,20}|.{1,40} total|all"
+SUMMARY_WORD = re.compile(
+    r"(?i:(grand |sub-?)?total[se]?|totaal|sum|summe|(ins)?gesamt|somme|合计|合計|итого|mean|average|avg|mittelwert"
+    r"|moyenne|median|count|minimum|maximum|variance|st(d|andard)?[. ]*dev\w*)"
 )
+SUMMARY = re.compile(rf"(?i){SUMMARY_WORD.pattern}\b.{{0,20}}|.{{1,40}} total|all")
 
 # Chances of a coincidence. Within the table they are multiplied by the number of terms, as every row has its chance.
 _NEGLIGIBLE, _SMALL, _SMALL_AT_THE_END = 1e-5, 1e-3, 1e-2
@@ -37,10 +38,10 @@ class Label(Enum):
 
 
 class DoubtfulTotal(Exception):
-    """A row may be a total. ``row`` is its index in the block, or None for the first row of the table."""
+    """A row may be a total. ``row`` is its index in the block, or None if only its ``value`` is known."""
 
-    def __init__(self, row: int | None, relation: str) -> None:
-        self.row, self.relation = row, relation
+    def __init__(self, row: int | None, relation: str, value: float = math.nan) -> None:
+        self.row, self.relation, self.value = row, relation, value
 
 
 @dataclass
@@ -94,8 +95,11 @@ class RunningSums:
                     break
             self._add(values[start:stop])
             start = stop
-        if last_rows and self._chance(self.first, self.total - self.first, self.terms - 1, self._rest()) < _SMALL:
-            raise DoubtfulTotal(None, "the sum of the rows below it")
+        # Sorted by name, a row such as "World" may stand anywhere.
+        suspected = [(self.first, "rows below it", _SMALL), (self.high, "other rows", _NEGLIGIBLE)]
+        for value, others, least in suspected if last_rows else ():
+            if self._chance(value, self.total - value, self.terms - 1, self._size_without(value)) < least:
+                raise DoubtfulTotal(None, f"the sum of the {others}", value)
 
     def check_groups(self, values: np.ndarray) -> None:
         """Raise a doubt if the first rows fall into groups that each hold their own sum, though no one match tells."""
@@ -120,7 +124,7 @@ class RunningSums:
         totals = np.broadcast_to(totals, sums.shape)
         tolerances = self.resolution * np.sqrt(np.arange(1, len(terms) + 1)) + _FLOAT_NOISE * largest
         for k in np.flatnonzero(np.abs(sums - totals) <= tolerances).tolist():
-            count = max(np.count_nonzero(terms[: k + 1]), 1)
+            count = int(np.count_nonzero(terms[: k + 1])) or 1
             yield k + 2, count * self._chance(totals[k], sums[k], count, largest[k])
 
     def _add(self, values: np.ndarray) -> None:
@@ -135,9 +139,9 @@ class RunningSums:
     def _largest(self) -> float:
         return max(-self.low, self.high)
 
-    def _rest(self) -> float:
-        """Return the typical size of the rows after the first, doubled to allow for a long tail."""
-        return max(2 * abs(self.total - self.first) / max(self.terms - 1, 1), -self.low)
+    def _size_without(self, value: float) -> float:
+        """Return the typical size of the rows but one, doubled to allow for a long tail."""
+        return max(2 * abs(self.total - value) / max(self.terms - 1, 1), -self.low)
 
     def _candidates(self, values: np.ndarray) -> np.ndarray:
         """Return the rows that come near one of the sums above them. This only saves time: `_is_total` decides."""
@@ -159,7 +163,8 @@ class RunningSums:
     def _chance(self, value: float, total: float, terms: int, largest: float) -> float:
         """Estimate the chance that an ordinary row comes this near to a sum. It is infinite if the two differ."""
         gap, size = abs(value - total), max(abs(value), largest)
-        if not gap <= self._tolerance(max(terms, 1), size):
+        is_rounded = gap < _SMALL_AT_THE_END * abs(value) and gap <= _resolution(np.array([value])) / 2
+        if not (is_rounded or gap <= self._tolerance(max(terms, 1), size)):
             return math.inf
         if terms < 3 or not value or math.isclose(abs(value), largest, rel_tol=_SMALL):
             return 1.0  # a value that is merely repeated

@@ -60,6 +60,9 @@ SAME = {
     "total and mean": lines("name,x", ROWS, "", f"Sum,{TOTAL}", f"Mean,{VALUES.mean():.2f}"),
     "labelled total on top": lines("name,x", f"Total,{TOTAL}", ROWS),
     "mean and deviation": lines("name,x", ROWS, "Mean,49.4", "SD,7.9", "N,40"),
+    "rounded total": lines("name,x", ROWS, f"EU,{VALUES.sum():.0f}"),
+    "codes beside values": lines("code,height", (f"CAD{7 * i},{x}" for i, x in enumerate(VALUES))),
+    "counts by day": lines("day,count", (f"{i + 1},{x}" for i, x in enumerate(VALUES))),
     "extremes": lines("name,x", ROWS, "", "Min,26.75", "Max,64.93"),
     "a last row called Max": lines("name,x", ROWS[:-1], f"Max,{VALUES[-1]}"),
     "numbered notes": lines("name,x", ROWS, "Notes", "1. Provisional"),
@@ -97,6 +100,9 @@ AMBIGUOUS = {
     "values beside counts": (lines("x,families", "0,5", "1,3", "2,9", "5,1"), "--weights 'families'"),
     "a short total": (lines("name,x", "a,12", "b,7", "c,9", "d,11", "Europe,39"), "Line 6 equals the sum"),
     "a total on top": (lines("name,x", f"World,{TOTAL}", ROWS), "Line 2 equals the sum of the rows below"),
+    "a total among the rows": (lines("name,x", ROWS[:9], f"EU,{TOTAL}", ROWS[9:]), "Line 11 equals the sum"),
+    "titles like statistics": (lines("name,x", ROWS, "Count Dracula,5.5", "Mean Girls,7.1"), "--no-totals"),
+    "a detection limit": (lines("name,x", ROWS, "a,<0.5"), "only a bound.*--upper"),
     "subtotals on top": (headed(VALUES, 8, -1), "Line 2 equals the sum of some rows below"),
     "subtotals of small counts": (headed(COUNTS % 4 + 1, 5, 1), "Line 7 equals the sum of some rows above"),
     "extremes with no gap": (lines("name,x", ROWS, "Min,26.75", "Max,64.93"), "Line 42 looks like a summary"),
@@ -147,6 +153,12 @@ def test_a_total_is_found_after_a_resumed_reading(monkeypatch):
     monkeypatch.setattr(streams, "BLOCK_BYTES", 100)
     first, *_ = opened(SAME["total labelled ''"]).batches()
     assert read(SAME["total labelled ''"], start=first.end) == VALUES[first.end.rows :].tolist()
+
+
+def test_a_resumed_reading_notices_a_renamed_column():
+    (batch,) = opened(lines("name,height", ROWS[:9])).batches()
+    with pytest.raises(SymgeoError, match="do not begin"):
+        read(lines("name,weight", ROWS), start=batch.end)
 
 
 def test_ordinary_data_are_never_cut_and_seldom_questioned():
