@@ -10,6 +10,7 @@ from symgeo.families.boundaries import requirements
 from symgeo.families.declarations import Draft
 from symgeo.families.family import Family
 from symgeo.families.find_domain import bounds_on, narrowed
+from symgeo.families.find_support import natural_ends
 from symgeo.families.layout import Layout
 from symgeo.families.links import Links, contract
 from symgeo.integration.conditions import open_conditions
@@ -29,6 +30,8 @@ def core_of(draft: Draft, normalise: bool) -> Core | None:
     """
     ends = [end for support in draft.supports if support is not None for end in support.ends]
     ends += [end for _, span in draft.limits.ranges for end in (span.lo, span.hi)]
+    if draft.covariates and draft.discrete[-1]:  # a number of trials
+        ends += [end for end in natural_ends(draft.density, draft.variables[-1], True) if end in draft.covariates]
     held = sp.Tuple(*ends).free_symbols | {s for s, span in draft.limits.ranges if span.integer} - set(draft.covariates)
     *inputs, last = draft.variables
     density, links = contract(draft.density, {last, *held}, {*inputs, *draft.covariates})

@@ -42,6 +42,8 @@ def find_domains(draft: Draft, candidate: Candidate) -> Iterator[Domain]:
             if 0 <= cell[symbol].lo < cap < cell[symbol].hi:
                 yield cell.extended({symbol: cell[symbol]._replace(hi=cap)})
     yield _Search(draft, candidate, within_unit=True).settled()
+    # Beyond a joint constraint, written conditions may leave no mass at all, which looks valid on a grid.
+    yield pruned(search.domain)
 
 
 def pruned(domain: Domain) -> Domain:

@@ -121,7 +121,10 @@ def _is_nested(candidate: Candidate, found: Candidate) -> bool:
 def _is_natural(draft: Draft, candidate: Candidate) -> bool:
     """Any finite interval has some mass. Only ends that the formula itself suggests will do for a bare kernel."""
     for x, given, support in zip(draft.variables, draft.supports, candidate.supports, strict=True):
-        natural = {*_roots(draft.density, x, support.discrete), *([-sp.pi, sp.pi] * _is_periodic(draft.density, x))}
+        natural = {
+            *natural_ends(draft.density, x, support.discrete),
+            *([-sp.pi, sp.pi] * _is_periodic(draft.density, x)),
+        }
         if given is None and not all(
             end.is_infinite or end in natural or (end == 0 and support.hi.is_infinite) for end in support.ends
         ):
@@ -158,7 +161,7 @@ def _options(draft: Draft, position: int, is_usual: bool) -> list[Support]:
     """List the supports to try, the larger first, since a part of one may miss too little mass to show."""
     x, density, discrete = draft.variables[position], draft.density, draft.discrete[position]
     later = dict.fromkeys(draft.variables[position + 1 :], _ZERO)
-    roots = {root.xreplace(later): slope for root, slope in _roots(density, x, discrete).items()}
+    roots = {root.xreplace(later): slope for root, slope in natural_ends(density, x, discrete).items()}
     roots = {root: slope for root, slope in roots.items() if not root.has(sp.nan, sp.zoo)}
     if not is_usual:
         symbols = draft.limits.symbols if len(draft.limits.symbols) <= _MAX_SYMBOLS_AS_ENDS else ()
@@ -194,7 +197,7 @@ def _may_be_lines(expr: sp.Expr, x: sp.Symbol) -> bool:
     return len(expr.args) <= _MAX_TERMS and expr.has(x) and bool(expr.is_rational_function(x))
 
 
-def _roots(density: sp.Expr, x: sp.Symbol, discrete: bool) -> dict[sp.Expr, sp.Expr]:
+def natural_ends(density: sp.Expr, x: sp.Symbol, discrete: bool) -> dict[sp.Expr, sp.Expr]:
     """Return the slope at each zero of a linear factor, or for a sum, of the argument of a factorial that divides."""
     if discrete:
         divisors = [p.base for p in sp.ordered(with_gammas(density).atoms(sp.Pow)) if p.exp.is_negative]

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
+from symgeo.algebra.constants import sign_of
 from symgeo.integration.checking import nested
 from symgeo.integration.iterated import integrate
 from symgeo.integration.support import Space, Support
@@ -27,6 +28,7 @@ _SHARES = np.concatenate([[1e-4, 1e-2], np.linspace(0.03, 0.97, 44), [1 - 1e-2, 
 _DISTANCES = np.geomspace(1.1e-3, 61, len(_SHARES))
 _ROUNDING = 1e-12
 _FAR_OFF = 10
+_TAILS = (300 * sp.pi, 10**6 * sp.pi)  # irrational, so that SymPy works out no huge power
 _SECONDS = 60
 _CONFIRMING_DIGITS = 30
 _PRIME = 997  # as a denominator it avoids the integers and halves, where formulas have poles
@@ -160,6 +162,20 @@ def fault(
             place = {x: values[x][int(np.argmax(where)) % len(values[x])] for x in variables}
             if _is_confirmed(density, point, place):
                 return f"is {problem} at {describe_values(place)}"
+    return None
+
+
+def tail_fault(density: sp.Expr, space: Space, point: Point) -> str | None:
+    """Say where a density of one real variable is proved negative, beyond the grid and the range of floats."""
+    (x, support), *others = space.items()
+    if others or support.discrete or not _may_cancel(density) or density.has(sp.Integral, sp.Sum):
+        return None
+    lo, hi = support.replaced(point).ends
+    for side, start, end in ((1, lo, hi), (-1, hi, lo)):
+        for distance in _TAILS if end.is_infinite else ():
+            place = side * distance + (0 if start.is_infinite else start)
+            if sign_of(density.xreplace(point | {x: place})) == -1:
+                return f"is negative at {describe_values({x: place})}"
     return None
 
 

@@ -6,7 +6,7 @@ import sympy as sp
 
 from symgeo.algebra.constants import sign_of
 from symgeo.errors import SymgeoError
-from symgeo.families.probing import describe_values, fault, mass_at
+from symgeo.families.probing import describe_values, fault, mass_at, tail_fault
 from symgeo.integration.support import Support
 from symgeo.simplify.domain import Point
 from symgeo.verdict import Verdict
@@ -40,6 +40,7 @@ def check_density(
     """Raise an error if the formula is negative somewhere or its mass is not 1, and otherwise say if both were seen."""
     supports, point = dict(space), dict(values)
     problem = fault(density, list(supports), list(supports.values()), point, sign_only=True)
+    problem = problem or tail_fault(density, supports, point)
     mass = mass_at(density, supports, point) if problem is None else None
     if mass is not None and abs(mass - 1) > _TOLERANCE:
         problem = f"has mass {mass:.7g}"

@@ -52,7 +52,7 @@ def row_fisher(geometry: Geometry, point: Point) -> list[sp.Expr]:
 def _second_moments(view: MomentsAt, alpha: sp.Expr) -> list[Moment]:
     """Return ``E[h_ij h_km]`` for ``h_ij = l_ij + (1 - alpha)/2 l_i l_j``. At alpha = 1, h is centred first."""
     geometry, derivative = view.geometry, view.geometry.derivative
-    pairs = [tuple(sorted(pair)) for pair in product(range(view.size), repeat=2)]
+    pairs = [(min(pair), max(pair)) for pair in product(range(view.size), repeat=2)]
     geometry.check([(pair,) for pair in pairs], view.point)
     bends = {(i, j): derivative((i, j)) + (1 - alpha) / 2 * derivative((i,)) * derivative((j,)) for i, j in pairs}
     products = [bends[a] * bends[b] for a, b in product(pairs, repeat=2)]

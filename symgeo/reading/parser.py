@@ -125,8 +125,11 @@ class _Parser:
                 )
             divided = sign == "/"
             factor = self.value(self.factor())
-            factors.append(sp.Pow(factor, -1) if divided else factor)
+            factors.append(self.reciprocal(factor) if divided else factor)
         return sizes.product([self.value(factor) for factor in factors]) if len(factors) > 1 else factors[0]
+
+    def reciprocal(self, value: sp.Expr) -> sp.Expr:
+        return decided(sp.Pow, value, sp.S.NegativeOne) if value.is_number else sp.Pow(value, -1)
 
     def starts_factor(self, previous: Any) -> bool:
         """Tell whether the next token begins a product written without a sign, as in 2pi."""
@@ -147,7 +150,7 @@ class _Parser:
         elif self.accept("~"):
             result = sp.Not(self.condition(self.factor()))
         elif self.accept("√"):
-            result = sp.sqrt(self.value(self.factor()))
+            result = decided(sp.sqrt, self.value(self.factor()))
         else:
             result = self.atom()
             if self.accept("!"):
@@ -163,7 +166,7 @@ class _Parser:
         touching = following.kind == "name" and following.position == last.position + len(last.text)
         if base is sp.E and touching and last.kind != "sign":
             raise Unreadable("it is unclear where the exponent ends. Write e^(...)", following.position)
-        return sizes.power(base, exponent)
+        return decided(sizes.power, base, exponent) if base.is_number else sizes.power(base, exponent)
 
     def atom(self) -> Any:
         token = self.take()

@@ -24,7 +24,9 @@ def decided(build: Callable[..., Any], *arguments: Any) -> Any:
         return build(*arguments)
     step = build(*(sp.Dummy() for _ in arguments))
     if not step.has(*_STEPS):
-        return build(*arguments)
+        # A root, a logarithm or a quotient also turns on the sign of a constant in which terms may cancel.
+        may_cancel = [step.has(sp.Pow, sp.log) and _is_constant(a) and a.has(sp.Add) for a in arguments]
+        return build(*(_without_hidden_zeros(a) if flag else a for a, flag in zip(arguments, may_cancel, strict=True)))
     values = [_without_hidden_zeros(argument) for argument in arguments]
     numbers = [value for value in values if _is_constant(value)]
     if isinstance(step, Relational) and _is_constant(gap := values[0] - values[1]):

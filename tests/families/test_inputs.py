@@ -142,6 +142,24 @@ def test_a_damaged_record(change):
         from_record({**to_record(family_of(Model(NORMAL))), **change})
 
 
+def test_conditions_that_could_leave_no_mass_constrain_the_parameters():
+    assert str(Model("(x >= a)*(x <= b)/(b - a)").expect("x", at=[-3, 5])) == "1"
+
+
+def test_a_point_is_refused_if_a_far_tail_is_negative():
+    model = Model("(1 + a)*exp(-x) - 0.99*a*exp(-0.99*x)", domain={"a": (0, "1/100")})
+    with pytest.raises(SymgeoError, match="negative"):
+        model.expect("x", at=["1/1000"])
+
+
+@pytest.mark.parametrize(
+    ("density", "advice"), [("t^x/x!", "discrete=True"), ("exp(-(y - 2*x)^2/2)/sqrt(2*pi)", "covariates=")]
+)
+def test_likelier_causes_of_a_wrong_mass_come_before_normalising(density, advice):
+    with pytest.raises(SymgeoError, match=f"{advice}.*normalise"):
+        Model(density, support=(0, "oo"), domain={"t": (1, 2)} if "t^" in density else None)
+
+
 def test_threads_may_share_a_model():
     model = Model(NORMAL)
     with ThreadPoolExecutor(3) as pool:

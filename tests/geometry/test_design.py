@@ -49,6 +49,8 @@ def test_curvatures_fall_with_the_number_of_rows():
 def test_trials_may_be_a_covariate():
     model = Model("binomial(n, y)*a^y*(1 - a)^(n - y)", x="y", covariates="n", discrete=True)
     assert model.fisher(design=[0, 2, 3])[0].equals(5 / (a * (1 - a)))
+    mixed = Model("binomial(n, y)*B(y + a, n - y + b)/B(a, b)", x="y", covariates="n", discrete=True)
+    assert mixed.expect("y", at={"a": 1, "b": 2, "n": 6}) == 2
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,8 @@ STEPS = {
     "ceil(Z)": 0,
     "|Z|": 0,
     "Max(Z, -1)": 0,
+    "sqrt(Z)": 0,
+    "0^Z + 0^(-Z)": 2,
     "Heaviside(Z)": sp.S.Half,
     "(Z > 0) + (Z < 0)": 0,
     "where(x + Z == x, 1, 2)": 1,
