@@ -13,8 +13,8 @@ from symgeo.reading.expressions import (
     read_matrix,
     read_point,
     read_symbols,
-    read_timeout,
 )
+from symgeo.runtime.deadline import read_timeout
 
 a, b, p, t, x, y = sp.symbols("a b p t x y")
 mu, sigma, lam = sp.symbols("μ σ λ")
