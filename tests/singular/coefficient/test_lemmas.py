@@ -58,7 +58,8 @@ SMALL = {
         of.power_sums(1, 3, [2, 4, 6]),
     ],
     "independent-units": [of.tensor([1, 3, 2], 2)[:5], of.tensor([2, 4, 3], 2)],
-    "linear-form": [of.saddle([1, 2, 2, 1]), of.saddle([2, 2, 2])],
+    "linear-form": [of.saddle([1, 2, 2, 1])],
+    "hessian": [of.saddle([2, 2, 2]), [sp.sympify("x*y + z**2 - u**3*v**2 + x*u*v")]],
     "positive-terms": [of.mixture_moments([1, 1, 1], 3), of.mixture_moments([1, 1, 2], 4)],
 }
 
@@ -283,3 +284,10 @@ def test_a_field_that_does_not_lead_inside_along_a_symmetry_is_rejected(speed, m
     data, step = tampered(generators, "interior", constraints=constraints)
     step["data"][0] = list(map(speed, step["data"][0]))
     assert_rejected(data, message)
+
+
+@pytest.mark.parametrize(
+    ("quadratic", "expected"), [("x*y", pair("1/2", 2)), ("x^2 + y^2 + z^2", pair("3/4")), ("-x^2 - y^2", pair("1/2"))]
+)
+def test_a_hessian_of_one_sign_or_of_low_rank_is_no_strict_saddle(quadratic, expected):
+    assert tuple(learning_coefficient([f"({quadratic}) + u*v*x^2*y*z"])) == expected

@@ -38,7 +38,7 @@ _REDUCTIONS = {
     "positive-terms": "lemmas.positivity:positive_terms",
     "emptiest-point": "lemmas.positivity:emptiest_point",
     "interior": "lemmas.interior:into_interior",
-    "linear-form": "lemmas.last_layers:linear_form",
+    "linear-form": "lemmas.saddles:linear_form",
 }
 LEAVES = {
     "newton": "leaves:newton_bounds",
@@ -49,6 +49,7 @@ LEAVES = {
     "inner-products": "lemmas.inner_products:inner_products",
     "vandermonde": "lemmas.last_layers:vandermonde",
     "independent-units": "lemmas.last_layers:independent_units",
+    "hessian": "lemmas.saddles:indefinite_hessian",
 }
 
 

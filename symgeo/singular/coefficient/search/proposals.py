@@ -63,7 +63,10 @@ STRATEGIES = (
 
 def lemma_leaves(node: Node) -> Iterator[Step]:
     """Yield the lemmas whose structure the generators seem to have."""
-    if node.size < FEW_VARIABLES or not is_one_ideal(replace(node, constraints=())) or len([*node.generators()]) < 2:
+    if node.size < FEW_VARIABLES or not is_one_ideal(replace(node, constraints=())):
+        return
+    if len(node.parts[0].generators) == 1:
+        yield Step("hessian")
         return
     yield from matrix_products(node)
     if not node.constraints:

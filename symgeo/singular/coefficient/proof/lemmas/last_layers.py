@@ -1,4 +1,4 @@
-"""Lemmas that integrate out a last layer A from the generators ``A V``, where each row of V belongs to one unit."""
+"""Two lemmas that integrate out a last layer A from the generators ``A V``, where each row of V belongs to one unit."""
 
 import math
 from dataclasses import replace
@@ -9,7 +9,7 @@ import numpy as np
 from flint import fmpq, fmpq_mpoly
 
 from symgeo.algebra.newton import minimal_points, newton_threshold
-from symgeo.algebra.polynomials import MAX_DEGREE, add_all, exponents, multiply, power, select_terms, variables_of
+from symgeo.algebra.polynomials import MAX_DEGREE, exponents, power, select_terms
 from symgeo.singular.coefficient.proof.lemmas.hypotheses import (
     LinearSpan,
     constant_term,
@@ -24,22 +24,9 @@ from symgeo.singular.coefficient.proof.lemmas.hypotheses import (
 )
 from symgeo.singular.coefficient.proof.node import NEAR, Node
 from symgeo.singular.coefficient.proof.poles import Bounds, pole
-from symgeo.singular.coefficient.proof.steps import Outcome, read_integers, require
+from symgeo.singular.coefficient.proof.steps import read_integers, require
 
 _MAX_REMOVALS = 250  # ways to remove monomials from a unit, each of which costs a linear program
-
-
-def linear_form(node: Node, coordinate_texts: Any, coefficient_texts: Any) -> Outcome:
-    """K is a linear form in some coordinates: after a rotation, it is one of them times the norm of its gradient."""
-    part = ideal_at_origin(node)
-    coordinates, coefficients = read_row(coordinate_texts, node.size), read_row(coefficient_texts, node.size)
-    require(len(coordinates) == len(coefficients) > 0, "each coordinate has a coefficient")
-    require(part.generators == (add_all(list(map(multiply, coordinates, coefficients))),), "K is the linear form")
-    held = {i for coefficient in coefficients for i in variables_of(coefficient)}
-    require_coordinates(node, [*coordinates, *map(node.ring.gen, held)])
-    require(not any(map(constant_term, coordinates)), "the coordinates are near 0")
-    axis = node.ring.gen(min(set(node.of_kind(NEAR)) - held))
-    return Outcome([replace(node, parts=(part._replace(generators=tuple(axis * c for c in coefficients)),))])
 
 
 def vandermonde(node: Node, layer_texts: Any, point_texts: Any, degrees: Any, seconds: float) -> Bounds:
