@@ -60,7 +60,7 @@ class RunningSums:
     low: float = 0.0
     high: float = 0.0
     resolution: float = 0.0
-    """The last decimal place that the values use."""
+    """The spacing of the grid on which the values lie."""
     found: int = 0
     unlabelled: int = 0
 
@@ -76,7 +76,7 @@ class RunningSums:
         self, values: np.ndarray, label_of: Callable[[int], Label], suspects: Collection[int], last_rows: int
     ) -> Iterator[int]:
         """Yield the totals in the next block, and add the other rows. ``suspects`` are rows with a telling label."""
-        self.resolution = self.resolution or _resolution(values[:300])
+        self.resolution = self.resolution or _spacing(values[:300])
         start, end = 0, max(len(values) - last_rows, 0)
         if last_rows and not self.rows and len(values) > 2 and label_of(0) is Label.SUMMARY:
             rest = values[1:][np.isfinite(values[1:])]
@@ -111,7 +111,7 @@ class RunningSums:
                 start = min(chains)
                 chance, first = chains.pop(start)
                 for size, own in self._groups(values[rows[start:]], side):
-                    if first is not None and chance * own < _NEGLIGIBLE and max(chance, own) < 1:
+                    if first is not None and chance * own < _NEGLIGIBLE / 10 and max(chance, own) < 1:
                         raise DoubtfulTotal(first, f"the sum of some rows {side} it, and so do later lines")
                     if chance * own < chains.get(start + size, (1.0,))[0]:
                         total = int(rows[start + (size - 1) * (side == "above")])
@@ -122,7 +122,9 @@ class RunningSums:
         terms, totals = (values[:-1], values[1:]) if side == "above" else (values[1:], values[:1])
         sums, largest = np.cumsum(terms), np.maximum.accumulate(np.abs(terms))
         totals = np.broadcast_to(totals, sums.shape)
-        tolerances = self.resolution * np.sqrt(np.arange(1, len(terms) + 1)) + _FLOAT_NOISE * largest
+        # Among small values, matches within the rounding of the terms are too common to tell anything.
+        rounding = np.minimum(self.resolution * np.sqrt(np.arange(1, len(terms) + 1)), _SMALL * np.abs(totals))
+        tolerances = rounding + _FLOAT_NOISE * largest
         for k in np.flatnonzero(np.abs(sums - totals) <= tolerances).tolist():
             count = int(np.count_nonzero(terms[: k + 1])) or 1
             yield k + 2, count * self._chance(totals[k], sums[k], count, largest[k])
@@ -197,6 +199,14 @@ class RunningSums:
         if label is Label.BLANK or (label is Label.ORDINARY and is_telling):
             raise DoubtfulTotal(row, "the mean of the rows above it")
         return label is Label.SUMMARY
+
+
+def _spacing(values: np.ndarray) -> float:
+    """Return the step of which most values are multiples. Among round thousands, a coincidence is no rarity."""
+    place = _resolution(values)
+    steps = np.round(values / place, 3) if place else values[:0]
+    whole = steps[(np.abs(steps) < 2**53) & (steps == steps.round())].astype(np.int64)
+    return place * (int(np.gcd.reduce(whole)) or 1)
 
 
 def _resolution(values: np.ndarray) -> float:

@@ -161,6 +161,16 @@ def test_a_resumed_reading_notices_a_renamed_column():
         read(lines("name,weight", ROWS), start=batch.end)
 
 
+def test_round_numbers_are_not_cut_for_a_coincidence():
+    salaries = [20_000, 10_000, 20_000, 20_000, 70_000, 30_000, 50_000, 10_000, 40_000, 20_000]
+    assert read(lines("x", map(str, salaries))) == salaries
+
+
+def test_small_counts_do_not_pass_for_groups_with_subtotals():
+    for values in np.random.default_rng(0).poisson(1, (20, 200)).tolist():
+        assert read(lines("x", map(str, values))) == values
+
+
 def test_ordinary_data_are_never_cut_and_seldom_questioned():
     rng, questioned = np.random.default_rng(0), 0
     laws = [lambda n: rng.poisson(1, n), lambda n: rng.zipf(2, n), lambda n: rng.standard_cauchy(n).round(1)]
