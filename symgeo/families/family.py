@@ -211,21 +211,23 @@ class Family:
     @cached_property
     def _radicands(self) -> list[sp.Expr]:
         """What must not be negative in any row for the formula to be real. The domain leaves this to the data."""
-        is_open = (self.covariates or self.layout.blocks) and not self._may_be_guarded
-        return requirements(self.density, self.variables) if is_open else []
+        return requirements(self._unguarded, self.variables) if self.covariates or self.layout.blocks else []
 
     @cached_property
     def _singular_parts(self) -> list[sp.Expr]:
         """The logarithms and reciprocals of covariates, which a row could leave with no value."""
-        if not self.covariates or self._may_be_guarded:
-            return []
-        parts = (e for e in self.density.atoms(sp.log, sp.Pow) if not e.is_Pow or e.exp.is_negative)
-        return [part for part in sp.ordered(parts) if part.has(*self.covariates)]
+        parts = self._unguarded.atoms(sp.log, sp.Pow) if self.covariates else ()
+        return [e for e in sp.ordered(parts) if e.has(*self.covariates) and (not e.is_Pow or e.exp.is_negative)]
 
-    @property
-    def _may_be_guarded(self) -> bool:
-        conditions = [condition for node in self.density.atoms(sp.Piecewise) for _, condition in node.args]
-        return any(c.has(*self.covariates) and not c.has(*self.variables) for c in conditions)
+    @cached_property
+    def _unguarded(self) -> sp.Expr:
+        """The density with a symbol for each choice that covariates make, since its cases need not hold in all rows."""
+        choices = (
+            node
+            for node in self.density.atoms(sp.Piecewise)
+            if any(c.has(*self.covariates) and not c.has(*self.variables) for _, c in node.args)
+        )
+        return self.density.xreplace({node: sp.Dummy(real=True) for node in choices})
 
 
 def assemble(

@@ -58,6 +58,7 @@ def test_trials_may_be_a_covariate():
     [
         ("a*log(t)", [0, 1], "no value when t = 0"),
         ("a*acosh(t)", [0, 2], "not real when t = 0"),
+        ("a*where(t > 0, log(t), 0) + b*sqrt(2 - t)", [0, 3], "not real when t = 3"),
         ("a*t", ["2020-01-01"], "date"),
     ],
 )
