@@ -7,6 +7,7 @@ from typing import Any
 import sympy as sp
 
 from symgeo.errors import SymgeoError
+from symgeo.families.blocks import in_free_entries
 from symgeo.families.building import build
 from symgeo.families.declarations import assumed_range, read_draft
 from symgeo.families.family import Family
@@ -20,7 +21,7 @@ _LINKS = ("log", "logit")
 
 def with_constants(family: Family, expr: sp.Expr) -> tuple[Family, sp.Expr]:
     """Return the family with the new symbols of a user's expression as constants, and the expression in its symbols."""
-    names = {symbol.name for symbol in family.symbols}
+    expr, names = in_free_entries(expr, family.layout), {symbol.name for symbol in family.symbols}
     new = [symbol for symbol in sorted_symbols(expr) if symbol.name not in names]
     if new:
         domain = family.domain.extended({symbol: assumed_range(symbol) for symbol in new})

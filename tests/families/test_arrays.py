@@ -129,3 +129,8 @@ def test_a_covariance_must_be_one(value, message):
 def test_refusals(density, message):
     with pytest.raises(SymgeoError, match=message):
         Model(density)
+
+
+def test_an_expectation_may_use_entries_that_are_not_free():
+    model = Model("w[0]*exp(-x) + 2*w[1]*exp(-2*x)")
+    assert model.expect("w[1]*x", at={"w": [0.5, 0.5]}) == sp.Rational(3, 8)
