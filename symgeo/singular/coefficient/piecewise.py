@@ -26,9 +26,9 @@ class PhaseDiagram:
         """Return the value and the multiplicity, for cells that cover the range.
 
         By Hölder's inequality the value is concave in the exponents. So it is the least of the formulas of the open
-        cells, and the multiplicity depends on which of them attain it.
+        cells, and the multiplicity depends on which of them attain it. It may be higher on an edge of the range.
         """
-        if not all(holds_at(self.limits, cell.sample) for cell in self.cells):
+        if not all(holds_at([*self.stated, *self.limits], cell.sample) for cell in self.cells):
             return self._cell_by_cell()
         open_cells = [cell for cell in self.cells if all(relation == ">" for _, relation in cell.conditions)]
         forms = list({str(cell.value): cell.value for cell in open_cells}.values())
@@ -38,7 +38,8 @@ class PhaseDiagram:
             least = [form for form in forms if form(*cell.sample) == cell.value(*cell.sample)]
             if not least:
                 return self._cell_by_cell()
-            gaps = [*(form - least[0] for form in forms), *(side for side, _ in self.stated)]
+            edges = (side for side, _ in self.stated if self._implies(cell.conditions, side, "=="))
+            gaps = [*(form - least[0] for form in forms), *edges]
             face = [(gap, ">" if gap(*cell.sample) else "==") for gap in gaps]
             if faces.setdefault(str(face), (face, cell.multiplicity))[1] != cell.multiplicity:
                 return self._cell_by_cell()

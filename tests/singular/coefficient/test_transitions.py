@@ -48,6 +48,12 @@ def test_a_transition_far_out_is_found():
     assert [value.subs(alpha, at) for at in (500, 1000, 10**9)] == [HALF / 2, HALF, HALF]
 
 
+@pytest.mark.parametrize("edge", ["1/4", "49/50"])
+def test_the_multiplicity_holds_on_the_edge_of_the_range(edge):
+    result = learning_coefficient("(x*y*z)^2", prior="Abs(x*y)^(alpha - 1)", constraints=f"alpha >= {edge}")
+    assert [result.multiplicity.subs(alpha, sp.Rational(at)) for at in (edge, "99/100", "1", "2")] == [2, 2, 3, 1]
+
+
 def test_two_exponents():
     result = learning_coefficient("(a*b)^2", prior="Abs(a)^(alpha - 1)*Abs(b)^(beta - 1)")
     points = [{alpha: 1, beta: 3}, {alpha: 3, beta: 2}, {alpha: 3, beta: 3}]
