@@ -1,7 +1,7 @@
 """Taylor jets of analytic expressions, with their remainders kept as unknown functions."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -123,6 +123,34 @@ def is_analytic(template: sp.Expr, centre: sp.Expr) -> bool:
     return margin is not None and sign_of(margin.subs(ARGUMENT, centre)) == 1
 
 
+def continuous_value(
+    term: sp.Basic, point: Mapping[sp.Symbol, sp.Expr], sign: Callable[[sp.Expr], int | None]
+) -> sp.Expr | None:
+    """Return the value of a term at a point, if it is shown to be continuous there wherever its roots are real.
+
+    >>> x = sp.Symbol("x")
+    >>> [continuous_value(term, {x: sp.S.Zero}, sign_of) for term in (sp.exp(sp.sqrt(x)), sp.sign(x), 1 / x)]
+    [1, None, None]
+    """
+    if not isinstance(term, sp.Expr):
+        return None
+    if term.is_Atom or term.free_symbols.isdisjoint(point):
+        return point.get(term, term)
+    values: list[sp.Expr] = [continuous_value(part, point, sign) for part in term.args]
+    if None in values:
+        return None
+    if isinstance(term, sp.Abs | sp.Max | sp.Min):
+        # SymPy would compare irrational numbers in floating point.
+        return term.func(*values, evaluate=all(value.is_Rational for value in values))
+    if term.is_Pow and not (term.exp.is_Rational and term.exp > 0):
+        return term.func(*values) if sign(values[0]) in ((-1, 1) if term.exp.is_Integer else (1,)) else None
+    if term.is_Add or term.is_Mul or term.is_Pow:
+        return term.func(*values)
+    margin = None if sp.Tuple(*term.args[:-1]).has(*point) else analytic_margin(term)
+    room = None if margin is None else continuous_value(margin, point, sign)
+    return term.func(*values) if room is not None and sign(room) == 1 else None
+
+
 @lru_cache(maxsize=512)
 def _taylor_coefficients(template: sp.Expr, centre: sp.Expr, order: int) -> tuple[sp.Expr, ...]:
     if isinstance(template, sp.LambertW) and sign_of(centre) == 0:
@@ -145,12 +173,14 @@ class _Jet(Lift):
         return self._split(poly)[0]
 
 
-def taylor_polynomial(expression: sp.Expr, symbols: Sequence[sp.Symbol], order: int) -> sp.Expr:
-    """Return the terms of total degree at most `order` in the Taylor series about the origin.
+def taylor_polynomial(
+    expression: sp.Expr, symbols: Sequence[sp.Symbol], order: int, point: Sequence[sp.Expr] = ()
+) -> sp.Expr:
+    """Return the terms of total degree at most `order` in the Taylor series, in offsets from `point` or 0.
 
     >>> x, y = sp.symbols("x y")
     >>> taylor_polynomial(sp.log(sp.cosh(x + y**2)), [x, y], 3)
     x**2/2 + x*y**2
     """
-    jet = _Jet(symbols, [sp.S.Zero] * len(symbols), order + 1)
+    jet = _Jet(symbols, point or [sp.S.Zero] * len(symbols), order + 1)
     return jet.expression(jet.shorten(jet.polynomial(expression)))

@@ -1,4 +1,4 @@
-"""AssumedSigns of expressions in symbolic constants."""
+"""Signs of expressions in symbolic constants."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -7,10 +7,14 @@ import sympy as sp
 from flint import arb
 
 from symgeo.algebra.balls import Balls, is_nonzero, precision
-from symgeo.algebra.constants import sign_of
-from symgeo.functions.table import analytic_margin
+from symgeo.algebra.constants import sign_of, strict_sign
+from symgeo.algebra.polynomials import to_polynomial
+from symgeo.algebra.realzeros import Condition, has_solution
+from symgeo.algebra.taylor import continuous_value
 from symgeo.quadrature.evaluation import approximate, evaluate
+from symgeo.runtime.deadline import suppress_refusal
 from symgeo.singular.charts.regular.inert import InertIntegral, InertSum
+from symgeo.verdict import Verdict
 
 _NEARBY_BITS = 100
 _ERROR_MARGIN = 1000
@@ -32,37 +36,32 @@ class AssumedSigns:
         if (sign := sign_of(value)) is not None:
             return sign
         for positive in ((), tuple(sp.ordered(s for s in value.free_symbols if self._may_be_positive(s)))):
-            if (sign := self._given(value, positive)) is not None:
+            if (sign := self._given(value, positive)) is not None and self._may_be_positive(*positive):
                 self.assumptions.extend(s > 0 for s in positive if (s > 0) not in self.assumptions)
                 return sign
         return None
 
     def at(self, function: sp.Expr, point: Mapping[sp.Symbol, sp.Expr]) -> int | None:
         """Return the sign of a function at a point, or None unless it is shown to stay near its value there."""
-        if self._is_continuous(function, point):
-            return self.of(function.xreplace(point))
+        if (limit := continuous_value(function, point, self.of)) is not None:
+            return self.of(limit)
         with precision():
             centre = Balls({})
             ball = Balls({}, {w: centre(value) + arb(0, 2.0**-_NEARBY_BITS) for w, value in point.items()})(function)
             is_steady = is_nonzero(ball) and ball.rel_accuracy_bits() > _NEARBY_BITS // 2
             return None if not is_steady else 1 if ball > 0 else -1
 
-    def _is_continuous(self, term: sp.Expr, point: Mapping[sp.Symbol, sp.Expr]) -> bool:
-        if term.is_Atom or term.free_symbols.isdisjoint(point):
-            return True
-        if not all(isinstance(part, sp.Expr) and self._is_continuous(part, point) for part in term.args):
+    def _may_be_positive(self, *symbols: sp.Symbol) -> bool:
+        positive = {symbol: sp.Dummy(positive=True) for symbol in symbols}
+        if any(s.is_real is not None for s in symbols) or sp.false in (c.xreplace(positive) for c in self.assumptions):
             return False
-        if isinstance(term, sp.Add | sp.Mul | sp.Abs | sp.Max | sp.Min):
-            return True
-        if term.is_Pow:
-            is_root_or_power = term.exp.is_Rational and term.exp > 0
-            return is_root_or_power or self.of(term.base.xreplace(point)) in ((-1, 1) if term.exp.is_Integer else (1,))
-        margin = None if sp.Tuple(*term.args[:-1]).has(*point) else analytic_margin(term)
-        return margin is not None and self.of(margin.xreplace(point)) == 1
-
-    def _may_be_positive(self, symbol: sp.Symbol) -> bool:
-        positive = {symbol: sp.Dummy(positive=True)}
-        return symbol.is_real is None and all(known.xreplace(positive) is not sp.false for known in self.assumptions)
+        known = [c for c in (*self.assumptions, *(symbol > 0 for symbol in symbols)) if hasattr(c, "gts")]
+        constants, conditions = list(sp.ordered(sp.Tuple(*known).free_symbols)), list[Condition]()
+        for condition in known:
+            with suppress_refusal():
+                side = to_polynomial(condition.gts - condition.lts, constants)
+                conditions.append((side, ">=" if isinstance(condition, sp.Ge | sp.Le) else ">"))
+        return not symbols or has_solution(conditions) is not Verdict.FAILS
 
     def _given(self, value: sp.Expr, positive: tuple[sp.Symbol, ...]) -> int | None:
         strict = [c.gts - c.lts for c in self.assumptions if isinstance(c, sp.StrictGreaterThan | sp.StrictLessThan)]
@@ -76,6 +75,16 @@ class AssumedSigns:
                 return None
             sign *= found
         return sign
+
+
+def is_positive_everywhere(function: sp.Expr, variables: Iterable[sp.Symbol]) -> bool:
+    """Tell whether a function is shown to be continuous and positive, also at 0 if a variable has a declared sign."""
+    anywhere = {
+        w: sp.Dummy(real=True, nonnegative=w.is_nonnegative or None, nonpositive=w.is_nonpositive or None)
+        for w in variables
+    }
+    value = continuous_value(function, anywhere, strict_sign)
+    return value is not None and strict_sign(value) == 1
 
 
 def _sign_by_quadrature(value: sp.Expr) -> int | None:

@@ -7,8 +7,7 @@ from typing import Any
 
 import sympy as sp
 
-from symgeo.algebra.constants import strict_sign
-from symgeo.singular.charts.assumed_signs import AssumedSigns
+from symgeo.singular.charts.assumed_signs import AssumedSigns, is_positive_everywhere
 from symgeo.singular.charts.chart import Chart, fresh_coordinates, pulled_back, substitute, within
 from symgeo.singular.charts.regular.congruence import Diagonal, tidy
 from symgeo.singular.charts.regular.ruscitti import regular_chart
@@ -83,7 +82,7 @@ class RegularAtlas:
     def _limits(self) -> tuple[Any, ...]:
         """The constraints, and unless the prior is positive everywhere, that it stays away from zero."""
         prior = self.problem.prior
-        if prior.free_symbols.isdisjoint(self.centre) or strict_sign(prior) == 1:
+        if prior.free_symbols.isdisjoint(self.centre) or is_positive_everywhere(prior, self.centre):
             return self.problem.inequalities
         return (*self.problem.inequalities, _at_most(prior.xreplace(self.centre) / 2, prior))
 

@@ -67,9 +67,10 @@ def promised_atlas(problem: Problem, point: Centre, hessian: sp.Matrix) -> Regul
 def _second_order(function: sp.Expr, point: Centre) -> tuple[sp.Expr, list[sp.Expr], Rows]:
     """Return c, g and A with K(point + z) = c + g.z + z.A.z + O(z**3)."""
     variables = tuple(point)
-    jet = function.xreplace({variable: variable + value for variable, value in point.items() if value != 0})
-    if degree_bound(jet, frozenset(variables)) > 2:
-        jet = taylor_polynomial(jet, variables, 2)
+    if degree_bound(function, frozenset(variables)) > 2:
+        jet = taylor_polynomial(function, variables, 2, tuple(point.values()))
+    else:
+        jet = function.xreplace({variable: variable + value for variable, value in point.items() if value != 0})
     value, gradient = sp.S.Zero, [sp.S.Zero] * len(variables)
     matrix = [[sp.S.Zero] * len(variables) for _ in variables]
     for powers, coefficient in _terms(jet, variables):

@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 import sympy as sp
 from flint import fmpq_mpoly
 
-from symgeo.algebra.constants import strict_sign
 from symgeo.algebra.heuristics.coordinates import simpler_coordinates
 from symgeo.algebra.heuristics.squares import as_sum_of_squares
 from symgeo.algebra.implicit import polynomial_inverse
@@ -23,7 +22,7 @@ from symgeo.algebra.polynomials import (
 from symgeo.algebra.taylor import taylor_polynomial
 from symgeo.errors import SymgeoError
 from symgeo.runtime.deadline import Deadline, OutOfTime, suppress_refusal
-from symgeo.singular.charts.assumed_signs import AssumedSigns
+from symgeo.singular.charts.assumed_signs import AssumedSigns, is_positive_everywhere
 from symgeo.singular.problem import Problem
 
 WeightedSquares = tuple[tuple[sp.Expr, sp.Expr], ...]
@@ -93,7 +92,7 @@ class Presenter:
         if not expression.free_symbols & set(self.variables):
             return self.signs.of(expression)
         if self.problem.point is None:
-            return 1 if not expression.is_polynomial() and strict_sign(expression) == 1 else None
+            return 1 if not expression.is_polynomial() and is_positive_everywhere(expression, self.variables) else None
         return self.signs.at(expression, self.problem.point)
 
     def _squares(self, expression: sp.Expr) -> WeightedSquares:
