@@ -53,7 +53,7 @@ def learning_coefficient(
     variables : list of symbols or names, optional
         The parameters; by default every symbol, sorted by name. Other symbols are constants.
     prior : expression, optional
-        A product of powers of polynomials or their absolute values, times any positive analytic function; or
+        A product of powers of polynomials or their absolute values, times a positive continuous function; or
         a sum of such products. With symbols in its exponents, the result is a piecewise function of them.
     at : dict, sequence or "global", optional
         A zero of K, or "global" for the worst point of the real zero set. By default the origin, or the minimum

@@ -50,13 +50,15 @@ def place_of(statement: Statement) -> str:
 
 
 def _in_plain_symbols(statement: Statement) -> Statement:
-    """Keep no more of the symbols' assumptions than a certificate can state, and read ``c >= 0`` as one of those.
+    """Keep no more of the symbols' assumptions than a certificate can state, and read ``c >= 0`` or ``c > 1`` as one.
 
     A variable has none: its sign is among the constraints, and would not survive a change of coordinates.
     """
     plain = {symbol: sp.Symbol(symbol.name) for symbol in (*statement.variables, *statement.unknowns)}
     for c in statement.constants:
-        stated = [*(side in sides for sides in (statement.positive, statement.nonnegative) for side in (c, -c)), True]
+        gaps = [[side - own for side in statement.constraints if (side - own).is_number] for own in (c, -c)]
+        strict = [own in statement.positive or -1 in map(sign_of, gap) for own, gap in zip((c, -c), gaps, strict=True)]
+        stated = [*strict, c in statement.nonnegative, -c in statement.nonnegative, True]
         signs = (sign for sign, holds in zip(SIGNS, stated, strict=True) if holds or sign == sign_name(c))
         plain[c] = constant_symbol(c.name, next(signs))
     statement = statement.mapped(lambda formula: formula.xreplace(plain))

@@ -35,7 +35,18 @@ p, q = sp.symbols("p q", positive=True)
         ("x^2 + y^2", {"prior": "cos(x) + Abs(x)^(-1/2) + Abs(y)^(-1/3)"}, "3/4", 1),
         ("p", {**GLOBAL, "prior": "1/2 + 1/(2*pi*sqrt(p)*sqrt(1 - p))", "constraints": "0 <= p <= 1"}, "1/2", 1),
         ("(1 + 1/Abs(x))*x^2", {}, "1", 1),
+        ("x^2", {"prior": "Max(1, 1/sqrt(Abs(x)))"}, "1/4", 1),
+        ("x^2", {"prior": "(1/Abs(x)^(1/4) - 1)^2"}, "1/4", 1),
+        ("x^2", {"prior": "exp(-Abs(x)) + 1/sqrt(Abs(x))"}, "1/4", 1),
+        ("x^2", {"variables": "x", "prior": "w + (1 - w)/sqrt(Abs(x))", "constraints": "0 < w < 1"}, "1/4", 1),
+        ("(1 - x)^2", {**GLOBAL, "prior": "x*(1 - x) + 1/sqrt(x*(1 - x))", "constraints": "0 < x < 1"}, "1/4", 1),
+        ("x^2 + y^2", {"prior": "sqrt(x) + y", "constraints": ["x >= 0", "y >= 0"]}, "5/4", 1),
+        # What is continuous and not 0 needs no series.
+        ("x^2 + y^2", {"prior": "exp(-sqrt(x^2 + y^2))", "constraints": "sqrt(x^2 + y^2) <= 1"}, "1", 1),
+        ("x^2", {"constraints": ["sqrt(x) < 1", "x > 0"]}, "1/2", 1),
         # Constants
+        ("(c*x)^2 + x^4 + y^2", {**PLANE, "constraints": "c >= 1"}, "1", 1),
+        ("(1 - c)*x^2 + x^4 + y^2", {**PLANE, "constraints": "0 < c < 1"}, "1", 1),
         ("(1 + c)*x^2 + y^4", {**PLANE, "constraints": "c >= 0"}, "3/4", 1),
         ("c*x^2 + y^4", {**PLANE, "constraints": "c > 1"}, "3/4", 1),
         ("x^2 + y^2", {**PLANE, "constraints": "c^2*(x^4 - y^2) > 0"}, "3/2", 1),
@@ -45,6 +56,9 @@ p, q = sp.symbols("p q", positive=True)
         ("(a*Max(x, 0) - b*Max(-x, 0))^2", {}, "1/2", 2),
         ("(Abs(x) + x + x^2)^2", {}, "1/4", 1),
         ("x^2 + y^2", {"constraints": "Abs(y) <= Max(x^2, -x^3)"}, "3/2", 1),
+        ("x^2", {"prior": "Max(x, 0)"}, "1", 1),
+        ("x^2*(x - 2)^4", {**GLOBAL, "prior": "Max(0, 1 - Abs(x))"}, "1/2", 1),
+        ("x^2*(x - 2)^4", {**GLOBAL, "prior": "exp(-Abs(x))"}, "1/4", 1),
         ("cbrt(x)^2", {}, "3/2", 1),
         ("x^2", {"prior": "cbrt(x)", "constraints": "x >= 0"}, "2/3", 1),
         ("(Abs(x - 1) - y)^2", GLOBAL, "1/2", 1),
@@ -77,6 +91,24 @@ def test_the_bounds_allow_for_a_constant_that_vanishes(function, constraints, lo
     result = resolve(function, ["x", "y"], constraints=constraints)
     assert result.bounds == (sp.Rational(lower), sp.Rational(upper))
     assert verify_certificate(result.certificate()).bounds == result.bounds
+
+
+@pytest.mark.parametrize(
+    ("function", "constraints"),
+    [
+        ("(y*Max(x + c^2, x))^2", []),  # The multiplicity is 2 if c is 0, and 1 if not.
+        ("(Abs(x) - x + x^2)^2", ["Abs(x) - x + c > 0", "c >= 0"]),  # 1/2 if c is 0, and 1/4 if not.
+        ("(Abs(x) - x + x^2)^2", ["Max(-x, 0) + (c*x)^2 > 0"]),
+        ("(Abs(x) - x + x^2)^2", ["Abs(x) - x >= c^2*(x - Abs(x))^2 + c^2*x^2"]),
+    ],
+)
+def test_a_piece_that_is_empty_for_some_constants_gives_no_value(function, constraints):
+    assert not resolve(function, ["x", "y"], constraints=constraints, timeout=0.3).exact
+
+
+def test_no_term_is_negligible_beside_a_constant_that_may_vanish():
+    with pytest.raises(SymgeoError, match="not known to be analytic"):
+        resolve("x^2 - 2*x*y + y^2 + c^2*sqrt(Abs(x))", ["x", "y"])
 
 
 def test_a_sum_with_infinite_mass_is_refused():

@@ -71,12 +71,8 @@ def pose(statement: Statement, posing: LocalExpansion, find_squares: SquaresFind
     try:
         return _pose_case(statement, posing, find_squares)
     except NotAnalytic:
-        from symgeo.singular.coefficient.proof.optional.analytic import between_kinks
-
-        if (cases := between_kinks(statement)) == [statement]:
-            raise
-    posed = [_pose_case(case, posing, find_squares) for case in cases]
-    return RootNodes([root for case in posed for root in case.roots], any(case.truncated for case in posed))
+        from symgeo.singular.coefficient.proof.optional.kinks import between_kinks
+    return between_kinks(statement, lambda piece: _pose_case(piece, posing, find_squares))
 
 
 def _pose_case(statement: Statement, posing: LocalExpansion, find_squares: SquaresFinder) -> RootNodes:

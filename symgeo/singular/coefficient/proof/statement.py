@@ -28,6 +28,7 @@ class Statement:
     tail: tuple[sp.Expr, ...] = ()
     unknowns: tuple[sp.Symbol, ...] = ()
     exponents: dict[sp.Symbol, Any] = field(default_factory=dict, hash=False)
+    is_piece: bool = False  # of a region, which may then be empty for some values of the constants
 
     @property
     def summands(self) -> tuple[sp.Expr, ...]:

@@ -1,19 +1,17 @@
-"""Posing beyond rational functions: named functions, roots, kinks, and irrational or symbolic constants."""
+"""Posing beyond rational functions: named functions, roots, and irrational or symbolic constants."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
-from itertools import islice
-from operator import methodcaller
 
 import sympy as sp
 from flint import fmpq, fmpq_mpoly
 
-from symgeo.algebra.constants import common_field, enclosure, is_algebraic, sign_of
+from symgeo.algebra.constants import common_field, enclosure, is_algebraic, sign_of, strict_sign
 from symgeo.algebra.lift import NotAnalytic
 from symgeo.algebra.numberfields import evaluate
 from symgeo.algebra.polynomials import (
-    TooLarge,
     exponents,
     factors,
     rational,
@@ -24,15 +22,16 @@ from symgeo.algebra.polynomials import (
     variables_of,
     widen,
 )
-from symgeo.algebra.taylor import ARGUMENT, Lift, is_analytic
+from symgeo.algebra.realzeros import has_solution
+from symgeo.algebra.taylor import ARGUMENT, Lift, continuous_value, is_analytic
 from symgeo.runtime.deadline import suppress_refusal
-from symgeo.singular.coefficient.proof.comparison import VANISHING, Factored, Magnitude, Region, raised
+from symgeo.singular.coefficient.proof.comparison import VANISHING, Factored, Magnitude, Region, SquaresFinder, raised
 from symgeo.singular.coefficient.proof.node import CONSTANT, NEAR, ROOT, ZERO, Node, Variable
-from symgeo.singular.coefficient.proof.optional.fractions import RationalComparer, is_bounded
+from symgeo.singular.coefficient.proof.optional.fractions import RationalComparer
 from symgeo.singular.coefficient.proof.statement import Statement
 from symgeo.singular.coefficient.witnesses.rewriting import calls_by_argument, in_atoms
+from symgeo.verdict import Verdict
 
-_KINKS, _MAX_CASES = (sp.Abs, sp.Max, sp.Min), 256
 _MAX_FLATNESS = 12
 
 
@@ -41,8 +40,16 @@ class AnalyticComparer(RationalComparer):
 
     lift_type = Lift
 
+    def __init__(self, statement: Statement, order: int, find_squares: SquaresFinder) -> None:
+        super().__init__(statement, order, find_squares)
+        self._sides = [side for side in statement.constraints if side.is_polynomial(*statement.variables)]
+        self._assumed = [side for side in statement.positive if side.free_symbols and self._is_constant(side)]
+
     def sign_of(self, constant: sp.Expr) -> int | None:
-        return sign_of(constant)
+        """Use too that the constraints on constants hold, as ``w < 1`` does for a weight."""
+        if (sign := sign_of(constant)) is not None:
+            return sign
+        return next(filter(None, (strict_sign(sp.cancel(constant / side)) for side in self._assumed)), None)
 
     def regions(self, statement: Statement) -> tuple[Region, Region]:
         """``g >= 0`` differs from ``g > 0`` by a null set, unless g is identically 0, as for some of its constants."""
@@ -55,11 +62,29 @@ class AnalyticComparer(RationalComparer):
             if (poly := self.with_sign_of(side)) or is_strict:
                 if is_strict or self._is_not_zero_function(poly):
                     wide.append(poly)
-                if is_strict and self.lift.functions_in(poly) and not self._is_not_zero_function(poly):
-                    narrow.append(0 * poly)  # The series may be that of 0, and then the region is empty.
-                elif not is_assumption or self.sign_of(side) == 1:
+                is_in_doubt = self.lift.functions_in(poly) or (statement.is_piece and not is_assumption)
+                if is_strict and is_in_doubt and not self._is_not_zero_function(poly):
+                    narrow.append(0 * poly)  # The side may be identically 0, and then the region is empty.
+                elif not is_assumption or sign_of(side) == 1:
                     narrow.append(poly)
         return tuple(wide), tuple(narrow)
+
+    def with_sign_of(self, expression: sp.Expr) -> fmpq_mpoly:
+        try:
+            return super().with_sign_of(expression)
+        except NotAnalytic:
+            if not (sign := self._sign_by_continuity(expression)):
+                raise
+            return self.lift.polynomial(sp.Integer(sign))
+
+    def _sign_by_continuity(self, expression: sp.Expr) -> int | None:
+        """Return the sign at the point, of an expression that is real and continuous there."""
+        point = dict(zip(self.lift.symbols, self.lift.point, strict=True))
+        value = continuous_value(expression, point, self.sign_of) if self.local else None
+        if value is None or not (sign := self.sign_of(value)):
+            return None
+        roots = (p for p in sp.ordered(expression.atoms(sp.Pow)) if p.exp.is_Rational and not p.exp.is_Integer)
+        return None if self._on_region([root.base for root in roots]) is None else sign
 
     def _is_not_zero_function(self, poly: fmpq_mpoly) -> bool:
         """Look for a Taylor coefficient that is not 0, whatever the constants and the unknown functions are."""
@@ -86,7 +111,7 @@ class AnalyticComparer(RationalComparer):
         return _in_one_field(node, numbers) if numbers else node
 
     def of_absolute(self, expression: sp.Expr) -> Magnitude:
-        if self._is_constant(expression) and (sign := sign_of(expression)) is not None:
+        if self._is_constant(expression) and (sign := self.sign_of(expression)) is not None:
             return [] if sign else VANISHING
         if isinstance(expression, sp.exp | sp.cosh) and expression.args[0].is_polynomial(*self.lift.varying):
             return []
@@ -97,9 +122,17 @@ class AnalyticComparer(RationalComparer):
         return super().of_absolute(expression)
 
     def _absolute_expanded(self, expression: sp.Expr) -> Magnitude:
-        if all(value.is_Rational for value in self.lift.point):
-            return super()._absolute_expanded(expression)
-        scale, found, move = self._factored(expression)
+        try:
+            if all(value.is_Rational for value in self.lift.point):
+                return super()._absolute_expanded(expression)
+            scale, found, move = self._factored(expression)
+        except NotAnalytic:
+            if self._sign_by_continuity(expression):
+                return []
+            for signed in (expression, -expression):
+                if (dominant := self._of_dominant_terms(signed)) is not None:
+                    return dominant
+            raise
         return [([move(factor)], fmpq(count)) for factor, count in found] if scale else VANISHING
 
     def _exponent(self, expression: sp.Expr) -> fmpq | None:
@@ -125,9 +158,15 @@ class AnalyticComparer(RationalComparer):
         try:
             factored = self._factored(expression)
         except NotAnalytic:
-            if (found := self._of_dominant_terms(expression)) is None and assume:
+            if (found := self._of_dominant_terms(expression)) is not None:
+                return found
+            if isinstance(expression, sp.Add | sp.Max) and (terms := self._on_region(expression.args)) is not None:
+                return self.sum(terms)
+            if self._sign_by_continuity(expression) == 1:
+                return []
+            if assume:
                 raise
-            return found
+            return None
         return self._of_polynomial(*factored, assume)
 
     def _factored(self, expression: sp.Expr) -> Factored:
@@ -194,6 +233,18 @@ class AnalyticComparer(RationalComparer):
         is_dominant = large and all(any(self._is_negligible(small, term) for term in large) for small in others)
         return self.sum(large) if is_dominant else None
 
+    def _on_region(self, expressions: Sequence[sp.Expr]) -> list[Magnitude] | None:
+        """Return the magnitudes of expressions, if the constraints keep each from being negative."""
+        known = len(self.obligations)
+        with suppress(NotAnalytic):
+            found, region = list(map(self.of_nonnegative, expressions)), list(map(self.lift.polynomial, self._sides))
+            # The proof covers these obligations in any case, but a false one would pass for a negative K or prior.
+            faults = ([(self.lift.widen(side), ">") for side in (*region, -p)] for p in self.obligations[known:])
+            if all(has_solution(fault) is Verdict.FAILS for fault in faults):
+                return found
+        del self.obligations[known:]
+        return None
+
     def _of_expanded_squares(self, expression: sp.Expr) -> Magnitude | None:
         if (found := in_atoms(expression)) is None or found[0].leading_coefficient() <= 0:
             return None
@@ -215,8 +266,9 @@ class AnalyticComparer(RationalComparer):
 
     def _is_negligible(self, small: Magnitude, large: Magnitude) -> bool:
         """Tell whether the ratio of two magnitudes is shown to tend to 0 at the point."""
-        ratio = self.lowest_terms([*small, *self.power(large, -1)])
-        return is_bounded(ratio) and any(e and all(self.sign_at_point(g) == 0 for g in ideal) for ideal, e in ratio)
+        ratio = self.cancelled([*small, *raised(large, -1)])
+        signs = [(list(map(self.sign_at_point, ideal)), e) for ideal, e in ratio]
+        return all(any(own) for own, e in signs if e < 0) and any(set(own) <= {0} for own, _ in signs)
 
 
 def _is_like_its_argument(expression: sp.Expr) -> bool:
@@ -245,31 +297,3 @@ def _in_one_field(node: Node, numbers: dict[int, sp.Expr]) -> Node:
         image = {i: evaluate(element, generator)}
         node = node.mapped(lambda poly, image=image: substitute(poly, image) % modulus)  # type: ignore[misc]
     return replace(node, field=field)
-
-
-def between_kinks(statement: Statement) -> list[Statement]:
-    cases = list(islice(_without_kinks(statement), _MAX_CASES + 1))
-    if len(cases) > _MAX_CASES:
-        raise TooLarge(f"The kinks of K cut the region into more than {_MAX_CASES} pieces. Constrain some signs.")
-    return cases
-
-
-def _without_kinks(statement: Statement) -> Iterator[Statement]:
-    """Cut the region into pieces on which each Abs, Max and Min in K or a constraint is one of its branches."""
-    formulas = sp.Tuple(*statement.summands, *statement.constraints)
-    kinks = [kink for kink in formulas.atoms(*_KINKS) if kink.has(*statement.variables)]
-    if not kinks:
-        yield statement
-        return
-    kink = next(sp.ordered(kinks))  # the shortest, which holds no other
-    first, *rest = (kink.args[0], -kink.args[0]) if isinstance(kink, sp.Abs) else kink.args
-    gap = rest[0] - first if isinstance(kink, sp.Min) else first - rest[0]
-    for branch, side, is_strict in ((first, gap, True), (rest[0], -gap, False)):
-        image = kink.func(branch, *rest[1:]) if rest[1:] else branch
-        case = statement.mapped(methodcaller("xreplace", {kink: image}))
-        value = statement.at_point(side)
-        if statement.point is None or value.has(sp.nan, sp.zoo) or sign_of(value) != -1:
-            strict, weak = ((side,), ()) if is_strict else ((), (side,))
-            yield from _without_kinks(
-                replace(case, positive=case.positive + strict, nonnegative=case.nonnegative + weak)
-            )

@@ -47,6 +47,9 @@ class RationalComparer(Comparer):
         return has_solution([(self.lift.widen(generator), "==") for generator in denominator]) is Verdict.FAILS
 
     def lowest_terms(self, magnitude: Magnitude) -> Magnitude:
+        return self.power(self.cancelled(magnitude), 1)
+
+    def cancelled(self, magnitude: Magnitude) -> Magnitude:
         """Cancel what the numerator and the denominator have in common."""
         if is_bounded(magnitude):
             return magnitude
@@ -59,7 +62,7 @@ class RationalComparer(Comparer):
             for ideal, count in [*pieces, ([monic(generator / common) for generator in wide], 1)]:
                 name = str(sorted(map(str, ideal)))
                 merged[name] = ideal, count * exponent + (merged[name][1] if name in merged else 0)
-        return self.power([(ideal, e) for ideal, e in merged.values() if e and 1 not in ideal], 1)
+        return [(ideal, e) for ideal, e in merged.values() if e and 1 not in ideal]
 
     def sum(self, terms: Iterable[Magnitude]) -> Magnitude:
         """Add magnitudes, over their common denominator."""
