@@ -1,6 +1,7 @@
 """Ball arithmetic, which can prove that a number is not zero and that functions are linearly independent."""
 
 import operator
+import os
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -25,6 +26,16 @@ def precision(bits: int = BITS) -> Iterator[None]:
     """Set FLINT's working precision, which is one for the process, and put it back afterwards."""
     with _LOCK, flint.ctx.workprec(bits):
         yield
+
+
+def _renew_lock() -> None:
+    """After a fork, the thread that held it may be gone."""
+    global _LOCK
+    _LOCK = threading.RLock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_renew_lock)
 
 
 class Balls:

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -52,13 +51,7 @@ class Group:
     parts: tuple["Block | Group", ...]
     names: tuple[Any, ...] = ()
 
-    @cached_property
-    def _is_flat_list(self) -> bool:
-        return self.kind is list and self.parts == tuple(Block(j, ()) for j in range(len(self.parts)))
-
     def build(self, flat: Any, namespace: Any = np) -> Any:
-        if namespace is np and self._is_flat_list and flat.shape == (len(self.parts),):
-            return [*flat.flat]  # the commonest call with single floats, where each microsecond counts
         items = [part.build(flat, namespace) for part in self.parts]
         if self.kind is dict:
             return dict(zip(self.names, items, strict=True))

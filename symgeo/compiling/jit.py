@@ -1,6 +1,7 @@
 """Turn LLVM's intermediate representation into machine code, with llvmlite, which is imported on first need."""
 
 import ctypes
+import os
 import threading
 from collections.abc import Callable
 from functools import cache, lru_cache
@@ -9,6 +10,8 @@ from typing import Any
 # Choosing instructions with care takes time that grows faster than the length of a function.
 _MAX_OPTIMISED_LINES = 3_000
 _LOCK = threading.Lock()
+if hasattr(os, "register_at_fork"):  # a child must not inherit LLVM in the middle of another thread's work
+    os.register_at_fork(before=_LOCK.acquire, after_in_parent=_LOCK.release, after_in_child=_LOCK.release)
 
 
 @cache

@@ -12,6 +12,7 @@ import numpy as np
 from symgeo.compiling import jit
 from symgeo.compiling.ir import can_write
 from symgeo.compiling.loops import WIDTH, Mode, compile_loop
+from symgeo.compiling.memory import empty_table
 from symgeo.compiling.scalar import on_floats
 from symgeo.compiling.source import define, function_source
 from symgeo.compiling.threads import share_out
@@ -42,7 +43,7 @@ class Kernel:
     def values(self, inputs: Sequence[Any], rows: int, *, compiled: bool) -> tuple[np.ndarray, np.ndarray]:
         """The outputs (outputs, rows), and the flag of each row. Columns are contiguous; other inputs are floats."""
         padding = self._padding(rows, compiled)
-        out, flags = np.empty((self._count, padding + rows)), np.zeros(padding + rows, dtype=bool)
+        out, flags = empty_table(self._count, padding + rows), np.zeros(padding + rows, dtype=bool)
         self._run(inputs, rows, compiled, lambda _: [out, flags[None]] if self._mode == "checked" else [out])
         return out[:, padding:], flags[padding:]
 

@@ -93,6 +93,7 @@ class Compiled:
         self._names, self._layout = [symbol.name for symbol in symbols], layout
         self._convert = _exact if backend == "mpmath" else _floats
         self._quick_types = frozenset(() if backend == "mpmath" or not symbols else (float, np.float64))
+        self._is_flat_list = layout == Group(list, tuple(Block(j, ()) for j in range(len(expressions))))
         self._backend: FloatBackend | PreciseBackend = (
             PreciseBackend(expressions, symbols, digits)
             if backend == "mpmath"
@@ -117,8 +118,8 @@ class Compiled:
             args = self._in_order(args, named)
         if self._quick_types.issuperset(map(type, args)):
             flat, is_flagged = self._backend.at_point(*args)  # type: ignore[union-attr]
-            if not is_flagged:
-                return self._layout.build(flat)
+            if not is_flagged:  # with single floats, each microsecond counts
+                return [*flat.flat] if self._is_flat_list else self._layout.build(flat)
         values = [self._convert(arg, name) for arg, name in zip(args, self._names, strict=True)]
         shapes = {value.shape for value in values if type(value) is not float}
         try:
@@ -173,7 +174,7 @@ def _floats(value: Any, name: str) -> Any:
             array = np.array([float(item) for item in array.flat]).reshape(array.shape)
         if array.dtype.kind in "biuf":
             array = array.astype(float, copy=False)
-            if isinstance(value, np.ma.MaskedArray):
+            if type(value) is not np.ndarray and isinstance(value, np.ma.MaskedArray):  # np.ma is slow to import
                 array = np.where(np.ma.getmaskarray(value), np.nan, array)
             return array if array.ndim else float(array)
     except (TypeError, ValueError, OverflowError):

@@ -19,8 +19,20 @@ def thread_count() -> int:
 
 def share_out(work: Callable[[int], None], pieces: int) -> None:
     """Call ``work(0)`` to ``work(pieces - 1)``. An error or Ctrl-C cancels the pieces that have not begun."""
-    if pieces == 1:
-        return work(0)
-    with ThreadPoolExecutor(min(thread_count(), pieces)) as pool:
-        list(pool.map(work, range(pieces)))
+    waiting = iter(range(pieces))
+
+    def take_pieces() -> None:
+        try:
+            for piece in waiting:
+                work(piece)
+        finally:
+            list(waiting)
+
+    if pieces == 1 or (helpers := min(thread_count(), pieces) - 1) < 1:
+        return take_pieces()
+    with ThreadPoolExecutor(helpers) as pool:
+        futures = [pool.submit(take_pieces) for _ in range(helpers)]
+        take_pieces()  # this thread has a core already
+    for future in futures:
+        future.result()
     return None

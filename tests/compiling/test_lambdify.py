@@ -146,7 +146,7 @@ def test_threads_may_call_at_once():
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="fork is safe on Linux only")
-@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+@pytest.mark.filterwarnings("ignore:.*fork")
 def test_a_forked_child_may_call():
     _large_call()
     with multiprocessing.get_context("fork").Pool(1) as pool:
@@ -173,3 +173,11 @@ def test_algebraic_numbers_and_functions_that_evaluate_themselves(backend):
 
     values = lambdify(x, [hypotenuse(x, 4), x * sp.CRootOf(a**5 + a - 1, 0)], backend=backend)([3, 0])
     np.testing.assert_allclose(np.array(values, dtype=float), [[5, 4], [3 * 0.7548776662466927, 0]], rtol=1e-14)
+
+
+def test_memory_is_reused_only_when_no_view_of_a_result_is_left():
+    f, points = lambdify("x, a", "[a*x, a + x]"), np.ones(300_000)
+    kept = f(points, 2)[1][::1000]
+    places = {f(points, a)[0].ctypes.data for a in range(5, 9)}
+    assert len(places) == 1
+    assert (kept == 3).all()
