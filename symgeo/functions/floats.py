@@ -139,6 +139,11 @@ def besselj(order: Any, z: Any) -> Any:
     return _unless_tiny(scipy.special.jv(order, z), z)
 
 
+def bessely(order: Any, z: Any) -> Any:
+    """SciPy gives 0 for a high order at a large ``z``."""
+    return _unless_tiny(scipy.special.yv(order, z), z)
+
+
 def besseli_scaled(order: Any, z: Any) -> Any:
     return _unless_tiny(scipy.special.ive(order, z), z)
 

@@ -21,6 +21,8 @@ _STIRLING_FROM = 15
 _DEBYE_TERMS, _DEBYE_FROM = 10, 50
 # SciPy's incomplete gamma function cuts its series short from about this shape on, at four deviations from the mean.
 _LARGE_SHAPE, _DEVIATIONS = 1000, 4
+# Below this shape a regularised tail is tiny without being far out.
+_TINY_SHAPE = 1e-200
 
 
 def _replaced(values: Any, where: Any, function: Callable[..., Any], *args: Any) -> Any:
@@ -56,7 +58,8 @@ def _log_gamma_density(a: Any, z: Any) -> Any:
 def _far_gamma_tail(a: Any, z: Any) -> Any:
     """The logarithm of the smaller of the two regularised tails."""
     side = np.sign(z - a)
-    return _log_gamma_density(a, z) + _log_decaying_integral(abs(z - a), lambda t: -z * exp_remainder(side * t))
+    integral = _log_decaying_integral(abs(z - a), lambda t: -z * exp_remainder(side * t))
+    return np.where(abs(a) < _TINY_SHAPE, np.nan, _log_gamma_density(a, z) + integral)
 
 
 def _log_gamma_tail(a: Any, z: Any, tail: Any, other: Any, is_smaller: Any) -> Any:
@@ -104,7 +107,7 @@ def _far_beta_tail(a: Any, b: Any, x: Any, y: Any) -> Any:
         # -n*log(y + x*exp(-t)) - n*x*t, arranged so that nothing cancels
         return -n * np.log1p(x * exp_remainder(-y * t) + y * exp_remainder(x * t))
 
-    return density + _log_decaying_integral(a * y - b * x, exponent)
+    return np.where(b < _TINY_SHAPE, np.nan, density + _log_decaying_integral(a * y - b * x, exponent))
 
 
 def log_beta_lower(a: Any, b: Any, x: Any) -> Any:

@@ -21,7 +21,8 @@ TOLERANCE = 2.0**-28
 """The relative error that leaves eight right digits."""
 SMALLEST_NORMAL = 2.0**-1022
 
-_PROBE = 2.0**-30
+# A slope is measured across little more than the error itself. A longer step could span a period of the function.
+_PROBE = 2.0**-46
 # A function is taken to be linear across the error of its argument, if that is below this part of the argument.
 _LINEAR = 2.0**-10
 _MAX_FACTOR = 2.0**60
@@ -223,4 +224,5 @@ def _carried(entry: Function, y: _Term, args: list[_Bounded], position: int) -> 
     if entry.slope and position == len(args) - 1:
         return scale * abs(entry.slope(y, *values))
     values[position] = values[position] + scale * _PROBE
-    return abs(y.call(entry.name, *values) - y) * (1 / _PROBE)
+    # The last term is nan after an overflow, which the difference would not show.
+    return abs(y.call(entry.name, *values) - y) * (1 / _PROBE) + (scale - scale)

@@ -28,9 +28,10 @@ class Unscaled:
 
     def logarithm(self, expression: sp.Expr) -> Node:
         call = self._build.call
-        rest, exponentials = expression.as_independent(sp.exp, as_Add=False)
-        if isinstance(exponentials, sp.exp):
-            return call("add", self._plain(exponentials.exp), self.logarithm(rest))
+        for factor in sp.Mul.make_args(expression):
+            if isinstance(factor, sp.exp):
+                rest = sp.Mul(*[other for other in sp.Mul.make_args(expression) if other is not factor])
+                return call("add", self._plain(factor.exp), self.logarithm(rest))
         direct, excess = call("log", self._plain(expression)), excess_over_one(expression, _TAILS)
         if excess is None:
             return direct

@@ -25,6 +25,7 @@ POLYNOMIALS = [
     ("x*a*b", [1e-200, 1e-200, 1e300], 1e-100),
     ("sqrt(x^2 + a^2)", [3e-200, 4e-200], 5e-200),
     ("x/sqrt(1 + x^2)", [1e200], 1),
+    ("atan2(x*a, b^2)", [1e150, 1e150, 1e160], 1e-20),
 ]
 TAILS = [
     ("lowergamma(a, x)", [0.01, 100], 9.901478680963862e-203),
@@ -33,6 +34,9 @@ TAILS = [
     ("log(uppergamma(a, x)/Gamma(a))", [310, 300], -1.28189382110998),
     ("log(1 - lowergamma(a, x)/Gamma(a))", [900, 2.5], -890.079424522295),
     ("betainc_regularized(a, a, 0, x)", [0.5, 1e6], 0.5),
+    ("uppergamma(a, x)", [2, 1e-290], special.exp1(2)),
+    ("betainc(2, a, 0, x)", [0.9, 1e-290], np.log(10) - 0.9),
+    (sp.bessely(a, x), [1134465411.8086424, 418.209084400443], 1.6338427234964327e-05),
     ("log(besselk(a, x))", [1, 200], 995.868702479865),
     ("besseli(a, x)/besseli(a - 1, x)", [20, 384], 0.0260240756308),
     (NONCENTRAL, [11000, 7000, 4000], 0.00230323688895444),
@@ -172,3 +176,15 @@ def wrong_values(seed):
 
 def test_random_expressions_at_extreme_points():
     assert [found for seed in range(60) for found in wrong_values(seed)] == []
+
+
+def test_a_rounded_argument_is_noticed_at_every_phase_of_an_oscillation():
+    points = 2 * np.pi * 2**30 * np.arange(1, 41) / 1.1
+    exact = lambdify("x, a", "besselj(0, x*a)", digits=15)(points, 1.1).astype(float)
+    np.testing.assert_allclose(lambdify("x, a", "besselj(0, x*a)")(points, 1.1), exact, rtol=1e-8)
+
+
+def test_a_score_that_overflows_does_not_stop_the_call():
+    z = (x - a) / b
+    score = sp.log(sp.exp(-z - sp.exp(-z)) / b).diff(a)
+    assert lambdify([x, a, b], score)([-1e9, 1e9], 0.25, 1).tolist() == [-inf, 1]
