@@ -16,6 +16,10 @@ from symgeo.programs.logarithms import expit
 from symgeo.reading.types import ExprLike
 from symgeo.simplify.domain import Range
 
+# About a logarithm or a logit, which have no unit. As a law nears a limit, as Student's does the normal, the
+# information vanishes faster than the score, and the natural gradient would run off to infinity.
+_LEAST_INFORMATION = 1e-4
+
 
 def ngboost_distribution(model: Model | ExprLike) -> type:
     """Return a model of one variable as a distribution for NGBoost, with its exact score and Fisher metric.
@@ -57,6 +61,7 @@ class _Geometry:
             raise SymgeoError("NGBoost needs a real range for each parameter alone. Use Model.reparametrise.")
         free = [sp.Symbol(f"u{index}", real=True) for index in range(len(ranges))]
         images, inverses = zip(*map(_link, ranges, free, family.params), strict=True)
+        self._floors = [0 if image in free else _LEAST_INFORMATION for image in images]
         self.values = lambdify(free, list(images))
         self.coordinates = lambdify(family.params, list(inverses))
         self._slopes = lambdify(free, sp.Array([image.diff(u) for image, u in zip(images, free, strict=True)]))
@@ -67,8 +72,10 @@ class _Geometry:
         return self._score(x, *self.values(*point)) * self._slopes(*point)
 
     def metric(self, point: np.ndarray) -> np.ndarray:
-        slopes = self._slopes(*point)
-        return self._fisher(0, *self.values(*point)) * slopes[..., :, None] * slopes[..., None, :]
+        slopes, diagonal = self._slopes(*point), np.arange(len(point))
+        metric = self._fisher(0, *self.values(*point)) * slopes[..., :, None] * slopes[..., None, :]
+        metric[..., diagonal, diagonal] = np.maximum(metric[..., diagonal, diagonal], self._floors)
+        return metric
 
     @cached_property
     def mean(self) -> Compiled | None:

@@ -44,3 +44,15 @@ def test_the_score_and_metric_are_those_that_ngboost_derived_by_hand():
 def test_a_moving_support_is_refused():
     with pytest.raises(symgeo.SymgeoError, match="support moves"):
         symgeo.ngboost_distribution(symgeo.Model("1/t", support=(0, "t")))
+
+
+def test_degrees_of_freedom_do_not_run_off_to_infinity():
+    student = "gamma((n + 1)/2)/gamma(n/2)/sqrt(n*pi)/s*(1 + ((x - m)/s)^2/n)^(-(n + 1)/2)"
+    rng = np.random.default_rng(0)
+    X = rng.random((300, 2))
+    regressor = ngboost.NGBRegressor(
+        symgeo.ngboost_distribution(student), n_estimators=20, learning_rate=0.1, verbose=False, random_state=0
+    )
+    predicted = regressor.fit(X, 5 * X[:, 0] + rng.standard_t(3, 300)).pred_dist(X)
+    assert np.corrcoef(predicted.params["m"], X[:, 0])[0, 1] > 0.9
+    assert 2 < np.median(predicted.params["n"]) < 20
