@@ -28,16 +28,19 @@ def lower(
     fast_division: bool = False,
     scaled: bool = True,
     for_balls: bool = False,
+    minds_zeros: bool = False,
 ) -> Program:
     """The program with these outputs and inputs.
 
     What does not depend on the ``varying`` symbols is gathered into steps of its own. With ``fast_division``, quotients
     share reciprocals and powers share logarithms, which is faster and changes the last few bits. A program that is not
     ``scaled`` takes no care against overflow. Nor does one ``for_balls``, which runs on `BallArithmetic` alone.
+    One that ``minds_zeros`` takes more steps, to keep a term whose weight is 0 from setting the scale of a sum.
     """
-    lowering = Lowering(symbols, varying, Builder(fast_division=fast_division), scaled=scaled, for_balls=for_balls)
+    builder = Builder(fast_division=fast_division)
+    lowering = Lowering(symbols, varying, builder, scaled=scaled, for_balls=for_balls, minds_zeros=minds_zeros)
     try:
-        return lowering.builder.finish([lowering.value(expression) for expression in expressions])
+        return builder.finish([lowering.value(expression) for expression in expressions])
     except RecursionError:
         raise SymgeoError("The expression is nested too deeply to evaluate. Split it into parts.") from None
 
@@ -53,10 +56,11 @@ class Lowering:
         *,
         scaled: bool,
         for_balls: bool,
+        minds_zeros: bool,
     ) -> None:
         self.builder, self._for_balls = builder, for_balls
         self._scaling = (
-            Scaling(builder, self.value, self.weights, self.rewritten)
+            Scaling(builder, self.value, self.weights, self.rewritten, minds_zeros=minds_zeros)
             if scaled and not for_balls
             else Unscaled(builder, self.value, for_balls=for_balls)
         )
@@ -71,6 +75,8 @@ class Lowering:
         """The form in which the outermost operation of an expression is evaluated."""
         if expression not in self._rewritten:
             other = without_cancellation(expression) if expression.is_Add else spelled_out(expression)
+            if self._for_balls and expression.is_Mul:
+                other = _with_one_exponential(expression)
             self._rewritten[expression] = expression if other is None or other == expression else self.rewritten(other)
         return self._rewritten[expression]
 
@@ -233,6 +239,12 @@ class Lowering:
             return build.call("add", linear, build.call("log1p", small))
         share = build.power(build.call("add", build.one, small), -1)
         return build.call("where", is_large, share, build.call("mul", small, share))
+
+
+def _with_one_exponential(product: sp.Mul) -> sp.Expr | None:
+    """Even Arb cannot hold ``exp(exp(10**6))``, which the derivative of a logarithm may have beside its reciprocal."""
+    exponentials, rest = sp.sift(product.args, lambda factor: isinstance(factor, sp.exp), binary=True)
+    return sp.Mul(*rest, sp.exp(sp.Add(*[factor.exp for factor in exponentials]))) if len(exponentials) > 1 else None
 
 
 def _is_whole_power(expression: sp.Basic) -> bool:

@@ -12,7 +12,7 @@ import sympy as sp
 
 from symgeo.functions.symbolic import beta_lower, beta_upper, erfc, partial
 from symgeo.programs.cancellation import excess_over_one, exp_remainder, power_minus_one
-from symgeo.programs.program import Builder, Node
+from symgeo.programs.program import CONSTANT, Builder, Node
 from symgeo.programs.shares import Shares, Weights, combined, only
 
 _LOG_TAILS = {
@@ -58,8 +58,10 @@ class Scaling:
         plain: Callable[[sp.Basic], Node],
         weights: Callable[[sp.Expr], Weights],
         rewritten: Callable[[sp.Basic], sp.Basic],
+        *,
+        minds_zeros: bool,
     ) -> None:
-        self._build, self._call = builder, builder.call
+        self._build, self._call, self._minds_zeros = builder, builder.call, minds_zeros
         self._plain, self._weights, self._rewritten = plain, weights, rewritten
         self._growing: dict[sp.Basic, bool] = {}
         self._scaled: dict[sp.Basic, Scaled] = {}
@@ -78,7 +80,8 @@ class Scaling:
 
     def value(self, expression: sp.Expr) -> Node:
         mantissa, scale = self._split(expression)
-        return self._build.product([mantissa, self._shares.exp(scale)])
+        is_zero = self._zero_test(mantissa) if any(node in self._shares.of for node in scale) else None
+        return self._weighted(mantissa, self._shares.exp(scale), is_zero)
 
     def logarithm(self, expression: sp.Expr, *, absolute: bool = False) -> Node:
         return self._build.combination(self._log_weights(expression, absolute))
@@ -199,7 +202,6 @@ class Scaling:
         return Scaled(self._build.product(mantissas), combined(*[(1, scale) for scale in scales]))
 
     def _sum(self, terms: list[Scaled]) -> Scaled:
-        build = self._build
         groups: dict[frozenset[tuple[Node, Fraction]], list[Node]] = {}
         for mantissa, scale in terms:
             groups.setdefault(frozenset(scale.items()), []).append(mantissa)
@@ -208,10 +210,21 @@ class Scaling:
             return Scaled(self._total(groups[ordered[0]]), dict(ordered[0]))
         # What all the scales share stays symbolic, so that it can still cancel further up.
         shared = frozenset.intersection(*ordered)
-        largest = self._shares.largest([dict(key - shared) for key in ordered])
-        shares = [share for _, share in self._shares.of[largest]]
-        parts = [build.product([self._total(groups[key]), share]) for key, share in zip(ordered, shares, strict=True)]
+        weights = [self._total(groups[key]) for key in ordered]
+        are_zero = [self._zero_test(weight) for weight in weights]
+        largest = self._shares.largest([dict(key - shared) for key in ordered], are_zero)
+        parts = list(map(self._weighted, weights, [share for _, share in self._shares.of[largest]], are_zero))
         return Scaled(self._total(parts), combined((1, dict(shared)), (1, only(largest))))
+
+    def _zero_test(self, weight: Node) -> Node | None:
+        may_vanish = self._minds_zeros and self._build.level(weight) != CONSTANT
+        return self._call("eq", weight, self._build.zero) if may_vanish else None
+
+    def _weighted(self, weight: Node, share: Node, is_zero: Node | None) -> Node:
+        """The share of a term whose weight is 0 may overflow."""
+        if is_zero is not None:
+            share = self._call("where", is_zero, self._call("minimum", share, self._build.one), share)
+        return self._build.product([weight, share])
 
     def _total(self, nodes: list[Node]) -> Node:
         return self._build.combination(combined(*[(1, only(node)) for node in nodes]))

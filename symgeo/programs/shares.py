@@ -1,5 +1,6 @@
 """Sums of exponentials with the largest taken out, as in log-sum-exp. A term over the largest is its *share*."""
 
+from collections.abc import Sequence
 from fractions import Fraction
 
 from symgeo.programs.program import Builder, Node
@@ -28,18 +29,25 @@ class Shares:
         self.of: dict[Node, list[tuple[Weights, Node]]] = {}
         """By the largest scale of a sum: each term's scale, and its share."""
 
-    def largest(self, scales: list[Weights]) -> Node:
-        """Exactly one scale wins, also in a tie. Its share is 1 with no rounding error, and gradients are right."""
+    def largest(self, scales: list[Weights], are_absent: Sequence[Node | None] = (None, None)) -> Node:
+        """Exactly one scale wins, also in a tie. Its share is 1 with no rounding error, and gradients are right.
+
+        A term may have a condition under which it is absent, and so does not compete.
+        """
         call, build = self._call, self._build
         sizes = [build.combination(scale) for scale in scales]
-        largest, leads = sizes[0], []
-        for size in sizes[1:]:
+        rivals = [
+            size if is_absent is None else call("where", is_absent, build.number("ninf"), size)
+            for size, is_absent in zip(sizes, are_absent, strict=True)
+        ]
+        largest, leads = rivals[0], []
+        for size in rivals[1:]:
             leads.append(call("gt", size, largest))
             largest = call("where", leads[-1], size, largest)
         # Zeros have the size -inf, and two of them must not make a nan.
         shift = (
             largest
-            if build.zero in sizes
+            if build.zero in rivals
             else call("where", call("eq", largest, build.number("ninf")), build.zero, largest)
         )
         if len(sizes) == 2:

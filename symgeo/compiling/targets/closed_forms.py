@@ -22,7 +22,7 @@ def lower_for(
     expressions = [written_out(expression) for expression in expressions]
     if any(expression.has(sp.Integral, sp.Sum) for expression in expressions):
         raise SymgeoError(f"{target} cannot evaluate an integral or a long sum. Use lambdify's default backend.")
-    program = lower(expressions, symbols)
+    program = lower(expressions, symbols, minds_zeros=True)
     for step in program.steps:
         if step.args and not has(step.op):
             lacking = re.sub("^(partial_)?(log_)?|_scaled|_sign", "", step.op) + " of this order" * (

@@ -2,6 +2,8 @@
 
 The library never differentiates a program. It would multiply the nan of a branch that is not taken by zero, and undo
 the scaling that keeps the tails finite. Each derivative is instead derived in SymPy, and lowered like the value.
+Programs run in double precision, whatever the type of the arguments: in a tail, a score is often the small difference
+of two large terms.
 """
 
 import importlib
@@ -43,6 +45,9 @@ class ArrayOperations:
         if largest < abs(value) < math.inf:
             raise SymgeoError(f"The constant {value:g} does not fit in {self._like.dtype}. Use double precision.")
         return self._namespace.full_like(self._like, value)
+
+    def vector(self, values: Sequence[float]) -> Any:
+        return self._namespace.stack([self.array(value) for value in values])
 
     def function(self, op: str) -> Callable[..., Any]:
         routine = FUNCTIONS[op].routine(self._library) or partial(getattr(routines, op), self)

@@ -10,6 +10,9 @@ from symgeo.errors import import_extra
 jax = import_extra("jax", "jax")
 namespace = jax.numpy
 
+# JAX traces its incomplete gamma functions when it compiles them, and fails on doubles unless the user has those on.
+_TRACED_LATE = frozenset({"log_gamma_lower", "log_gamma_upper", "lowergamma", "uppergamma"})
+
 jax.tree_util.register_pytree_node(
     Values, lambda values: (tuple(values), tuple(vars(values))), lambda names, items: Values(items, names)
 )
@@ -28,9 +31,14 @@ def evaluator(function: Differentiable) -> Callable[..., Any]:
 
 
 def _with_derivatives(function: Differentiable) -> Any:
+    may_widen = _TRACED_LATE.isdisjoint(step.op for step in function.program.steps)
+
     @jax.custom_jvp
     def values(*args: Any) -> Any:
-        return function.values(namespace, args, namespace.zeros((), namespace.result_type(float, *args)))
+        dtype = namespace.result_type(float, *args)
+        with jax.enable_x64(may_widen or jax.config.jax_enable_x64):
+            like = namespace.zeros((), float)
+            return function.values(namespace, [arg.astype(like.dtype) for arg in args], like).astype(dtype)
 
     def push_forward(args: Sequence[Any], tangents: Sequence[Any]) -> tuple[Any, Any]:
         result = values(*args)

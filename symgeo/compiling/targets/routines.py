@@ -87,8 +87,8 @@ def besseli(ops: Any, order: int, z: Any) -> Any:
 def _log_gamma_tail(ops: Any, a: Any, z: Any, share: Any, other: Any) -> Any:
     """Where the library's value is about to underflow, the tail is its density times a Gauss-Laguerre integral."""
     rate, side = ops.abs(z - a), ops.sign(z - a)
-    nodes = zip(*(part.tolist() for part in laggauss(_LAGUERRE_NODES)), strict=True)
-    integral = sum(weight * ops.exp(-z * ops.exp_remainder(side * node / rate)) for node, weight in nodes) / rate
+    nodes, weights = (ops.vector(part.tolist()) for part in laggauss(_LAGUERRE_NODES))
+    integral = (weights * ops.exp(-z[..., None] * ops.exp_remainder((side / rate)[..., None] * nodes))).sum(-1) / rate
     far = a * ops.log(z) - z - ops.log_gamma_size(a) + ops.log(integral)
     near = ops.where(share < 0.5, ops.log(share), ops.log1p(-other))
     return ops.where(a > 0, ops.where((share < _FAR_TAIL) & (z > 0) & (z < math.inf), far, near), math.nan)

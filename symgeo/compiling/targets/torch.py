@@ -30,8 +30,10 @@ class _WithDerivatives(torch.autograd.Function):  # type: ignore[name-defined]
 
     @staticmethod
     def forward(function: Differentiable, *args: Any) -> Any:
-        like = torch.zeros((), dtype=args[0].dtype, device=args[0].device) if args else torch.zeros((), dtype=float)
-        return function.values(torch, args, like)
+        dtype, device = (args[0].dtype, args[0].device) if args else (torch.float64, torch.device("cpu"))
+        working = dtype if device.type == "mps" else torch.float64  # Apple's graphics processors have no doubles
+        like = torch.zeros((), dtype=working, device=device)
+        return function.values(torch, [arg.to(working) for arg in args], like).to(dtype)
 
     @staticmethod
     def setup_context(context: Any, inputs: Sequence[Any], _output: Any) -> None:

@@ -16,6 +16,7 @@ CASES = {
     "Piecewise((sqrt(x)*a, x > 0), (log(-x)/a, True))": [(4, 2), (-4, 2)],
     "Piecewise((x^a, x > 1), (0, True)) + abs(x - 5) + max(x, a)": [(-2, 0.5), (0, 0.5), (3, 0.5)],
     "exp(a*x) - 1 - a*x + atan2(x, a)^2/10^30": [(1e-9, 1), (2, 3)],
+    "log(a*exp(-x^2/2) + (1 - a)*exp(-(x - 1)^2/8)/2)": [(1, 0), (300, 0), (-40, 0.25)],
     "log(binomial(a, x)) + floor(a)*tanh(x)": [(3, 10.5), (400, 1000.5)],
     "log(uppergamma(250/3, x)/Gamma(250/3)) + log(lowergamma(7/3, a)/Gamma(7/3))": [(90, 1e-100), (3000, 2), (60, 9)],
 }

@@ -81,3 +81,27 @@ def test_a_derivative_with_no_routine_is_refused(jax):
     assert jax.grad(f)(1.0, 2.0) == pytest.approx(-np.exp(-1))
     with pytest.raises(symgeo.SymgeoError, match="argument 2"):
         jax.grad(f, 1)(1.0, 2.0)
+
+
+def gradient_in_singles(backend, formula, point):
+    library, f = pytest.importorskip(backend), symgeo.lambdify("x, a", formula, backend=backend)
+    if backend == "jax":
+        value, slope = library.jit(library.vmap(library.value_and_grad(f)))(*np.float32(point)[:, None])
+    else:
+        slope, value = library.func.vmap(library.func.grad_and_value(f))(*library.tensor(point)[:, None])
+    assert np.asarray(value).dtype == np.asarray(slope).dtype == np.float32
+    return value.item(), slope.item()
+
+
+@pytest.mark.parametrize("library", ["jax", "torch"])
+@pytest.mark.parametrize(
+    ("formula", "point", "expected"),
+    [
+        ("-(x - a)^2/2 - log(Phi(x))", [-300.0, 0.5], (-143.50226784, 0.49666674)),
+        ("loggamma(x + a) - loggamma(x)", [2.0**17, 0.5], (5.89175008, 3.81470454e-6)),
+        ("log(a*exp(-x^2/2) + (1 - a)*exp(-x^2/8))", [100.0, 1.0], (-5000, -100)),
+        ("log(uppergamma(a, x))", [2.0, 3.0], (np.log(10) - 2, -0.4)),
+    ],
+)
+def test_single_precision_in_the_tails(library, formula, point, expected):
+    assert gradient_in_singles(library, formula, point) == pytest.approx(expected, rel=1e-5)
