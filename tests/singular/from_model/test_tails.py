@@ -14,6 +14,7 @@ from symgeo.singular.from_model.spans import Spans
 
 LINE, HALF, UNIT = ("-oo", "oo"), (0, "oo"), (0, 1)
 GAUSS = "exp(-x^2/2)/sqrt(2*pi)"
+STUDENT = "2/(pi*(1 + x^2)^2)"  # it has a variance, and no third moment
 
 
 def noise(mean):
@@ -44,6 +45,10 @@ def coefficient(density, supports, at, counts=""):
         (f"{GAUSS}*exp(-(y - a*x)^2*exp(-2*c*x)/2 - c*x)/sqrt(2*pi)", [LINE, LINE], {"a": 1, "c": 1}, ""),
         (f"{GAUSS}*Phi(a + b*x)^y*(1 - Phi(a + b*x))^(1 - y)", [LINE, UNIT], {"a": 0, "b": 1}, "y"),
         (f"{GAUSS}*exp(y*(a + b*x) - exp(a + b*x))/y!", [LINE, HALF], {"a": 0, "b": 1}, "y"),
+        (f"{GAUSS}*exp(y*(a + b*x))/(1 + exp(a + b*x))^(y + 1)", [LINE, HALF], {"a": 0, "b": 1}, "y"),
+        (f"{GAUSS}*(1 + (2*y - 1)*erf(a + b*x))/2", [LINE, UNIT], {"a": 0, "b": 1}, "y"),
+        (f"{STUDENT}*{noise('a + b*x')}", [LINE, LINE], {"a": 0, "b": 1}, ""),
+        (f"{STUDENT}*exp(y*(a + b*x))/(1 + exp(a + b*x))", [LINE, UNIT], {"a": 0, "b": 1}, "y"),
         (f"{GAUSS}*exp(a + b*x - y*exp(a + b*x))", [LINE, HALF], {"a": 0, "b": 1}, ""),
         (
             "gamma(a + c + 1)/(gamma(a)*gamma(c))*x^(a - 1)*(1 - x - y)^(c - 1)",
@@ -66,6 +71,7 @@ def test_regular_models_have_proved_tails(density, supports, at, counts):
         ("(1 - w)*(x + y)^4*15/31 + w", [UNIT, UNIT], "w", "", "2/3"),  # a zero in a corner
         (f"2*exp(-2*x)*{noise('b*exp(x - b^2*x^2)')}", [HALF, LINE], "b", "", "1"),  # tame only away from b = 0
         (f"{noise('b + tanh(b^2*x^2)')}/(pi*(1 + x^2))", [LINE, LINE], "b", "", "1"),  # the information is finite
+        ("exp(y*b*x)/(1 + exp(b*x))/(pi*(1 + x^2))", [LINE, UNIT], "b", "y", "1"),  # the input has no variance
         (f"{noise('b + tanh(b^2/x^2)')}", [UNIT, LINE], "b", "", "1"),
         ("(1 - w)*3*x^2/2 + w/2", [(-1, 1)], "w", "", "2/3"),  # a zero inside
     ],

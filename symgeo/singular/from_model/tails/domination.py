@@ -24,7 +24,14 @@ from symgeo.singular.from_model.spans import Spans, halves
 from symgeo.singular.from_model.tails.derivatives import Derivatives
 from symgeo.singular.from_model.tails.envelopes import is_integrable, logarithm
 from symgeo.singular.from_model.tails.growth import Unproved
-from symgeo.singular.from_model.tails.responses import Integrand, on_a_box, standardised, summed_as_poisson
+from symgeo.singular.from_model.tails.regressions import is_tame_regression
+from symgeo.singular.from_model.tails.responses import (
+    Integrand,
+    on_a_box,
+    standardised,
+    summed_as_poisson,
+    with_power_tail,
+)
 from symgeo.singular.from_model.true_point import TruePoint
 
 _MAX_BISECTIONS = 5
@@ -50,17 +57,19 @@ def first_doubt(doubts: Iterable[Doubt | None]) -> Doubt | None:
 def doubt_about_tails(density: sp.Expr, truth: TruePoint) -> Doubt | None:
     """Return None if the part of K that comes from this cell is proved comparable to the sum of squares."""
     density, truth = on_a_box(with_gammas(density), truth)
-    plain = density.replace(lambda node: node.is_Add and len(node.args) == 2, _without_cancellation).replace(
-        sp.erfc, erfc
-    )
+    plain = _without_cancellation(density)
     with precision():
         doubt = _by_bisection(plain, truth, _MAX_BISECTIONS)
         if doubt is not None and (shorter := folded(plain)) != plain:
-            return _by_bisection(shorter, truth, _MAX_BISECTIONS) and doubt
-    return doubt
+            doubt = _by_bisection(shorter, truth, _MAX_BISECTIONS) and doubt
+        return None if doubt is None or is_tame_regression(density, truth) else doubt
 
 
-def _without_cancellation(total: sp.Expr) -> sp.Expr:
+def _without_cancellation(density: sp.Expr) -> sp.Expr:
+    return density.replace(lambda node: node.is_Add and len(node.args) == 2, _as_tail).replace(sp.erfc, erfc)
+
+
+def _as_tail(total: sp.Expr) -> sp.Expr:
     """Write a distribution function, or its complement, in a form that shows how small it gets."""
     constant, rest = total.as_coeff_Add()
     side, part = (rest / constant).as_coeff_Mul() if constant else (0, rest)
@@ -87,7 +96,8 @@ def _by_bisection(density: sp.Expr, truth: TruePoint, depth: int) -> Doubt | Non
         return doubt
     x = next((x for x in bounded if truth.space[x].discrete), bounded[depth % len(bounded)])
     parts = (narrowed(density, truth, x, half) for half in halves(truth.space[x]))
-    finer = first_doubt(_by_bisection(without_kinks(*part), part[1], depth - 1) for part in parts)
+    cells = ((_without_cancellation(without_kinks(*part)), part[1]) for part in parts)
+    finer = first_doubt(_by_bisection(*cell, depth - 1) for cell in cells)
     return doubt if finer and not finer.weights else finer
 
 
@@ -170,4 +180,5 @@ class _Domination:
         exponent, sizes = self._log(integrand.density), integrand.sizes
         for y in responses:
             exponent, sizes = summed_as_poisson(exponent, sizes, y, spans)
+            exponent = with_power_tail(exponent, y, spans)
         return is_integrable(exponent, self._log(measure), sizes, spans, self._point)

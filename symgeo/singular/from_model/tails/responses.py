@@ -8,6 +8,7 @@ from symgeo.integration.support import Support
 from symgeo.simplify.calculus import differentiate
 from symgeo.singular.from_model.cells import Cell
 from symgeo.singular.from_model.spans import Modulus, Spans
+from symgeo.singular.from_model.tails.growth import MOMENTS
 from symgeo.singular.from_model.true_point import TruePoint
 
 _LINE, _HALF_LINE, _COUNTS = Support(-sp.oo, sp.oo), Support(sp.S.Zero, sp.oo), Support(sp.S.Zero, sp.oo, True)
@@ -80,3 +81,16 @@ def summed_as_poisson(
     rate = sp.exp(slope)
     summed = rest.xreplace({y: sp.S.Zero}) + rate - factorial
     return summed, frozenset(size.xreplace({count: 1 + rate}) for size in in_count)
+
+
+def with_power_tail(exponent: sp.Expr, y: sp.Symbol, spans: Spans) -> sp.Expr:
+    """Bound ``ratio**y`` by a high power of ``(1 + odds)/(1 + y)``, as in a negative binomial regression."""
+    terms = [term for term in sp.Add.make_args(exponent) if term.has(y) and len(spans.variables_of(term)) > 1]
+    slope = differentiate(sp.Add(*terms), y)
+    if spans.space[y] != _COUNTS or not terms or slope.has(y):
+        return exponent
+    odds = 1 / sp.factor(sp.expand(sp.exp(sp.expand_mul(-slope))) - 1)
+    if spans.sign(odds) < 1:
+        return exponent
+    rest = exponent - sp.Add(*terms) + sp.Add(*terms).xreplace({y: sp.S.Zero})
+    return rest + MOMENTS**2 * (sp.log(1 + odds) - sp.log(1 + y))
