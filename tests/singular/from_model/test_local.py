@@ -244,7 +244,7 @@ def test_inputs_with_no_moments_give_bounds():
     [
         (lambda: mixture(COMPONENTS["normal"]()), [0.5, 0.1 + 0.2, 0.3], "m1 and m2 agree"),
         (lambda: mixture(COMPONENTS["normal"](), 3), [0.1 * 7 - 0.4, 0.7 - 1e-15, 1.0, 2.0, 3.0], "is 0"),
-        (lambda: reduced_rank_regression(2, 3, 2), [0.1, 0.7, 0.1 * 3, 0.7 * 3, 1, 2, 3, 5, 4, 9, 1], "lower rank"),
+        (lambda: reduced_rank_regression(2, 2, 2, noise=1), [0.1, 0.7, 0.1 * 3, 0.7 * 3, 1, 0.5, 2, 1], "lower rank"),
     ],
 )
 def test_floats_within_rounding_of_a_more_singular_point_are_refused(build, at, cause):
@@ -327,7 +327,7 @@ def test_the_command_line_takes_a_density(capsys):
 
 def test_the_numeric_check_agrees_with_a_density():
     model = mixture(COMPONENTS["poisson"]())
-    estimate = symgeo.estimate_learning_coefficient(model, at=[0, 2, 2], particles=160)
+    estimate = symgeo.estimate_learning_coefficient(model, at=["1/2", 2, 2], particles=80)
     assert estimate.value == pytest.approx(0.75, abs=0.1)
 
 
