@@ -15,7 +15,7 @@ from symgeo import (
     select_model,
     singular_bic,
 )
-from symgeo.builders import latent_class, mixture, reduced_rank, reduced_rank_regression, regression
+from symgeo.builders import mixture, reduced_rank, reduced_rank_regression, regression
 
 TABLE = [[(0, 1)], [("1/2", 2), (1, 1)], [("3/4", 1), ("5/4", 2), (2, 1)]]
 BOUNDS = LearningCoefficient(None, None, (sp.S.Half, sp.S.One))
@@ -109,16 +109,17 @@ def test_bounds_decide_the_choice_or_say_that_they_do_not():
 
 
 def test_a_local_value_is_used_only_on_request():
-    model, natural = latent_class(2, [2] * 4), ["1/2"] * 9
+    model, natural = regression("a*(a - 1)^2"), [0]
     K = "x^2*(x - 1)^4"
     for entry, local, least in [
-        ((model, natural), "3", "5/2"),
-        (model.learning_coefficient(natural), "3", "5/2"),
+        ((model, natural), "1/2", "1/4"),
+        (model.learning_coefficient(natural), "1/2", "1/4"),
         (K, "1/2", "1/4"),
         (learning_coefficient(K), "1/2", "1/4"),
     ]:
         values = [singular_bic([0], 10, [[entry]], scope=scope).coefficients[0][0][0] for scope in ("local", "global")]
         assert list(map(str, values)) == [local, least]
+    assert singular_bic([0], 10, [["(x - 1)^4"]]).coefficients[0][0] == (sp.Rational(1, 4), 1)
     assert singular_bic([0], 10, [["sin(x)^2"]]).coefficients[0][0].bounds == (0, sp.S.Half)
 
 

@@ -28,7 +28,7 @@ def regions(model: ModelAtTruth) -> list[ModelAtTruth]:
     if not model.density.has(*KINKS):
         return [model]
     density = without_kinks(model.density, truth).replace(
-        lambda node: isinstance(node, sp.Max | sp.Min) and depends(node, truth.params), _with_modulus
+        lambda node: isinstance(node, sp.Max | sp.Min) and depends(node, truth.params), with_modulus
     )
     found = []
     for formula, where in _split(density, truth):
@@ -47,7 +47,7 @@ def _refusal(cause: str) -> SymgeoError:
     )
 
 
-def _with_modulus(extreme: sp.Expr) -> sp.Expr:
+def with_modulus(extreme: sp.Expr) -> sp.Expr:
     side = 1 if isinstance(extreme, sp.Max) else -1
     return reduce(lambda a, b: (a + b + side * sp.Abs(a - b)) / 2, extreme.args)
 

@@ -13,7 +13,8 @@ from symgeo.singular.from_model.activation import regions
 from symgeo.singular.from_model.comparison import compare
 from symgeo.singular.from_model.curves import curve_generators
 from symgeo.singular.from_model.fibre.minimum import global_coefficient
-from symgeo.singular.from_model.local import Engine, local_coefficient, require_dependence
+from symgeo.singular.from_model.fibre.spares import coefficient_near
+from symgeo.singular.from_model.local import Engine, require_dependence
 from symgeo.singular.from_model.result import ModelCoefficient, Scope, read_order, read_scope
 from symgeo.singular.from_model.rounding import has_floats, require_clear_of_rounding
 from symgeo.singular.from_model.true_point import read_model_at_truth
@@ -33,7 +34,7 @@ def resolve_model(
     """Do the work of `Model.learning_coefficient`, but give no warning for bounds."""
     order, deadline = read_order(order), Deadline(read_timeout(timeout))
     model = read_model_at_truth(family, at, prior)
-    find = global_coefficient if read_scope(scope) == "global" else local_coefficient
+    find = global_coefficient if read_scope(scope) == "global" else coefficient_near
     result = replace(find(model, deadline, progress), _order=order)
     if has_floats(at):
         require_clear_of_rounding(result)

@@ -11,6 +11,7 @@ import sympy as sp
 from symgeo.display import Row, latex_text
 from symgeo.errors import SymgeoError
 from symgeo.runtime.deadline import OutOfTime, call_with_limit, read_timeout
+from symgeo.singular.coefficient.proof.replay import ProofRecord
 from symgeo.singular.coefficient.result import LearningCoefficient
 from symgeo.singular.from_model.divergence import taylor_polynomial
 from symgeo.singular.from_model.true_point import ModelAtTruth
@@ -35,8 +36,8 @@ class ModelCoefficient(LearningCoefficient):
     scope : {"local", "global"}
         Whether the value belongs to a neighbourhood of the point, or is the least over all points with its law.
     generators : tuple of Expr
-        Functions whose squares add up to within constant factors of K near the point. When the result is not exact,
-        they may be only some of them.
+        Functions whose squares add up to within constant factors of K near the point. When the result has no
+        certificate, they may be only some of them.
     fisher_rank : int or None
         The rank of the Fisher matrix, or None if it was not found.
     unidentifiable : tuple of Matrix
@@ -79,6 +80,11 @@ class ModelCoefficient(LearningCoefficient):
         if latex:
             return "\\begin{array}{l}\n" + " \\\\\n".join([*map(latex_text, lines), rest]) + "\n\\end{array}"
         return "\n".join([*lines, rest])
+
+    def _proof(self) -> ProofRecord:
+        if self._record is None:
+            raise SymgeoError("This result rests on steps that no certificate covers. explain() lists them.")
+        return super()._proof()
 
     def _rows(self) -> Sequence[Row]:
         return [

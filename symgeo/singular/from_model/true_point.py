@@ -65,6 +65,10 @@ class TruePoint:
         box = {w: c + arb(0, _BOX) * (c if is_nonzero(c) else 1) for w, c in centres.items()}
         return Spans(self.space, box)
 
+    def allows(self, point: Point) -> bool:
+        """Tell whether another point is proved to lie in the closed domain."""
+        return all(sign_of(boundary.xreplace(point)) in (0, 1) for boundary in self.boundaries)
+
     def at_point(self, expr: sp.Expr) -> sp.Expr:
         value = expr.xreplace(self.point)
         if value.has(sp.nan, sp.zoo, sp.oo, -sp.oo) and not expr.has(sp.oo, -sp.oo):

@@ -16,7 +16,7 @@ from symgeo.singular.coefficient.learning_coefficient import resolve
 from symgeo.singular.coefficient.proof.statement import Statement
 from symgeo.singular.coefficient.result import LearningCoefficient
 from symgeo.singular.from_model.fibre.minimum import global_coefficient
-from symgeo.singular.from_model.local import local_coefficient
+from symgeo.singular.from_model.fibre.spares import coefficient_near
 from symgeo.singular.from_model.result import ModelCoefficient, Scope, least, regular
 from symgeo.singular.from_model.true_point import read_model_at_truth
 from symgeo.singular.monte_carlo.estimate import EstimatedCoefficient
@@ -40,12 +40,13 @@ def coefficient_of(entry: Any, scope: Scope, seconds: float, what: str) -> Learn
     if isinstance(entry, tuple | list) and len(entry) > 1 and isinstance(entry[0], Model):
         model, *others = (read_model_at_truth(family_of(entry[0]), at, 1) for at in entry[1:])
         if scope == "local":
-            return least([local_coefficient(each, Deadline(seconds)) for each in (model, *others)])
+            return least([coefficient_near(each, Deadline(seconds)) for each in (model, *others)])
         return global_coefficient(model, deadline, hints=[other.truth.point for other in others])
     if isinstance(entry, str | sp.Expr | int):
         if (K := read_expression(entry, what=what)) == 0:
             return regular(0)
-        entry = resolve(K, timeout=seconds if scope == "local" else seconds / 2) if K.free_symbols else K
+        at = "global" if scope == "global" and K.xreplace(dict.fromkeys(K.free_symbols, sp.S.Zero)) != 0 else None
+        entry = resolve(K, at=at, timeout=seconds if scope == "local" else seconds / 2) if K.free_symbols else K
         seconds /= 2
     result = as_result(entry, what)
     if sp.Tuple(*result.bounds).free_symbols:

@@ -8,6 +8,22 @@ where every t and every spare weight is 0.
 point of the fibre r classes have positive weights and independent laws on the first group. Their weights and their
 parameters on the second are regular directions. If the model has just r classes and a variable outside both groups
 tells them all apart, they are unique up to order, by Kruskal's theorem, and all directions are regular.
+
+*Many variables.* Let there be r true classes and s spare ones, H in all. Let n variables each tell all the true ones
+apart, with ``n >= H + r - 1`` and ``n >= H + min(s, 2)``. Then each spare class adds 1/2 to the regular directions of
+the true ones. To *remove* a class is to multiply by a statistic of one variable, less its mean in that class.
+
+1. A connected set of m product tensors with sum 0 varies in at most m - 2 factors (Lovitz and Petrov's splitting
+   theorem). So at a point of the fibre the classes of positive weight form one group for each true class, and in all
+   but s variables every member agrees with its true class. Call one member of each group its base.
+2. Two of those variables remove a group to first order, so the weights and parameters of the bases are regular. The
+   slope of a base's parameter in that of a member is minus the ratio of their weights, apart from triangular terms.
+   So the offsets of the spare classes from any one class are coordinates.
+3. Remove all H + r - 1 other classes, true or not, with one variable each. The weight of a spare class times its
+   offsets is then in the ideal. The geometric mean over the choices of variables has each offset to the power 1/n.
+4. The offsets that vanish fall into fewer than n sets of coordinates: one from the true classes, and one from each
+   class but a sole spare one. By Hoelder's inequality the product of the means has an integrable power below -1,
+   uniformly in the weights. So the spare classes have a volume of order e**s.
 """
 
 import itertools
@@ -30,12 +46,22 @@ def class_bound(
     mixture: Mixture, model: ModelAtTruth, measure: dict[Location, sp.Expr], power: sp.Expr, seconds: float
 ) -> LearningCoefficient | None:
     """Return a lower bound, for a prior with this power of each weight, or None if the arguments do not apply."""
-    if (marginals := _marginals(mixture, model)) is None or power < 0:
+    if (tables := _tables(mixture, model, measure)) is None or power < 0:
         return None
-    if len(measure) == 1 and len(marginals) > 1:
-        return _of_covariances([len(law) - 1 for law in marginals], len(mixture.weights), power, seconds)
-    rank = _least_rank(marginals, mixture, measure)
+    if (rank := rank_with_spares(mixture, model, measure)) is not None and (power == 0 or len(measure) > 1):
+        return regular(rank)
+    if len(measure) == 1 and len(tables) > 1:
+        return _of_covariances([len(table[0]) - 1 for table in tables], len(mixture.weights), power, seconds)
+    rank = _least_rank(tables, is_unique=len(measure) == len(mixture.own))
     return None if rank is None else regular(rank)
+
+
+def rank_with_spares(mixture: Mixture, model: ModelAtTruth, measure: dict[Location, sp.Expr]) -> int | None:
+    """Return the number of the true classes' parameters and of the spare weights, if there are many variables."""
+    tables, classes, spare = _tables(mixture, model, measure), len(measure), len(mixture.own) - len(measure)
+    if tables is None or sum(map(_tells_apart, tables)) < len(mixture.own) + max(classes - 1, min(spare, 2)):
+        return None
+    return classes * (len(mixture.own[0]) + 1) - 1 + spare
 
 
 def _of_covariances(sizes: list[int], spare: int, power: sp.Expr, seconds: float) -> LearningCoefficient:
@@ -51,19 +77,17 @@ def _of_covariances(sizes: list[int], spare: int, power: sp.Expr, seconds: float
     return of_sum([regular(sum(sizes)), max(bounds, key=strength)])
 
 
-def _least_rank(marginals: list[Law], mixture: Mixture, measure: dict[Location, sp.Expr]) -> int | None:
-    classes = [dict(zip(mixture.own[0], location, strict=True)) for location in measure]
-    tables = [[[p.xreplace(values) for p in law] for values in classes] for law in sorted(marginals, key=len)]
-    if (first := _enough(tables, len(classes))) is None or (second := _enough(tables[first:], len(classes))) is None:
+def _least_rank(tables: list[list[Law]], *, is_unique: bool) -> int | None:
+    classes, sizes = len(tables[0]), [len(table[0]) - 1 for table in tables]
+    if (first := _enough(tables, classes)) is None or (second := _enough(tables[first:], classes)) is None:
         return None
-    sizes, is_unique = [len(table[0]) - 1 for table in tables], len(classes) == len(mixture.own)
     if is_unique and any(_tells_apart(table) for table in tables[first + second :]):
-        return len(classes) * (sum(sizes) + 1) - 1
-    return len(classes) * (sum(sizes[first:]) + 1) - 1
+        return classes * (sum(sizes) + 1) - 1
+    return classes * (sum(sizes[first:]) + 1) - 1
 
 
-def _marginals(mixture: Mixture, model: ModelAtTruth) -> list[Law] | None:
-    """Return the law of each variable within a class, if it is independent and its probabilities are the parameters."""
+def _tables(mixture: Mixture, model: ModelAtTruth, measure: dict[Location, sp.Expr]) -> list[list[Law]] | None:
+    """Return each variable's law in each true class, if it is independent and its probabilities are the parameters."""
     rest, laws, own = mixture.component, [], []
     for x, support in model.truth.space.items():
         rest, factor = rest.as_independent(x, as_Add=False)
@@ -71,8 +95,10 @@ def _marginals(mixture: Mixture, model: ModelAtTruth) -> list[Law] | None:
         own += (chances := [p for p in law if p.is_Symbol])
         if len(chances) != len(law) - 1 or sp.Add(*law) != 1:
             return None
-    is_free = len(set(own)) == len(own) and set(own) == set(mixture.own[0])
-    return laws if rest == 1 and is_free else None
+    if rest != 1 or len(set(own)) < len(own) or set(own) != set(mixture.own[0]):
+        return None
+    classes = [dict(zip(mixture.own[0], location, strict=True)) for location in measure]
+    return [[[p.xreplace(values) for p in law] for values in classes] for law in sorted(laws, key=len)]
 
 
 def _enough(tables: list[list[Law]], classes: int) -> int | None:

@@ -18,6 +18,7 @@ from symgeo.integration.support import Support
 from symgeo.runtime.deadline import suppress_refusal
 from symgeo.simplify.calculus import expanded_log
 from symgeo.simplify.domain import Point
+from symgeo.singular.from_model.activation import with_modulus
 from symgeo.singular.from_model.cells import outcomes
 from symgeo.singular.from_model.generators.atoms import Atoms
 from symgeo.singular.from_model.generators.gaussian import mean_and_covariance
@@ -71,6 +72,8 @@ def centred(equations: Equations, model: ModelAtTruth) -> System:
         powers = [node.exp for node in system.atoms(sp.Pow) if node.base == w and node.exp.is_Integer]
         if powers and not system.xreplace({w**k: sp.Dummy() for k in powers}).has(w):  # a variance, or a mean 1/rate
             step = math.gcd(*powers) * (-1 if max(powers) < 0 else 1)
+            if step > 1 and not any(_keeps_from_zero(function, w) for function in system):
+                continue  # a power is no coordinate at 0
             system, point[w] = system.xreplace({w**k: w ** (k / step) for k in powers}), point[w] ** step
     variables = list(sp.symbols(f"z:{len(point)}", real=True))
     shift = {w: z + (value if value.is_Rational else 0) for z, (w, value) in zip(variables, point.items(), strict=True)}
@@ -80,6 +83,10 @@ def centred(equations: Equations, model: ModelAtTruth) -> System:
             reduced = row_reduce([to_polynomial(function, variables) for function in functions])
             functions = [to_expression(poly, variables) for poly in reduced]
     return System(functions, variables, model.prior.xreplace(shift), [gap.xreplace(shift) for gap in truth.boundaries])
+
+
+def _keeps_from_zero(function: sp.Expr, w: sp.Symbol) -> bool:
+    return function.free_symbols == {w} and bool(proved_sign(function, {w: sp.S.Zero}))
 
 
 def equations_of(model: ModelAtTruth) -> Equations | None:
@@ -152,6 +159,8 @@ def _coefficients(function: sp.Expr, model: ModelAtTruth) -> list[sp.Expr]:
         return [c for value, _ in outcomes(function, truth, counts) or () for c in _coefficients(value, model)]
     if not inputs:
         return [function]
+    if function.has(sp.Abs, sp.Max, sp.Min):
+        return _on_each_side(function, inputs, truth)
     everywhere = dict.fromkeys(inputs, Support(-sp.oo, sp.oo))
     with precision():
         ranges = {w: Support(*model.family.domain[w][:2]) for w in truth.params}
@@ -169,8 +178,19 @@ def _coefficients(function: sp.Expr, model: ModelAtTruth) -> list[sp.Expr]:
     return found
 
 
+def _on_each_side(function: sp.Expr, inputs: list[sp.Symbol], truth: TruePoint) -> list[sp.Expr]:
+    """Return the coefficients of a function that is a polynomial on either side of 0, as ReLU units are."""
+    x, distance, found = inputs[0], sp.Dummy(positive=True), list[sp.Expr]()
+    function = function.replace(lambda node: isinstance(node, sp.Max | sp.Min), with_modulus)
+    for side, end in zip((-1, 1), truth.space[x].ends, strict=True):
+        part = function.xreplace({x: side * distance})
+        if len(inputs) == 1 and (end.is_infinite or proved_sign(end) == side) and part.is_polynomial(distance):
+            found += part.as_poly(distance, domain=sp.EXRAW).coeffs()
+    return found
+
+
 def _moments(model: ModelAtTruth) -> list[sp.Expr]:
-    """Return as many moments as there are parameters, if those and their variances have rational closed forms."""
+    """Return as many moments as there are parameters, if those and their variances are rational everywhere."""
     truth, grades = model.truth, (1,) * len(model.truth.variables)
     powers: list[tuple[int, ...]] = []
     for degree in itertools.count(1):
@@ -179,5 +199,7 @@ def _moments(model: ModelAtTruth) -> list[sp.Expr]:
             break
     products = [sp.Mul(*map(sp.Pow, truth.variables, k)) for k in powers]
     means = Expectations(model.family).of_each([*products, *(x ** (2 * degree) for x in truth.variables)])
+    if any(mean.conditions for mean in means):
+        return []
     values = [mean.value.xreplace(model.constants) for mean in means]
     return values[: len(products)] if all(value.is_rational_function(*truth.params) for value in values) else []

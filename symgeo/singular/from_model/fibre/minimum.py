@@ -18,9 +18,10 @@ from symgeo.singular.from_model.fibre.classes import class_bound
 from symgeo.singular.from_model.fibre.equations import Equations, System, centred, equations_of
 from symgeo.singular.from_model.fibre.mixtures import Mixture, as_mixture, dirichlet_exponent, identifiability
 from symgeo.singular.from_model.fibre.networks import as_network, by_groups
+from symgeo.singular.from_model.fibre.normals import normal_bounds
 from symgeo.singular.from_model.fibre.points import Fibre
+from symgeo.singular.from_model.fibre.spares import coefficient_near
 from symgeo.singular.from_model.generators.atoms import Atoms
-from symgeo.singular.from_model.local import local_coefficient
 from symgeo.singular.from_model.result import ModelCoefficient, badness, of_sum, regular, strength
 from symgeo.singular.from_model.true_point import ModelAtTruth
 
@@ -49,6 +50,7 @@ class _Search:
         self._visited: list[tuple[Point, ModelCoefficient]] = []
         self._lower = LearningCoefficient(None, None, (sp.S.Zero, sp.oo))
         self._reason = "No lower bound over the whole fibre was found."
+        self._is_final = False  # whether the other arguments are known to give less
 
     @property
     def _worst(self) -> tuple[Point, ModelCoefficient]:
@@ -69,12 +71,13 @@ class _Search:
         point = {w: point[w] for w in self._model.truth.params}
         known = next((result for other, result in self._visited if other == point), None)
         if known is None:
-            known = local_coefficient(self._model.moved(point), self._share(share), self._progress)
+            known = coefficient_near(self._model.moved(point), self._share(share), self._progress)
             self._visited.append((point, known))
         return known
 
     def _try(self, point: Point) -> None:
-        if not (self._is_settled or self._deadline.expired or any(r.interrupted for _, r in self._visited)):
+        is_over = self._is_settled or self._deadline.expired or any(r.interrupted for _, r in self._visited)
+        if not is_over and self._model.truth.allows(point):
             with suppress_refusal():  # the density need not be analytic there
                 self._visit(point)
 
@@ -86,6 +89,8 @@ class _Search:
         is_mixture = False
         with contextlib.suppress(OutOfTime, TooLarge):
             is_mixture = self._as_mixture()
+        if self._is_final:
+            return
         if not self._visited:
             self._visit(self._model.truth.point)
         for point in (self._model.truth.point, *hints):
@@ -97,7 +102,7 @@ class _Search:
                     self._by_equations(equations, search=not is_mixture)
         point, worst = self._worst
         if not (self._is_settled or worst.exact or worst.interrupted):  # it had only a share of the time
-            self._visited.append((point, local_coefficient(self._model.moved(point), self._deadline, self._progress)))
+            self._visited.append((point, coefficient_near(self._model.moved(point), self._deadline, self._progress)))
 
     def _by_equations(self, equations: Equations, *, search: bool) -> None:
         fibre = call_with_limit(self._share(_SHARE_FOR_ALGEBRA).left, Fibre, self._model, equations)
@@ -126,16 +131,23 @@ class _Search:
         bound = None if exponent is None else class_bound(mixture, model, measure, exponent, seconds)
         if bound is not None:
             self._raise_bound(bound, "The structure of latent classes bounds the coefficient on the whole fibre.")
-        deepest = self._visit(emptied, _SHARE_FOR_POINT if bound is None else _SHARE_FOR_MOVE)
-        is_inside = all(edge in mixture.shares for edge in deepest._model.truth.edges)
+        if not model.truth.allows(emptied):
+            return False
+        is_inside = mixture.is_inside(model.moved(emptied).truth)
         kind = call_with_limit(seconds, identifiability, mixture, model, len(measure)) if is_inside else None
+        deepest = self._visit(emptied, _SHARE_FOR_POINT if bound is None else _SHARE_FOR_MOVE)
         if kind == "strong" and exponent is not None:
             reason = "The mixture is strongly identifiable, so it is worst with empty components on true ones."
             self._raise_bound(deepest, reason)
+        elif kind == "normal" and exponent is not None and exponent >= 0:
+            reason = "The mixture is identifiable, and the third and fourth cumulants of its clusters bound K below."
+            self._raise_bound(normal_bounds(list((mixture.clusters(emptied) or {}).values())), reason)
+            self._is_final = exponent == 0 and deepest.bounds[1] < sp.oo
         elif kind and exponent is not None and exponent >= 0 and deepest.fisher_rank is not None:
             reason = "The mixture is identifiable, so the rank of the Fisher matrix is nowhere lower on the fibre."
             self._raise_bound(regular(deepest.fisher_rank), reason)
-        self._try(split)
+        if not self._is_final:
+            self._try(split)
         return kind is not None or bound is not None
 
     def _as_identifiable(self, seconds: float) -> bool:

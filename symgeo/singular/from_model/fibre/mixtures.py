@@ -32,6 +32,8 @@ from symgeo.singular.from_model.tails.growth import outgrows
 from symgeo.singular.from_model.true_point import ModelAtTruth, TruePoint
 
 Location = tuple[sp.Expr, ...]
+Kind = Literal["strong", "normal", "plain"]
+"""How a mixture is identifiable: strongly; with the statistics T and T**2, as normal laws are; or in another way."""
 
 _MAX_PERMUTED = 4
 _FAR = sp.Dummy("t", positive=True)
@@ -49,17 +51,26 @@ class Mixture:
     def shares(self) -> tuple[sp.Expr, ...]:
         return (*self.weights, 1 - sp.Add(*self.weights))
 
+    def is_inside(self, truth: TruePoint) -> bool:
+        """Tell whether the point lies on no edge of the domain but those where a component is empty."""
+        return all(edge in self.shares or 1 - edge in self.weights for edge in truth.edges)
+
     def measure(self, point: Point) -> dict[Location, sp.Expr] | None:
         """Return the weight of each distinct component, or None if it cannot be decided which those are."""
-        found: dict[Location, sp.Expr] = {}
+        if (clusters := self.clusters(point)) is None:
+            return None
+        return {location: sp.Add(*shares) for location, shares in clusters.items() if any(shares)}
+
+    def clusters(self, point: Point) -> dict[Location, list[sp.Expr]] | None:
+        """Return the weights of the components at each place, empty ones included."""
+        found: dict[Location, list[sp.Expr]] = {}
         for share, symbols in zip(self.shares, self.own, strict=True):
             weight, location = share.xreplace(point), tuple(point[w] for w in symbols)
             gaps = {other: sign_of(sum((a - b) ** 2 for a, b in zip(location, other, strict=True))) for other in found}
             if sign_of(weight) is None or None in gaps.values():
                 return None
-            if sign_of(weight):
-                location = next((other for other, gap in gaps.items() if gap == 0), location)
-                found[location] = found.get(location, 0) + weight
+            location = next((other for other, gap in gaps.items() if gap == 0), location)
+            found.setdefault(location, []).append(weight if sign_of(weight) else sp.S.Zero)
         return found
 
     def with_spares(self, measure: dict[Location, sp.Expr], *, empty: bool) -> Point:
@@ -102,7 +113,7 @@ def as_mixture(density: sp.Expr, family: Family) -> Mixture | None:
     return Mixture(tuple(weights), tuple(own), parts[0])
 
 
-def identifiability(mixture: Mixture, model: ModelAtTruth, count: int) -> Literal["strong", "plain"] | None:
+def identifiability(mixture: Mixture, model: ModelAtTruth, count: int) -> Kind | None:
     """Say what is proved about a mixing measure with so many components, inside the ranges of their parameters."""
     truth, family = model.truth, model.family
     params = [w for w in truth.params if mixture.component.has(w)]
@@ -126,8 +137,17 @@ def identifiability(mixture: Mixture, model: ModelAtTruth, count: int) -> Litera
             return None
         if not all(_are_rich(units, x, truth, count) for x, units in statistics.items() if units):
             return None
-    is_full = len(natural) == len(params) and all(len(units) <= 1 for units in statistics.values())
-    return "strong" if is_full and not has_shared else "plain"
+    if len(natural) > len(params):
+        return "plain"
+    if not has_shared and all(len(units) <= 1 for units in statistics.values()):
+        return "strong"
+    square = next((unit**2 for unit in natural if unit**2 in natural), None)
+    if square is None or len(natural) > 2:
+        return "plain"
+    if not has_shared:
+        return "normal"
+    # With fewer spare components than true ones, some true one is alone, and it fixes a common variance.
+    return "strong" if len(mixture.own) < 2 * count and not natural[square].has(*mixture.own[0]) else "plain"
 
 
 def _is_location_family(component: sp.Expr, params: list[sp.Symbol], truth: TruePoint) -> bool:

@@ -3,6 +3,13 @@
 By Prony's argument, the units at a point of the fibre form groups with equal ``b**Q``: one on each true unit, one at 0,
 and others whose weights cancel. The ideal is the sum of one for each group, in variables of its own. A group that
 cancels can shrink and move to 0, which can only lower the coefficient, so the first two kinds are enough.
+
+A group on a true unit, which we put at 0, has two regular directions, and is otherwise no worse than the power sums
+``sum a*y**(2 + k)`` of its spare units. Let t be the member nearest to 0, and fix the offsets y of the others from it.
+For a set S of those, let N be the monic polynomial with roots at t and S, and D its largest value on the group. The
+outer weights have a volume of order ``e**(|S| + 1)*min(1, e/D)/V`` at most, where V is the minor of the ``y**(1 + k)``
+on S. As they are bounded, ``|N(0)|`` is at most of order ``e + D``, which confines t to a length ``(e + D)/prod |y|``.
+The product is ``e**2`` times the bound that S gives for those power sums, and the best S gives their volume.
 """
 
 import functools
@@ -96,19 +103,14 @@ def by_groups(network: Network, deadline: Deadline) -> tuple[LearningCoefficient
     """Return the least coefficient of the power sums over their zero set, or bounds, and the worst grouping."""
 
     @functools.cache
-    def group(count: int, *, on_true_unit: bool) -> LearningCoefficient:
-        """On a true unit, take offsets from one member. Its two weights are then regular, and drop out."""
-        a, b = sp.symbols(f"a:{count}"), sp.symbols(f"b:{count}")
-        if on_true_unit:
-            mean = sum(x * y for x, y in zip(a, b, strict=True))
-            sums = [sum(x * y * (y - mean) ** (k + 1) for x, y in zip(a, b, strict=True)) for k in range(count)]
-        else:
-            powers = (network.first + network.step * k for k in range(count))
-            sums = [sum(x * y**power for x, y in zip(a, b, strict=True)) for power in powers]
-        return resolve(sums, at="global", timeout=_SHARE_FOR_GROUP * deadline.left) if count else regular(0)
+    def group(count: int, first: int, step: int) -> LearningCoefficient:
+        """The sums are homogeneous, so the origin is their worst zero."""
+        units = list(zip(sp.symbols(f"a:{count}"), sp.symbols(f"b:{count}"), strict=True))
+        sums = [sum(a * b ** (first + step * k) for a, b in units) for k in range(count)]
+        return resolve(sums, timeout=_SHARE_FOR_GROUP * deadline.left) if count else regular(0)
 
     spare, results = len(network.units) - len(network.true_units), {}
     for grouping in network.groupings():
-        parts = [group(spare - sum(grouping), on_true_unit=False), *(group(k, on_true_unit=True) for k in grouping)]
+        parts = [group(spare - sum(grouping), network.first, network.step), *(group(k, 2, 1) for k in grouping)]
         results[grouping] = of_sum([regular(2 * len(grouping)), *parts])
     return least(list(results.values())), min(results, key=lambda grouping: badness(results[grouping]))

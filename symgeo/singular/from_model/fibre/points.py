@@ -4,7 +4,6 @@ import numpy as np
 import sympy as sp
 
 from symgeo.algebra.balls import proved_sign
-from symgeo.algebra.constants import sign_of
 from symgeo.simplify.calculus import differentiate
 from symgeo.simplify.domain import Point
 from symgeo.singular.from_model.fibre.equations import Equations
@@ -32,7 +31,7 @@ class Fibre:
             value = function.xreplace(point)
             if value != 0 and (value.has(sp.nan, sp.zoo) or proved_sign(value) or not Atoms().is_zero(value)):
                 return False
-        if any(sign_of(boundary.xreplace(point)) not in (0, 1) for boundary in truth.boundaries):
+        if not truth.allows(point):
             return False
         law = density.xreplace(point)
         return not law.has(sp.nan, sp.zoo) and (
@@ -66,14 +65,22 @@ class Fibre:
         return point if self.holds(point) else None
 
     def neighbours(self, point: Point) -> list[Point]:
-        """Move one parameter to 0, to an end of its range, or to the value of another."""
+        """Move one parameter to 0, to an end of its range, to the value of another, or to a root of an equation."""
         domain, values = self._model.family.domain, list(dict.fromkeys(point.values()))
         found: list[Point] = []
         for w in point:
             ends = [end for end in domain[w][:2] if end.is_number and end.is_finite]
-            moved = (point | {w: value} for value in dict.fromkeys([sp.S.Zero, *ends, *values]) if value != point[w])
+            targets = dict.fromkeys([sp.S.Zero, *ends, *values, *self._roots(point, w)])
+            moved = (point | {w: value} for value in targets if value != point[w])
             found += filter(self.holds, moved)
         return sorted(found, key=self._richness)
+
+    def _roots(self, point: Point, w: sp.Symbol) -> list[sp.Expr]:
+        """Return the rational roots of the first equation that one parameter changes."""
+        others = {v: value for v, value in point.items() if v != w}
+        polys = (sp.numer(sp.together(function.xreplace(others))).as_poly(w) for function in self._equations.functions)
+        poly = next((poly for poly in polys if poly is not None and poly.degree() > 0), None)
+        return list(poly.ground_roots()) if poly is not None and all(c.is_Rational for c in poly.coeffs()) else []
 
     def _richness(self, point: Point) -> tuple[int, int]:
         """Return a rough rank of the Fisher matrix, and the number of distinct values. Less is more degenerate."""

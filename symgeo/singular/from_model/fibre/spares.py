@@ -1,0 +1,56 @@
+"""Local coefficients of mixtures with spare components, where the arguments about their fibre give them too."""
+
+import contextlib
+from dataclasses import replace
+
+from symgeo.algebra.polynomials import TooLarge
+from symgeo.runtime.deadline import Deadline, OutOfTime, call_with_limit
+from symgeo.singular.coefficient.result import LearningCoefficient
+from symgeo.singular.from_model.fibre.classes import rank_with_spares
+from symgeo.singular.from_model.fibre.mixtures import as_mixture, dirichlet_exponent, identifiability
+from symgeo.singular.from_model.fibre.normals import normal_bounds
+from symgeo.singular.from_model.local import local_coefficient
+from symgeo.singular.from_model.result import ModelCoefficient, regular
+from symgeo.singular.from_model.true_point import ModelAtTruth
+
+_SHARE_FOR_STRUCTURE, _SHARE_FOR_CERTIFICATE = 0.5, 0.2
+_MAX_SECONDS_FOR_CERTIFICATE = 12
+_NOTE = "With three or more spare components, the cumulants up to the fourth leave these bounds."
+_STEP = "The structure of the mixture bounds the volume of its spare components from both sides."
+
+
+def coefficient_near(model: ModelAtTruth, deadline: Deadline, progress: bool | None = False) -> ModelCoefficient:
+    """Return the local coefficient. Where it is known, the engine gets a share of the time to certify it."""
+    known = None
+    with contextlib.suppress(OutOfTime, TooLarge):
+        known = call_with_limit(_SHARE_FOR_STRUCTURE * deadline.left, _from_structure, model)
+    if known is None:
+        return local_coefficient(model, deadline, progress)
+    seconds = min(_SHARE_FOR_CERTIFICATE * deadline.left, _MAX_SECONDS_FOR_CERTIFICATE)
+    found = local_coefficient(model, deadline.within(seconds), progress)
+    if found.exact:
+        return found
+    return replace(
+        found,
+        value=known.value,
+        multiplicity=known.multiplicity,
+        bounds=(max(found.bounds[0], known.bounds[0]), min(found.bounds[1], known.bounds[1])),
+        notes=() if known.exact else (_NOTE,),
+        _record=None,
+        _steps=(_STEP, *found._steps),
+    )
+
+
+def _from_structure(model: ModelAtTruth) -> LearningCoefficient | None:
+    truth, mixture = model.truth, as_mixture(model.density, model.family)
+    if mixture is None or dirichlet_exponent(mixture, model.prior) != 0 or not mixture.is_inside(truth):
+        return None
+    if (measure := mixture.measure(truth.point)) is None or not (spare := len(mixture.own) - len(measure)):
+        return None
+    if (rank := rank_with_spares(mixture, model, measure)) is not None:
+        are_empty = sum(share in truth.edges for share in mixture.shares) == spare
+        return regular(rank) if are_empty else None  # K is at most the squares of the changes in those parameters
+    clusters = list((mixture.clusters(truth.point) or {}).values())
+    if len(clusters) == len(measure) and identifiability(mixture, model, len(measure)) == "normal":
+        return normal_bounds(clusters)
+    return None
