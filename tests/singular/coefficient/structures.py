@@ -100,3 +100,10 @@ def factorisation(size, components):
     left, right = (variables(stem, size, components) for stem in "xy")
     truth = sp.ones(size, 1) * sp.eye(1, components)
     return centred((left + truth) * (right + truth).T), [x >= 0 for x in (*left[:, 1:], *right[:, 1:])]
+
+
+def at_true_units(generators, weights, points):
+    """Move power sums to the point where each output has these weights, and the units are at these points."""
+    true = {x: x + weights[int(x.name.split("_")[1])] for x in sp.Matrix(generators).free_symbols if x.name[0] == "a"}
+    true |= {b: b + value for b, value in zip(variables("b", len(points), 1), points, strict=True)}
+    return centred(g.xreplace(true) for g in generators)

@@ -57,6 +57,10 @@ SMALL = {
         of.power_sums(1, 3, [0, 1, 2, 3]),
         of.power_sums(1, 3, [2, 4, 6]),
     ],
+    "clusters": [
+        of.at_true_units(of.power_sums(1, 3, [1, 2, 3, 4]), [1, 0, 0], [1, 0, 0]),
+        of.at_true_units(of.power_sums(1, 3, [0, 1, 2, 3]), [0, 0, 1], [1, 1, 2]),
+    ],
     "independent-units": [of.tensor([1, 3, 2], 2)[:5], of.tensor([2, 4, 3], 2)],
     "linear-form": [of.saddle([1, 2, 2, 1])],
     "hessian": [of.saddle([2, 2, 2]), [sp.sympify("x*y + z**2 - u**3*v**2 + x*u*v")]],
@@ -291,3 +295,14 @@ def test_a_field_that_does_not_lead_inside_along_a_symmetry_is_rejected(speed, m
 )
 def test_a_hessian_of_one_sign_or_of_low_rank_is_no_strict_saddle(quadratic, expected):
     assert tuple(learning_coefficient([f"({quadratic}) + u*v*x^2*y*z"])) == expected
+
+
+def test_each_true_unit_of_a_network_with_one_input_adds_its_parameters():
+    generators = of.at_true_units(of.power_sums(1, 6, range(1, 16, 2)), [1, -2, 0, 0, 0, 0], [1, 2, 0, 0, 0, 0])
+    assert proved(generators, "clusters") == pair(3, 2)
+
+
+def test_too_few_power_sums_do_not_set_the_clusters_apart():
+    assert tuple(learning_coefficient(of.at_true_units(of.power_sums(1, 3, [1, 3, 5]), [1, 1, 0], [1, 2, 0]))) == pair(
+        "3/2"
+    )

@@ -37,6 +37,7 @@ _REDUCTIONS = {
     "truncate": "optional.remainders:truncate",
     "positive-terms": "lemmas.positivity:positive_terms",
     "emptiest-point": "lemmas.positivity:emptiest_point",
+    "clusters": "lemmas.last_layers:clusters",
     "interior": "lemmas.interior:into_interior",
     "linear-form": "lemmas.saddles:linear_form",
 }

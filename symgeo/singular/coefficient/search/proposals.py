@@ -19,7 +19,7 @@ from symgeo.singular.coefficient.proof.steps import Step
 from symgeo.singular.coefficient.search import centres, orbits, simplifications
 from symgeo.singular.coefficient.search.factors import NonmonomialFactor, burden_of, nonmonomial_factors
 from symgeo.singular.coefficient.search.structures.inner_products import inner_products
-from symgeo.singular.coefficient.search.structures.last_layers import last_layers
+from symgeo.singular.coefficient.search.structures.last_layers import clusters, last_layers
 from symgeo.singular.coefficient.search.structures.linear_forms import linear_forms
 from symgeo.singular.coefficient.search.structures.matrix_products import matrix_products
 from symgeo.singular.coefficient.search.structures.mixtures import mixtures
@@ -95,8 +95,8 @@ def propose(
     if node.size >= FEW_VARIABLES and not any(variable.order for variable in node.variables):
         yield from positive_sums(node)
         yield from orbits.into_interior(node)
-        if is_one_ideal(node) and len(node.parts[0].generators) == 1 and node.mask(NEAR).all():
-            yield from linear_forms(node)
+        if is_one_ideal(node) and node.mask(NEAR).all():
+            yield from linear_forms(node) if len(node.parts[0].generators) == 1 else clusters(node)
     # With very many variables, exact elimination one at a time swells the polynomials beyond use.
     at_once = simplifications.regular_block(node, order if strategy.series and node.size > MANY_VARIABLES else None)
     for steps in (at_once, simplifications.regular_block(node, isolated=True), orbits.slices(node)):

@@ -1,4 +1,4 @@
-"""Two lemmas that integrate out a last layer A from the generators ``A V``, where each row of V belongs to one unit."""
+"""Lemmas on generators ``A V``, where A is a last layer and each row of V belongs to one unit."""
 
 import math
 from dataclasses import replace
@@ -12,6 +12,7 @@ from symgeo.algebra.newton import minimal_points, newton_threshold
 from symgeo.algebra.polynomials import MAX_DEGREE, exponents, power, select_terms
 from symgeo.singular.coefficient.proof.lemmas.hypotheses import (
     LinearSpan,
+    Matrix,
     constant_term,
     entries,
     ideal_at_origin,
@@ -24,25 +25,48 @@ from symgeo.singular.coefficient.proof.lemmas.hypotheses import (
 )
 from symgeo.singular.coefficient.proof.node import NEAR, Node
 from symgeo.singular.coefficient.proof.poles import Bounds, pole
-from symgeo.singular.coefficient.proof.steps import read_integers, require
+from symgeo.singular.coefficient.proof.steps import Outcome, read_integers, require
 
 _MAX_REMOVALS = 250  # ways to remove monomials from a unit, each of which costs a linear program
 
 
-def vandermonde(node: Node, layer_texts: Any, point_texts: Any, degrees: Any, seconds: float) -> Bounds:
-    """The generators are weighted power sums: take divided differences, starting with the points farthest apart.
-
-    They are the entries of ``A V`` with ``V[h][k] = b_h^degrees[k]``, and the degrees rise in equal steps.
-    """
-    generators, order, _ = ideal_at_origin(node)
+def _read_power_sums(
+    node: Node, layer_texts: Any, point_texts: Any, degrees: Any
+) -> tuple[Matrix, list[fmpq_mpoly], range]:
+    """Require generators ``A V``, less its value, with ``V[h][k] = b_h^degrees[k]`` and degrees in equal steps."""
     layer, points = read_matrix(layer_texts, node.size), read_row(point_texts, node.size)
     powers = read_integers(degrees, 0, MAX_DEGREE)
     require(len(powers) > 1 and powers[0] < powers[1], "the degrees rise")
-    first, step = powers[0], powers[1] - powers[0]
-    require(powers == list(range(first, powers[-1] + 1, step)) and (first or step == 1), "the steps are equal")
+    steps = range(powers[0], powers[-1] + 1, powers[1] - powers[0])
+    require(powers == list(steps) and (steps.start or steps.step == 1), "the steps are equal")
     require_coordinates(node, [*entries(layer), *points])
+    sums = entries(times(layer, [[power(b, k) for k in powers] for b in points]))
+    require_same_span([total - constant_term(total) for total in sums], ideal_at_origin(node).generators)
+    return layer, points, steps
+
+
+def clusters(node: Node, layer_texts: Any, point_texts: Any, degrees: Any) -> Outcome:
+    """The generators are weighted power sums: by Hermite interpolation, points with different limits come apart."""
+    layer, points, powers = _read_power_sums(node, layer_texts, point_texts, degrees)
+    places, generators, needed = [power(b, powers.step) for b in points], [], 0
+    for centre in dict.fromkeys(map(constant_term, places)):
+        own = [h for h, place in enumerate(places) if constant_term(place) == centre]
+        table = [
+            [power(points[h], powers.start) * power(places[h] - centre, k) for k in range(len(own) + 1)] for h in own
+        ]
+        moments = times([[row[h] for h in own] for row in layer], table)
+        count = len(own) + any(map(constant_term, entries(moments)))  # a true atom is one more point
+        generators += [moment - constant_term(moment) for row in moments for moment in row[:count]]
+        needed += count
+    require(needed <= len(powers), "there is a power sum for each point and each true atom")
+    return Outcome([replace(node, parts=(node.parts[0]._replace(generators=tuple(generators)),))])
+
+
+def vandermonde(node: Node, layer_texts: Any, point_texts: Any, degrees: Any, seconds: float) -> Bounds:
+    """The generators are weighted power sums: take divided differences, starting with the points farthest apart."""
+    layer, points, powers = _read_power_sums(node, layer_texts, point_texts, degrees)
     require(not any(map(constant_term, [*entries(layer), *points])), "the weights and the points are near 0")
-    require_same_span(entries(times(layer, [[power(b, k) for k in powers] for b in points])), generators)
+    first, step, order = powers.start, powers.step, node.parts[0].order
     outputs, units, sums, regular = len(layer), len(points), len(powers), 0
     if first == 0:
         # The sums of the weights are coordinates, and one point serves as the origin for the others.

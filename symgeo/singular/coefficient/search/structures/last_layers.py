@@ -1,14 +1,15 @@
 """Write the generators as ``A V``, for a last layer A of coordinates and monomial features V of the hidden units."""
 
 from collections.abc import Iterator
+from itertools import product, starmap
 
 import numpy as np
 from flint import fmpq, fmpq_mpoly
 
 from symgeo.algebra.lp import maximise
 from symgeo.algebra.newton import coprime_integers
-from symgeo.algebra.polynomials import exponents, variables_of
-from symgeo.singular.coefficient.proof.lemmas.hypotheses import Matrix, entries
+from symgeo.algebra.polynomials import coefficients_in, exponents, select_terms, variables_of
+from symgeo.singular.coefficient.proof.lemmas.hypotheses import Matrix, constant_term, entries
 from symgeo.singular.coefficient.proof.lemmas.last_layers import lowest_form
 from symgeo.singular.coefficient.proof.node import Node
 from symgeo.singular.coefficient.proof.steps import Step
@@ -18,20 +19,43 @@ _MAX_FEATURES = 120  # the lowest ones are kept, so that the linear program stay
 
 
 def last_layers(node: Node) -> Iterator[Step]:
-    forms = sorted((lowest_form(node, g) for g in node.generators()), key=fmpq_mpoly.total_degree)
+    for layer, features in _products([lowest_form(node, g) for g in node.generators()]):
+        if found := _power_sums(layer, features):
+            yield Step("vandermonde", (as_text(found[0]), tuple(map(str, found[1])), found[2]))
+        features = [row[:_MAX_FEATURES] for row in features]
+        yield Step("independent-units", (as_text(layer), as_text(features), _packing(features)))
+
+
+def clusters(node: Node) -> Iterator[Step]:
+    """Read power sums from the highest forms, and the true weights and points from the terms just below."""
+    generators = node.parts[0].generators
+    forms = [select_terms(g, node.powers(g), node.powers(g).sum(axis=1) == g.total_degree()) for g in generators]
+    for layer, points, degrees in filter(None, starmap(_power_sums, _products(forms))):
+        weights, moved = [list(row) for row in layer], list(points)
+        for m, h in product(range(len(layer)), range(len(points))):
+            (a,), (b,) = variables_of(layer[m][h]), variables_of(points[h])
+            holder = max((g for g in generators if g.degrees()[a] > 0), key=fmpq_mpoly.total_degree)
+            *_, below, top = [node.ring.constant(0), *coefficients_in(holder, b)]
+            if not (slope := constant_term(top.derivative(a))):
+                return
+            weight, place = constant_term(top) / slope, constant_term(below.derivative(a)) / slope / degrees[-1]
+            weights[m][h] += layer[m][h].leading_coefficient() * weight
+            moved[h] = points[h] + points[h].leading_coefficient() * place
+        if len({constant_term(b) ** (degrees[1] - degrees[0]) for b in moved}) > 1:
+            yield Step("clusters", (as_text(weights), tuple(map(str, moved)), degrees))
+
+
+def _products(forms: list[fmpq_mpoly]) -> Iterator[tuple[Matrix, Matrix]]:
+    """Yield the ways to write as ``A V`` the forms that have as many terms as the lowest one."""
+    forms = sorted(forms, key=fmpq_mpoly.total_degree)
     generators = [form for form in forms if len(form) == len(forms[0])]
     if len(forms[0]) < 2 or len(generators) < 2 or (forms[0].total_degree() == 1 and len(generators) < len(forms)):
         return
     is_linear = np.max([g.degrees() for g in generators], axis=0) == 1
     slices = {s: linear for s, block in slices_of(generators).items() if (linear := [i for i in block if is_linear[i]])}
     for outputs in sorted(axes_of(slices, len(generators)), key=len):
-        if (found := _layer_and_features(generators, outputs)) is None:
-            continue
-        layer, features = found
-        if all(len(variables_of(row[-1])) == 1 for row in features):
-            yield from _vandermonde(layer, features)
-        features = [row[:_MAX_FEATURES] for row in features]
-        yield Step("independent-units", (as_text(layer), as_text(features), _packing(features)))
+        if found := _layer_and_features(generators, outputs):
+            yield found
 
 
 def _layer_and_features(generators: list[fmpq_mpoly], outputs: Slices) -> tuple[Matrix, Matrix] | None:
@@ -55,11 +79,11 @@ def _layer_and_features(generators: list[fmpq_mpoly], outputs: Slices) -> tuple[
     return layer, features
 
 
-def _vandermonde(layer: Matrix, features: Matrix) -> Iterator[Step]:
+def _power_sums(layer: Matrix, features: Matrix) -> tuple[Matrix, list[fmpq_mpoly], tuple[int, ...]] | None:
     """Rescale the points and the weights, so that each unit has the coefficients of the first."""
     degrees = [int(feature.total_degree()) for feature in features[0]]
-    if len(degrees) < 2 or degrees[0] >= degrees[1]:
-        return
+    if len(degrees) < 2 or degrees[0] >= degrees[1] or any(len(variables_of(row[-1])) != 1 for row in features):
+        return None
     points: list[fmpq_mpoly] = []
     scales, step = [], degrees[1] - degrees[0]
     for row in features:
@@ -68,8 +92,7 @@ def _vandermonde(layer: Matrix, features: Matrix) -> Iterator[Step]:
         root = fmpq(abs(ratio.p).root(step), ratio.q.root(step)) * (1 if ratio > 0 else -1)
         points.append(root * row[-1].context().gen(variables_of(row[-1])[0]))
         scales.append(low / root ** degrees[0])
-    scaled = ([a * scale for a, scale in zip(row, scales, strict=True)] for row in layer)
-    yield Step("vandermonde", (as_text(scaled), tuple(map(str, points)), tuple(degrees)))
+    return [[a * scale for a, scale in zip(row, scales, strict=True)] for row in layer], points, tuple(degrees)
 
 
 def _packing(features: Matrix) -> tuple[int, ...]:

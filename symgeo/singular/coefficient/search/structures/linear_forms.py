@@ -6,7 +6,7 @@ from itertools import combinations_with_replacement
 import numpy as np
 from flint import fmpq_mpoly
 
-from symgeo.algebra.polynomials import from_terms
+from symgeo.algebra.polynomials import exponents, from_terms
 from symgeo.singular.coefficient.proof.lemmas.hypotheses import LinearSpan
 from symgeo.singular.coefficient.proof.lemmas.last_layers import lowest_form
 from symgeo.singular.coefficient.proof.node import Node
@@ -52,7 +52,7 @@ def _divided(node: Node, poly: fmpq_mpoly, divisors: list[fmpq_mpoly]) -> list[f
     pairs = [pairs[n] for n in independent([divisors[k] * factor for k, factor in pairs])]
     products, quotients = [divisors[k] * factor for k, factor in pairs], [node.ring.constant(0)] * len(divisors)
     powers, coefficients = node.powers(poly), np.array(poly.coeffs(), dtype=object)
-    outer = powers * ~np.any([divisor.degrees() for divisor in divisors], axis=0)
+    outer = powers * ~np.vstack(list(map(exponents, divisors))).any(axis=0)
     basis, span = Basis(products), LinearSpan(products)
     for monomial in dict.fromkeys(map(tuple, outer.tolist())):
         chosen = (outer == monomial).all(axis=1)
