@@ -18,6 +18,7 @@ from symgeo.compiling.source import function_source
 from symgeo.functions.floats import SMALLEST_TRUSTED
 from symgeo.programs.floats import DOUBLE
 from symgeo.programs.lowering import lower
+from symgeo.programs.precise import precise
 from symgeo.programs.program import Program
 from symgeo.programs.rounding import with_flag
 from symgeo.programs.triage import triage
@@ -195,7 +196,12 @@ def _with_errors(integrals: Formula, columns: list[np.ndarray], rows: int) -> tu
         given = [column[again] if len(column) > 1 else column for column in columns]
         values[:, again], troubles = tabulate(integrals, given, timeout=_SECONDS_PER_POINT)
         errors[:, again] = np.fmax(abs(values), np.where(failed, 0, sizes))[:, again] * 10.0**-_INTEGRAL_DIGITS
-    return values, np.where(np.isfinite(values), errors, 0), troubles
+    if (is_zero := (errors == 0).any(axis=0)).any():
+        # Only mpmath tells an integral that is 0 from one that has underflowed, whose logarithm is finite.
+        rough = QuadratureOptions(precise(_INTEGRAL_DIGITS), 1, options.deadline)
+        given = [rough.arithmetic.array(column[is_zero] if len(column) > 1 else column) for column in columns]
+        errors[:, is_zero] += np.where(rough.within_time(integrals, given, rough).size == 0, 0, math.ulp(0))
+    return values, np.where(np.isnan(values), 0, errors), troubles
 
 
 def _as_input(arg: Any, shape: tuple[int, ...]) -> Any:

@@ -23,6 +23,8 @@ NO_LIMIT = Undefined()
 _GROWTH = 4
 # A distance of 2**-(2**this) settles even 1/log(x), and costs no precision beside zero or infinity.
 _FAR_EXPONENT = 1200
+# The changes of log(log(x)) keep their size. Those of its reciprocal, which converges, shrink by only 0.3% a step.
+_STEADY = 1 - 2.0**-20
 
 
 class Approach:
@@ -154,7 +156,7 @@ class Approach:
             return NO_LIMIT
         # x**a * log(x) grows like a logarithm until the depth is 1/a.
         is_deep = depth.bit_length() > self._spread + 8
-        return _infinity(changes[-1]) if is_deep and all(b / a > 0.9 for a, b in pairwise(changes)) else None
+        return _infinity(changes[-1]) if is_deep and all(b / a > _STEADY for a, b in pairwise(changes)) else None
 
     def _agree(self, a: arb, b: arb) -> bool:
         return a == b or abs(a - b) < abs(b) * arb(2) ** (6 - self._refiner.bits)

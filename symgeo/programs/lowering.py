@@ -75,7 +75,7 @@ class Lowering:
         """The form in which the outermost operation of an expression is evaluated."""
         if expression not in self._rewritten:
             other = without_cancellation(expression) if expression.is_Add else spelled_out(expression)
-            if self._for_balls and expression.is_Mul:
+            if self._for_balls and expression.is_Mul and other is None:
                 other = _with_one_exponential(expression)
             self._rewritten[expression] = expression if other is None or other == expression else self.rewritten(other)
         return self._rewritten[expression]

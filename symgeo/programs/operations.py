@@ -23,6 +23,9 @@ NAMED_NUMBERS: dict[sp.Basic, str] = {
     sp.zoo: "nan",
 }
 
+_MAX_NESTED = 32
+"""Each indicator of a product adds a level of nesting. With more, it stays a plain product."""
+
 SELF_EVALUATING: dict[str, Callable[..., Any]] = {}
 """The operations of `own_operation` met so far. Each takes an mpmath context and then its arguments."""
 
@@ -52,8 +55,26 @@ def spelled_out(expression: sp.Basic) -> sp.Basic | None:
         return _derivative(expression)
     if isinstance(expression, sp.Product) and all((hi - lo).is_Integer for _, lo, hi in expression.limits):
         return expression.doit(deep=False)
+    if (
+        expression.is_Mul
+        and 0 < sum(isinstance(f, sp.Heaviside | sp.Piecewise) for f in expression.args) <= _MAX_NESTED
+    ):
+        return _with_indicator_outside(expression)
     entry = BY_CLASS.get(type(expression))
     return entry.spelling(*expression.args) if entry and entry.spelling else None
+
+
+def _with_indicator_outside(product: sp.Mul) -> sp.Expr | None:
+    """``(x > 0)*log(x)`` is 0 at a negative ``x``, where the other factor is not real."""
+    for position, factor in enumerate(product.args):
+        steps = spelled_out(factor) if isinstance(factor, sp.Heaviside) else factor
+        pieces = [pair.args for pair in steps.args] if isinstance(steps, sp.Piecewise) else []
+        if any(value == 0 for value, _ in pieces) and all(value.is_Number for value, _ in pieces):
+            rest = sp.Mul(*product.args[:position], *product.args[position + 1 :])
+            # The pieces share `rest` as it stands, which may hold further indicators.
+            products = [(value and sp.Mul(value, rest, evaluate=value == 1), test) for value, test in pieces]
+            return sp.Piecewise(*products, evaluate=False)
+    return None
 
 
 def _derivative(derivative: sp.Derivative) -> sp.Expr:

@@ -188,3 +188,28 @@ def test_a_score_that_overflows_does_not_stop_the_call():
     z = (x - a) / b
     score = sp.log(sp.exp(-z - sp.exp(-z)) / b).diff(a)
     assert lambdify([x, a, b], score)([-1e9, 1e9], 0.25, 1).tolist() == [-inf, 1]
+
+
+@pytest.mark.parametrize(
+    ("formula", "point", "expected"),
+    [
+        ("log(Integral(exp(-t^2), (t, x, oo)))", 40, np.log(np.sqrt(np.pi) / 2 * special.erfcx(40)) - 1600),
+        ("log(Integral(exp(t^2), (t, 0, x)))", 40, np.log(special.dawsn(40)) + 1600),
+        ("log(Integral(exp(t^2), (t, 0, x)))", 0, -inf),
+        ("log(Integral((t > 1)*exp(-t), (t, 0, x)))", 0.5, -inf),
+    ],
+)
+def test_the_logarithm_of_an_integral_beyond_the_range_of_floats(formula, point, expected):
+    assert lambdify("x", formula)(point) == pytest.approx(expected, rel=1e-10)
+
+
+@pytest.mark.parametrize("formula", ["(x > 0)*log(x)", "Heaviside(x)*(x < 9)*sqrt(x)*log(x)/2"])
+def test_an_indicator_is_zero_where_the_other_factors_are_not_real(formula):
+    assert lambdify("x", formula)([-1, 4]) == pytest.approx([0, np.log(4)])
+    assert lambdify("x", formula, digits=20)(-1) == 0
+
+
+def test_slow_convergence_is_not_taken_for_growth():
+    assert lambdify("x", "log(log(x))")(inf) == inf
+    with pytest.raises(SymgeoError, match="limit does not show"):
+        lambdify("x", "log(log(x))/log(log(x^2))")(inf)
