@@ -10,13 +10,14 @@ from symgeo.families.family import Family
 from symgeo.integration.asymptotics import end_conditions
 from symgeo.integration.checking import Claim, convergence, nested, points_within, refuted
 from symgeo.integration.conditions import open_conditions
-from symgeo.integration.iterated import Derivation, check_tails, integrate
+from symgeo.integration.divergence import refuse_divergent
+from symgeo.integration.iterated import Derivation, integrate
 from symgeo.integration.last_resort import LastResort
-from symgeo.integration.support import Support
+from symgeo.integration.support import Space, Support
 from symgeo.integration.terms import Moment
 from symgeo.quadrature.evaluation import Divergent
 from symgeo.runtime.deadline import suppress_refusal
-from symgeo.simplify.domain import Domain, Point, Range
+from symgeo.simplify.domain import Domain, Point
 from symgeo.simplify.fractions import TooManyTerms
 from symgeo.simplify.tidy import normal_form, size, tidy
 from symgeo.verdict import Verdict
@@ -31,7 +32,12 @@ def is_closed(expr: sp.Basic) -> bool:
 
 
 def is_nested(expr: sp.Basic) -> bool:
-    return any(len(e.limits) > 1 or not is_closed(e.function) for e in expr.atoms(sp.Integral, sp.Sum))
+    """Tell whether an integral or a sum lies within another, and depends on its variable."""
+    return any(
+        len(e.limits) > 1
+        or any(e.variables[0] in inner.free_symbols for inner in e.function.atoms(sp.Integral, sp.Sum))
+        for e in expr.atoms(sp.Integral, sp.Sum)
+    )
 
 
 class Expectations:
@@ -155,24 +161,37 @@ class Expectations:
                 raise Divergent("Quadrature finds that it diverges at every point tried.")
         return narrowed
 
-    def check_tails(self, value: sp.Expr, point: Point) -> tuple[sp.Expr, sp.Symbol, Range] | None:
-        """Raise `ProvedDivergent` if a single leftover integral provably diverges. Return its integrand and range."""
-        leftovers = [f for f in sp.Mul.make_args(value) if f.has(*self._space)]
-        if len(leftovers) != 1 or not isinstance(leftovers[0], sp.Integral | sp.Sum) or is_nested(value):
-            return None
-        ((x, lo, hi),) = leftovers[0].limits
-        integrand = value.xreplace({leftovers[0]: leftovers[0].function}).xreplace(point)
-        support = Support(lo, hi, self._space[x].discrete).replaced(point)
-        density = self._family.density.xreplace(point) if len(self._space) == 1 else sp.S.Zero
-        check_tails(integrand, density, x, support, self._family.domain.fixed(point))
-        return integrand, x, support.range
+    def refuse_divergent(self, value: sp.Expr, point: Point) -> None:
+        """Raise `ProvedDivergent` if a leftover integral provably diverges, where quadrature may see nothing."""
+        for part in sp.Add.make_args(value):
+            integrand, space = self._unwrapped(part)
+            density = self._family.density if len(space) == len(self._space) else sp.S.Zero
+            supports = {x: support.replaced(point) for x, support in space.items()}
+            if space:
+                refuse_divergent(
+                    integrand.xreplace(point), density.xreplace(point), supports, self._family.domain.fixed(point)
+                )
+
+    def _unwrapped(self, value: sp.Expr) -> tuple[sp.Expr, Space]:
+        """Return the integrand and the ranges of a multiple of a leftover integral."""
+        space: Space = {}
+        while True:
+            factors = (f for f in sp.Mul.make_args(value) if isinstance(f, sp.Integral | sp.Sum))
+            leftover = next((f for f in factors if f.variables[0] in self._space), None)
+            if leftover is None:
+                return value, space
+            space |= {x: Support(lo, hi, self._space[x].discrete) for x, lo, hi in reversed(leftover.limits)}
+            value = value.xreplace({leftover: leftover.function})
 
     def _tail_conditions(self, moment: Moment) -> tuple[sp.Expr, ...] | None:
         """Return the conditions under which the tails of a leftover integral are light enough."""
-        if (leftover := self.check_tails(moment.value, {})) is None:
+        self.refuse_divergent(moment.value, {})
+        integrand, space = self._unwrapped(moment.value)
+        if len(space) != 1:
             return None
+        ((x, support),) = space.items()
         domain = self._family.domain.constrained(moment.conditions)
-        conditions = end_conditions(*leftover, domain)
+        conditions = end_conditions(integrand, x, support.range, domain)
         return None if conditions is None else open_conditions(conditions, domain)
 
 

@@ -15,8 +15,9 @@ from symgeo.geometry.evaluation import check_range, compute
 from symgeo.geometry.moments import Geometry
 from symgeo.integration.checking import nested
 from symgeo.integration.conditions import as_relation
-from symgeo.integration.iterated import ProvedDivergent
+from symgeo.integration.divergence import ProvedDivergent
 from symgeo.integration.support import Support, region_of
+from symgeo.quadrature.constants import with_own_quadrature
 from symgeo.quadrature.evaluation import evaluate
 from symgeo.reading.expressions import read_point
 from symgeo.simplify.calculus import KINKS, expanded_log
@@ -40,7 +41,7 @@ def pair_with_values(model: Family, values: Any) -> Pair:
         values = dict(zip(users, values, strict=False))
     if not isinstance(values, Mapping):
         raise SymgeoError("truth must be a Model, or a dictionary of values or symbols such as {'mu': 0, 's': 's0'}.")
-    given = read_point(values, users, partial=True, symbolic=True, what="truth")
+    given = read_point(model.layout.unpack(values), users, partial=True, symbolic=True, what="truth")
     model.read_point({symbol: value for symbol, value in given.items() if value.is_number}, partial=True)
     joint, inner = with_constants(model, sp.Tuple(*given.values()))
     if inner.has(*joint.variables):
@@ -104,7 +105,7 @@ def kl(pair: Pair, point: Point) -> sp.Expr:
         return sp.oo
     inside = sp.And(*(sp.Ge(r.gts, r.lts) for r in (as_relation(truth.to_user(m)) for m in margins)))
     narrowed = truth.rebuilt(domain=truth.domain.constrained(m + 1 if m.is_integer else m for m in margins))
-    value = _within_support(Geometry(narrowed), narrowed.from_user(density))
+    value = _within_support(Geometry(narrowed), with_own_quadrature(narrowed.from_user(density)))
     return sp.Piecewise((value, inside), (sp.oo, True))
 
 
@@ -118,8 +119,9 @@ def _within_support(truth: Geometry, density: sp.Expr) -> sp.Expr:
         missed = _mean(truth, 1 - covered)
         if (missed.is_Float and missed > 0) or family.domain.strict_sign(family.from_user(missed)) == 1:
             return sp.oo
-    # Where a logarithm is infinite, the truth has no mass.
-    ratio = (family.log_density - expanded_log(density, family.region)).xreplace({-sp.oo: sp.S.Zero})
+    ratio = family.log_density - expanded_log(density, family.region)
+    # Where a logarithm is infinite, the truth has no mass. The limits of a normaliser stay as they are.
+    ratio = ratio.xreplace({-sp.oo: sp.S.Zero, **{mass: mass for mass in ratio.atoms(sp.Integral, sp.Sum)}})
     try:
         value = _mean(truth, ratio)
     except ProvedDivergent:

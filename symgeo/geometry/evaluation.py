@@ -14,11 +14,13 @@ from symgeo.families.expectations import Divergent, Expectations, Moment, is_clo
 from symgeo.families.family import Family
 from symgeo.families.probing import as_values, floats
 from symgeo.geometry.moments import Geometry, Key
-from symgeo.geometry.regularity import check_removable
+from symgeo.geometry.regularity import check_removable, vanishes_at
 from symgeo.integration.conditions import open_conditions, restricted, where_defined
+from symgeo.integration.pieces import substituted
 from symgeo.integration.terms import combined
 from symgeo.quadrature.evaluation import approximate, evaluate
 from symgeo.runtime.deadline import suppress_refusal
+from symgeo.simplify.calculus import LARGE
 from symgeo.simplify.domain import Domain, Point
 from symgeo.simplify.matrices import determinant, inverse
 from symgeo.simplify.tidy import normal_form, tidy
@@ -80,7 +82,10 @@ class MomentsAt:
         """Exclude the values of the parameters at which the density has a kink whatever is observed."""
         family = self.geometry.family
         moved = [family.params[i] for indices in key for i in indices]
-        kinks = [s.locus.xreplace(self.point) ** 2 for s in self.geometry.rough_places if s.locus.has(*moved)]
+        loci = [place.locus for place in self.geometry.rough_places]
+        # A formula that still has the radicand shows the exception as 0/0.
+        loci += [r for r in self.geometry.branch_points if family.domain.sign(r) and not moment.value.has(r)]
+        kinks = [locus.xreplace(self.point) ** 2 for locus in loci if locus.has(*moved)]
         if not (kinks := [kink for kink in kinks if kink.free_symbols and not kink.has(*family.variables)]):
             return moment
         defined = where_defined(family.density.xreplace(self.point), sp.S.One, family.variables, self.domain)
@@ -164,7 +169,7 @@ class MomentsAt:
 
     def _derived_here(self, expr: sp.Expr, general: Moment | None) -> Moment:
         family, expectations = self._fixed
-        expr = family.from_user(expr.xreplace(self.point))
+        expr = family.from_user(substituted(expr, self.point))
         if not sp.Tuple(expr, family.density).has(sp.nan, sp.zoo, sp.AccumBounds):
             moment = expectations.of(expr)
             return Moment(
@@ -201,9 +206,9 @@ class MomentsAt:
         if any(map(is_nested, inexact)):
             self.digits = _NESTED_DIGITS
         for value in inexact if not self.is_noisy else ():
-            if not _is_too_large(value, self.point):
+            if not _is_too_large(value, self.point, LARGE):
                 # Quadrature stops where the terms have become negligible, though they may grow again far out.
-                self.geometry.expectations.check_tails(value, self.point)
+                self.geometry.expectations.refuse_divergent(value, self.point)
         numbers = self.geometry.numbers(inexact, self.point, self.digits)
         self.is_exact &= not any(numbers.values())
         return [m._replace(value=self._noisy(numbers[m.value])) if m.value in numbers else m for m in moments]
@@ -227,10 +232,10 @@ def _is_on_an_edge(expr: sp.Expr, point: Point) -> bool:
     """Tell whether the point lies between two cases, each derived away from there, or makes a denominator zero."""
     gaps = [r.lhs - r.rhs for r in expr.atoms(sp.Ge, sp.Le, sp.Gt, sp.Lt)]
     gaps += [] if expr.has(sp.Piecewise) else [p.base for p in expr.atoms(sp.Pow) if p.exp.is_negative]
-    return any(gap.is_polynomial() and not _is_too_large(gap, point) and gap.xreplace(point) == 0 for gap in gaps)
+    return any(not _is_too_large(gap, point) and vanishes_at(gap, point) for gap in gaps)
 
 
-def _is_too_large(expr: sp.Expr, point: Point) -> bool:
+def _is_too_large(expr: sp.Expr, point: Point, limit: int = _MAX_EXACT_ARGUMENT) -> bool:
     """Tell whether SymPy would work out a huge factorial, harmonic number or power."""
     arguments = [a for f in expr.atoms(sp.Function) if not isinstance(f, (*_ELEMENTARY, sp.Piecewise)) for a in f.args]
     arguments += [power.exp for power in expr.atoms(sp.Pow)]
@@ -238,7 +243,7 @@ def _is_too_large(expr: sp.Expr, point: Point) -> bool:
     arguments += [f.args[0] * _MAX_EXACT_ARGUMENT / 3 for f in expr.atoms(sp.erf, sp.erfc)]
     arguments = [a for a in arguments if a.free_symbols and a.free_symbols <= point.keys()]
     values = as_values(point) if arguments else {}
-    return any(abs(floats(a, values)[0]) > _MAX_EXACT_ARGUMENT for a in arguments)
+    return any(abs(floats(a, values)[0]) > limit for a in arguments)
 
 
 def compute(formula: Formula, geometry: Geometry, point: Point) -> tuple[list[sp.Expr], Moment]:

@@ -11,7 +11,7 @@ from symgeo.families.transformations import with_constants
 from symgeo.geometry import tensors
 from symgeo.geometry.evaluation import MomentsAt, check_range, compute
 from symgeo.geometry.moments import Geometry
-from symgeo.integration.iterated import ProvedDivergent
+from symgeo.integration.divergence import ProvedDivergent
 from symgeo.reading.expressions import read_conditions, read_expression
 from symgeo.runtime.deadline import suppress_refusal
 from symgeo.simplify.calculus import differentiate
@@ -22,7 +22,7 @@ from symgeo.simplify.tidy import tidy
 
 def _read(geometry: Geometry, source: Any, what: str) -> tuple[Geometry, sp.Expr]:
     family, expr = with_constants(geometry.family, read_expression(source, geometry.family.user_symbols, what=what))
-    return geometry if family is geometry.family else Geometry(family), expr
+    return geometry.widened(family), expr
 
 
 def _point(geometry: Geometry, at: Any) -> Point:

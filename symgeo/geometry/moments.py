@@ -9,13 +9,21 @@ import sympy as sp
 from symgeo.errors import SymgeoError
 from symgeo.families.expectations import Divergent, Expectations, Moment, is_closed, is_nested
 from symgeo.families.family import Family
-from symgeo.geometry.regularity import Indices, check_derivative, rough_places
+from symgeo.geometry.regularity import (
+    Indices,
+    branch_points,
+    check_derivative,
+    check_removable,
+    rough_places,
+    vanishes_at,
+)
 from symgeo.integration.checking import nested
+from symgeo.quadrature.constants import with_own_quadrature
 from symgeo.quadrature.evaluation import approximate, evaluate
 from symgeo.runtime.deadline import suppress_refusal
-from symgeo.simplify.calculus import differentiate
+from symgeo.simplify.calculus import KINKS, differentiate
 from symgeo.simplify.domain import Point
-from symgeo.simplify.smoothness import Singularity, with_visible_kinks
+from symgeo.simplify.smoothness import Singularity, possible_zeros, with_visible_kinks
 
 _SECONDS = 60
 _MASS_TOLERANCE = 1e-7
@@ -28,10 +36,20 @@ class Geometry:
     """The derivatives of one family's log-density, and their moments, each derived once."""
 
     def __init__(self, family: Family) -> None:
-        self.family = family = replace(family, density=with_visible_kinks(family.density))
+        self.family = family = replace(family, density=with_own_quadrature(with_visible_kinks(family.density)))
         self.expectations = Expectations(family)
         self._regular: set[Indices] = set()
         self._latest: tuple[object, dict[sp.Expr, sp.Expr]] = (None, {})
+        self._wider: Geometry | None = None
+
+    def widened(self, family: Family) -> "Geometry":
+        """Return the geometry of this family with further constants. The latest is kept, with what it derived."""
+        if family == self.family:
+            return self
+        wider = self._wider
+        if wider is None or wider.family != family:
+            wider = self._wider = Geometry(family)
+        return wider
 
     def derivative(self, indices: Indices) -> sp.Expr:
         expr = self.family.log_density
@@ -52,6 +70,10 @@ class Geometry:
     def rough_places(self) -> list[Singularity]:
         return rough_places(self.family)
 
+    @cached_property
+    def branch_points(self) -> list[sp.Expr]:
+        return branch_points(self.family)
+
     @property
     def _has_moving_kink(self) -> bool:
         return any(place.locus.has(*self.family.variables) for place in self.rough_places)
@@ -63,6 +85,8 @@ class Geometry:
                 check_derivative(self.family, self.rough_places, indices, self.derivative, point)
             if not point:
                 self._regular.add(indices)
+        if point and any(vanishes_at(radicand, point) for radicand in self.branch_points):
+            check_removable(self.family, self.derivative, point, max(len(indices) for key in keys for indices in key))
 
     def moment(self, *key: Indices) -> Moment:
         self.check([key], {})
@@ -78,9 +102,22 @@ class Geometry:
             _, known = self._latest = (dict(point), digits), {}
         if pending := [value for value in dict.fromkeys(values) if value not in known]:
             self._check_mass(pending, point)
-            estimates = evaluate(pending, point, digits=digits)
+            estimates = evaluate([self._without_empty_cells(value) for value in pending], point, digits=digits)
             known.update({value: sp.Rational(e.value) for value, e in zip(pending, estimates, strict=True)})
         return {value: known[value] for value in values}
+
+    def _without_empty_cells(self, value: sp.Expr) -> sp.Expr:
+        """An outcome of probability zero adds nothing to a sum, even where its term is 0*log(0)."""
+        family = self.family
+
+        def guarded(summand: sp.Expr, *limits: sp.Tuple) -> sp.Expr:
+            counts = tuple(x for x, _, _ in limits)
+            known = summand.free_symbols.union(counts, family.domain.symbols)
+            zeros = possible_zeros(family.density, counts, family.region)
+            is_empty = sp.Or(*(sp.Eq(zero, 0) for zero in zeros if zero.free_symbols <= known and not zero.has(*KINKS)))
+            return sp.Sum(sp.Piecewise((0, is_empty), (summand, True)), *limits)
+
+        return value.replace(sp.Sum, guarded)
 
     def _check_mass(self, values: Sequence[sp.Expr], point: Point) -> None:
         """Quadrature that misses a narrow peak of the density also misses a part of its mass."""

@@ -48,6 +48,19 @@ def rough_places(family: Family) -> list[Singularity]:
     return list(dict.fromkeys(found))
 
 
+def branch_points(family: Family) -> list[sp.Expr]:
+    """Return the radicands in the parameters alone that may touch zero, as in ``sqrt(1 - cos(a))``."""
+    radicands = (locus for locus, fault in _singularities(family.density, family.region) if fault is Fault.BRANCH)
+    factors = (f for radicand in radicands for f in possible_zeros(radicand, family.params, family.region))
+    return [factor for factor in dict.fromkeys(factors) if not factor.has(*family.variables)]
+
+
+def vanishes_at(expr: sp.Expr, point: Point) -> bool:
+    """Tell whether an expression is zero at a point, perhaps in disguise."""
+    value = expr.xreplace(point)
+    return value.is_number and Domain().strict_sign(value) == 0
+
+
 def _singularities(density: sp.Expr, region: Domain) -> Iterator[Singularity]:
     """Leave out the zeros of the density's own factors, where the score has a pole that a moment will show."""
     for factor in sp.Mul.make_args(density):
@@ -93,8 +106,8 @@ def check_derivative(
         _check_kink(family, locus, indices, derivative, point)
 
 
-def check_removable(family: Family, derivative: Derivative, point: Point) -> None:
-    """Raise an error unless the log-density and two derivatives have limits at a point where the formula is 0/0."""
+def check_removable(family: Family, derivative: Derivative, point: Point, highest: int = 2) -> None:
+    """Raise an error unless the log-density and its derivatives have limits at a singular point of the formula."""
     error = SymgeoError(
         f"The density or its derivatives are undefined at {describe_point(point)}. Choose another point."
     )
@@ -113,7 +126,9 @@ def check_removable(family: Family, derivative: Derivative, point: Point) -> Non
             raise error
         root = (-parts[symbol][1] / parts[symbol][0]).xreplace(near)
         approaches.append([{**near, symbol: root + gap} for gap in (_GAPS[1], -(_GAPS[1] ** 2))])
-    orders = [c for order in range(3) for c in combinations_with_replacement(range(len(family.params)), order)]
+    orders = [
+        c for order in range(highest + 1) for c in combinations_with_replacement(range(len(family.params)), order)
+    ]
     for probe, places, indices in product(_probes(family, point), approaches, orders):
         first, *others = (precisely(derivative(indices), {**probe, **place}, _POLE_DIGITS) for place in places)
         if not all(abs(first - other) <= 1e-15 * (1 + abs(first)) for other in others):
@@ -155,7 +170,7 @@ def _is_met(family: Family, kink: sp.Expr, point: Point) -> bool:
     if value.free_symbols & set(family.variables) and len(value.free_symbols) == 1:
         found = branches(value, *value.free_symbols, -sp.oo, sp.oo, family.domain) or ()
         return any(branch.inverse.xreplace({U: sp.S.Zero}).is_integer for branch in found)
-    return value == 0
+    return vanishes_at(kink, point)
 
 
 def _probes(family: Family, point: Point, *positive: sp.Expr) -> list[Point]:

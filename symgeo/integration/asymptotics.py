@@ -46,7 +46,8 @@ _CONSTANT, _LOGARITHM, _HARMONIC = _Leading(_ONE), _Leading(_ONE, logs=_ONE), _L
 def diverges(integrand: sp.Expr, x: sp.Symbol, span: Range, region: Domain) -> bool:
     """Tell whether the absolute value is proved to have an infinite integral or sum, throughout the region."""
     scales = _Scales(region)
-    for term in _at_ends(integrand, x, span, region):
+    parts = _by_parity(integrand, x, region) if span.integer else [integrand]
+    for term in (t for part in parts for t in _at_ends(part, x, span, region, drop_wave=True)):
         if term is not None and term.factor is not None and region.is_nonzero(term.factor):
             try:
                 if scales.compare(term, _HARMONIC) >= 0:
@@ -54,6 +55,28 @@ def diverges(integrand: sp.Expr, x: sp.Symbol, span: Range, region: Domain) -> b
             except _Unknown:
                 continue
     return False
+
+
+def _by_parity(summand: sp.Expr, x: sp.Symbol, region: Domain) -> list[sp.Expr]:
+    """Return the even terms and the odd ones, if their signs alternate."""
+    powers = {p for p in summand.atoms(sp.Pow) if p.exp.has(x) and region.strict_sign(p.base) == -1}
+    if not powers and not any(wave.has(x) and wave.has(sp.pi) for wave in summand.atoms(sp.sin, sp.cos)):
+        return [summand]
+    k = sp.Dummy("k", integer=True)
+    plain = summand.xreplace({p: sp.Mul(sp.S.NegativeOne**p.exp, (-p.base) ** p.exp, evaluate=False) for p in powers})
+    return [plain.xreplace({x: 2 * k + odd}).xreplace({k: x}) for odd in (0, 1)]
+
+
+def _without_wave(integrand: sp.Expr, x: sp.Symbol, span: Range, region: Domain) -> sp.Expr:
+    """Drop a factor such as sin(x), whose size has a positive mean, so that it cannot make a tail converge."""
+    for factor in sp.Mul.make_args(integrand):
+        wave, count = factor.as_base_exp()
+        if isinstance(wave, sp.sin | sp.cos) and count.is_Integer and count > 0:
+            slope = differentiate(wave.args[0], x)
+            is_steady = wave.args[0].is_polynomial(x) and not slope.has(x)
+            if is_steady and region.is_nonzero(sp.sin(slope) if span.integer else slope):
+                return integrand / factor
+    return integrand
 
 
 def end_conditions(integrand: sp.Expr, x: sp.Symbol, span: Range, region: Domain) -> list[sp.Expr] | None:
@@ -76,14 +99,20 @@ def convergence_conditions(integrand: sp.Expr, x: sp.Symbol, span: Range, region
     return end_conditions(integrand, x, span, region) if is_bounded else None
 
 
-def _at_ends(integrand: sp.Expr, x: sp.Symbol, span: Range, region: Domain) -> Iterator[_Leading | None]:
+def _at_ends(
+    integrand: sp.Expr, x: sp.Symbol, span: Range, region: Domain, *, drop_wave: bool = False
+) -> Iterator[_Leading | None]:
     """Yield the leading term, with the Jacobian, at each end that needs one. None stands for an unknown one."""
     integrand = without_hyperbolics(with_gammas(integrand), x).rewrite([sp.Max, sp.Min], sp.Piecewise)
+    integrand = integrand.replace(
+        lambda e: isinstance(e, sp.tan | sp.cot | sp.sec | sp.csc), lambda e: e.rewrite("sincos")
+    )
+    tail = _without_wave(integrand, x, span, region) if drop_wave else integrand
     for side, end in ((-1, span.lo), (1, span.hi)):
         if end.is_infinite or not span.integer:
             place, jacobian = (side * T, _ONE) if end.is_infinite else (end - side / T, T**-2)
             try:
-                yield _Scales(region).leading(integrand.xreplace({x: place}) * jacobian)
+                yield _Scales(region).leading((tail if end.is_infinite else integrand).xreplace({x: place}) * jacobian)
             except (_Unknown, TooManyTerms, RecursionError):
                 yield None
 

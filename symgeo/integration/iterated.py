@@ -5,27 +5,24 @@ from typing import NamedTuple
 
 import sympy as sp
 
-from symgeo.integration.asymptotics import diverges
 from symgeo.integration.checking import Claim, convergence, nested, unevaluated
 from symgeo.integration.conditions import open_conditions, where_defined
-from symgeo.integration.fubini import absolute_conditions
+from symgeo.integration.divergence import refuse_divergent
+from symgeo.integration.fubini import Conditions, absolute_conditions
+from symgeo.integration.pieces import without_flat_kinks
 from symgeo.integration.single import FINITE_SUM, integrate_over
 from symgeo.integration.support import Space, Support, innermost, region_of
 from symgeo.integration.terms import Moment, combined
 from symgeo.quadrature.evaluation import Divergent
 from symgeo.simplify.calculus import LARGE
 from symgeo.simplify.domain import Domain, Range
-from symgeo.simplify.smoothness import with_visible_kinks
+from symgeo.simplify.smoothness import possible_zeros, with_visible_kinks
 from symgeo.simplify.tidy import normal_form, size, tidy
 from symgeo.verdict import Verdict
 
 Fallback = Callable[[sp.Expr, sp.Symbol, Support, Domain], Moment | None]
 
 _NEARBY = 100  # large integers that are this close are written with the same symbol
-
-
-class ProvedDivergent(Divergent):
-    """The integral of the absolute value is infinite throughout the domain, by a proof and not by samples."""
 
 
 class Derivation(NamedTuple):
@@ -49,7 +46,7 @@ def integrate(
 
     Absolute convergence in several variables is proved, unless the caller vouches for it with ``is_integrable``.
     """
-    integrand, density = with_visible_kinks(integrand), with_visible_kinks(density)
+    integrand, density = (without_flat_kinks(with_visible_kinks(e), domain) for e in (integrand, density))
     if stand_ins := _large_integers(density, space):
         return _with_stand_ins(stand_ins, integrand, density, space, domain, is_integrable)
     # By Tonelli's theorem an integrand of one sign needs no more than the rules' own conditions.
@@ -73,15 +70,16 @@ def _in_turn(
             rest = {other: support for other, support in space.items() if other != x}
             region = region_of(rest, domain)
             # The fallback gives no bound on the absolute value.
-            moment = _step(integrand, density, x, space[x], region, fallback if is_integrable or steps else None)
+            moment = _step(integrand, density, x, space, region, fallback if is_integrable or steps else None)
             if moment is None or any(condition.has(*space) for condition in moment.conditions):
                 counts += [k for k in rest if moment and _fails_only_at_first(moment, k, rest, domain)]
                 continue
             absolute = () if is_integrable or steps else absolute_conditions(moment, rest, domain)
-            if absolute is not None and (needed := open_conditions(absolute, domain)) is not None:
+            if absolute is None:
+                continue
+            needed = open_conditions(absolute, domain)
+            if needed is not None or (needed := _by_modulus(integrand, density, space, domain)) is not None:
                 break
-            if absolute is not None:
-                _refuse_unless_convergent(nested(integrand, space), domain)
         else:
             if counts:
                 parts = [
@@ -103,6 +101,16 @@ def _in_turn(
     return Derivation(combined(integrand, steps), claims, True)
 
 
+def _by_modulus(integrand: sp.Expr, density: sp.Expr, space: Space, domain: Domain) -> Conditions | None:
+    """Return Fubini's condition from the absolute value itself, where the bounds on the terms diverge."""
+    refuse_divergent(integrand, density, space, domain)
+    whole = _in_turn(sp.Abs(integrand / density, evaluate=False) * density, density, space, domain, None, True)
+    if whole.is_complete:
+        return whole.moment.conditions
+    _refuse_unless_convergent(integrand, density, space, domain)
+    return None
+
+
 def _fails_only_at_first(moment: Moment, k: sp.Symbol, space: Space, domain: Domain) -> bool:
     """Tell whether the conditions on the other variables all hold once a count is past its first value."""
     lo, hi, discrete, points = space[k]
@@ -122,37 +130,42 @@ def _first_apart(
 
 
 def _step(
-    integrand: sp.Expr, density: sp.Expr, x: sp.Symbol, support: Support, region: Domain, fallback: Fallback | None
+    integrand: sp.Expr, density: sp.Expr, x: sp.Symbol, space: Space, region: Domain, fallback: Fallback | None
 ) -> Moment | None:
+    support, counts = space[x], tuple(k for k in space if k != x and space[k].discrete)
     moment = integrate_over(integrand, density, x, support, region)
     if moment is None:
         return fallback(integrand, x, support, region) if fallback else None
     conditions = open_conditions(moment.conditions, region)
     if conditions is None:
-        if integrand == density:
+        if integrand == density and not any(factor.is_Add for factor in sp.Mul.make_args(density)):
             raise Divergent(f"The {'sum' if support.discrete else 'integral'} over {x} diverges.")
-        check_tails(integrand, density, x, support, region)
-        _refuse_unless_convergent(unevaluated(integrand, x, support), region)
+        _refuse_unless_convergent(integrand, density, {x: support}, region)
         return None
     value = normal_form(moment.value, region)
     if moment.rules == (FINITE_SUM,) and size(value) > 3 * size(moment.value):
         value = moment.value  # a common denominator would only make it longer
-    return None if value.has(sp.nan, sp.zoo) else moment._replace(value=value, conditions=conditions)
+    if value.has(sp.nan, sp.zoo):
+        return None
+    return moment._replace(value=value, conditions=conditions + _off_resonance(value, integrand, counts, region))
 
 
-def check_tails(integrand: sp.Expr, density: sp.Expr, x: sp.Symbol, support: Support, region: Domain) -> None:
-    """Raise `ProvedDivergent` for a tail that is too heavy, or an infinite term at an outcome that can occur."""
-    outcomes = support.values() or [end for end in support.ends if support.discrete and not end.is_infinite]
-    if any(
-        integrand.xreplace({x: outcome}).has(sp.zoo) and region.strict_sign(density.xreplace({x: outcome})) == 1
-        for outcome in outcomes
-    ) or (support.values() is None and diverges(integrand, x, support.range, region)):
-        raise ProvedDivergent(f"The {'sum' if support.discrete else 'integral'} over {x} diverges.")
+def _off_resonance(value: sp.Expr, integrand: sp.Expr, counts: tuple[sp.Symbol, ...], region: Domain) -> Conditions:
+    """A rule may divide by something such as k - 3, whose zero has weight when k is still to be summed over."""
+
+    def zeros(expr: sp.Expr) -> list[sp.Expr]:
+        denominators = (power.base for power in sp.ordered(expr.atoms(sp.Pow)) if power.exp.is_negative)
+        return [zero for base in denominators for zero in possible_zeros(base, counts, region) if zero.is_polynomial()]
+
+    if not counts or value.has(sp.Piecewise):
+        return ()
+    return tuple(zero**2 for zero in zeros(value) if zero not in zeros(integrand) and zero.free_symbols <= set(counts))
 
 
-def _refuse_unless_convergent(integral: sp.Expr, region: Domain) -> None:
+def _refuse_unless_convergent(integrand: sp.Expr, density: sp.Expr, space: Space, domain: Domain) -> None:
     """Terms that diverge one by one may still cancel, and then the integral is left to quadrature."""
-    if Verdict.any(convergence([integral], point) for point in region.samples(1)) is not Verdict.HOLDS:
+    refuse_divergent(integrand, density, space, domain)
+    if Verdict.any(convergence([nested(integrand, space)], point) for point in domain.samples(1)) is not Verdict.HOLDS:
         raise Divergent("It diverges term by term, and quadrature finds no value.")
 
 

@@ -9,7 +9,8 @@ from sympy.core.relational import Relational
 from symgeo.integration.substitutions import Branch, U, Unsolved, solved
 from symgeo.simplify.calculus import KINKS, break_expressions
 from symgeo.simplify.canonical import cancel
-from symgeo.simplify.domain import Domain, Range
+from symgeo.simplify.domain import Domain, Point, Range
+from symgeo.simplify.tidy import normal_form
 
 _MAX_CUTS = 40
 
@@ -43,6 +44,27 @@ def pieces(
     for part, side in parts:
         resolved = expressions if side is None else tuple(_resolved(e, kink, side) for e in expressions)
         yield from pieces(resolved, x, part, region, depth + 1)
+
+
+def without_flat_kinks(expr: sp.Expr, domain: Domain) -> sp.Expr:
+    """Resolve each jump whose argument is zero in disguise, and whose side rounding would otherwise choose."""
+    for kink in filter(_may_hide_a_zero, break_expressions(expr)):
+        if domain.sign(kink) == 0 or domain.sign(normal_form(kink, domain)) == 0:
+            expr = _resolved(expr, kink, 0)
+    return expr
+
+
+def substituted(expr: sp.Expr, point: Point) -> sp.Expr:
+    """Put in values, and take the side of each jump from a proved sign, where SymPy would ask floating point."""
+    for kink in filter(_may_hide_a_zero, break_expressions(expr)):
+        value = kink.xreplace(point)
+        if value.is_number and (side := Domain().strict_sign(value)) is not None:
+            expr = _resolved(expr, kink, side)
+    return expr.xreplace(point)
+
+
+def _may_hide_a_zero(kink: sp.Expr) -> bool:
+    return kink.has(sp.Function) or any(not power.exp.is_Integer for power in kink.atoms(sp.Pow))
 
 
 def _monotone(kink: sp.Expr, x: sp.Symbol, span: Range, region: Domain) -> tuple[Branch, ...]:

@@ -7,7 +7,7 @@ from itertools import islice
 import sympy as sp
 
 from symgeo.integration.conditions import essential_part, open_conditions
-from symgeo.integration.pieces import Piece, pieces
+from symgeo.integration.pieces import Piece, pieces, substituted
 from symgeo.integration.proposals import ANGLE, centred, proposals, transformed
 from symgeo.integration.rules import (
     abel,
@@ -73,6 +73,7 @@ def integrate_over(
 
     ``density`` is the factor of the integrand that suggests substitutions, and ``region`` has the other symbols.
     """
+    support = _up_to_last_trial(density, x, support)
     values = support.values()
     if values is not None and (support.points or density.has(sp.Piecewise) or len(values) <= _SHORT_SUM):
         return _listed(integrand, density, x, values)
@@ -82,8 +83,17 @@ def integrate_over(
         return None
 
 
+def _up_to_last_trial(density: sp.Expr, x: sp.Symbol, support: Support) -> Support:
+    """End an endless sum where a factor ``binomial(n, x)`` becomes zero for good."""
+    for factor in sp.Mul.make_args(density) if support.discrete and support.hi is sp.oo else ():
+        is_count = isinstance(factor, sp.binomial) and factor.args[1] == x and not factor.args[0].has(x)
+        if is_count and (n := factor.args[0]).is_integer and n.is_nonnegative and (n - support.lo).is_nonnegative:
+            return support._replace(hi=n)
+    return support
+
+
 def _listed(summand: sp.Expr, density: sp.Expr, x: sp.Symbol, values: tuple[sp.Expr, ...]) -> Moment:
-    summands = [summand.xreplace({x: value}) for value in values if density.xreplace({x: value}) != 0]
+    summands = [substituted(summand, {x: value}) for value in values if density.xreplace({x: value}) != 0]
     if any(part.has(sp.zoo) for part in summands):
         return _DIVERGENT
     return Moment(sp.Add(*summands), (), (FINITE_SUM,), tuple((part, None) for part in summands))

@@ -58,12 +58,13 @@ def evaluate(expressions: Sequence[sp.Expr], point: Point, *, digits: int = 15, 
                 continue
             if error < abs(value) / 10**digits and arithmetic is not DOUBLE:
                 results[line] = Estimate(_float(value, digits + 3), float(error))
-            elif abs(value) <= error:
+            elif abs(value) <= error and converged:
                 zero_errors[line].append(error)
                 if _is_zero(zero_errors[line], formula.depth):
                     results[line] = Estimate(sp.S.Zero, float(error))
         if None not in results:
             return results  # type: ignore[return-value]
+        _stop_if_nested_and_divergent(formula, options, converged)
         if arithmetic.dtype is object:
             troubles, failures = options.troubles or troubles, failures + (not converged)
             if failures == 2:
@@ -87,6 +88,7 @@ def approximate(
         if converged and precise(working).finite(totals.value + totals.error).all():
             pairs = zip(totals.value[:, 0], totals.error[:, 0], strict=True)
             return [Estimate(_float(value, max(15, digits)), float(error)) for value, error in pairs]
+        _stop_if_nested_and_divergent(formula, options, converged)
     raise _reason(options.troubles, digits)
 
 
@@ -165,6 +167,12 @@ def _attempt(formula: Formula, values: list[sp.Expr], options: QuadratureOptions
         totals.append(formula.combine(_inputs(values, outer.arithmetic), exact, outer))
     rough, fine = totals
     return fine._replace(error=fine.error + abs(fine.value - rough.value)), bool(_converged(integrals, options).all())
+
+
+def _stop_if_nested_and_divergent(formula: Formula, options: QuadratureOptions, converged: bool) -> None:
+    """Only hardware follows a nested integral to an end in time, so more digits would settle nothing."""
+    if formula.depth > 1 and not converged and isinstance(reason := _reason(options.troubles, 0), Divergent):
+        raise reason
 
 
 def _converged(totals: Totals, options: QuadratureOptions) -> np.ndarray:

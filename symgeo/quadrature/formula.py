@@ -13,6 +13,7 @@ from symgeo.quadrature.landmarks import UNNAMED, Landmarks, Survey
 from symgeo.quadrature.options import Inputs, Integrand, QuadratureOptions, Totals, take
 from symgeo.quadrature.panels import integrate
 from symgeo.quadrature.series import add_up
+from symgeo.quadrature.ties import with_exact_ties
 
 _ROWS_AT_ONCE = 256
 _SHORT_SUM = 64
@@ -101,7 +102,12 @@ class _Group:
         self._ends, self._limits = limits, Formula(limits, self._symbols)
         self._features = find_features(self._bodies, self._x, discrete=self._is_sum)
         self._integrands = {UNNAMED: Formula(self._bodies, [*self._symbols, self._x])}
-        self.depth = self._integrands[UNNAMED].depth
+        inner = leftovers(self._bodies)
+        self.depth = self._integrands[UNNAMED].depth if any(self._x in e.free_symbols for e in inner) else 0
+
+    @cached_property
+    def _summand(self) -> Integrand:
+        return with_exact_ties(self._bodies, [*self._symbols, self._x], Formula) or self._integrands[UNNAMED]
 
     @cached_property
     def _survey(self) -> Survey:
@@ -109,7 +115,12 @@ class _Group:
 
     def totals(self, inputs: Inputs, options: QuadratureOptions) -> Totals:
         inputs = [inputs[position] for position in self._used]
-        return Totals(*np.concatenate(list(self._batches(inputs, options)), axis=-1))
+        # A normaliser within an integrand is the same at every node.
+        key = (self, *(values[0] for values in inputs)) if _count(inputs) == 1 else None
+        totals = options.known.get(key) or Totals(*np.concatenate(list(self._batches(inputs, options)), axis=-1))
+        if key is not None:
+            options.known[key] = totals
+        return totals
 
     def _batches(self, inputs: Inputs, options: QuadratureOptions) -> Iterator[np.ndarray]:
         for start in range(0, max(1, _count(inputs)), _ROWS_AT_ONCE):
@@ -145,7 +156,7 @@ class _Group:
         else:
             marks = self._survey.landmarks(inputs, lo, hi, options)
         integrator = self._integral if self._features.is_smooth else None
-        return add_up(self._integrands[UNNAMED], integrator, inputs, marks, self._name, options)
+        return add_up(self._summand, integrator, inputs, marks, self._name, options)
 
     def _integrand(self, anchor: int) -> Integrand:
         if anchor not in self._integrands:

@@ -44,6 +44,8 @@ class QuadratureOptions:
     deadline: Deadline
     troubles: list[SymgeoError] = field(default_factory=list)
     """Reasons for a bad value. One is raised only if that value reaches a result."""
+    known: dict[Any, Totals] = field(default_factory=dict)
+    """The integrals that were found at a single point."""
 
     @property
     def tolerance(self) -> Any:

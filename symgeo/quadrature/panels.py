@@ -18,6 +18,10 @@ from symgeo.quadrature.landmarks import UNNAMED, Landmarks
 from symgeo.quadrature.options import Divergent, Inputs, Integrand, QuadratureOptions, Totals, take
 
 _MAX_PANELS = 500
+# How far an integrand is followed towards a singularity or infinity, as the logarithm of a distance.
+_FLOAT_DEPTH, _PRECISE_DEPTH = 100.0, 2.0**26
+# The integral of an absolute value has kinks, so an inner one that changes sign has a rough size.
+_LEVEL, _ROUGHLY_LEVEL = 1 - 1e-9, 0.9
 _FIRST_CUTS = np.array([0.75, 2.25, *(2.0**k for k in range(2, 12))])
 _MAX_POINTS = 50_000  # in one evaluation, to bound memory
 # On a singularity two Gauss rules agree far better than either does with the truth.
@@ -128,7 +132,7 @@ class _Integration:
         return sides, _first_panels(starts, stops, bounded)
 
     def _can_split(self, panels: _Panels) -> np.ndarray:
-        depth = self._arithmetic.max_depth
+        depth = _PRECISE_DEPTH if self._arithmetic.dtype is object else _FLOAT_DEPTH
         resolved = self._sides.log_origin[panels.side] - math.log(10) * (self._arithmetic.digits - 5)
         floor = np.where(self._sides.anchor[panels.side] == UNNAMED, np.maximum(resolved / 1.5, -depth), -depth)
         is_wide = panels.hi - panels.lo > 1e-13 * np.maximum(1, np.abs(panels.hi))
@@ -164,12 +168,16 @@ class _Integration:
         is_end = np.isinf(panels.hi - panels.lo)
         # Where the mass in each octave grows towards an end, the nodes say nothing of how much lies beyond them.
         octaves = size[..., cut : cut + 4] * (slope * self._nodes)[:, cut : cut + 4]
-        is_rising = is_end & (octaves[..., 0] > octaves[..., 1:].max(axis=-1) * (1 - 1e-9))
+        cancels = (size[..., cut] > abs(value[..., cut]) * 1.001).astype(bool)
+        level = octaves[..., 1:].max(axis=-1) * np.where(cancels, _ROUGHLY_LEVEL, _LEVEL)
+        is_rising = is_end & (octaves[..., 0] > level)
         fine, size = ((part[..., cut:] * weights).sum(axis=-1) for part in (value, size))
         inherited = (error[..., cut:] * weights).sum(axis=-1) if error.any() else size * 0
         difference = abs(fine - coarse)
         is_suspect = is_end & (difference > size * self._arithmetic.rounding + inherited * 4)
-        error = np.where(is_rising, self._arithmetic.number("inf"), difference * np.where(is_suspect, _END_CAUTION, 1))
+        # A tail that falls only as a power of u is about u times what the nodes see of it.
+        caution = _END_CAUTION * np.maximum(1, np.minimum(np.abs(panels.lo), np.abs(panels.hi)) / _FLOAT_DEPTH)
+        error = np.where(is_rising, self._arithmetic.number("inf"), difference * np.where(is_suspect, caution, 1))
         return np.stack([fine, error, np.where(self._arithmetic.finite(coarse), size, abs(coarse)), inherited])
 
     def _distances(self, panels: _Panels) -> tuple[np.ndarray, np.ndarray]:
@@ -197,11 +205,11 @@ class _Integration:
             end = panels.select(np.array([index, index]))
             place = f"{self._name} = {self._place(end):.6g}"
             # The same panel a little further in tells whether the contributions are dying away.
-            value, _, size, _ = self._evaluate(end._replace(lo=end.lo / [1, 1.5], hi=end.hi / [1, 1.5]))
-            if (
-                np.any((size[:, 0] > size[:, 1] * (1 - 1e-12)) & (abs(value[:, 0]) > size[:, 0] / 2))
-                or is_infinite[index]
-            ):
+            value, _, size, inherited = self._evaluate(end._replace(lo=end.lo / [1, 1.5], hi=end.hi / [1, 1.5]))
+            is_one_signed = (abs(value[:, 0]) > size[:, 0] / 2) & (size[:, 0] > size[:, 1] * (1 - 1e-12))
+            # Fubini's theorem needs the absolute value of a nested integral to converge.
+            is_nested = (inherited[:, 0] > 0) & (size[:, 0] > size[:, 1] * _ROUGHLY_LEVEL)
+            if np.any(is_one_signed | is_nested) or is_infinite[index]:
                 trouble = Divergent(f"The integral or sum diverges at {place}.")
             else:
                 trouble = SymgeoError(f"The integral or sum diverges at {place}, or converges too slowly to evaluate.")
@@ -230,8 +238,13 @@ def _first_panels(starts: np.ndarray, stops: np.ndarray, bounded: np.ndarray) ->
     return _Panels(side, np.where(side == np.append(-1, side[:-1]), np.roll(hi, 1), -np.inf), hi)
 
 
+def _stride(u: np.ndarray) -> np.ndarray:
+    """How far an end panel moves on. Beyond the reach of floats, only a plain tail is left to follow."""
+    return np.maximum(2, np.abs(u) * np.where(np.abs(u) > _FLOAT_DEPTH, 3, 0.5))
+
+
 def _halves(panels: _Panels) -> _Panels:
     cut = (panels.lo + panels.hi) / 2
-    cut = np.where(panels.lo == -np.inf, panels.hi - np.maximum(2, np.abs(panels.hi) / 2), cut)
-    cut = np.where(panels.hi == np.inf, panels.lo + np.maximum(2, np.abs(panels.lo) / 2), cut)
+    cut = np.where(panels.lo == -np.inf, panels.hi - _stride(panels.hi), cut)
+    cut = np.where(panels.hi == np.inf, panels.lo + _stride(panels.lo), cut)
     return _Panels(np.tile(panels.side, 2), np.concatenate([panels.lo, cut]), np.concatenate([cut, panels.hi]))

@@ -121,7 +121,7 @@ def _sign_of_number(number: sp.Expr) -> int | None:
 
 def _product(signs: list[int | None]) -> int | None:
     known = [s for s in signs if s is not None]
-    return math.prod(known) if len(known) == len(signs) else None
+    return math.prod(known) if len(known) == len(signs) or 0 in known else None
 
 
 def _sign_by_algebra(expr: sp.Expr, region: Region, strict: bool) -> int | None:

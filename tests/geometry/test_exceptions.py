@@ -1,7 +1,11 @@
 """Exceptional values are right or excluded on the face of a result, and nothing undecided becomes an answer."""
 
+import math
+
+import numpy as np
 import pytest
 import sympy as sp
+from scipy import integrate, stats
 
 from symgeo import Model, SymgeoError
 
@@ -11,6 +15,7 @@ p, t = sp.symbols("p t")
 NORMAL = Model("exp(-(x - m)^2/2)/sqrt(2*pi)")
 PLANE = Model("exp(-x^2/2 - y^2/2)/(2*pi)", x=XY)
 COUNT_AND_TIME = Model("exp(-y)*exp(-t)*t^x/x!", x=XY, support=[HALF, HALF], discrete=[True, False])
+POISSON = Model("exp(-t)*t^x/x!", discrete=True)
 BINOMIAL = Model("binomial(n, x)*p^x*(1 - p)^(n - x)", discrete=True)
 
 
@@ -52,10 +57,106 @@ def test_a_pole_that_enters_the_support(expr):
         Model("1/t", support=(0, "t")).expect(expr, at={"t": 10})
 
 
-@pytest.mark.parametrize("expr", ["y/x", "x*y*exp(x^2)", "x/y + 1"])
+@pytest.mark.parametrize("expr", ["y/x", "x*y*exp(x^2)", "x/y + 1", "x*y/(x^2 + y^2)^2", "exp((x*y)^2/10^4)"])
 def test_terms_that_cancel_do_not_hide_a_divergence(expr):
     with pytest.raises(SymgeoError, match="diverges"):
         PLANE.expect(expr)
+
+
+@pytest.mark.parametrize(
+    ("density", "span", "expr"),
+    [
+        ("1", (0, 1), "(x^2 - y^2)/(x^2 + y^2)^2"),
+        ("1", (0, 1), "(x - y)/(x + y)^3"),
+        ("exp(-x - y)", HALF, "(x - y)*exp(x + y - Abs(x - y))"),
+        ("exp(-x - y)", HALF, "1/(x + y - 100)^2"),
+    ],
+)
+def test_iterated_integrals_are_no_expectation_without_fubini(density, span, expr):
+    with pytest.raises(SymgeoError, match="does not exist"):
+        Model(density, x=XY, support=[span, span]).expect(expr)
+
+
+@pytest.mark.parametrize(
+    ("expr", "function"),
+    [
+        ("sin(pi*x/2)^2 > 0", lambda k: k % 2),
+        ("cos(pi*x/2) > 0", lambda k: k % 4 == 0),
+        ("log(x + 1) <= log(2) + log(3)", lambda k: k <= 5),
+        ("t^x/x! >= t^3/6", lambda k: k == 3),
+        ("floor(log(x + 1)/log(3))", lambda k: sum(k + 1 >= 3**n for n in range(1, 5))),
+    ],
+)
+def test_a_tie_at_an_integer_is_decided_exactly(expr, function):
+    counts = np.arange(60)
+    assert float(POISSON.expect(expr, at=["10/3"])) == pytest.approx(
+        stats.poisson(10 / 3).pmf(counts) @ function(counts)
+    )
+
+
+def test_a_constant_that_is_zero_in_disguise():
+    assert NORMAL.expect("(log(s) - log(2) - log(3))^2*x > 0", at={"s": 6, "m": 1}) == 0
+    assert BINOMIAL.expect("log(x + 1) <= log(2) + log(3)", at={"n": 5, "p": "1/2"}) == 1
+    assert NORMAL.expect("sin(x)^2 + cos(x)^2 >= 1") == 1
+
+
+def test_a_count_at_which_an_inner_integral_changes_its_formula():
+    model = Model("exp(-t)*t^x/x!/(y*log(2))", x=XY, support=[HALF, (1, 2)], discrete=[True, False])
+    terms = [(1 if k == 3 else (2.0 ** (k - 3) - 1) / (k - 3) / math.log(2)) / math.factorial(k) for k in range(40)]
+    assert float(model.expect("y^(x - 3)", at=[1])) == pytest.approx(sum(terms) / math.e)
+
+
+@pytest.mark.parametrize(
+    ("truth", "weight"),
+    [("(x - 2)^2*exp(-1)/x!/2", lambda k: (k - 2) ** 2 / 2), ("(1 + (-1)^x)/(2*cosh(1)*x!)", lambda k: 1 - k % 2)],
+)
+def test_empty_cells_of_a_count_add_nothing(truth, weight):
+    counts = np.arange(40)
+    model, truth = stats.poisson(1).pmf(counts), Model(truth, support=HALF, discrete=True)
+    assert float(POISSON.kl(truth, at=[1])) == pytest.approx(stats.entropy(model * weight(counts), model))
+
+
+def test_a_model_with_one_empty_cell_far_out():
+    assert Model("(x - 40)^2*exp(-1)/x!/1522", support=HALF, discrete=True).kl(POISSON, at=[1]) == oo
+
+
+def test_a_binomial_law_on_a_wider_support():
+    value = Model(["1/3"] * 3).kl(Model("binomial(2, x)/4", support=HALF, discrete=True))
+    assert float(value) == pytest.approx(math.log(9 / 8) / 2)
+
+
+def test_a_divergence_from_a_kernel_whose_mass_is_an_integral():
+    model = Model("exp(-exp(x^2/50))", support=LINE, normalise=True)
+    mass = integrate.quad(lambda x: math.exp(-math.exp(x * x / 50)), -20, 20)[0]
+    value = model.kl(Model("exp(-x^2/32)/sqrt(32*pi)"))
+    assert float(value) == pytest.approx(5 / 3 + math.log(mass) - stats.norm(0, 4).entropy())
+
+
+def test_a_density_whose_terms_diverge_one_by_one():
+    model = Model("(exp(-x) - exp(-a*x))/(x*log(a))", support=HALF, domain={"a": (1, oo)})
+    assert float(model.expect("x", at=[2])) == pytest.approx(1 / math.log(4))
+
+
+def test_a_truth_with_an_array_of_values():
+    assert Model("w[0]*exp(-x) + 2*w[1]*exp(-2*x)").kl({"w": ["1/2", "1/2"]}, at={"w": ["1/2", "1/2"]}) == 0
+
+
+def test_a_finite_divergence_whose_tail_is_barely_light_enough():
+    model = Model("(1 + 1/x)^x/(1 + x)^2", support=HALF, normalise=True)
+    value = model.kl(Model("(1 + x)^(-1001/1000)/1000", support=HALF))
+    mass = integrate.quad(lambda x: (1 + 1 / x) ** x / (1 + x) ** 2, 0, np.inf)[0]
+    # With u = log(1 + x), the truth is exponential with mean 1000, and x*log(1 + 1/x) tends to 1.
+    lack = integrate.quad(lambda u: (1 + np.expm1(u) * np.log1p(-np.exp(-u))) * np.exp(-u / 1000) / 1000, 0, 50)[0]
+    assert float(value) == pytest.approx(math.log(mass / 1000) + 999 - (1 - lack), rel=1e-10)
+
+
+@pytest.mark.parametrize(
+    ("mean", "point"), [("sqrt(1 - cos(t))", 0), ("acos(cos(t))", 0), ("t + |log(t/3) - log(2)|", 6)]
+)
+def test_a_kink_in_the_parameter_in_another_spelling(mean, point):
+    model = Model(f"exp(-(x - ({mean}))^2/2)/sqrt(2*pi)")
+    with pytest.raises(SymgeoError, match=r"kink|undefined"):
+        model.fisher([point])
 
 
 def test_a_mean_of_zero_keeps_the_conditions_of_the_other_variable():
@@ -145,9 +246,10 @@ def test_absolute_convergence_is_proved_where_no_rule_integrates_the_bound():
     assert not any(sp.flatten(network.amari_chentsov()))
 
 
-def test_terms_that_grow_again_far_out():
+@pytest.mark.parametrize("expr", ["exp(x^2/10^5)", "(-1)^x*exp(x^2/1000)", "(-1)^x*x!/(x + 1)", "cos(pi*x)*x!/(x + 1)"])
+def test_a_series_that_does_not_converge_absolutely(expr):
     with pytest.raises(SymgeoError, match="diverges"):
-        Model("exp(-t)*t^x/x!", discrete=True).expect("exp(x^2/10^5)", at=[1])
+        POISSON.expect(expr, at=[1])
 
 
 def test_a_shape_of_either_sign():

@@ -1,25 +1,26 @@
 """Expectations and divergences on inputs built to hit edges, against SciPy and against each other.
 
-A result must be right, and a general formula right or undefined. Set SYMGEO_RANDOM_CASES=1000 for a long run.
+A result must be right, and a general formula right or undefined. SYMGEO_RANDOM_CASES sets the number of seeds for the
+cheap properties. Those that derive a new model for each seed get a tenth as many.
 """
 
 import math
 import os
 import random
 from functools import cache
-from itertools import pairwise
 
 import numpy as np
 import pytest
 import sympy as sp
-from scipy import integrate, stats
+from scipy import special, stats
 
 from symgeo import Model, SymgeoError
 
 R, oo = sp.Rational, sp.oo
 LINE, HALF = (-oo, oo), (0, oo)
-seeds = pytest.mark.parametrize("seed", range(int(os.environ.get("SYMGEO_RANDOM_CASES", "4"))))
-pytestmark = pytest.mark.filterwarnings("ignore::scipy.integrate.IntegrationWarning", "ignore::RuntimeWarning")
+CASES = int(os.environ.get("SYMGEO_RANDOM_CASES", "4"))
+seeds, few_seeds = (pytest.mark.parametrize("seed", range(count)) for count in (CASES, 1 + CASES // 10))
+pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
 # A density in the positive parameters a and b, its support, SciPy's law, and the order up to which moments exist.
 CONTINUOUS = [
@@ -52,6 +53,7 @@ EXPRESSIONS = [
     ("sqrt(x^2 - 2*c*x + c^2) + d", lambda x, c, d: abs(x - c) + d, 1),
     ("(x - c)*(x - d)", lambda x, c, d: (x - c) * (x - d), 2),
 ]
+UNIFORM = Model("1/t", support=(0, "t"))
 SIZES = [R(1, 20), R(1, 2), R(1), R(3, 2), R(2), R(3), R(20)]
 CONSTANTS = [0, 0, 0, 1, 1, -1, 2, R(1, 2), -R(5, 2), 7]
 
@@ -62,25 +64,32 @@ def model_of(law):
 
 
 @cache
-def general(law, expr):
+def beside_waiting_time(law, order):
+    options = {"x": ["x", "y"][::order], "support": [law[1], HALF][::order], "discrete": [True, False][::order]}
+    return Model(f"exp(-y)*{law[0]}", domain={"a": HALF, "b": HALF}, **options)
+
+
+@cache
+def general(model, expr):
     try:
-        return model_of(law).expect(expr)
+        return model.expect(expr)
     except SymgeoError:
         return sp.nan
 
 
-def mean(law, function, kinks=()):
+def mean(law, function, kinks=(0,)):
     """Integrate over the quantiles, where no peak can hide."""
     if hasattr(law.dist, "pmf"):
         x = np.arange(law.support()[0], law.isf(1e-15) + 50)
         x = x[law.pmf(x) > 0]
         return float(np.sum(law.pmf(x) * function(x)))
-    cuts = sorted({0, 1e-9, 1e-4, 0.5, *(min(q, 0.5) for k in kinks for q in (law.cdf(k), law.sf(k)))})
-
-    def both_sides(q):
-        return float(function(law.ppf(q))) + float(function(law.isf(q)))
-
-    return sum(integrate.quad(both_sides, lo, hi, epsabs=1e-9, limit=40)[0] for lo, hi in pairwise(cuts) if hi > 1e-200)
+    cuts = np.array(sorted({0, 0.5, *np.minimum([*law.cdf(kinks), *law.sf(kinks)], 0.5)}))
+    # The tanh-sinh rule between the kinks.
+    steps = np.arange(-3.2, 3.2, 1 / 32)
+    share = special.expit(np.pi * np.sinh(steps))
+    weights = np.outer(np.diff(cuts), np.pi * np.cosh(steps) * share * (1 - share) / 32)
+    q = cuts[:-1, None] + np.outer(np.diff(cuts), share)
+    return float(sum(np.sum(weights * function(x), where=weights > 1e-15) for x in (law.ppf(q), law.isf(q))))
 
 
 def assert_right_or_undefined(formula, point, expected):
@@ -100,12 +109,12 @@ def test_an_expectation_at_special_constants(seed):
     if growth >= order:
         with pytest.raises(SymgeoError, match="diverges"):
             model_of(law).expect(expr, at=point)
-        assert general(law, expr).subs(point).has(sp.nan, sp.Integral)
+        assert general(model_of(law), expr).subs(point).has(sp.nan, sp.Integral)
     elif not growth or growth + 1 <= order:  # else the tail is too heavy for SciPy
         kinks = [0, c, d, d * d, -d * d, c - d * d, c + d * d, *([d / c, d / c / c] if c else [])]
         expected = mean(law[2](a, b), lambda x: function(x, c, d), kinks)
         assert float(model_of(law).expect(expr, at=point)) == pytest.approx(expected, rel=1e-5, abs=1e-6)
-        assert_right_or_undefined(general(law, expr), point, expected)
+        assert_right_or_undefined(general(model_of(law), expr), point, expected)
 
 
 EVENTS = {
@@ -118,18 +127,16 @@ EVENTS = {
 }
 
 
-@seeds
+@few_seeds
 def test_a_count_beside_a_waiting_time(seed):
     choices = random.Random(seed)
     law, expr = choices.choice(COUNTS), choices.choice(list(EVENTS))
     point = {"a": choices.choice(SIZES[:-1]), "b": choices.choice(SIZES[1:-1]), "c": choices.choice(CONSTANTS)}
-    order = choices.choice([1, -1])
-    options = {"x": ["x", "y"][::order], "support": [law[1], HALF][::order], "discrete": [True, False][::order]}
-    model = Model(f"exp(-y)*{law[0]}", domain={"a": HALF, "b": HALF}, **options)
+    model = beside_waiting_time(law, choices.choice([1, -1]))
     a, b, c = map(float, point.values())
     expected = mean(law[2](a, b), lambda counts: np.array([float(EVENTS[expr](x, c)) for x in counts]))
     assert float(model.expect(expr, at=point)) == pytest.approx(expected, rel=1e-6, abs=1e-9)
-    assert_right_or_undefined(model.expect(expr), point, expected)
+    assert_right_or_undefined(general(model, expr), point, expected)
 
 
 @seeds
@@ -144,13 +151,42 @@ def test_a_pole_inside_or_outside_the_support(seed):
             (f"x/(x^2 - ({pole})^2)", lambda x: sp.log(abs(x**2 - pole**2)) / 2),
         ]
     )
-    uniform = Model("1/t", support=(0, "t"))
     if pole < end:
         with pytest.raises(SymgeoError):
-            uniform.expect(expr, at=[end])
+            UNIFORM.expect(expr, at=[end])
     else:
         expected = ((antiderivative(end) - antiderivative(0)) / end).evalf(30)
-        assert float(uniform.expect(expr, at=[end])) == pytest.approx(float(expected), rel=1e-9)
+        assert float(UNIFORM.expect(expr, at=[end])) == pytest.approx(float(expected), rel=1e-9)
+
+
+@cache
+def curved(law, scale, power):
+    return model_of(law).reparametrise(
+        {"a": f"{scale}*u", "b": f"u*v^({power})"}, ["u", "v"], domain={"u": HALF, "v": HALF}
+    )
+
+
+@seeds
+def test_the_metric_and_the_entropy_far_from_one(seed):
+    choices = random.Random(seed)
+    law = choices.choice([*CONTINUOUS[:5], *COUNTS[1:]])
+    point = [R(choices.randint(1, 99), 10) * R(10) ** choices.choice([-1, 0, 0, 2]) for _ in range(2)]
+    a, b = map(float, point)
+    log, frozen = "logpmf" if law in COUNTS else "logpdf", law[2](a, b)
+    if law is CONTINUOUS[4]:  # SciPy's quantiles overflow under a tail this heavy
+        point[0] += 1
+        frozen = law[2](a := a + 1, b)
+    moved = [[law[2](a * (1 + h * da), b * (1 + h * db)) for h in (1e-6, -1e-6)] for da, db in np.eye(2)]
+
+    def score(x, k):
+        return (getattr(moved[k][0], log)(x) - getattr(moved[k][1], log)(x)) / 2e-6
+
+    i, j = (1, 1) if law is CONTINUOUS[1] else (choices.randrange(2), choices.randrange(2))
+    sizes = [mean(frozen, lambda x, k=k: score(x, k) ** 2) for k in (i, j)]
+    expected = mean(frozen, lambda x: score(x, i) * score(x, j))
+    value = float(model_of(law).fisher(dict(zip("ab", point, strict=True)))[i, j] * point[i] * point[j])
+    assert value == pytest.approx(expected, abs=1e-3 * math.sqrt(math.prod(sizes)))
+    assert float(model_of(law).entropy(point)) == pytest.approx(mean(frozen, lambda x: -getattr(frozen, log)(x)), 1e-6)
 
 
 @seeds
@@ -163,7 +199,7 @@ def test_a_divergence_between_tables_with_empty_cells(seed):
     assert float(model.kl(truth)) == pytest.approx(stats.entropy(p, q), abs=1e-12)
 
 
-@seeds
+@few_seeds
 def test_a_divergence_between_laws(seed):
     choices = random.Random(seed)
     laws = choices.choices(choices.choice([CONTINUOUS, COUNTS]), k=2)
@@ -190,7 +226,7 @@ def outcome(call):
         return None
 
 
-@seeds
+@few_seeds
 def test_a_kink_in_another_spelling_changes_nothing(seed):
     choices = random.Random(seed)
     shape = choices.choice(["exp(-K)/2", "(1 + K)*exp(-K)/4", "3/(2*(1 + K)^4)", "(1 + K + K^2/3)*exp(-K)*3/16"])
@@ -204,13 +240,12 @@ def test_a_kink_in_another_spelling_changes_nothing(seed):
     assert value == (expected and pytest.approx(expected, rel=1e-9, abs=1e-12))
 
 
-@seeds
+@few_seeds
 def test_curvatures_and_distances_do_not_depend_on_coordinates(seed):
     choices = random.Random(seed)
     law = choices.choice([CONTINUOUS[0], CONTINUOUS[2], CONTINUOUS[4]])
     scale, power = choices.choice([R(1, 100), 2, 300]), choices.choice([1, 2, -1])
-    model = model_of(law)
-    moved = model.reparametrise({"a": f"{scale}*u", "b": f"u*v^({power})"}, ["u", "v"], domain={"u": HALF, "v": HALF})
+    model, moved = model_of(law), curved(law, scale, power)
     new = [[R(choices.randint(4, 8), 2) / scale, R(choices.randint(4, 6), 4)] for _ in range(2)]
     old = [[scale * u, u * v**power] for u, v in new]
     for method in ("scalar_curvature", "efron_curvature"):
