@@ -16,6 +16,7 @@ from symgeo.geometry.moments import Geometry
 from symgeo.integration.checking import nested
 from symgeo.integration.conditions import as_relation
 from symgeo.integration.divergence import ProvedDivergent
+from symgeo.integration.single import up_to_last_trial
 from symgeo.integration.support import Support, region_of
 from symgeo.quadrature.constants import with_own_quadrature
 from symgeo.quadrature.evaluation import evaluate
@@ -97,6 +98,7 @@ def kl(pair: Pair, point: Point) -> sp.Expr:
     truth = pair.truth.fixed(point) if point else pair.truth
     density = truth.from_user(pair.density.xreplace(point)).rewrite([sp.Heaviside, sp.Max, sp.Min], sp.Piecewise)
     supports = [s.replaced(point).replaced({e: truth.from_user(e) for e in pair.truth.symbols}) for s in pair.supports]
+    supports = [up_to_last_trial(density, x, s) for x, s in zip(truth.variables, supports, strict=True)]
     margins = _margins(truth, supports)
     if margins is None or (margins and (sp.Tuple(*margins).has(*truth.variables) or not _has_mass_throughout(truth))):
         inside = sp.And(*(_contains(support, x) for support, x in zip(supports, truth.variables, strict=True)))

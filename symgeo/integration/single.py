@@ -73,7 +73,7 @@ def integrate_over(
 
     ``density`` is the factor of the integrand that suggests substitutions, and ``region`` has the other symbols.
     """
-    support = _up_to_last_trial(density, x, support)
+    support = up_to_last_trial(density, x, support)
     values = support.values()
     if values is not None and (support.points or density.has(sp.Piecewise) or len(values) <= _SHORT_SUM):
         return _listed(integrand, density, x, values)
@@ -83,7 +83,7 @@ def integrate_over(
         return None
 
 
-def _up_to_last_trial(density: sp.Expr, x: sp.Symbol, support: Support) -> Support:
+def up_to_last_trial(density: sp.Expr, x: sp.Symbol, support: Support) -> Support:
     """End an endless sum where a factor ``binomial(n, x)`` becomes zero for good."""
     for factor in sp.Mul.make_args(density) if support.discrete and support.hi is sp.oo else ():
         is_count = isinstance(factor, sp.binomial) and factor.args[1] == x and not factor.args[0].has(x)

@@ -121,8 +121,9 @@ def test_a_model_with_one_empty_cell_far_out():
 
 
 def test_a_binomial_law_on_a_wider_support():
-    value = Model(["1/3"] * 3).kl(Model("binomial(2, x)/4", support=HALF, discrete=True))
-    assert float(value) == pytest.approx(math.log(9 / 8) / 2)
+    wide = Model("binomial(2, x)/4", support=HALF, discrete=True)
+    assert float(Model(["1/3"] * 3).kl(wide)) == pytest.approx(math.log(9 / 8) / 2)
+    assert wide.kl(POISSON, at=[1]) == oo
 
 
 def test_a_divergence_from_a_kernel_whose_mass_is_an_integral():
@@ -138,7 +139,7 @@ def test_a_density_whose_terms_diverge_one_by_one():
 
 
 def test_a_truth_with_an_array_of_values():
-    assert Model("w[0]*exp(-x) + 2*w[1]*exp(-2*x)").kl({"w": ["1/2", "1/2"]}, at={"w": ["1/2", "1/2"]}) == 0
+    assert Model("w[0]*exp(-x) + 2*w[1]*exp(-2*x)").kl({"w": [0.5, 0.5]}, at={"w": [0.5, 0.5]}) == 0
 
 
 def test_a_finite_divergence_whose_tail_is_barely_light_enough():
