@@ -16,6 +16,7 @@ from symgeo.estimation.online.fields import flag, number, numbers, require, tabl
 from symgeo.estimation.online.fitting import Fitting
 from symgeo.estimation.online.gauss_newton.method import GaussNewtonMethod, GaussNewtonState, Reservoir
 from symgeo.estimation.online.gauss_newton.predictors import Sums
+from symgeo.estimation.online.gauss_newton.transport import Carried
 from symgeo.estimation.online.path import next_mark
 from symgeo.estimation.online.rows import Rows, Start
 from symgeo.estimation.online.runs import Record, Runner, State
@@ -141,23 +142,24 @@ def _expansion_state(source: Fields, fitting: Fitting) -> ExpansionState:
 
 
 def _gauss_newton_state(source: Fields, fitting: Fitting) -> GaussNewtonState:
-    n, size, sums = whole(source, "n", 1), len(fitting.likelihood.names), table(source, "sums")
-
-    def reservoir(key: str, lines: int) -> Reservoir:
-        data = numbers(table(source, key), "data", (lines, None))
-        require(data.size, key)
-        return Reservoir(data, numbers(source[key], "keys", (data.shape[1],), finite=False))
-
+    n, size = whole(source, "n", 1), len(fitting.likelihood.names)
+    summary, sample = table(source, "summary"), table(source, "sample")
     shapes = {"gradient": (size,), "information": (size, size), "scatter": (size, size)}
+    sums, rough = (
+        Sums(*(numbers(table(summary, name), key, shape, finite=False) for key, shape in shapes.items()))
+        for name in ("sums", "rough")
+    )
+    rows = _rows(sample, "rows", fitting)
+    require(rows.n, "sample")
     return GaussNewtonState(
         n=n,
         total=number(source, "total", math.ulp(0)),
         due=whole(source, "due", n + 1),
         point=_point(source, fitting),
-        sums=Sums(*(numbers(sums, key, shape, finite=False) for key, shape in shapes.items())),
-        sample=reservoir("sample", fitting.width),
-        probes=reservoir("probes", fitting.width + size),
+        summary=Carried(sums, rough, float(numbers(summary, "lost", (), finite=False))),
+        sample=Reservoir(rows, numbers(sample, "keys", (rows.n,), finite=False)),
         tally=_tally(source, fitting),
+        jumped=flag(source, "jumped"),
     )
 
 

@@ -11,18 +11,30 @@ from typing import NamedTuple
 import numpy as np
 
 from symgeo.estimation.likelihood.results import Estimate
-from symgeo.estimation.online.diagnostics import OUT_OF_REACH, Reading, Tally, singular, tally_for
+from symgeo.estimation.online.diagnostics import (
+    OUT_OF_REACH,
+    Reading,
+    Tally,
+    drift_threshold,
+    singular,
+    tally_for,
+)
 from symgeo.estimation.online.fitting import Fitting
-from symgeo.estimation.online.gauss_newton.predictors import Linearised, Sums, predictors_of, zero_sums
+from symgeo.estimation.online.gauss_newton.predictors import Linearised, predictors_of, zero_sums
 from symgeo.estimation.online.gauss_newton.training import Quadratic, trained
+from symgeo.estimation.online.gauss_newton.transport import Carried, carried
 from symgeo.estimation.online.rows import Rows, Start, joined, no_rows
 
-_START_PER_PARAMETER, _LONGEST_START, _MOST_NUMBERS = 32, 1 << 18, 1 << 22
-_SAMPLE_PER_PARAMETER, _LEAST_SAMPLE, _PROBES = 16, 2048, 512
+_ROWS_PER_PARAMETER, _LEAST_ROWS = 32, 4096  # of the start and of the sample
+_LONGEST_START, _MOST_NUMBERS = 1 << 15, 1 << 22
+_ROWS_FOR_BEND = 2048
 _ROWS_AT_ONCE = 1 << 16
+_GROWTH = 0.25  # of the data, from one move to the next
+_MARGIN = 3.0  # by which a move must exceed chance to be a jump, since the summary has errors of its own
 _DAMPINGS = [0.0, *np.logspace(-10, 4, 29)]
-# Doubt is the squared distance from the batch fit in standard errors, for each parameter, as estimated.
-_MOST_DOUBT, _GRAVE_DOUBT = 0.01, 2.0
+# Doubt is the squared distance of a parameter from the batch fit, in standard errors, as estimated.
+_MOST_DOUBT, _MOST_SINGULAR_DOUBT, _GRAVE_DOUBT = 0.03**2, 0.05, 1.0
+_MOST_STEPS, _SHORT_GAIN = 6, 0.01  # in a move; a step that gains less, for each parameter, is too short to bend
 _START_BEND = 0.02  # the log-likelihood, for each parameter, that the start's summary may be out by
 # An axis is flat if, so many standard errors along it, the predictors bend nearly as much as they change.
 _FLAT_REACH, _FLAT_SHARE = 4.0, 0.9
@@ -35,15 +47,27 @@ _RESTLESS = (
 
 
 class Reservoir(NamedTuple):
-    """A random sample of the rows: those with the least keys, in the order of the keys."""
+    """A random sample of the rows: those with the least keys, in that order. A key is exponential, over the weight."""
 
-    data: np.ndarray
+    rows: Rows
     keys: np.ndarray
 
     def plus(self, other: "Reservoir", size: int) -> "Reservoir":
         keys = np.concatenate([self.keys, other.keys])
         order = np.argsort(keys)[:size]
-        return Reservoir(np.hstack([self.data, other.data])[:, order], keys[order])
+        return Reservoir(joined(self.rows, other.rows).at(order), keys[order])
+
+    def standing_for(self, total: float) -> Rows:
+        """Return the rows, with weights that make up for their chances of being drawn."""
+        weights = self.rows.counts
+        if self.rows.total < total:
+            weights = weights / -np.expm1(-weights * self.keys[-1])
+        return Rows(self.rows.data, weights * total / weights.sum())
+
+    def halves(self, total: float) -> tuple[Rows, Rows]:
+        """A row stays in its half for as long as it is kept."""
+        rows, odd = self.standing_for(total), self.keys.view(np.int64) % 2 == 1
+        return joined(rows.at(odd)), joined(rows.at(~odd))
 
 
 @dataclass(frozen=True)
@@ -52,12 +76,16 @@ class GaussNewtonState:
     total: float  # of the weights
     due: int | None  # the n of the next move, or None while the data are read again at a fixed point
     point: np.ndarray | None  # None while the data are only sampled
-    sums: Sums
+    summary: Carried
     sample: Reservoir
-    probes: Reservoir  # a row's columns, and below them the point at which it was summed
     tally: Tally | None  # None if the order cannot matter
+    jumped: bool = False  # whether new rows have ever moved the point beyond chance
 
-    drifted = False
+    drifted = False  # a jump may be a trend that the model has, so it is no cause for a warning
+
+    @property
+    def ordered(self) -> bool:
+        return self.tally is not None and (self.jumped or self.tally.drifted)
 
 
 State = Start | GaussNewtonState
@@ -72,30 +100,29 @@ class GaussNewtonMethod:
         self._fitting, self._likelihood = fitting, fitting.likelihood
         self._predictors, self._coordinates = predictors_of(fitting.likelihood), fitting.likelihood.coordinates
         self._size, self._width = len(fitting.likelihood.names), fitting.width
-        self._sample_size = max(
-            _LEAST_SAMPLE, min(_SAMPLE_PER_PARAMETER * self._size, _MOST_NUMBERS // 4 // self._width)
-        )
         self._longest_start = min(_LONGEST_START, _MOST_NUMBERS // self._width)
+        self._sample_size = min(max(_LEAST_ROWS, _ROWS_PER_PARAMETER * self._size), self._longest_start)
 
     def empty(self) -> Start:
-        usual = min(max(4096, _START_PER_PARAMETER * self._size), self._longest_start)
-        return Start(no_rows(self._width), max(self._fitting.warmup or usual, 1))
+        return Start(no_rows(self._width), self._fitting.warmup or self._sample_size)
 
     def held_at(self, point: np.ndarray | None) -> GaussNewtonState:
         """Return an empty state whose point does not move."""
-        sample, probes = (Reservoir(np.empty((self._width + k, 0)), np.empty(0)) for k in (0, self._size))
-        return GaussNewtonState(0, 0.0, None, point, zero_sums(self._size), sample, probes, None)
+        sums, sample = zero_sums(self._size), Reservoir(no_rows(self._width), np.empty(0))
+        return GaussNewtonState(0, 0.0, None, point, Carried(sums, sums), sample, None)
 
     def again(self, state: State, reading: Reading) -> GaussNewtonState:
         """After a pass in an adverse order, the sample is a better guide than the estimate."""
         assert isinstance(state, GaussNewtonState)
-        if state.point is None or (state.tally is not None and state.tally.drifted):
-            return self.held_at(trained(self._likelihood, Rows(state.sample.data), self._fitting.initial))
-        return self.held_at(reading.estimate.point)
+        point = reading.estimate.point
+        if state.point is None or (state.ordered and reading.refusal):
+            point = trained(self._likelihood, state.sample.standing_for(state.sample.rows.n), self._fitting.initial)
+        return self.held_at(point)
 
     def released(self, state: GaussNewtonState) -> GaussNewtonState:
-        tally = tally_for(state.sample.data).counted(Rows(state.sample.data))
-        return replace(state, due=state.n + max(1, state.n // 4), tally=tally)
+        data = state.sample.rows.data
+        due, tally = _next_move(state.n), tally_for(data).counted(Rows(data))
+        return replace(self._moved(state), due=due, tally=tally)
 
     def absorb(self, state: State, rows: Rows) -> State:
         order, first = rows.generator(state.n).permutation(rows.n), 0  # rows that are at hand have no adverse order
@@ -120,14 +147,14 @@ class GaussNewtonMethod:
     def _is_linear(self, state: GaussNewtonState) -> bool:
         """Tell whether a summary would hold along random steps as long as the estimate's own error."""
         assert state.point is not None
-        if not np.isfinite(state.sums.information).all():
+        if not state.summary.sums.finite:
             return False
-        data, root = state.sample.data[:, :_LEAST_SAMPLE], self._quadratic(state).errors.T
+        data, axes = state.sample.rows.data[:, :_ROWS_FOR_BEND], Quadratic(state.summary.sums).errors
         local, steps = (
             self._predictors.linearised(data, state.point),
-            np.random.default_rng(0).normal(size=(8, self._size)),
+            np.random.default_rng(0).normal(size=(8, len(axes))),
         )
-        bend = np.mean([self._bend(data, state.point, local, root @ step) for step in steps])
+        bend = np.mean([self._bend(data, state.point, local, step) for step in steps @ axes])
         return bool(state.total * bend < _START_BEND * self._size)
 
     def _begun(self, start: Start) -> GaussNewtonState:
@@ -137,35 +164,42 @@ class GaussNewtonMethod:
     def _summed(self, state: GaussNewtonState, rows: Rows) -> GaussNewtonState:
         keys = rows.generator(state.n + 1).exponential(size=rows.n) / rows.counts
         best = np.argsort(keys)[: self._sample_size]
-        sample = state.sample.plus(Reservoir(rows.data[:, best], keys[best]), self._sample_size)
+        sample = state.sample.plus(Reservoir(rows.at(best), keys[best]), self._sample_size)
         state = replace(state, n=state.n + rows.n, total=state.total + rows.total, sample=sample)
         if state.point is None:
             return state
-        best = best[:_PROBES]
-        probes = Reservoir(np.vstack([rows.data[:, best], np.tile(state.point[:, None], len(best))]), keys[best])
-        return replace(
-            state,
-            sums=state.sums.plus(self._predictors.summed(rows, state.point)),
-            probes=state.probes.plus(probes, _PROBES),
-            tally=state.tally and state.tally.counted(Rows(rows.data)),
-        )
+        sums, tally = self._predictors.summed(rows, state.point), state.tally and state.tally.counted(Rows(rows.data))
+        return replace(state, summary=state.summary.plus(Carried(sums, sums)), tally=tally)
 
-    def _moved(self, state: GaussNewtonState) -> GaussNewtonState:
-        """Take the least damped Newton step along which the predictors stay linear enough for it to gain."""
-        state = replace(state, due=state.due and state.n + max(1, state.n // 4))
-        if not np.isfinite(state.sums.information).all():
-            return state
-        assert state.point is not None
-        point, data = state.point, state.sample.data[:, :_LEAST_SAMPLE]
-        quadratic, local = self._quadratic(state), self._predictors.linearised(data, point)
-        for damping in _DAMPINGS:
-            step, gain = quadratic.step(damping)
-            if state.total * self._bend(data, point, local, step) <= gain:
-                return replace(state, point=self._coordinates.shift(point, step), sums=state.sums.shifted(step))
+    def _moved(self, state: GaussNewtonState, growth: float = _GROWTH, *, exact: bool = False) -> GaussNewtonState:
+        """Go to the maximum of the summary by Newton's method, carrying it along unless it is at an ``exact`` fit.
+
+        ``growth`` is the weight of the rows since the last move, as a share of that before it.
+        """
+        state = replace(state, due=state.due and _next_move(state.n))
+        for _ in range(_MOST_STEPS):
+            if state.point is None or not state.summary.sums.finite:
+                break
+            sums, (step, gain) = state.summary.sums, self._step(state, state.point)
+            point = self._coordinates.shift(state.point, step)
+            if exact or gain < _SHORT_GAIN * self._size * state.total / state.n:
+                return replace(state, point=point, summary=state.summary.shifted(step))
+            # A row with a large weight is still one draw.
+            weight = float(np.average(state.sample.rows.counts, weights=state.sample.standing_for(state.total).counts))
+            chance = _MARGIN * growth * drift_threshold(self._size) * weight * (step @ sums.scatter @ step)
+            jumped = state.jumped or (state.tally is not None and bool((step @ sums.gradient) ** 2 > chance))
+            summary = carried(self._predictors, state.summary, state.sample.halves(state.total), (state.point, point))
+            state = replace(state, point=point, summary=summary, jumped=jumped)
         return state
 
-    def _quadratic(self, state: GaussNewtonState) -> Quadratic:
-        return Quadratic(state.sums, np.abs(state.sums.information.diagonal()))
+    def _step(self, state: GaussNewtonState, point: np.ndarray) -> tuple[np.ndarray, float]:
+        """Return the least damped Newton step along which the predictors stay linear enough for it to gain."""
+        data = state.sample.rows.data[:, :_ROWS_FOR_BEND]
+        quadratic, local = Quadratic(state.summary.sums), self._predictors.linearised(data, point)
+        for step, gain in map(quadratic.step, _DAMPINGS):
+            if state.total * self._bend(data, point, local, step) <= gain:
+                return step, gain
+        return np.zeros(self._size), 0.0
 
     def _bend(self, data: np.ndarray, point: np.ndarray, local: Linearised, step: np.ndarray) -> float:
         """Return the mean square of what is not linear in the predictors' change, in units of one row's noise."""
@@ -175,102 +209,72 @@ class GaussNewtonMethod:
         error = (self._predictors.values(data, ahead) - local.predictors - self._predictors.along(local, step))[:count]
         return float(np.abs(np.einsum("in,ijn,jn->n", error, local.information[:count, :count], error)).mean())
 
-    def _doubt(self, state: GaussNewtonState, point: np.ndarray) -> float:
-        """Compare the probes' scores at a point with what their summaries make of them."""
-        data, origins = np.split(state.probes.data, [self._width])
-        steps = point[:, None] - origins
-        for index in np.flatnonzero(self._coordinates.bounded):
-            steps[index] = [self._coordinates.axes[index].between(start, point[index]) for start in origins[index]]
-        then, now = self._predictors.linearised(data, origins), self._predictors.linearised(data, point)
-        change = self._predictors.along(then, steps)
-        if self._predictors.kinked:
-            error = (now.predictors - then.predictors - change)[: len(self._predictors.sums)]
-            error = np.einsum("ijn,jn->in", then.information[:, : len(error)], error)
-        else:
-            error = now.score - then.score + np.einsum("ijn,jn->in", then.information, change)
-        if not np.isfinite(error).all():
-            return np.inf
-        noise = now.score @ now.score.T / data.shape[1]
-        sizes = np.sqrt(noise.diagonal()[:, None]) + 1e-300
-        error, precision = error / sizes, np.linalg.pinv(noise / sizes / sizes.T, 1e-10, hermitian=True)
-        return state.total * float(np.sqrt(np.abs((error * (precision @ error)).sum(axis=0))).mean()) ** 2 / self._size
-
     def merge(self, first: State, second: State) -> State:
         if isinstance(second, Start):
             return self.absorb(first, second.rows)
         if isinstance(first, Start):
             return self.absorb(second, first.rows)
         larger, smaller = sorted([first, second], key=lambda state: -state.total)
-        tally = larger.tally
+        tally, summary = larger.tally, smaller.summary
         if tally is not None and smaller.tally is not None and larger.point is not None:
-            tally = tally.compared(smaller.tally, Rows(larger.sample.data), Rows(smaller.sample.data))
-            smaller = self._carried(smaller, larger.point, alike=not tally.drifted)
+            tally = tally.compared(smaller.tally, Rows(larger.sample.rows.data), Rows(smaller.sample.rows.data))
+            summary = self._carried(smaller, larger.point)
         both = replace(
             larger,
             n=first.n + second.n,
             total=first.total + second.total,
-            sums=larger.sums.plus(smaller.sums),
+            summary=larger.summary.plus(summary),
             sample=larger.sample.plus(smaller.sample, self._sample_size),
-            probes=larger.probes.plus(smaller.probes, _PROBES),
             tally=tally,
+            jumped=first.jumped or second.jumped,
         )
-        return both if both.due is None else self._moved(both)
+        return both if both.due is None else self._moved(both, max(smaller.total / larger.total, _GROWTH / 8))
 
-    def _carried(self, state: GaussNewtonState, point: np.ndarray, *, alike: bool) -> GaussNewtonState:
-        """Move a shard's sums to another's point.
-
-        Two networks may compute nearly one function with quite different weights. What the shard has learnt is then
-        carried by its predictions at the rows of its sample.
-        """
-        state = self._moved(state)
+    def _carried(self, state: GaussNewtonState, point: np.ndarray) -> Carried:
+        """Move a shard's summary to another's point. Two networks may compute one function with unrelated weights."""
         assert state.point is not None
-        if not alike or self._doubt(state, point) <= max(_GRAVE_DOUBT, 4 * self._doubt(state, state.point)):
-            return replace(state, sums=state.sums.shifted(self._coordinates.between(state.point, point)))
-        data, sums = state.sample.data, zero_sums(self._size)
-        theirs, ours = (self._predictors.linearised(data, place) for place in (state.point, point))
-        weights = np.full(data.shape[1], state.total / data.shape[1])
-        self._predictors.add(sums, ours, weights)
-        gradient = zero_sums(self._size)
-        self._predictors.add(gradient, ours._replace(score=ours.score - theirs.score), weights, scatter=False)
-        probes = state.probes.data.copy()
-        probes[self._width :] = point[:, None]
-        return replace(state, sums=sums._replace(gradient=gradient.gradient), probes=state.probes._replace(data=probes))
+        if not state.summary.sums.finite:
+            return state.summary
+        data, step = state.sample.rows.data[:, :_ROWS_FOR_BEND], self._coordinates.between(state.point, point)
+        bend = self._bend(data, state.point, self._predictors.linearised(data, state.point), step)
+        related = bool(state.total * bend <= abs(step @ state.summary.sums.information @ step) / 2)
+        halves = state.sample.halves(state.total)
+        return carried(self._predictors, state.summary, halves, (state.point, point), related=related)
 
     def compact(self, state: State) -> State:
         return state
 
     def read(self, state: State) -> Reading:
+        """A parameter has no standard error if most of its nominal variance lies along flat axes."""
         kept = isinstance(state, Start)
         state = self._begun(state) if isinstance(state, Start) else state
-        if state.point is None or not all(np.isfinite(part).all() for part in state.sums):
+        held, state = state, self._moved(state, exact=kept)
+        if state.point is None or not state.summary.sums.finite:
             return Reading(Estimate(self._fitting.any_point, None, None, state.total, ()), OUT_OF_REACH)
-        state = self._moved(state)
-        assert state.point is not None
-        reading, shortfall = self._reading(state, state.point)
-        doubt = 0.0 if kept else self._doubt(state, state.point) + shortfall
-        if doubt > _MOST_DOUBT and state.tally is not None and state.tally.drifted:
-            return reading._replace(refusal=OUT_OF_REACH)
-        return reading._replace(improvable=doubt > _MOST_DOUBT).noting(*[_RESTLESS] * (doubt > _GRAVE_DOUBT))
-
-    def _reading(self, state: GaussNewtonState, point: np.ndarray) -> tuple[Reading, float]:
-        """Return the reading, and the doubt that a damped step has left.
-
-        A parameter has no standard error if most of its nominal variance lies along flat axes.
-        """
         covariance, flat = self._spectrum(state)
         loose = (flat**2).sum(axis=0) > covariance.diagonal()
         blank = np.where(loose | loose[:, None], np.where(np.eye(self._size), np.inf, np.nan), 0)
-        troubles = (singular(len(flat), list(compress(self._likelihood.names, loose))),) if len(flat) else ()
-        sandwich = covariance @ state.sums.scatter @ covariance
-        reading = Reading(Estimate(point, covariance + blank, sandwich + blank, state.total, troubles), flat=flat)
-        return reading, float(state.sums.gradient @ covariance @ state.sums.gradient) / self._size
+        sandwich = covariance @ state.summary.sums.scatter @ covariance
+        doubt = 0.0 if kept else self._doubt(state, covariance)
+        if held.due is None and held.point is not None:  # the rows were all summed there, so the move bounds the error
+            doubt = min(doubt, 2 * self._step(held, held.point)[1] / (self._size if len(flat) else 1))
+        troubles = (_RESTLESS,) * (doubt > _GRAVE_DOUBT and not len(flat))
+        troubles += (singular(len(flat), list(compress(self._likelihood.names, loose))),) if len(flat) else ()
+        estimate = Estimate(state.point, covariance + blank, sandwich + blank, state.total, troubles)
+        is_far = doubt > (_MOST_SINGULAR_DOUBT if len(flat) else _MOST_DOUBT)
+        return Reading(estimate, OUT_OF_REACH * (is_far and state.ordered), flat, improvable=is_far)
+
+    def _doubt(self, state: GaussNewtonState, covariance: np.ndarray) -> float:
+        """What was lost with the turns of the tangents is noise if the rows are shuffled, but otherwise may add up."""
+        sums, rough, lost = state.summary
+        errors = np.array([sums.gradient, sums.gradient - rough.gradient]) @ covariance
+        doubt = (errors**2 / (covariance.diagonal() + 1e-300)).max() + (lost if state.ordered else lost / state.total)
+        return float(doubt) if np.isfinite(doubt) else np.inf
 
     def _spectrum(self, state: GaussNewtonState) -> tuple[np.ndarray, np.ndarray]:
         """Return the covariance along the regular axes, and the flat axes, each as long as its nominal error."""
         assert state.point is not None
-        if not np.isfinite(state.sums.information).all():
-            return np.zeros((self._size, self._size)), np.eye(self._size)
-        quadratic, data = self._quadratic(state), state.sample.data[:, :_PROBES]
+        quadratic, data = Quadratic(state.summary.sums), state.sample.rows.data[:, : _ROWS_FOR_BEND // 4]
         local = self._predictors.linearised(data, state.point)
         axes = quadratic.errors
         flat, regular_in_a_row = quadratic.curvatures < _SINGULAR, 0
@@ -280,4 +284,13 @@ class GaussNewtonMethod:
             regular_in_a_row = 0 if flat[index] else regular_in_a_row + 1
             if regular_in_a_row == _ENOUGH_REGULAR:
                 break
-        return axes[~flat].T @ axes[~flat], axes[flat]
+        # Parameters of the law alone, such as a scale, bend nothing, though an axis that bends may hold some of them.
+        straight = np.ones(self._size, bool)
+        straight[self._predictors.inner] = False
+        is_regular = ~flat[:, None] | (straight & (quadratic.curvatures >= _SINGULAR)[:, None])
+        regular = axes * is_regular
+        return regular.T @ regular, (axes - regular)[flat]
+
+
+def _next_move(n: int) -> int:
+    return n + max(1, int(_GROWTH * n))

@@ -39,6 +39,10 @@ class Sums(NamedTuple):
     information: np.ndarray
     scatter: np.ndarray
 
+    @property
+    def finite(self) -> bool:
+        return all(np.isfinite(part).all() for part in self)
+
     def plus(self, other: "Sums") -> "Sums":
         return Sums(*(ours + theirs for ours, theirs in zip(self, other, strict=True)))
 
@@ -56,7 +60,7 @@ class Linearised(NamedTuple):
 
 
 class Predictors:
-    """Evaluates the predictors and the law. A ``point`` may also have a column for each row."""
+    """Evaluates the predictors and the law."""
 
     def __init__(self, likelihood: ModelLikelihood) -> None:
         family, columns, params = likelihood.family, likelihood.columns, likelihood.params
@@ -73,6 +77,7 @@ class Predictors:
         adjoint, entries = with_gradients(program, range(len(columns), len(inputs)))
         self._forward, self._adjoint = on_arrays(program, len(inputs)), on_arrays(adjoint, len(inputs))
         self.indices = [np.array(entry, int) - len(columns) for entry in entries] + [np.array([i]) for i in bare]
+        self.inner = np.concatenate([np.empty(0, int), *self.indices[: len(sums)]])  # the parameters of the sums
 
         symbols = [*sums, *(params[index] for index in bare)]
         slopes = [sp.S.One] * len(sums) + [likelihood.slopes[index] for index in bare]
@@ -104,8 +109,8 @@ class Predictors:
         predictors = _stacked([*outputs[:count], *point[self._bare]], n)
         ends = np.cumsum([len(index) for index in self.indices[:count]], dtype=int)
         jacobians = np.split(_stacked(outputs[count:], n), ends)[:count]
-        if self.coordinates.bounded[np.concatenate([np.empty(0, int), *self.indices[:count]])].any():
-            slopes = np.array([self.coordinates.slopes(one) for one in point.reshape(len(point), -1).T]).T
+        if self.coordinates.bounded[self.inner].any():
+            slopes = self.coordinates.slopes(point)[:, None]
             jacobians = [lines * slopes[index] for lines, index in zip(jacobians, self.indices, strict=False)]
         derivatives = self._derivatives.terms([*data[self._read], *predictors], []).T
         information = np.empty((k, k, n))
@@ -115,8 +120,28 @@ class Predictors:
 
     def along(self, local: Linearised, step: np.ndarray) -> np.ndarray:
         """Return the change of the predictors along a step, to first order."""
-        step = step.reshape(len(step), -1)
-        return np.array([(lines * step[i]).sum(axis=0) for lines, i in zip(local.jacobians, self.indices, strict=True)])
+        return np.array([step[index] @ lines for lines, index in zip(local.jacobians, self.indices, strict=True)])
+
+    def pulled_back(self, local: Linearised, score: np.ndarray) -> np.ndarray:
+        """Return the summed gradient for a score in the predictors."""
+        gradient = np.zeros(len(self.coordinates.axes))
+        for index, lines, values in zip(self.indices, local.jacobians, score, strict=True):
+            gradient[index] += lines @ values
+        return gradient
+
+    def product(self, left: Linearised, information: np.ndarray, right: Linearised) -> np.ndarray:
+        """Sum the outer products of two Jacobians about an information. They are matrix products, which BLAS takes."""
+        total = np.zeros((len(self.coordinates.axes),) * 2)
+        for i, j in np.argwhere(information.any(axis=2)):
+            if left is right and i == j and (information[i, i] >= 0).all():
+                scaled = left.jacobians[i] * np.sqrt(information[i, i])
+                block = scaled @ scaled.T  # half the work of a general product
+            elif len(self.indices[i]) < len(self.indices[j]):
+                block = (left.jacobians[i] * information[i, j]) @ right.jacobians[j].T
+            else:
+                block = left.jacobians[i] @ (right.jacobians[j] * information[i, j]).T
+            total[np.ix_(self.indices[i], self.indices[j])] += block
+        return total
 
     def summed(self, rows: Rows, point: np.ndarray, *, far: bool = False) -> Sums:
         """With ``far``, the information is one that also leads uphill far from the maximum, and there is no scatter."""
@@ -126,29 +151,16 @@ class Predictors:
             local = self.linearised(piece.data, point)
             if far:
                 count, diagonal = len(self.sums), np.arange(len(self.indices))
-                local.information[:count, count:] = 0
+                local.information[:count, count:] = local.information[count:, :count] = 0
                 local.information[diagonal, diagonal] = np.abs(local.information[diagonal, diagonal])
-            self.add(total, local, piece.counts, scatter=not far)
+            else:
+                scores = np.zeros((len(point), piece.n))
+                for index, lines, score in zip(self.indices, local.jacobians, local.score, strict=True):
+                    scores[index] += lines * (np.sqrt(piece.counts) * score)
+                total.scatter[:] += scores @ scores.T
+            total.gradient[:] += self.pulled_back(local, local.score * piece.counts)
+            total.information[:] += self.product(local, local.information * piece.counts, local)
         return total
-
-    def add(self, total: Sums, local: Linearised, weights: np.ndarray, *, scatter: bool = True) -> None:
-        """Add the rows' terms to ``total``, in place. The outer products are matrix products, which BLAS sums."""
-        for i, j in self._pairs:
-            if (factors := weights * local.information[i, j]).any():
-                if i == j and (factors >= 0).all():
-                    scaled = local.jacobians[i] * np.sqrt(factors)
-                    block = scaled @ scaled.T  # half the work of a general product
-                else:
-                    block = local.jacobians[i] @ (local.jacobians[j] * factors).T
-                total.information[np.ix_(self.indices[i], self.indices[j])] += block
-                if i != j:
-                    total.information[np.ix_(self.indices[j], self.indices[i])] += block.T
-        scores = np.zeros((len(total.gradient), len(weights) * scatter))
-        for index, lines, score in zip(self.indices, local.jacobians, local.score, strict=True):
-            total.gradient[index] += lines @ (weights * score)
-            if scatter:
-                scores[index] += lines * (np.sqrt(weights) * score)
-        total.scatter[:] += scores @ scores.T
 
 
 predictors_of = lru_cache(maxsize=8)(Predictors)

@@ -23,7 +23,8 @@ _NEGLIGIBLE_GAIN = 1e-3  # of log-likelihood, for each parameter
 class Quadratic:
     """A quadratic log-likelihood on its principal axes, with each parameter scaled by the root of ``sizes``."""
 
-    def __init__(self, sums: Sums, sizes: np.ndarray) -> None:
+    def __init__(self, sums: Sums, sizes: np.ndarray | None = None) -> None:
+        sizes = np.abs(sums.information.diagonal()) if sizes is None else sizes
         self.scales = np.sqrt(np.where(sizes > 0, sizes, 1.0))
         curvatures, self.axes = np.linalg.eigh(sums.information / self.scales / self.scales[:, None])
         self.curvatures = np.maximum(np.abs(curvatures), LEAST_CURVATURE)
