@@ -5,7 +5,6 @@ import reprlib
 import sys
 import threading
 import warnings
-from array import array
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -93,7 +92,7 @@ class OnlineEstimator:
 
     def _restore(self, model: Model, runner: Runner, run: Run, metadata: dict[str, Any]) -> None:
         self._model, self._run, self.metadata = model, run, metadata
-        self._pending = array("d")  # valid rows from `update` that wait, one after another
+        self._pending: list[float] = []  # valid rows from `update` that wait, one after another
         self._lock, self._drift_announced = threading.RLock(), False
         self._last_read: tuple[Run, int, Run, Reading] | None = None
         self._use(runner)
@@ -102,15 +101,20 @@ class OnlineEstimator:
         self._runner, self._intake, self._width = runner, Intake(runner), runner.fitting.width
         lo, hi, self._whole = self._intake.admission.lone_values
         self._lo, self._hi = max(lo, -sys.float_info.max), min(hi, sys.float_info.max)
+        self._plain_type = None if self._whole else float
         self._room = 0 if runner.settings.censoring else runner.method.most_waiting * self._width
 
     def update(self, x: Any) -> None:
         """Take in one observation: a number, or a row with the observed variables and then the covariates."""
-        plain = type(x) in _PLAIN_NUMBERS
-        if plain and self._lo < x < self._hi and not (self._whole and x % 1) and len(self._pending) < self._room:
+        # The usual case comes first, and is written in the fewest bytecodes.
+        if type(x) is self._plain_type and self._lo < x and x < self._hi and len(self._pending) < self._room:
             self._pending.append(x)
             return
-        self._defer(Rows(columns_of([x], self._intake.admission.names)))
+        is_valid = type(x) in _PLAIN_NUMBERS and self._lo < x < self._hi and not (self._whole and x % 1)
+        if is_valid and len(self._pending) < self._room:
+            self._pending.append(float(x))
+        else:
+            self._defer(Rows(columns_of([x], self._intake.admission.names)))
 
     def update_many(
         self, xs: Any, *, weights: Any = None, event: Any = None, upper: Any = None, entry: Any = None
@@ -339,7 +343,7 @@ class OnlineEstimator:
             rows, skipped = self._intake.admitted(rows, 0)
             run, used = self._flushed() if len(self._pending) >= self._room else (self._run, 0)
             self._commit(replace(run, skipped=run.skipped + skipped), used)
-            self._pending.frombytes(rows.data.T.tobytes())
+            self._pending += rows.data.T.ravel().tolist()
 
     def _expect(self, censoring: tuple[str, ...]) -> None:
         """The first rows decide which columns of censoring there are."""
@@ -362,12 +366,12 @@ class OnlineEstimator:
         return self._runner.settled(run, one_pass)
 
     def _commit(self, run: Run, used: int) -> None:
-        self._run, self._pending[:used] = run, array("d")  # Python delivers no interrupt between two stores
+        self._run, self._pending[:used] = run, []  # Python delivers no interrupt between two stores
 
     def _flushed(self) -> tuple[Run, int]:
         """Return the run as it would be after the pending values, and their number."""
         with self._lock:
-            data = np.frombuffer(self._pending[:]).reshape(-1, self._width).T.copy()
+            data = np.fromiter(self._pending, float, len(self._pending)).reshape(-1, self._width).T.copy()
             return self._runner.advance(self._run, Rows(data)), data.size
 
     def _read(self) -> tuple[Run, Reading]:

@@ -107,6 +107,7 @@ class Runner:
                 f'Censoring needs method="jet", at most {MOST_FOR_HESSIAN} parameters and no network. Use symgeo.fit.'
             )
         self.method: Method
+        self._last_read: tuple[State, Reading] | None = None
         if settings.method == "ancillary":
             self.method = AncillaryMethod(self.fitting)
         elif likelihood.order == 1:
@@ -149,8 +150,15 @@ class Runner:
             point = np.array([self.settings.initial.get(name, np.nan) for name in self.likelihood.names])
             return Reading(Estimate(point, None, None, 0.0, ()))
         with np.errstate(all="ignore"):
-            reading, centring = self._method_of(state).read(state), self.likelihood.centring
+            reading, centring = self._inner_reading(state), self.likelihood.centring
             return reading._replace(estimate=centring.outward(reading.estimate)) if centring else reading
+
+    def _inner_reading(self, state: State) -> Reading:
+        """The reading that shows that no further pass is needed is also the one that the user asks for next."""
+        last = self._last_read
+        if last is None or last[0] is not state:
+            last = self._last_read = state, self._method_of(state).read(state)
+        return last[1]
 
     def standard_errors(self, estimate: Estimate) -> np.ndarray:
         if estimate.covariance is None:
@@ -195,9 +203,7 @@ class Runner:
         state = run.state
         if isinstance(state, ExpansionState):
             return bool(state.expansions) and (len(state.expansions) > 1 or bool(state.recent.n))
-        if isinstance(state, CellState):
-            return not state.exact and bool(self.likelihood.kinks)
-        return isinstance(state, GaussNewtonState) and state.tally is not None and state.tally.drifted
+        return not state.exact if isinstance(state, CellState) else isinstance(state, GaussNewtonState)
 
     def settled(self, run: Run, one_pass: Callable[[Run], Run]) -> Run:
         """Pass over the data again, each time summing at the last estimate, until that is the batch fit."""
@@ -207,7 +213,7 @@ class Runner:
         method: Any = self.method if isinstance(self.method, GaussNewtonMethod) else self._expansions
         with np.errstate(all="ignore"):
             for passes in range(_MOST_PASSES + 1):
-                reading = self._method_of(state).read(state)
+                reading = self._inner_reading(state)
                 if not (reading.refusal or reading.improvable) or passes == _MOST_PASSES:
                     break
                 state = one_pass(Run(method.again(state, reading))).state

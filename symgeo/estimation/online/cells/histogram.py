@@ -37,9 +37,26 @@ _PREFETCHES = "".join(
     f"  call void @llvm.prefetch.p0(ptr %line{k}, i32 0, i32 3, i32 1)\n"
     for k in range(0, _GROUP, 8)
 )
+# Adds (1, u, u^2, u^3) to a value's slot, with u its place in the bin in octaves.
+_COUNT = """
+  %slot.at# = getelementptr i64, ptr %slots, i64 #
+  %slot# = load volatile i64, ptr %slot.at#
+  %u.at# = getelementptr double, ptr %us, i64 #
+  %u# = load volatile double, ptr %u.at#
+  %u.one# = insertelement <4 x double> poison, double %u#, i32 0
+  %uuuu# = shufflevector <4 x double> %u.one#, <4 x double> poison, <4 x i32> zeroinitializer
+  %a# = shufflevector <4 x double> %uuuu#, <4 x double> splat (double 1.0), <4 x i32> <i32 4, i32 1, i32 6, i32 3>
+  %b# = shufflevector <4 x double> %uuuu#, <4 x double> splat (double 1.0), <4 x i32> <i32 4, i32 5, i32 2, i32 3>
+  %bb# = fmul <4 x double> %b#, %b#
+  %powers# = fmul contract <4 x double> %a#, %bb#
+  %sums.at# = getelementptr i8, ptr %table, i64 %slot#
+  %old# = load <4 x double>, ptr %sums.at#, align 8
+  %new# = fadd contract <4 x double> %old#, %powers#
+  store <4 x double> %new#, ptr %sums.at#, align 8"""
+_COUNTS = "".join(_COUNT.replace("#", str(k)) for k in range(_GROUP))
 
-# For each value: slot = 2 * bin + side, or -1 beyond lo and hi; table[slot] += (1, u, u^2, u^3), with u its place in
-# the bin in octaves. The result is the number of values that were copied to the tails.
+# A slot is the offset in bytes of table[bin, side]. Values beyond lo and hi go to the spare slot before the table, so
+# that counting needs no branch, and are copied to the tails. The result is their number.
 _LOOP = f"""
 declare {_REALS} @llvm.fabs.v{_GROUP}f64({_REALS})
 declare void @llvm.prefetch.p0(ptr, i32, i32, i32)
@@ -52,7 +69,7 @@ entry:
   br label %group
 group:
   %i = phi i64 [0, %entry], [%i.next, %group.end]
-  %outside.before = phi i64 [0, %entry], [%outside.next, %group.end]
+  %outside.before = phi i64 [0, %entry], [%outside.after, %group.end]
   %start = getelementptr double, ptr %x, i64 %i
   %values = load {_REALS}, ptr %start, align 1
 {_PREFETCHES}  %offset = fsub {_REALS} %values, %origins
@@ -64,57 +81,43 @@ group:
   %from.first = sub {_WORDS} %bits, %first
   %bin = lshr {_WORDS} %from.first, splat (i64 {_SHIFT})
   %even = shl {_WORDS} %bin, splat (i64 1)
-  %found = or {_WORDS} %even, %side
+  %index = or {_WORDS} %even, %side
+  %found = shl {_WORDS} %index, splat (i64 5)
   %above = fcmp oge {_REALS} %values, %los
   %below = fcmp ole {_REALS} %values, %his
   %inside = and {_FLAGS} %above, %below
-  %chosen = select {_FLAGS} %inside, {_WORDS} %found, {_WORDS} splat (i64 -1)
+  %chosen = select {_FLAGS} %inside, {_WORDS} %found, {_WORDS} splat (i64 -32)
   store {_WORDS} %chosen, ptr %slots
   %rest = and {_WORDS} %bits, splat (i64 {(1 << _SHIFT) - 1})
   %rest.bits = or {_WORDS} %rest, splat (i64 {np.float64(1).view(np.int64)})
   %one.and.u = bitcast {_WORDS} %rest.bits to {_REALS}
   %places = fsub {_REALS} %one.and.u, splat (double 1.0)
   store {_REALS} %places, ptr %us
-  br label %value
-value:
-  %j = phi i64 [0, %group], [%j.next, %value.end]
-  %outside = phi i64 [%outside.before, %group], [%outside.next, %value.end]
-  %slot.at = getelementptr i64, ptr %slots, i64 %j
-  %slot = load i64, ptr %slot.at
-  %is.outside = icmp slt i64 %slot, 0
-  br i1 %is.outside, label %keep, label %count
-count:
-  %u.at = getelementptr double, ptr %us, i64 %j
-  %u = load double, ptr %u.at
-  %u.one = insertelement <4 x double> poison, double %u, i32 0
-  %uuuu = shufflevector <4 x double> %u.one, <4 x double> poison, <4 x i32> zeroinitializer
-  %a = shufflevector <4 x double> %uuuu, <4 x double> splat (double 1.0), <4 x i32> <i32 4, i32 1, i32 6, i32 3>
-  %b = shufflevector <4 x double> %uuuu, <4 x double> splat (double 1.0), <4 x i32> <i32 4, i32 5, i32 2, i32 3>
-  %bb = fmul <4 x double> %b, %b
-  %powers = fmul contract <4 x double> %a, %bb
-  %sums.at = getelementptr <4 x double>, ptr %table, i64 %slot
-  %old = load <4 x double>, ptr %sums.at, align 8
-  %new = fadd contract <4 x double> %old, %powers
-  store <4 x double> %new, ptr %sums.at, align 8
-  br label %value.end
+{_COUNTS}
+  %flags = bitcast {_FLAGS} %inside to i{_GROUP}
+  %all.inside = icmp eq i{_GROUP} %flags, -1
+  br i1 %all.inside, label %group.end, label %keep
 keep:
+  %j = phi i64 [0, %group], [%j.next, %keep]
+  %outside = phi i64 [%outside.before, %group], [%outside.next, %keep]
   %x.at = getelementptr double, ptr %start, i64 %j
   %kept = load double, ptr %x.at, align 1
   %free = getelementptr double, ptr %tails, i64 %outside
   store double %kept, ptr %free
-  %one.more = add i64 %outside, 1
-  br label %value.end
-value.end:
-  %outside.next = phi i64 [%outside, %count], [%one.more, %keep]
+  %slot.at = getelementptr i64, ptr %slots, i64 %j
+  %slot = load i64, ptr %slot.at
+  %is.outside = lshr i64 %slot, 63
+  %outside.next = add i64 %outside, %is.outside
   %j.next = add i64 %j, 1
   %more.values = icmp slt i64 %j.next, {_GROUP}
-  br i1 %more.values, label %value, label %group.end
+  br i1 %more.values, label %keep, label %group.end
 group.end:
+  %outside.after = phi i64 [%outside.before, %group], [%outside.next, %keep]
   %i.next = add i64 %i, {_GROUP}
   %more.groups = icmp slt i64 %i.next, %n
   br i1 %more.groups, label %group, label %done
 done:
-  ret i64 %outside.next
+  ret i64 %outside.after
 }}"""
 
 
@@ -167,9 +170,10 @@ def _filled(
     """Return the moments by bin and side of the origin, and the values that are not between lo and hi."""
     loop, count, groups = _loop(), min(-(-len(values) // _VALUES_PER_PIECE), _MOST_PIECES), len(values) // _GROUP
     *pieces, rest = np.split(values, [groups * k // count * _GROUP for k in range(1, count + 1)])
-    memory = np.zeros(8 * (count * bins + 1))
+    size = 8 * count * (1 + bins)  # with a spare bin before each table
+    memory = np.zeros(size + 8)
     first = -memory.ctypes.data // 8 % 8  # so that no slot straddles two lines of the cache
-    tables, tails = memory[first : first + 8 * count * bins].reshape(count, bins, 2, 4), [rest] * (count + 1)
+    tables, tails = memory[first : first + size].reshape(count, -1, 2, 4)[:, 1:], [rest] * (count + 1)
 
     def work(k: int) -> None:
         piece, room = pieces[k], np.empty(len(pieces[k]))

@@ -107,7 +107,7 @@ class CellMethod:
         return 1 + np.flatnonzero((signs[1:] != signs[:-1]).any(axis=1))
 
     def read(self, state: CellState) -> Reading:
-        state, fitting = self.compact(state), self._fitting
+        state, fitting = self.compact(state) if state.exact or self._kinks else state, self._fitting
         notes = (DRIFT,) * (state.tally is not None and state.tally.drifted)
         if state.exact:
             return fitting.read(state.nodes, fitting.maximum(state.nodes)).noting(*notes)
