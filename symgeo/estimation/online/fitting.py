@@ -86,6 +86,13 @@ class Fitting:
         troubles += (singular(len(flat), found.flat),) if found.flat and not few else ()
         return Reading(Estimate(found.point, covariance, sandwich, rows.total, troubles), flat=flat, notes=found.notes)
 
+    def distance(self, reading: Reading, point: np.ndarray) -> float:
+        """Return how many standard errors a parameter is from its estimate, at the most."""
+        if reading.estimate.covariance is None:
+            return 0.0
+        step = self.likelihood.coordinates.between(reading.estimate.point, point)
+        return float(np.sqrt(np.nan_to_num(step**2 / reading.estimate.covariance.diagonal())).max())
+
     @staticmethod
     def doubt(reading: Reading, error: np.ndarray) -> float:
         """Return how many standard errors a parameter may be out, given the covariance of the gradient's error."""

@@ -15,7 +15,9 @@ from symgeo.simplify.calculus import break_expressions
 _CELLS, _FINE_CELLS = 512, 2048  # the second for kinks, and for laws with parameters enough to have narrow peaks
 _EXACT_PER_CELL = 16  # so many distinct values for each cell are kept as they are
 _MOST_HELD = 1 << 16
-_MOST_DOUBT = 0.1  # standard errors between the fit of the summary and that of one with half the cells
+# Standard errors between the fit of the summary and that of a coarser one, to refuse and to ask for another pass.
+_MOST_DOUBT, _SOME_DOUBT = 0.1, 0.02
+_COARSE_CELLS = 128  # each is wider than a bin of the histogram, and so puts that to the test too
 _SPREAD_NODES, _SPREAD_REACH, _SPREAD_POINTS = 24, 9, 128
 _UNRESOLVED = (
     "The likelihood depends on finer detail of the data than their summary keeps. Call reread with a function that "
@@ -46,7 +48,7 @@ class CellMethod:
         fixed = [u for u in break_expressions(likelihood.term) if u.free_symbols == {x}]
         self._breaks = likelihood.kernel(fixed) if fixed else None
         self._kinks = likelihood.kernel(likelihood.kinks) if likelihood.kinks else None
-        self._cells = _FINE_CELLS if likelihood.kinks or len(likelihood.names) > 2 else _CELLS
+        self._cells = _FINE_CELLS if likelihood.kinks or likelihood.is_mixture or len(likelihood.names) > 2 else _CELLS
         self._most_exact = max(_EXACT_PER_CELL * self._cells, fitting.warmup or 0)
 
     def empty(self) -> CellState:
@@ -70,7 +72,8 @@ class CellMethod:
         return self._bounded(CellState(state.n + rows.n, joined(*pieces), exact, tally))
 
     def _binned(self, rows: Rows) -> Rows | None:
-        smooth = not (self._support.discrete or self._breaks or self._kinks)
+        # A bin may hide a narrow component of a mixture.
+        smooth = not (self._support.discrete or self._breaks or self._kinks or self._fitting.likelihood.is_mixture)
         if not smooth or rows.weights is not None or rows.n < FEWEST_VALUES:
             return None
         return binned(rows.data[0], float(self._support.lo) if self._support.lo.is_number else -np.inf)
@@ -112,14 +115,19 @@ class CellMethod:
         if state.exact:
             return fitting.read(state.nodes, fitting.maximum(state.nodes)).noting(*notes)
         fine = tabulated(state.nodes)
-        coarse, optimum = self._compressed(fine, self._cells // 2), fitting.maximum(fine)
-        if self._kinks is not None:
+        coarse = self._compressed(fine, _COARSE_CELLS if self._cells == _CELLS else self._cells // 2)
+        optimum = fitting.maximum(fine)
+        if self._kinks is None:
+            error = fitting.batch(coarse).jet(optimum.point).gradient - fitting.batch(fine).jet(optimum.point).gradient
+            reading = fitting.read(fine, optimum)
+            doubt = fitting.doubt(reading, np.outer(error, error))
+        else:  # the curvature at a kink is that of the model, which data with a gap there do not have
             fine, coarse = (_spread(t, self._changes(self._kinks, t, optimum.point)) for t in (fine, coarse))
-            optimum = fitting.climb(fine, optimum.point)
-        reading = fitting.read(fine, optimum).noting(*notes)
-        error = fitting.batch(coarse).jet(optimum.point).gradient - fitting.batch(fine).jet(optimum.point).gradient
-        doubt = fitting.doubt(reading, np.outer(error, error))
-        return reading._replace(refusal=_UNRESOLVED) if doubt > _MOST_DOUBT else reading
+            reading = fitting.read(fine, optimum := fitting.climb(fine, optimum.point))
+            doubt = fitting.distance(reading, fitting.climb(coarse, optimum.point).point)
+        return reading.noting(*notes)._replace(
+            refusal=_UNRESOLVED * (doubt > _MOST_DOUBT), improvable=doubt > _SOME_DOUBT
+        )
 
 
 def _spread(table: Rows, kinks: np.ndarray) -> Rows:

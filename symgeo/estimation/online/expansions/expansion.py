@@ -145,9 +145,15 @@ def _terms(fitting: Fitting, rows: Rows, point: np.ndarray) -> np.ndarray:
 
 
 def _leverages(terms: np.ndarray, weights: np.ndarray, dimension: int) -> np.ndarray:
-    """Return how far each row's score lies out, with the mean 1. A row that overflows gets infinity, and is kept."""
+    """Return how far each row's score and curvature lie out. A row that overflows gets infinity, and is kept.
+
+    A row with a rare covariate may have a small score, and yet hold much of the information.
+    """
     usable = np.abs(terms).max(axis=1) < 1e280  # leaves the sums room to grow
-    scores = np.where(usable[:, None], terms[:, 1 : 1 + dimension], 0)
-    scores /= np.abs(scores).max(axis=0) + 1e-300
+    (i, j), derivatives = np.triu_indices(dimension), np.where(usable[:, None], terms[:, 1:], 0)
+    sizes = np.abs(derivatives[:, :dimension]).max(axis=0) + 1e-150
+    scores, second = derivatives[:, :dimension] / sizes, derivatives[:, dimension : dimension + len(i)]
     precision = np.linalg.pinv((scores.T * weights) @ scores, 1e-12, hermitian=True) * weights.sum() / dimension
-    return np.where(usable, np.abs((scores @ precision * scores).sum(axis=1)), np.inf)
+    curvatures = np.abs(np.nan_to_num(second / sizes[i] / sizes[j] @ (precision[i, j] * (2 - (i == j)))))
+    curvatures *= weights.sum() / (weights @ curvatures + 1e-300)
+    return np.where(usable, np.abs((scores @ precision * scores).sum(axis=1)) + np.nan_to_num(curvatures), np.inf)
