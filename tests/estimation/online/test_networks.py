@@ -80,6 +80,23 @@ def test_one_pass_loses_little_to_the_batch_fit(law):
     assert loss(streamed(law, data(law), initial=TEACHER), law) < 0.05
 
 
+@pytest.mark.parametrize("drift", [0, 1])
+def test_a_classifier_with_many_coefficients_is_at_the_batch_fit_or_refused(drift):
+    g, density = rng(), LAWS["logistic"].replace("F", "Sum(b[i]*t[i], (i, 0, 23))")
+    t, strength = g.normal(size=(N, 24)), 0.4 + drift * np.linspace(-0.3, 0.3, N)
+    rows = np.c_[g.random(N) < special.expit(strength * t.sum(axis=1)), t]
+    classifier = symgeo.Model(density, x="y", covariates=["t"], support=(0, 1), discrete=True)
+    estimator = OnlineEstimator(classifier)
+    for block in np.array_split(rows, 10):
+        estimator.update_many(block)
+    if drift:
+        with pytest.raises(SymgeoError, match="reread"):
+            _ = estimator.estimate
+        estimator.reread(lambda: [rows])
+    step = estimator.covariance() @ t.T @ (rows[:, 0] - special.expit(t @ estimator.estimate["b"]))
+    assert np.abs(step / estimator.stderr["b"]).max() < 0.05
+
+
 def test_a_linear_model_has_the_results_of_least_squares():
     t = rng().normal(size=(20_000, 30)) + 5
     y = t @ np.arange(30) + rng(1).normal(size=len(t))

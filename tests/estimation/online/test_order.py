@@ -201,3 +201,23 @@ def test_sorted_and_censored_partitions():
     assert estimator.stderr == pytest.approx(best.stderr, rel=0.01)
     with pytest.raises(SymgeoError, match="same options"):
         estimator.update(1.0)
+
+
+def test_a_narrow_component_in_a_long_array():
+    data = rng().permutation(np.r_[rng(1).normal(size=3 * N), rng(2).normal(0.3, 3e-4, 600)])
+    estimator = streamed("narrow peak", data, blocks=1, initial={"m": 0.3, "s": 3e-4, "w": 0.002})
+    assert errors_from_batch(estimator, narrow_log_density, data) < 0.02
+
+
+def test_a_median_in_a_gap_of_the_data():
+    data = np.sort(np.r_[rng().normal(-3, 1, N), rng(1).normal(3, 1, N + 1)])
+    estimator = streamed("laplace", data, blocks=1)
+    assert abs(estimator.estimate["mu"] - np.median(data)) < 0.05 * estimator.stderr["mu"]
+
+
+def test_a_rare_covariate_keeps_its_estimate_and_its_error():
+    t = rng().random(N) < 2e-4
+    rows = np.c_[3 * t + rng(1).standard_cauchy(N), t]
+    estimator, best = streamed("cauchy line", rows), symgeo.fit(model("cauchy line"), rows)
+    assert distance(estimator, best) < 0.04
+    assert estimator.stderr == pytest.approx(best.stderr, rel=0.03)
