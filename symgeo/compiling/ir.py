@@ -3,6 +3,7 @@
 The vectors are explicit, so LLVM needs no optimising pass, and only has to choose instructions and registers.
 """
 
+import math
 import struct
 from collections.abc import Callable, Sequence
 from fractions import Fraction
@@ -66,6 +67,8 @@ class Writer:
     def __init__(self, width: int, helpers: dict[str, str] | None = None) -> None:
         self.width, self.helpers = width, {} if helpers is None else helpers
         self.lines = ["entry:"]
+        self._signed: dict[str, Register] = {}
+        self._log_sizes: dict[str, Register] = {}
 
     def vector(self, kind: str = "double") -> str:
         return f"<{self.width} x {kind}>"
@@ -113,7 +116,20 @@ class Writer:
         return float(DOUBLE.number(literal))
 
     def function(self, op: str) -> Callable[..., Register]:
-        return lambda *args: self.apply(op, *args)
+        return {"abs": self._abs, "log": self._log}.get(op) or (lambda *args: self.apply(op, *args))
+
+    def _abs(self, z: Any) -> Register:
+        size = self.apply("abs", z)
+        self._signed[size.name] = self.cast(z)
+        return size
+
+    def _log(self, z: Any) -> Register:
+        """A density with ``x**a`` and ``log(x)`` needs both ``log|x|`` and ``log(x)``. One call serves them."""
+        z = self.cast(z)
+        name = self._signed.get(z.name, z).name
+        if name not in self._log_sizes:
+            self._log_sizes[name] = self.apply("log", abs(z))
+        return self.where(z < 0, math.nan, self._log_sizes[name])
 
     def apply(self, op: str, *args: Any) -> Register:
         if op == "where":

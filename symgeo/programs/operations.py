@@ -65,7 +65,7 @@ def spelled_out(expression: sp.Basic) -> sp.Basic | None:
 
 
 def _with_indicator_outside(product: sp.Mul) -> sp.Expr | None:
-    """``(x > 0)*log(x)`` is 0 at a negative ``x``, where the other factor is not real."""
+    """``(x > 0)*log(x)`` is 0 at a negative ``x``, where the other factor is not real. At nan it stays nan."""
     for position, factor in enumerate(product.args):
         steps = spelled_out(factor) if isinstance(factor, sp.Heaviside) else factor
         pieces = [pair.args for pair in steps.args] if isinstance(steps, sp.Piecewise) else []
@@ -73,7 +73,8 @@ def _with_indicator_outside(product: sp.Mul) -> sp.Expr | None:
             rest = sp.Mul(*product.args[:position], *product.args[position + 1 :])
             # The pieces share `rest` as it stands, which may hold further indicators.
             products = [(value and sp.Mul(value, rest, evaluate=value == 1), test) for value, test in pieces]
-            return sp.Piecewise(*products, evaluate=False)
+            missing = [(sp.nan, sp.Ne(z, z, evaluate=False)) for z in sp.ordered(factor.free_symbols)]
+            return sp.Piecewise(*missing, *products, evaluate=False)
     return None
 
 

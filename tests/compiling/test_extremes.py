@@ -205,7 +205,7 @@ def test_the_logarithm_of_an_integral_beyond_the_range_of_floats(formula, point,
 
 @pytest.mark.parametrize("formula", ["(x > 0)*log(x)", "Heaviside(x)*(x < 9)*sqrt(x)*log(x)/2"])
 def test_an_indicator_is_zero_where_the_other_factors_are_not_real(formula):
-    assert lambdify("x", formula)([-1, 4]) == pytest.approx([0, np.log(4)])
+    assert lambdify("x", formula)([-1, 4, nan]) == pytest.approx([0, np.log(4), nan], nan_ok=True)
     assert lambdify("x", formula, digits=20)(-1) == 0
 
 
