@@ -116,9 +116,10 @@ def test_a_phase_diagram_agrees_with_each_exponent(seed):
     draw = random.Random(seed)
     function, base = loss(draw), draw.choice([x, x * y, x - y**2, x**2 - y**3])
     options = {"constraints": draw.choice([[], [x >= 0], [x >= 0, y >= x]])}
-    diagram = solve(function, prior=abs(base) ** (alpha - 1), **options)
+    least = sp.Rational(draw.randint(1, 7), 12)
+    diagram = solve(function, prior=abs(base) ** (alpha - 1), constraints=[*options["constraints"], alpha >= least])
     breaks = [edge.rhs for edge in sp.Tuple(*diagram.bounds).atoms(sp.Le)]
-    for value in (*breaks[:2], sp.Rational(draw.randint(7, 60), 12)):
+    for value in (least, *(edge for edge in breaks[:2] if edge > least), sp.Rational(draw.randint(7, 60), 12)):
         lower, upper = (bound.subs(alpha, value) for bound in diagram.bounds)
         if lower is not sp.nan:
             single = solve(function, prior=abs(base) ** (value - 1), **options)
@@ -136,6 +137,10 @@ def test_the_charts_give_the_same_value(seed):
         "constraints": [side >= 0 for side in draw.sample([x, y - x**2, x**3 - y**2, x * y], draw.randint(0, 1))],
         "at": draw.choice(["origin", "global"]),
     }
+    signed = {x: sp.Symbol("x", positive=draw.choice([True, None, None]))}
+    function, variables = function.xreplace(signed), (signed[x], y)
+    options["prior"] = options["prior"].xreplace(signed)
+    options["constraints"] = [condition.xreplace(signed) for condition in options["constraints"]]
     with suppress(SymgeoError):
-        form = standard_form(function, X, timeout=1, **options)
-        assert_holds(solve(function, **options), form.learning_coefficient, form.multiplicity)
+        form = standard_form(function, variables, timeout=1, **options)
+        assert_holds(resolve(function, variables, timeout=2, **options), form.learning_coefficient, form.multiplicity)

@@ -33,6 +33,7 @@ from symgeo.singular.coefficient.witnesses.rewriting import calls_by_argument, i
 from symgeo.verdict import Verdict
 
 _MAX_FLATNESS = 12
+_SLACK = fmpq(1, 1000)  # by which a weak inequality on the constants is widened to a strict one
 
 
 class AnalyticComparer(RationalComparer):
@@ -62,6 +63,8 @@ class AnalyticComparer(RationalComparer):
             if (poly := self.with_sign_of(side)) or is_strict:
                 if is_strict or self._is_not_zero_function(poly):
                     wide.append(poly)
+                elif is_assumption and (offset := poly[(0,) * poly.context().nvars()]):
+                    wide.append(poly + abs(offset) * _SLACK)
                 is_in_doubt = self.lift.functions_in(poly) or (statement.is_piece and not is_assumption)
                 if is_strict and is_in_doubt and not self._is_not_zero_function(poly):
                     narrow.append(0 * poly)  # The side may be identically 0, and then the region is empty.

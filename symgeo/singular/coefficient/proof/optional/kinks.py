@@ -9,35 +9,37 @@ from symgeo.algebra.constants import sign_of
 from symgeo.algebra.lift import NotAnalytic
 from symgeo.algebra.polynomials import TooLarge
 from symgeo.algebra.taylor import continuous_value
+from symgeo.errors import SymgeoError
 from symgeo.singular.coefficient.proof.posing import RootNodes
 from symgeo.singular.coefficient.proof.statement import Statement
-from symgeo.singular.coefficient.proof.steps import require
 
 _MAX_PIECES = 256
 
 
 def between_kinks(statement: Statement, pose: Callable[[Statement], RootNodes]) -> RootNodes:
-    """Cut at one kink after another, until each piece can be posed."""
-    pending, posed = [statement], []
+    """Cut at all kinks of K and the constraints; and at those of the prior until each piece can be posed."""
+    pending, posed = [statement], list[RootNodes]()
     while pending:
-        try:
-            posed.append(pose(piece := pending.pop()))
-        except NotAnalytic:
-            if (kink := _next_kink(piece)) is None:
-                raise
-            pending += [half for half in _halves(piece, kink) if half.prior != 0]
+        piece = pending.pop(0)
+        if (kink := _first_kink(sp.Tuple(*piece.summands, *piece.constraints), piece)) is None:
+            try:
+                posed.append(pose(piece))
+                continue
+            except NotAnalytic:
+                if (kink := _first_kink(piece.prior, piece)) is None:
+                    raise
+        pending += [half for half in _halves(piece, kink) if half.prior != 0]
         if len(posed) + len(pending) > _MAX_PIECES:
             raise TooLarge(f"The kinks cut the region into more than {_MAX_PIECES} pieces. Constrain some signs.")
-    require(posed, "the prior has any mass")
+    if not posed:
+        raise SymgeoError("The prior is zero on a whole neighbourhood of the point. Check it, and at=.")
     return RootNodes([root for piece in posed for root in piece.roots], any(piece.truncated for piece in posed))
 
 
-def _next_kink(statement: Statement) -> sp.Expr | None:
-    """Return the shortest, which holds no other. Those of the prior come last, since most need no cut."""
-    for formulas in (sp.Tuple(*statement.summands, *statement.constraints), statement.prior):
-        if kinks := [kink for kink in formulas.atoms(sp.Abs, sp.Max, sp.Min) if kink.has(*statement.variables)]:
-            return next(sp.ordered(kinks))
-    return None
+def _first_kink(formula: sp.Basic, statement: Statement) -> sp.Expr | None:
+    """Return the shortest, which holds no other."""
+    kinks = (kink for kink in formula.atoms(sp.Abs, sp.Max, sp.Min) if kink.has(*statement.variables))
+    return next(sp.ordered(kinks), None)
 
 
 def _halves(statement: Statement, kink: sp.Expr) -> Iterator[Statement]:
