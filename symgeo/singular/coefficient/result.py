@@ -121,7 +121,7 @@ class LearningCoefficient(Displayed):
 
     def _proof(self) -> ProofRecord:
         if self._record is None:
-            raise SymgeoError("This result has no proof, because the search never began. Allow a longer timeout.")
+            raise SymgeoError("This result has no proof. Its notes say why the search found none.")
         if not isinstance(self._record, ProofRecord):
             raise SymgeoError("A phase diagram has a proof for each range of the exponents. Put in numbers for them.")
         return self._record

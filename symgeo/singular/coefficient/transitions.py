@@ -3,13 +3,14 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from fractions import Fraction
+from itertools import combinations
 
 import sympy as sp
 from flint import fmpq
 
 from symgeo.algebra.constants import sign_of
 from symgeo.algebra.polynomials import to_polynomial
-from symgeo.algebra.realzeros import Condition, find_point
+from symgeo.algebra.realzeros import Condition, find_point, holds_at
 from symgeo.errors import SymgeoError
 from symgeo.runtime.deadline import Deadline, OutOfTime, call_with_limit
 from symgeo.singular.coefficient.piecewise import result_of_phases
@@ -21,6 +22,7 @@ from symgeo.singular.coefficient.proof.steps import InvalidStep
 from symgeo.singular.coefficient.result import LearningCoefficient
 
 _SLIGHT_POLE = fmpq(1, 50)
+_HALVINGS = 8
 
 
 def symbolic_exponents(statement: Statement) -> list[sp.Expr]:
@@ -74,15 +76,37 @@ def prove_phases(
         records.append(found._proof())
         return ""
 
+    def approach(far: list[fmpq]) -> bool:
+        """Add a cell on the way to a point that failed. It may show that the mass is infinite there."""
+        near = cells[0].sample
+        for _ in range(_HALVINGS):
+            middle = [(a + b) / 2 for a, b in zip(near, far, strict=True)]
+            if any(holds_at(cell.conditions, middle) for cell in cells):
+                near = middle
+            elif cover(middle):
+                far = middle
+            else:
+                return True
+        return False
+
+    def cover_gaps() -> str:
+        while True:
+            failures = ((point, reason) for point in gaps(stated, cells) if (reason := cover(point)))
+            point, reason = next(failures, ([], ""))
+            if not reason or deadline.expired or not approach(point):
+                return reason
+
     # A proof with a slight pole in each factor resolves the prior, and so shows how far it stays integrable.
     forms = [to_polynomial(exponent, symbols) for exponent in exponents]
     slight = [(form + _SLIGHT_POLE, ">") for form in forms]
-    wishes: tuple[list[Condition], ...] = ([*slight, *((-form, ">") for form in forms)], slight, [])
+    poles = [*slight, *((-form, ">") for form in forms)]
+    untied = [(left - right, "!=") for left, right in combinations(forms, 2) if left != right]
+    wishes: tuple[list[Condition], ...] = ([*poles, *untied], poles, slight, [])
     if (first := next(filter(None, (find_point([*stated, *wish]) for wish in wishes)), None)) is None:
         raise SymgeoError("The constraints on the exponents of the prior cannot all hold. Check them.")
     interrupted = False
     try:
-        reason = cover(first) or next(filter(None, map(cover, gaps(stated, cells))), "")
+        reason = cover(first) or cover_gaps()
     except KeyboardInterrupt:
         reason, interrupted = "The search was interrupted.", True
     named = {symbol.name: symbol for symbol in user_symbols}

@@ -111,9 +111,10 @@ def test_no_term_is_negligible_beside_a_constant_that_may_vanish():
         resolve("x^2 - 2*x*y + y^2 + c^2*sqrt(Abs(x))", ["x", "y"])
 
 
-def test_a_sum_with_infinite_mass_is_refused():
+@pytest.mark.parametrize(("prior", "constraints"), [("1 + 1/x^2", []), ("1/(x*(1 - x))", ["0 < x < 1"])])
+def test_a_prior_with_infinite_mass_is_refused(prior, constraints):
     with pytest.raises(SymgeoError, match="infinite mass"):
-        learning_coefficient("x^2", prior="1 + 1/x^2")
+        learning_coefficient("x^2", prior=prior, constraints=constraints)
 
 
 def test_the_tree_of_a_proof_by_cases_has_the_worst_value():

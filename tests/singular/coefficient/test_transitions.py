@@ -65,6 +65,27 @@ def test_the_result_is_undefined_where_the_prior_has_infinite_mass():
     assert value.subs(alpha, sp.Rational(-2, 3)) == HALF / 2 and value.subs(alpha, sp.Rational(-5, 6)) is sp.nan
 
 
+@pytest.mark.parametrize(
+    ("function", "prior", "constraints", "values"),
+    [
+        ("x^2", "Abs(y)^(alpha - 1)", [], {"0": "nan", "1/9": "1/2"}),
+        ("x^2 + y^2", "x^(alpha - 1)", ["x > 0", "0 < y < x^2"], {"-2": "nan", "-1": "1/2", "1": "3/2"}),
+        ("z^2", "x^(1 - alpha)*Abs(z)^(alpha - 1)", ["x >= y >= 0"], {"0": "nan", "5/2": "5/4", "3": "nan"}),
+        ("x^2", "1 + Abs(x)^(alpha - 1)", [], {"0": "nan", "1/4": "1/8", "3": "1/2"}),
+        (
+            "[3*x + y, 2*x*z + 2*y^2*z - y]",
+            "Abs(x)^(beta - 1)*Abs(x - y)^(alpha - 1)",
+            ["alpha + beta <= 2"],
+            {"0": "nan", "1/4": "3/8"},
+        ),
+    ],
+)
+def test_the_result_is_defined_wherever_the_mass_is_finite(function, prior, constraints, values):
+    result = learning_coefficient(function, "x, y, z", prior=prior, constraints=constraints)
+    assert {at: str(result.value.subs({alpha: sp.Rational(at), beta: HALF})) for at in values} == values
+    assert verify_certificate(result.certificate()) == result
+
+
 def test_the_result_is_in_the_users_symbol():
     shape, a = sp.symbols("shape a", positive=True)
     assert tuple(learning_coefficient(a**2, [a], prior=a ** (shape - 1))) == (shape / 2, 1)

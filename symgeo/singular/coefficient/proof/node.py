@@ -68,6 +68,7 @@ class Node:
     nonzeros: tuple[fmpq_mpoly, ...] = ()
     field: RealRoot = RATIONALS
     relations: tuple[fmpq_mpoly, ...] = ()
+    idle: tuple[Variable, ...] = ()  # those that the normal form has just left out
 
     @property
     def size(self) -> int:

@@ -58,6 +58,7 @@ def _in_canonical_order(node: Node, kept: Sequence[int]) -> tuple[Node, tuple[in
     require(sorted(origin) == list(kept), "the new order is a renumbering")
     columns, powers = list(origin), node.powers
     variables = (node.variables[i] for i in origin)
+    idle = tuple(variable for i, variable in enumerate(node.variables) if i not in kept)
     node = node.mapped(lambda poly: from_terms(len(origin), powers(poly)[:, columns], poly.coeffs()), variables)
     parts = [part._replace(generators=_sorted(map(monic, part.generators))) for part in node.parts]
     ordered = replace(
@@ -69,6 +70,7 @@ def _in_canonical_order(node: Node, kept: Sequence[int]) -> tuple[Node, tuple[in
         equations=_sorted(map(monic, node.equations)),
         nonzeros=_sorted(map(monic, node.nonzeros)),
         relations=_sorted(map(monic, node.relations)),
+        idle=idle,
     )
     return ordered, origin
 

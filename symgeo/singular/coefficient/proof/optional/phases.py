@@ -15,7 +15,8 @@ from symgeo.algebra.affine import Affine, Trace
 from symgeo.algebra.polynomials import rational, ring, to_polynomial
 from symgeo.algebra.realzeros import Condition, find_point, has_solution, holds_at
 from symgeo.runtime.deadline import Deadline
-from symgeo.singular.coefficient.proof.node import Node
+from symgeo.singular.coefficient.proof.leaves import has_point, near_content
+from symgeo.singular.coefficient.proof.node import NEAR, Node
 from symgeo.singular.coefficient.proof.poles import EMPTY, Bounds, of_union
 from symgeo.singular.coefficient.proof.posing import conclusion
 from symgeo.singular.coefficient.proof.replay import ProofRecord, replay
@@ -28,7 +29,7 @@ _Z3_SECONDS = 10.0
 
 
 class PhaseCell(NamedTuple):
-    """The value and the multiplicity wherever the conditions hold. The `limits` keep the prior integrable."""
+    """The value and the multiplicity wherever the conditions hold. Outside the `limits` the mass is infinite."""
 
     conditions: list[Condition]
     value: fmpq_mpoly
@@ -41,11 +42,18 @@ def cell_of(record: ProofRecord, deadline: Deadline) -> PhaseCell:
     statement, known, limits = record.statement, dict[tuple[int, str], Bounds](), dict[str, Condition]()
     trace = Trace([rational(value) for value in statement.exponents.values()])
 
+    def note_limits(node: Node, has_volume: bool) -> None:
+        for i, variable in enumerate((*node.variables, *node.idle)):
+            is_new = isinstance(variable.prior, Affine) and str(volume := trace.form(variable.prior + 1)) not in limits
+            if is_new and (meets_axis(node, i) if i < node.size else has_volume):
+                limits[str(volume)] = volume, ">"
+
     def bounds(index: int, node: Node) -> Bounds:
+        # Once a factor has been dropped for an exponent of 0, the volumes hold only where that exponent is 0.
+        if all(relation == ">" for _, relation in trace.conditions.values()):
+            note_limits(node, record.entries[index].bounds.upper != EMPTY)
         priors = [*(variable.prior for variable in node.variables), *(part.prior for part in node.parts)]
         if (key := (index, str([node.text, *map(trace.form, priors)]))) not in known:
-            volumes = (prior.form + 1 for prior in priors[: node.size] if isinstance(prior, Affine))
-            limits.update((str(volume), (volume, ">")) for volume in volumes)
             known[key] = apply(index, node)
         return known[key]
 
@@ -70,6 +78,14 @@ def cell_of(record: ProofRecord, deadline: Deadline) -> PhaseCell:
     require(outcome.exact and (pole := outcome.bounds.lower).is_finite, "the proof holds for a range of exponents")
     conditions = list(trace.conditions.values())
     return PhaseCell(conditions, trace.form(pole.value), pole.multiplicity, trace.sample, list(limits.values()))
+
+
+def meets_axis(node: Node, i: int) -> bool:
+    """Tell whether the region holds an orthant at a point where x_i is 0, so that it needs x_i's prior integrable."""
+    node = node.with_kind([i], NEAR)
+    contents = [near_content(node, side) for side in node.constraints]
+    sides = [(m * node.restrict(side / m), ">") for m, side in zip(contents, node.constraints, strict=True)]
+    return has_point(node.mapped(node.restrict), sides, _Z3_SECONDS)
 
 
 def stated_range(statement: Statement) -> list[Condition]:
