@@ -2,7 +2,7 @@
 
 import ctypes
 from collections.abc import Callable, Sequence
-from typing import Literal
+from typing import Any, Literal
 
 from symgeo.compiling.ir import Register, Writer
 from symgeo.compiling.jit import compile_ir
@@ -77,8 +77,10 @@ def compile_point(program: Program, arity: int) -> Callable[..., int]:
         code.lines.append(f"store {value}, ptr {_at(code, 'double', '%outputs', j)}, align 8")
     single = code.write(f"extractelement {code.cast(flag, 'i1')}, i64 0").name
     code.lines.append(f"ret i32 {code.write(f'zext i1 {single} to i32').name}")
-    function = compile_ir(_module(code, "i32 @run(ptr %inputs, ptr %outputs)"), "run", ctypes.c_int)
-    function.argtypes = None  # type: ignore[attr-defined]  # bytes and ctypes arrays need no conversion
+    compiled: Any = compile_ir(_module(code, "i32 @run(ptr %inputs, ptr %outputs)"), "run", ctypes.c_int)
+    # Releasing the GIL, or converting the arguments, would take longer than the arithmetic.
+    function: Any = ctypes.cast(compiled, ctypes.PYFUNCTYPE(ctypes.c_int))
+    function.argtypes, function.engine = None, compiled.engine
     return function
 
 

@@ -25,7 +25,7 @@ _LAST_TRY = BallArithmetic(fractions=True, ties=True)
 
 @dataclass(frozen=True)
 class Refiner:
-    """A program from ``lower(..., scaled=False)``, and how many right bits its outputs need.
+    """A program from ``lower(..., for_balls=True)``, and how many right bits its outputs need.
 
     If ``as_floats``, nothing is needed of a number beyond the range of a float.
     """
