@@ -16,6 +16,7 @@ from symgeo.singular.charts.pickling import PicklesAsWritten
 
 _ALGEBRA_SECONDS = 60
 _MAX_WRITTEN_BITS = 20
+_MAX_ORDER = 50
 
 Exponents = tuple[Any, ...]
 
@@ -98,6 +99,9 @@ class Chart(Displayed, PicklesAsWritten):
     def pull_back(self, expression: ExprLike) -> sp.Expr:
         """Return ``expression(w(u))``. A polynomial result is factored, so that the divisors show."""
         given = read_expression(expression, self.substitution)
+        constants = {symbol.name for symbol in given.free_symbols - set(self.substitution)}
+        if clashes := sorted(constants & {symbol.name for symbol in self.coordinates}):
+            raise SymgeoError(f"{clashes[0]} is both a constant and a new coordinate. Choose other coordinates=.")
         return call_with_limit(_ALGEBRA_SECONDS, self._factored, substitute(given, self.substitution))
 
     def compose(self, inner: "Chart") -> "Chart":
@@ -235,7 +239,15 @@ def _determinant(images: list[sp.Expr], coordinates: tuple[sp.Symbol, ...]) -> s
 def _powers(product: sp.Expr, coordinates: tuple[sp.Symbol, ...]) -> Exponents:
     """Return the power to which each coordinate is a factor."""
     bare = sp.factor_terms(product.replace(sp.Abs, lambda argument: argument)).as_powers_dict()
-    return tuple(plain_number(bare.get(symbol, 0)) for symbol in coordinates)
+    return tuple(plain_number(sum(power * _order(base, u) for base, power in bare.items())) for u in coordinates)
+
+
+def _order(factor: sp.Expr, coordinate: sp.Symbol) -> int:
+    """Return the number of derivatives that are 0 where the coordinate is, which is 1 for its sine."""
+    order = 0
+    while order < _MAX_ORDER and factor.has(coordinate) and factor.xreplace({coordinate: sp.S.Zero}) == 0:
+        factor, order = factor.diff(coordinate), order + 1
+    return order
 
 
 def plain_number(value: Any) -> Any:

@@ -92,3 +92,12 @@ def test_a_chart_compiles_and_pickles():
 def test_refusals(call, message):
     with pytest.raises(SymgeoError, match=message):
         call()
+
+
+def test_a_constant_is_not_taken_for_a_coordinate():
+    with pytest.raises(SymgeoError, match="both a constant and a new coordinate"):
+        blow_up("x, y")[0].pull_back("x*u2 - y")
+
+
+def test_the_exponent_counts_the_zero_of_a_function():
+    assert Chart.from_substitution({"x": "r*cos(t)", "y": "r*sin(t)^3"}).h == (1, 2)
