@@ -41,6 +41,11 @@ class LocalMaximum(NamedTuple):
     cause: Cause | None = None
     heading: tuple[int, ...] = ()
     touches: bool = False  # a wall or a kink
+    others: tuple[np.ndarray, ...] = ()  # the other maxima that a search has met
+
+    @property
+    def is_settled(self) -> bool:
+        return self.outcome != "lost" or self.cause == "ridge"
 
 
 def climb(

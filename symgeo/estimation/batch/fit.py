@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from symgeo.errors import SymgeoError, SymgeoWarning
 from symgeo.estimation.batch.ascent import LocalMaximum
-from symgeo.estimation.batch.inference import describe_heading, infer
+from symgeo.estimation.batch.inference import NEARLY_SINGULAR, describe_heading, infer
 from symgeo.estimation.batch.orthogonal import orthogonalised
 from symgeo.estimation.batch.result import Fit
 from symgeo.estimation.batch.search import maximise
@@ -26,6 +26,9 @@ from symgeo.runtime.deadline import OutOfTime
 
 _COLLINEAR = 1e-10  # the least eigenvalue of the information, scaled to a unit diagonal
 _CERTAIN = -1e-3  # the log-likelihood of discrete data that are predicted without error
+# Another maximum is a rival if a test at 5% would keep it, and it lies 4 standard errors away or more.
+_RIVAL_DROP, _RIVAL_DISTANCE = 1.92, 16.0
+_COMPARED_ROWS, _SAME_LAW = 256, 1e-3
 
 
 def fit(
@@ -121,7 +124,25 @@ def fit_batch(model: Model, batch: Batch, initial: Mapping[str, float] | None = 
     likelihood.family.check_point(dict(zip(likelihood.params, map(sp.Rational, optimum.point.tolist()), strict=True)))
     n = int(batch.total) if batch.total.is_integer() else batch.total
     height = batch.log_likelihood(inference.point)
-    return Fit(model, height, n, inference.boundary, inference.notes, likelihood, batch, optimum, inference, formulas)
+    notes = (*inference.notes, *([] if formulas else _rival_note(batch, optimum)))
+    return Fit(model, height, n, inference.boundary, notes, likelihood, batch, optimum, inference, formulas)
+
+
+def _rival_note(batch: Batch, optimum: LocalMaximum) -> list[str]:
+    """Describe another law that the data support about as well. A relabelled mixture is the same law."""
+    likelihood, rows = batch.likelihood, batch.data[:, :: 1 + batch.data.shape[1] // _COMPARED_ROWS]
+    metrics = optimum.jet.scatter, optimum.jet.information
+    for point in sorted(optimum.others, key=batch.value, reverse=True):
+        step, drop = likelihood.coordinates.between(optimum.point, point), optimum.value - batch.value(point)
+        if drop < _RIVAL_DROP and max(step @ matrix @ step for matrix in metrics) > _RIVAL_DISTANCE:
+            changes = likelihood.log_densities(rows, point) - likelihood.log_densities(rows, optimum.point)
+            if np.abs(changes).max() > _SAME_LAW:
+                place = ", ".join(f"{name} = {value:.6g}" for name, value in zip(likelihood.names, point, strict=True))
+                return [
+                    f"Another maximum, at {place}, has a log-likelihood only {max(drop, 0):.2f} lower. Errors and "
+                    "intervals may miss it, and then understate the doubt."
+                ]
+    return []
 
 
 def _may_be_collinear(optimum: LocalMaximum) -> bool:
@@ -164,7 +185,10 @@ def _require_maximum(likelihood: ModelLikelihood, batch: Batch, optimum: LocalMa
                 "predict some outcomes with certainty. More data, or fewer parameters, would give a maximum. "
                 "unique=False returns a point near the limit."
             )
-    if optimum.outcome == "lost" and optimum.cause is None:
+    # A top that seemed flat, although the information is regular, is a narrow valley with some way still to go.
+    is_smooth = not (likelihood.kinks or contacts(batch, optimum.point, walls_of(likelihood)))
+    is_false_ridge = is_smooth and is_well_conditioned(optimum.jet.information, NEARLY_SINGULAR)
+    if optimum.outcome == "lost" and (optimum.cause is None or is_false_ridge):
         raise SymgeoError(
             f"No maximum was found: the likelihood was still rising{moving}. The data may call for a limit of this "
             "model, or for fewer parameters. If you know where a maximum lies, give initial=."

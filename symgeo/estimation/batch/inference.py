@@ -26,7 +26,7 @@ from symgeo.estimation.likelihood.log_likelihood import Batch, ModelLikelihood
 
 # Curvatures of the information scaled to a unit diagonal. A direction is flat below the first, or below the second
 # if no observation has a score along it either.
-_SINGULAR, _NEARLY_SINGULAR = 1e-13, 1e-6
+_SINGULAR, NEARLY_SINGULAR = 1e-13, 1e-6
 _INVOLVED = 1e-4  # the share of a gradient that lies along a direction
 _DISCORD = 2.0  # the ratio of observed information to the scatter of scores at which a kink has spoilt the former
 _MOST_DESIGN_ROWS = 5000
@@ -94,7 +94,7 @@ class Inference(NamedTuple):
 def infer(batch: Batch, optimum: LocalMaximum) -> Inference:
     likelihood, jet = batch.likelihood, optimum.jet
     is_plain = optimum.outcome == "maximum" and not (likelihood.walls or likelihood.kinks or likelihood.is_mixture)
-    if not (is_plain and is_well_conditioned(jet.information, _NEARLY_SINGULAR)):
+    if not (is_plain and is_well_conditioned(jet.information, NEARLY_SINGULAR)):
         return _irregular(batch, optimum)
     root, none = cast(np.ndarray, inverse_root(jet.information)), np.empty((0, len(optimum.point)))
     inverse = root.T @ root
@@ -104,7 +104,9 @@ def infer(batch: Batch, optimum: LocalMaximum) -> Inference:
 
 def _irregular(batch: Batch, optimum: LocalMaximum) -> Inference:
     likelihood, point, axes = batch.likelihood, optimum.point, np.eye(len(optimum.point))
-    touched = contacts(batch, point, walls_of(likelihood))
+    # An edge holds nothing in place if no row pushes against it, as with a uniform law of known width.
+    pushed = optimum.jet.scatter.diagonal() != 0
+    touched = [c for c in contacts(batch, point, walls_of(likelihood)) if pushed[c.normal != 0].any()]
     edges, jumps = _sharp_edges(batch, point, touched), _jumps(batch, point)
     bounds = [contact for contact in touched if not contact.surface.is_margin]
     model, robust = _informations(batch, optimum, touched)
@@ -113,11 +115,14 @@ def _irregular(batch: Batch, optimum: LocalMaximum) -> Inference:
     sizes = np.maximum(np.abs(model.diagonal()), np.abs(scatter.diagonal()))
     sizes = np.where(sizes > 0, sizes, batch.total * (normals**2).sum(axis=0))
     units = np.where(sizes > 0, sizes, 1.0) ** -0.5
-    normals = _unit_rows(normals * units)
     runaways = axes[np.flatnonzero(optimum.heading if optimum.outcome == "edge" else ())]
+    # A quantity that tends to a limit keeps its error, however little is known of the logarithm that runs away.
+    units = np.where(runaways.any(axis=0) & likelihood.coordinates.bounded, np.minimum(units, 1.0), units)
+    normals = _unit_rows(normals * units)
     # Holding one of the parameters that run away leaves the errors of the limiting model.
     held = np.vstack([normals, runaways[:1]])
     tangent = units[:, None] * (null_space(held) if len(held) else axes)
+    tangent /= np.sqrt(np.where((scales := sizes @ tangent**2) > 0, scales, 1.0))
     inverse, flat = _inverse_on(tangent, model, scatter, surely_flat=optimum.cause == "ridge" and not fixed)
     bread = inverse if robust is model else _inverse_on(tangent, robust, scatter)[0]
     edge_count = sum(contact.surface.is_margin for contact in fixed)
@@ -144,6 +149,8 @@ def _irregular(batch: Batch, optimum: LocalMaximum) -> Inference:
             f"An edge or a jump of the density fixes {', '.join(sharp)}. Such an estimate is not asymptotically "
             f"normal, so it has no standard error{' or interval' if jump_count else ', but it has a profile interval'}."
         )
+    elif edge_count:
+        notes.append("An edge of the support meets an observation. Errors take the place of that edge as known.")
     if undetermined:
         notes.append(f"The maximum is not unique: the data do not determine {', '.join(undetermined)}.")
     if (spike := _spike_elsewhere(batch, point)) is not None:
@@ -177,9 +184,9 @@ def _inverse_on(
     curvatures, directions = np.linalg.eigh(np.nan_to_num(tangent.T @ information @ tangent))
     directions = tangent @ directions
     spreads = ((scatter @ directions) * directions).sum(axis=0)
-    flat = (curvatures < _SINGULAR) | ((curvatures < _NEARLY_SINGULAR) & (spreads < _SINGULAR))
+    flat = (curvatures < _SINGULAR) | ((curvatures < NEARLY_SINGULAR) & (spreads < _SINGULAR))
     if surely_flat and not flat.any():
-        flat = curvatures < _NEARLY_SINGULAR
+        flat = curvatures < NEARLY_SINGULAR
     return (directions[:, ~flat] / curvatures[~flat]) @ directions[:, ~flat].T, directions[:, flat].T
 
 

@@ -17,6 +17,7 @@ from symgeo.simplify.calculus import differentiate
 
 _COLLINEAR, _REDUNDANT = 1e-4, 1e-12  # the share of a coefficient's scores that those before it do not explain
 _ROWS = 4096
+_FAR = 3.0  # the distance of a covariate from 0, in its range
 
 
 Formulas = dict[sp.Symbol, sp.Expr]
@@ -30,7 +31,7 @@ def orthogonalised(
     family = likelihood.family
     if (centring := find_centring(family, likelihood.term)) is not None:
         density, formulas = centring.applied(family.density), {centring.symbol: centring.original}
-    elif (found := _recombined(likelihood, batch, point)) is not None:
+    elif (found := _rotated(likelihood, batch) or _recombined(likelihood, batch, point)) is not None:
         density, formulas = found
     else:
         return None
@@ -40,15 +41,36 @@ def orthogonalised(
     return other, replace(batch, likelihood=other), formulas
 
 
+def _rotated(likelihood: ModelLikelihood, batch: Batch) -> tuple[sp.Expr, Formulas] | None:
+    """Time each ``a*cos(w*t) + b*sin(w*t)`` from the middle of the data. Far from 0, a and b spin as w changes."""
+    density, free, formulas = likelihood.family.density, _free(likelihood), Formulas()
+    rows = dict(zip(likelihood.columns, batch.data, strict=True))
+    far = [t for t in likelihood.covariates if abs(rows[t].mean()) > _FAR * np.ptp(rows[t])]
+    shift = {t: t - sp.Rational(rows[t].mean()) for t in far}
+    products = {node.as_coeff_Mul()[1] for node in density.atoms(sp.Mul)}
+    for angle in sp.ordered({wave.args[0] for wave in density.atoms(sp.sin)}):
+        waves, later = (sp.cos(angle), sp.sin(angle)), angle.xreplace(shift)
+        turn = sp.expand(angle - later)
+        a, b = (next((p for p in free if p * wave in products), 0) for wave in waves)
+        if not (a and b and turn.has(*likelihood.params)) or turn.has(*likelihood.columns):
+            continue
+        # The density must hold a and b in that one sum alone.
+        total = sp.Dummy(real=True)
+        if density.xreplace({waves[0]: (total - b * waves[1]) / a}).has(a, b):
+            continue
+        density = density.xreplace({waves[0]: sp.cos(later), waves[1]: sp.sin(later)})
+        formulas |= {a: a * sp.cos(turn) - b * sp.sin(turn), b: a * sp.sin(turn) + b * sp.cos(turn)}
+    return (density, formulas) if formulas else None
+
+
+def _free(likelihood: ModelLikelihood) -> list[sp.Symbol]:
+    tied, bounded = sp.Tuple(*likelihood.walls, *likelihood.kinks), likelihood.coordinates.bounded
+    return [p for p, is_bounded in zip(likelihood.params, bounded, strict=True) if not (is_bounded or tied.has(p))]
+
+
 def _recombined(likelihood: ModelLikelihood, batch: Batch, point: np.ndarray) -> tuple[sp.Expr, Formulas] | None:
     """Orthogonalise the columns of the longest linear predictor."""
-    family = likelihood.family
-    tied = sp.Tuple(*likelihood.walls, *likelihood.kinks)
-    free = [
-        p
-        for p, bounded in zip(family.params, likelihood.coordinates.bounded, strict=True)
-        if not (bounded or tied.has(p))
-    ]
+    family, free = likelihood.family, _free(likelihood)
     sums = [_linear_part(node, free) for node in sp.ordered(family.density.atoms(sp.Add))]
     coefficients = max(sums, key=len, default={})
     if len(coefficients) < 2:

@@ -70,7 +70,8 @@ def profile_end(batch: Batch, top: np.ndarray, quantity: Quantity, root: float, 
         target = centre + side * (distance + root * slope * width * width)
         found = ascend(batch, point, view=partial(_Penalised, quantity=quantity, target=target, width=width))
         reached = side * (quantity.value(found.point) - centre)
-        height = math.sqrt(max(2 * (peak - batch.value(found.point)), 0.0))
+        unbounded = found.cause == "spike"  # and so only as low as the climb happened to leave it
+        height = 0.0 if unbounded else math.sqrt(max(2 * (peak - batch.value(found.point)), 0.0))
         if found.value == -math.inf or not math.isfinite(reached + height):
             return math.nan
         # The penalty's pull balances the slope of the profile, which is thus known without differences.
@@ -88,8 +89,8 @@ def profile_end(batch: Batch, top: np.ndarray, quantity: Quantity, root: float, 
             slope = 0.0
             continue
         else:
-            idle = idle + 1 if height < inner_root + _FLAT_GAIN and height > _FLAT_GAIN else 0
-            inner, inner_root, point = reached, height, point if found.cause == "spike" else found.point
+            idle = idle + 1 if unbounded or _FLAT_GAIN < height < inner_root + _FLAT_GAIN else 0
+            inner, inner_root, point = reached, height, point if unbounded else found.point
             if outer == math.inf and (idle == _FLAT_TRIALS or inner > abs(reach) * _GROWTH**25):
                 return side * math.inf
         if outer - inner < _TOLERANCE**2 * inner:  # the profile jumps across the level

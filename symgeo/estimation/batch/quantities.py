@@ -1,5 +1,6 @@
 """Functions of the parameters, with two derivatives in unconstrained coordinates."""
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ from symgeo.estimation.likelihood.log_likelihood import Batch
 from symgeo.estimation.likelihood.terms import Likelihood
 from symgeo.estimation.likelihood.transforms import Coordinates
 
-_DIFFERENCE = 1e-5  # for the slope of a density, as a share of the data's scale
+_DIFFERENCE = 1e-5  # for the slope of a density, as a share of the data's scale or of the way to an end
 
 
 class Quantity(NamedTuple):
@@ -43,11 +44,13 @@ def quantile(distribution: Distribution, probability: float, row: np.ndarray, sc
 
     def value(point: np.ndarray) -> float:
         if (key := point.tobytes()) not in found:
-            found[key] = distribution.quantile(probability, row, scale, point)
+            last = next(filter(math.isfinite, reversed(found.values())), row[0])
+            found[key] = distribution.quantile(probability, np.append(last, row[1:]), scale, point)
         return found[key]
 
     def derivatives(point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        x, step = value(point), _DIFFERENCE * scale
+        x, (lo, hi) = value(point), distribution.ends(row[:, None], point)
+        step = _DIFFERENCE * min(scale, x - lo[0], hi[0] - x)
         tail, share = distribution.tail(x, probability, row, scale)
         (score,), hessian = distribution.derivatives(tail, np.ones(1), point)
         around = np.vstack([x + step * np.array([0, -1, 1]), np.repeat(row[1:, None], 3, axis=1)])

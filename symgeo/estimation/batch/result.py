@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MOST_REPEATED_ROWS = 1_000_000
+_LEAST_SLOPE = 1e-6  # of a quantity beside its curvature, over one standard error, for it not to be stationary
 
 CovarianceKind = Literal["model", "sandwich"]
 IntervalKind = Literal["profile", "model", "sandwich"]
@@ -281,21 +282,19 @@ class Fit(Displayed):
         """``runs`` is the side, if any, on which the quantity is known to have no end."""
         _require_choice(kind, ("profile", "model", "sandwich"))
         level, errors, top = _read_share(level, "level"), self.inference.errors, self.optimum.point
-        value, gradient = quantity.value(self._point), quantity.derivatives(top)[0]
+        value, (gradient, hessian) = quantity.value(self._point), quantity.derivatives(top)
         if not (math.isfinite(value) and np.isfinite(gradient).all()):
             raise SymgeoError("The quantity, or its derivative, is not a finite real number at the estimate.")
         stderr = math.sqrt(abs(errors.covariance(gradient[None], "sandwich" if kind == "sandwich" else "model")[0, 0]))
         if not (freedom := errors.freedom(gradient)):
             return Derived(value, stderr, (math.nan, math.nan), level, kind)
         root = math.sqrt(chdtri(freedom, 1 - level))
-        if kind != "profile" or not gradient.any():
+        if kind != "profile" or not (gradient.any() or hessian.any()):
             return Derived(value, stderr, (value - root * stderr, value + root * stderr), level, kind)
         # Without a standard error, start from the error that it would have if all else were known.
-        reach = root * (
-            stderr
-            if stderr > 0
-            else min(float(np.linalg.norm(gradient * errors.units)), float(np.linalg.norm(gradient)))
-        )
+        guess = min(np.linalg.norm(gradient * errors.units), np.linalg.norm(gradient))
+        bend = np.nan_to_num(np.abs(hessian * np.outer(errors.units, errors.units)).max())
+        reach = root * float(stderr if stderr > _LEAST_SLOPE * bend else guess if math.isnan(stderr) else bend)
         lo, hi = (
             side * math.inf if side == runs else profile_end(self.batch, top, quantity, root, side * reach)
             for side in (-1, 1)

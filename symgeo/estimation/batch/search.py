@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -11,7 +12,7 @@ from symgeo.estimation.batch.edges import ascend, best_kink
 from symgeo.estimation.batch.predictors import has_normal_noise, predictor_of, unwound
 from symgeo.estimation.batch.starts import Starts, sample_of
 from symgeo.estimation.batch.steps import value_noise
-from symgeo.estimation.batch.valleys import end_of_valley
+from symgeo.estimation.batch.valleys import end_of_valley, overshot
 from symgeo.estimation.likelihood.jets import is_well_conditioned, scaled_spectrum
 from symgeo.estimation.likelihood.log_likelihood import Batch
 
@@ -25,6 +26,7 @@ _STARTS_PER_PARAMETER, _MOST_STARTS, _MOST_COSTLY_STARTS = 5, 40, 16
 _MOST_AGREEING = 6
 _MOST_RESTARTS = 3
 _CHECKED_ROWS = 3
+_LEAST_MEAN_WEIGHT = 0.5
 _SHELF_CURVATURE, _VALLEY_CURVATURE = 1e-5, 1e-6  # of the information scaled to a unit diagonal
 
 
@@ -32,11 +34,16 @@ _SHELF_CURVATURE, _VALLEY_CURVATURE = 1e-5, 1e-6  # of the information scaled to
 def maximise(batch: Batch, initial: Mapping[str, float] | None = None) -> LocalMaximum:
     """Return the highest maximum found. Among equal ones, that reached from ``initial`` wins."""
     likelihood, initial = batch.likelihood, initial or {}
+    if batch.weights is not None and 0 < (mean := batch.weights.mean()) < _LEAST_MEAN_WEIGHT:
+        # Heights are told apart in units of one observation, which weights that add up to 1 would blur.
+        best = maximise(replace(batch, weights=batch.weights / mean), initial)
+        jet = best.jet._replace(n=batch.n, sums=best.jet.sums * mean)
+        return best._replace(value=best.value * mean, jet=jet)
     size = max(_EXPLORED_ROWS, _EXPLORED_PER_PARAMETER * len(likelihood.params))
     # Which rows keep a wall in place is not known beforehand if it moves with covariates.
     needs_all = likelihood.covariates and any(wall.has(*likelihood.columns) for wall in likelihood.walls)
     if needs_all or batch.data.shape[1] <= 2 * size:
-        best = _highest(batch, _explore(Starts(batch, batch, initial)))
+        best = _with_others(batch, _explore(Starts(batch, batch, initial)))
     else:
         best = _by_samples(batch, size, initial)
     best = _settled(batch, best_kink(batch, best))
@@ -52,7 +59,7 @@ def _by_samples(batch: Batch, size: int, initial: Mapping[str, float]) -> LocalM
         contenders, size = _contenders(part, optima), size * _GROWTH
         part = batch if batch.data.shape[1] <= 2 * size else sample_of(batch, size)
         optima = _climbs(part, (optimum.point for optimum in contenders))
-    best = _highest(batch, optima)
+    best = _with_others(batch, optima)
     if best.outcome == "maximum" or best.outcome == first.outcome == "edge" or best.cause == first.cause == "ridge":
         return best
     # The rest of the data may hold what the sample lacked, such as a rare outcome or a gross outlier.
@@ -65,11 +72,18 @@ def _settled(batch: Batch, optimum: LocalMaximum) -> LocalMaximum:
     """Follow the valley of a smooth likelihood that has no clear maximum."""
     if optimum.cause == "spike" or optimum.value == -math.inf or not optimum.jet.finite or batch.likelihood.kinks:
         return optimum
-    if optimum.touches or (optimum.outcome != "edge" and len(optimum.point) > _FEW_PARAMETERS):
+    if optimum.touches:
         return optimum
-    if optimum.outcome == "maximum" and is_well_conditioned(optimum.jet.information, _VALLEY_CURVATURE):
-        return optimum
-    return end_of_valley(batch, optimum)
+    is_clear = optimum.outcome == "maximum" and is_well_conditioned(optimum.jet.information, _VALLEY_CURVATURE)
+    if optimum.outcome == "edge" or not (is_clear or len(optimum.point) > _FEW_PARAMETERS):
+        optimum = end_of_valley(batch, optimum)
+    return overshot(batch, optimum) if optimum.outcome == "maximum" else optimum
+
+
+def _with_others(batch: Batch, optima: Sequence[LocalMaximum]) -> LocalMaximum:
+    best = _highest(batch, optima)
+    others = {id(other): other.point for other in optima if other.outcome == "maximum" and other is not best}
+    return best._replace(others=tuple(others.values()))
 
 
 def _explore(starts: Starts) -> list[LocalMaximum]:
@@ -159,7 +173,7 @@ def _climbs(batch: Batch, starts: Iterable[np.ndarray]) -> list[LocalMaximum]:
 
 def _agree(optima: Sequence[LocalMaximum], needed: int) -> bool:
     """Tell whether the greatest height has been reached ``needed`` times for each summit that has been seen."""
-    settled = [optimum for optimum in optima if optimum.outcome != "lost" or optimum.cause == "ridge"]
+    settled = [optimum for optimum in optima if optimum.is_settled]
     top = max((optimum.value for optimum in settled), default=math.inf)
     lower = [optimum for optimum in settled if optimum.value < top - _DISTINCT_HEIGHT]
     # A lower stationary point with singular information is a shelf on the way up, and no sign of other summits.
@@ -173,7 +187,7 @@ def _agree(optima: Sequence[LocalMaximum], needed: int) -> bool:
 
 def _highest(batch: Batch, optima: Sequence[LocalMaximum]) -> LocalMaximum:
     """The earliest of equal heights wins. A spike of unbounded height, as in a mixture, loses to any real maximum."""
-    settled = [optimum for optimum in optima if optimum.outcome != "lost" or optimum.cause == "ridge"]
+    settled = [optimum for optimum in optima if optimum.is_settled]
     unsettled = [optimum for optimum in optima if optimum.cause is None and optimum.value > -math.inf]
     spikes = [optimum for optimum in optima if optimum.cause == "spike"]
     # Beside a spike, a climb that did not settle was most likely on its way up another.
@@ -196,9 +210,7 @@ def _contenders(batch: Batch, optima: Sequence[LocalMaximum]) -> list[LocalMaxim
     """Return the distinct maxima that more data could put first."""
     chosen = [_highest(batch, optima)]
     for optimum in sorted(optima, key=lambda optimum: -optimum.value):
-        close = (optimum.outcome != "lost" or optimum.cause == "ridge") and optimum.value > chosen[
-            0
-        ].value - _CONTENDING
+        close = optimum.is_settled and optimum.value > chosen[0].value - _CONTENDING
         if close and all(abs(optimum.value - other.value) > _DISTINCT_HEIGHT for other in chosen):
             chosen.append(optimum)
     return chosen[:_MOST_CONTENDERS]

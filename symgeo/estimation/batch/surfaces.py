@@ -16,7 +16,7 @@ from symgeo.simplify.calculus import differentiate
 # At an edge of the support the density goes as gap^(exponent - 1). Below 1 the likelihood has no bound, and from 2
 # up the estimate is asymptotically normal (Smith 1985). The limits allow for the error of measuring the exponent.
 UNBOUNDED_EXPONENT, REGULAR_EXPONENT = 0.99, 1.99
-# At a kink the log-density goes as |gap|^roughness, and the information is finite above 1/2. A jump has 0.
+# At a kink the root of the density goes as |gap|^roughness, and the information is finite above 1/2. A jump has 0.
 REGULAR_ROUGHNESS = 0.52
 # Gaps, as shares of a usual one.
 _TOUCHING_WALL, _TOUCHING_KINK = 1e-4, 3e-6  # the first is divided by n, as the spacing of the data is
@@ -102,12 +102,11 @@ class Contact(NamedTuple):
         return math.inf
 
     def roughness(self) -> float:
-        """Return the power of the gap by which the log-density varies across a kink."""
-        variations = []
-        for share in _MEASURED_AT[0]:
-            gaps = share * self.usual_gap * np.array([-1, -0.1, 0.1, 1])
-            variations.append(np.ptp([self.surface.log_density_at(self.row, self.point, gap)[1] for gap in gaps]))
+        """Return the power of the gap by which the root of the density varies across a kink, where it may vanish."""
         far, near = _MEASURED_AT[0]
+        gaps = self.usual_gap * np.outer([far, near], [-1, -0.1, 0.1, 1])
+        logs = np.array([[self.surface.log_density_at(self.row, self.point, gap)[1] for gap in row] for row in gaps])
+        variations = np.ptp(np.exp((logs - logs.max()) / 2), axis=1)
         smooth = not variations[1] > _DEPENDENT * far
         return math.inf if smooth else math.log(variations[0] / variations[1] or 1.0) / math.log(far / near)
 

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from symgeo.estimation.batch.ascent import LocalMaximum, climb, negligible_gain
-from symgeo.estimation.likelihood.jets import scaled_spectrum
+from symgeo.estimation.likelihood.jets import inverse_root, scaled_spectrum
 from symgeo.estimation.likelihood.log_likelihood import Batch
 
 _STRIDE, _INWARD_STRIDE = 1.0, -2.5  # in the logarithm of the leading parameter
@@ -17,7 +17,8 @@ _MOST_STRIDES = 16
 _SHARE = 0.05  # of the flattest direction, in scaled coordinates, that makes a parameter part of it
 _RUNNING = 0.2  # its relative change, beside the leader's, for it to count as running away too
 _REGULAR = 1e-11  # the least scaled curvature of the scores' scatter, at which no parameter is redundant
-_DROP, _ROUNDING_MARGIN = 1e-3, 10.0
+_DROP, _LEVEL, _ROUNDING_MARGIN = 1e-3, 1e-9, 10.0
+_VAST_LOG_ERROR, _VAST_ERROR = 10.0, 10.0  # the second is a multiple of the parameter
 
 
 def end_of_valley(batch: Batch, optimum: LocalMaximum) -> LocalMaximum:
@@ -49,6 +50,24 @@ def end_of_valley(batch: Batch, optimum: LocalMaximum) -> LocalMaximum:
     return here._replace(outcome="edge", cause=None, heading=heading)
 
 
+def overshot(batch: Batch, optimum: LocalMaximum) -> LocalMaximum:
+    """A climb may leap so far along an asymptote that it seems to have arrived. Only a vast error gives it away."""
+    if (root := inverse_root(optimum.jet.information)) is None:
+        return optimum
+    point, bounded = optimum.point, batch.likelihood.coordinates.bounded
+    vague = (root * root).sum(axis=0) > np.where(bounded, _VAST_LOG_ERROR, _VAST_ERROR * point) ** 2
+    for lead in np.flatnonzero(vague).tolist():
+        held = np.arange(len(point)) == lead
+        if not (bounded[lead] or batch.value(np.where(held, 0.0, point)) < optimum.value - _DROP):
+            continue  # the estimate is just near 0
+        tangent = _tangent(batch, optimum, held)
+        ahead = {side: _stride(batch, point, tangent, held, side * _STRIDE).value for side in (1, -1)}
+        outward = max(ahead, key=ahead.__getitem__) if bounded[lead] else 1
+        if ahead[outward] > optimum.value - _LEVEL:
+            return optimum._replace(outcome="edge", heading=_heading(batch, point, tangent, lead, outward))
+    return optimum
+
+
 def _rises_from_within(batch: Batch, start: LocalMaximum, tangent: np.ndarray, held: np.ndarray, outward: int) -> bool:
     """Tell whether the flat stretch is the far end of a slope, on which every parameter matters."""
     here = start
@@ -57,7 +76,8 @@ def _rises_from_within(batch: Batch, start: LocalMaximum, tangent: np.ndarray, h
         if here.outcome != "maximum":
             return False
         if here.value < start.value - _DROP:
-            return bool(scaled_spectrum(here.jet.scatter)[0][0] > _REGULAR)
+            spread = here.jet.scatter - np.outer(here.jet.gradient, here.jet.gradient) / batch.total
+            return bool(scaled_spectrum(spread)[0][0] > _REGULAR)
         tangent = _tangent(batch, here, held)
     return False
 

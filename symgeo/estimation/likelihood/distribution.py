@@ -14,6 +14,7 @@ from symgeo.errors import SymgeoError
 from symgeo.estimation.likelihood.log_likelihood import Batch, ModelLikelihood
 from symgeo.estimation.likelihood.nodes import Nodes, integral_nodes, sum_nodes
 from symgeo.estimation.likelihood.terms import Likelihood
+from symgeo.estimation.likelihood.transforms import Axis, slope
 from symgeo.families.expectations import distribution_function
 from symgeo.programs.logarithms import stabilise
 from symgeo.simplify.calculus import differentiate
@@ -22,7 +23,8 @@ from symgeo.simplify.partial import PartialDerivative
 _INTERVALS_AT_ONCE = 2048
 _LEAST_SHARE = 1e-18  # of a node in its interval's mass
 _DIFFERENCE = 1e-3  # in standard errors of one observation
-_MOST_DOUBLINGS = 1100
+_MOST_DOUBLINGS, _MOST_NEWTON_STEPS = 1100, 12
+_LAST_MISS = 1e-7  # in the logarithm of a tail. One more step squares it
 
 
 class Intervals(NamedTuple):
@@ -134,6 +136,8 @@ class Distribution:
 
     def quantile(self, probability: float, row: np.ndarray, scale: float, point: np.ndarray) -> float:
         """Return the least x with ``P(X <= x) >= probability``. The search starts from the value in ``row``."""
+        if not self.is_discrete and (root := self._quantile_by_newton(probability, row, scale, point)) is not None:
+            return root
 
         def excess(x: float) -> float:
             tail, target = self.tail(x, probability, row, scale)
@@ -152,6 +156,25 @@ class Distribution:
                 root = brentq(lambda x: excess(x) or 1e-300, near, far, maxiter=2000, **precision)
                 return float(round(root) if self.support.discrete else root)
         return math.nan
+
+    def _quantile_by_newton(self, probability: float, row: np.ndarray, scale: float, point: np.ndarray) -> float | None:
+        """Solve for the logarithm of the tail. Steps go by ratios of the distance to an end, which suits power laws."""
+        lo, hi = (float(end[0]) for end in self.ends(row[:, None], point))
+        axis, x, inset = Axis(lo, hi), float(row[0]), min(scale, (hi - lo) / 2)
+        x = x if lo < x < hi else lo + inset if x <= lo else hi - inset
+        for _ in range(_MOST_NEWTON_STEPS):
+            if not lo < x < hi:
+                break
+            tail, target = self.tail(x, probability, row, scale)
+            log_tail = self.log_probabilities(tail, point)[0]
+            miss, log_density = math.log(target) - log_tail, self.likelihood.log_densities([x, *row[1:]], point)
+            step = miss * np.exp(log_tail - log_density) / slope(x, lo, hi) * (1 if probability <= 0.5 else -1)
+            if not math.isfinite(step):
+                break
+            before, x = x, axis.shift(x, float(step))
+            if abs(miss) < _LAST_MISS or x == before:
+                return x
+        return None
 
     def tail(self, x: float, probability: float, row: np.ndarray, scale: float) -> tuple[Intervals, float]:
         """Return the smaller tail at a quantile x, and the probability that it should have."""
@@ -191,7 +214,8 @@ class Distribution:
             rows = np.flatnonzero(wanted & (least < x) & (x < greatest))
             logs = np.where((x <= least) == (tail is below), -np.inf, 0.0)
             data = np.vstack([x[rows], intervals.data[1:, rows]])
-            logs[rows] = tail.log_densities(data, point)
+            if len(rows):
+                logs[rows] = tail.log_densities(data, point)
             return logs, rows, data
 
         lo, hi = intervals.lo, intervals.hi
@@ -199,6 +223,8 @@ class Distribution:
         is_upper |= at(above, lo, ~is_upper)[0] < -math.log(2)
         result, mixtures = np.empty(len(lo)), []
         for tail, wanted, ends in ((below, ~is_upper, (hi, lo)), (above, is_upper, (lo, hi))):
+            if not wanted.any():
+                continue
             larger, smaller = (at(tail, x, wanted) for x in ends)
             difference = larger[0] + np.log(-np.expm1(smaller[0] - larger[0]))
             result[wanted] = np.where(larger[0] == -np.inf, -np.inf, difference)[wanted]

@@ -8,7 +8,7 @@ import numpy as np
 
 from symgeo.errors import SymgeoError
 from symgeo.estimation.likelihood.censoring import CensoredBatch, censored_batch
-from symgeo.estimation.likelihood.column_names import table_of
+from symgeo.estimation.likelihood.column_names import matching, require_no_stray_column, require_one_index, table_of
 from symgeo.estimation.likelihood.log_likelihood import Batch, ModelLikelihood
 from symgeo.estimation.likelihood.observations import admission_of, chunks_of
 from symgeo.families.family import Family
@@ -18,6 +18,7 @@ from symgeo.reading.expressions import read_point
 def read_batch(likelihood: ModelLikelihood, source: Any, **options: Any) -> Batch | CensoredBatch:
     """Read and check the data. The options are ``weights``, ``event``, ``upper`` and ``entry``, as `fit` has them."""
     data, given = read_table(likelihood, source, **options)
+    require_no_stray_column(source, likelihood.family, options)
     weights = read_weights(given.pop("weights")) if "weights" in given else None
     counted = np.ones(data.shape[1], bool) if weights is None else weights > 0
     if not counted.any():
@@ -34,10 +35,10 @@ def read_table(likelihood: ModelLikelihood, source: Any, **options: Any) -> tupl
     """Return a copy of the data, and a column for each option that is an array or the name of a column."""
     options, table = {name: value for name, value in options.items() if value is not None}, table_of(source)
     for name, label in [(name, value) for name, value in options.items() if isinstance(value, str)]:
-        if table is None or label not in table:
+        if table is None or len(matches := matching(label, (), list(table))) != 1:
             known = "no names" if table is None else "the columns " + ", ".join(map(str, table))
             raise SymgeoError(f"{name} names the column {label!r}, but the data have {known}. Give an array or a name.")
-        options[name] = table[label]
+        options[name] = table[label := matches[0]]
         if label not in likelihood.column_names:
             source = {other: column for other, column in (table_of(source) or {}).items() if other != label}
     data = _joined(source, likelihood.column_names, likelihood.family)
@@ -45,6 +46,8 @@ def read_table(likelihood: ModelLikelihood, source: Any, **options: Any) -> tupl
     for name, column in given.items():
         if len(column) != data.shape[1]:
             raise SymgeoError(f"{name} has {len(column)} values for {data.shape[1]} rows. Give one for each row.")
+    if options:
+        require_one_index([*((table_of(source) or {None: source}).values()), *options.values()])
     return data, given
 
 

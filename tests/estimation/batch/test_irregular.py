@@ -7,6 +7,8 @@ from scipy import optimize, stats
 from symgeo import Model, SymgeoError, SymgeoWarning, fit
 
 LAPLACE = "exp(-abs(x - mu)/s)/(2*s)"
+CAUCHY = "s/(pi*(s^2 + (x - m)^2))"
+GEV = "(1 - c*(x - mu)/s > 0)*exp(-(1 - c*(x - mu)/s)^(1/c))*(1 - c*(x - mu)/s)^(1/c - 1)/s"
 THRESHOLD = "k/s*((x - c)/s)^(k - 1)*exp(-((x - c)/s)^k)"
 NOISE = "exp(-(y - ({}))^2/(2*s^2))/(s*sqrt(2*pi))"
 
@@ -18,7 +20,7 @@ def rng(seed=0):
 @pytest.mark.parametrize("shape", [-0.3, 0.3])
 def test_the_gev_with_either_sign_of_shape(shape):
     x = stats.genextreme.rvs(shape, 40, 12, size=200, random_state=1)
-    r = fit("(1 - c*(x - mu)/s > 0)*exp(-(1 - c*(x - mu)/s)^(1/c))*(1 - c*(x - mu)/s)^(1/c - 1)/s", x)
+    r = fit(GEV, x)
     assert list(r.estimate.values()) == pytest.approx(stats.genextreme.fit(x, shape, loc=40, scale=12), abs=1e-3)
     assert np.isfinite(list(r.stderr.values())).all()
 
@@ -133,3 +135,45 @@ def test_redundant_parameters_are_named_or_accepted_on_request():
     assert (slope.estimate, slope.stderr) == pytest.approx(
         (t @ data["y"] / (t @ t), r.estimate["s"] / (t @ t) ** 0.5), rel=1e-4
     )
+
+
+def test_a_group_of_zero_counts_is_separation():
+    group = np.arange(200) < 5
+    model = Model("exp(y*(a + b*t) - exp(a + b*t))/y!", x="y", covariates="t", discrete=True)
+    for seed in range(4):
+        with pytest.raises(SymgeoError, match=r"b -> -oo.*separated"):
+            fit(model, {"y": rng(seed).poisson(3, 200) * ~group, "t": group})
+
+
+def test_a_scale_that_vanishes_at_a_finite_height_is_a_limit():
+    with pytest.warns(SymgeoWarning, match="s -> 0"):
+        assert fit(CAUCHY, [1, 1, 2, 5]).boundary == ("s",)
+
+
+def test_one_interval_does_not_fix_a_normal_law():
+    with pytest.raises(SymgeoError, match="no maximum"):
+        fit(NOISE.format("m").replace("y", "x"), [1, 1, 1], upper=[2, 2, 2])
+
+
+@pytest.mark.parametrize(
+    ("model", "x"), [(lambda: CAUCHY, [1, 2]), (lambda: Model("1", x="x", support=("m", "m + 1")), [0.3, 0.5, 0.9])]
+)
+def test_a_flat_top_is_not_unique(model, x):
+    with pytest.raises(SymgeoError, match="not unique"):
+        fit(model(), x)
+
+
+def test_a_second_maximum_of_about_the_same_height_is_named():
+    assert "Another maximum, at m = -4.79" in fit("1/(pi*(1 + (x - m)^2))", [-5, -4.8, 5, 5.1]).notes[0]
+
+
+def test_a_density_that_vanishes_smoothly_at_its_centre_gives_that_an_error():
+    x = stats.dgamma.rvs(2.5, 10, 2, size=300, random_state=1)
+    r = fit("abs((x - m)/s)^(a - 1)*exp(-abs((x - m)/s))/(2*s*Gamma(a))", x)
+    bend = ((r.estimate["a"] - 1) / (x - r.estimate["m"]) ** 2).sum()
+    assert r.stderr["m"] == pytest.approx(bend**-0.5, rel=0.02)
+
+
+def test_a_profile_that_meets_an_unbounded_likelihood_has_no_end():
+    r = fit(GEV, stats.genextreme.rvs(0.1, 100, 20, size=10, random_state=11))
+    assert r.derive("c").interval == pytest.approx((-0.4919, np.inf), abs=1e-4)

@@ -103,3 +103,14 @@ def test_the_bias_of_a_regression_is_that_of_its_design():
     t = np.arange(10.0)
     r = fit(regression("a + b*t"), {"t": t, "y": t + rng().normal(size=10)})
     assert r.bias_corrected() == pytest.approx(r.estimate | {"s": r.estimate["s"] * (1 + 5 / 40)})
+
+
+def test_a_period_is_found_at_times_far_from_zero():
+    t = 1.7e9 + 3600 * np.arange(400.0)
+    y = 2 * np.sin(2 * np.pi * t / 86400) + np.random.default_rng(0).normal(size=400)
+    model = Model("exp(-(y - b*sin(2*pi*t/p) - c*cos(2*pi*t/p))^2/(2*s^2))/(s*sqrt(2*pi))", x="y", covariates="t")
+    far, near = fit(model, {"y": y, "t": t}), fit(model, {"y": y, "t": t - t.mean()})
+    b, c, p = (far.estimate[name] for name in "bcp")
+    residuals = y - b * np.sin(2 * np.pi * t / p) - c * np.cos(2 * np.pi * t / p)
+    assert (p, far.stderr["p"]) == pytest.approx((near.estimate["p"], near.stderr["p"]), rel=1e-5)
+    assert np.sqrt(np.mean(residuals**2)) == pytest.approx(near.estimate["s"])

@@ -103,3 +103,10 @@ def test_observed_proportions_are_read_as_one_array():
     x = rng().dirichlet([2, 3, 4], 100)
     best = optimize.minimize(lambda a: -stats.dirichlet.logpdf(x.T, a).sum(), [2, 3, 4], method="Nelder-Mead")
     assert fit(Model(density, support="simplex"), x).estimate["a"] == pytest.approx(best.x, abs=1e-3)
+
+
+def test_the_order_of_a_bessel_function_is_fitted():
+    x = stats.ncx2.rvs(6, 4, size=100, random_state=1)
+    density = "exp(-(x + l)/2)/2*(x/l)^((k - 2)/4)*besseli(k/2 - 1, sqrt(l*x))"
+    r = fit(Model(density, support=(0, "oo"), domain={"k": (0, "oo"), "l": (0, "oo")}), x)
+    assert list(r.estimate.values()) == pytest.approx(stats.ncx2.fit(x, 6, 4, floc=0, fscale=1)[:2], abs=1e-3)

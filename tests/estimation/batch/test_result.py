@@ -73,3 +73,8 @@ def test_a_result_pickles_prints_and_owns_its_data():
 def test_bad_readings(read, message):
     with pytest.raises(SymgeoError, match=message):
         read(weibull())
+
+
+def test_a_quantity_that_is_stationary_at_the_estimate_has_an_interval():
+    r = fit("exp(-(x - m)^2/(2*s^2))/(s*sqrt(2*pi))", [-1, 1, -2, 2])
+    assert r.derive("m^2").interval == pytest.approx((0, r.confidence_interval()["m"][1] ** 2), rel=1e-4)

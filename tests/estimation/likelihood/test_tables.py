@@ -31,7 +31,7 @@ def test_columns_are_matched_by_name_and_arrays_by_position(data):
 
 def test_a_lone_column_may_have_any_name_beside_those_of_the_options():
     frame = pd.DataFrame({"count": [3, 1], "hours": [1.0, 5.0]})
-    assert fit("l*exp(-l*x)", frame, weights="count").estimate["l"] == pytest.approx(0.5)
+    assert fit("l*exp(-l*x)", frame, weights="Count").estimate["l"] == pytest.approx(0.5)
 
 
 @pytest.mark.parametrize(
@@ -42,6 +42,8 @@ def test_a_lone_column_may_have_any_name_beside_those_of_the_options():
         ({"t": T, "y": Y[:-1]}, "one length"),
         ({"t": T, "y": [*Y[:-1], None]}, "position 5.*missing"),
         ({"t": list("abcdef"), "y": Y}, "Convert text"),
+        ({"t": pd.Series(T)[::-1], "y": pd.Series(Y)}, "different indexes"),
+        (pd.DataFrame(np.c_[Y, T, T], columns=["y", "t", "t"]), "Several columns are named t"),
         (Y, "row of 2"),
         ([], "nothing to fit"),
         ("data.csv", "must be an array"),
@@ -56,3 +58,23 @@ def test_values_outside_the_support_are_not_to_be_skipped():
     with pytest.raises(SymgeoError, match="would bias") as caught:
         fit("l*exp(-l*x)", [1, -1])
     assert "skip" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("data", "options", "message"),
+    [
+        (pd.Series(Y), {"weights": pd.Series(T)[::-1]}, "different indexes"),
+        (pd.DataFrame({"x": Y}), {"weights": pd.Series(T)[::-1]}, "different indexes"),
+        (pd.DataFrame({"x": [1, 2, 3], "Count": [50, 3, 1]}), {}, "weights='Count'"),
+        (pd.Series([1, 1, 2, 1, 2, 3]).value_counts(), {}, "value_counts"),
+        ({"x": Y, "l": T}, {}, "takes it for a parameter"),
+    ],
+)
+def test_what_would_be_misread_is_refused(data, options, message):
+    with pytest.raises(SymgeoError, match=message):
+        fit("l*exp(-l*x)", data, **options)
+
+
+def test_a_column_of_counts_may_be_the_observations():
+    frame = pd.DataFrame({"count": [1, 4, 1]})
+    assert [fit("l*exp(-l*x)", data).estimate["l"] for data in (frame, frame["count"])] == pytest.approx([0.5, 0.5])
