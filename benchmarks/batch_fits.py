@@ -3,17 +3,21 @@
 At n = 300 the model is built and has been fitted once. At n = 10^6 the time runs from the typed text, with deriving and
 compiling. symgeo and SciPy get no start. iminuit and statsmodels need one, and get the true values; all but SciPy also
 compute standard errors. Each ratio is the other's time over symgeo's, and "behind" is the most log-likelihood by which
-symgeo trails any of them.
+symgeo trails any of them. At n = 10^6 a rival is stopped once it is far behind, and its ratio is then a lower bound.
+"of which Model" is the time that goes to reading the density and proving that it is one.
 """
 
+import math
+import time
 import warnings
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from harness import arguments, best_seconds, print_table, seconds
 from iminuit import Minuit
-from scipy import stats
+from scipy import optimize, stats
 from statsmodels.base.model import GenericLikelihoodModel
 
 import symgeo
@@ -46,17 +50,20 @@ CASES = [
     Case("gengamma", "c/s*(x/s)^(c*a - 1)*exp(-(x/s)^c)/Gamma(a)", (2, 1.5), False),
 ]
 LOCATION, SCALE = 10.0, 2.0
+PATIENCE = (40, 10, 10)  # the ratio at which each rival is stopped
 
 
-def rivals(case: Case, data: np.ndarray) -> list[Callable[[], float]]:
-    """Return a fit by each rival, which gives its log-likelihood."""
+def rivals(case: Case, data: np.ndarray, check: Callable[..., None]) -> list[Callable[[], float]]:
+    """Return a fit by each rival, which gives its log-likelihood and calls ``check`` at each step."""
     law, truth = getattr(stats, case.name), [*case.shapes, *[LOCATION] * case.located, SCALE]
 
     def terms(point: Any) -> np.ndarray:
+        check()
         return law.logpdf(data, *point[:-1], scale=point[-1])
 
     def by_scipy() -> float:
-        point = law.fit(data) if case.located else law.fit(data, floc=0)
+        fixed = {} if case.located else {"floc": 0}
+        point = law.fit(data, optimizer=partial(optimize.fmin, callback=check), **fixed)
         return law.logpdf(data, *point).sum()
 
     def by_iminuit() -> float:
@@ -74,15 +81,26 @@ def rivals(case: Case, data: np.ndarray) -> list[Callable[[], float]]:
 
 def row(case: Case, n: int, *, built: bool) -> list[object]:
     data = getattr(stats, case.name).rvs(*case.shapes, LOCATION * case.located, SCALE, size=n, random_state=0)
-    model = symgeo.Model(case.density) if built else None
+    start, model = time.perf_counter(), symgeo.Model(case.density)
+    building, deadline = 0.0 if built else time.perf_counter() - start, math.inf
     heights: list[float] = []
 
     def timed(work: Callable[[], float]) -> float:
         return (best_seconds if built else seconds)(lambda: heights.append(work()))
 
-    ours = timed(lambda: symgeo.fit(model or symgeo.Model(case.density), data).log_likelihood)
-    ratios = [timed(work) / ours for work in rivals(case, data)]
-    return [case.name, f"{n:,}", 1000 * ours, *ratios, f"{max(np.nanmax(heights) - heights[0], 0):.0e}"]
+    def check(*_: object) -> None:
+        if time.perf_counter() > deadline:
+            raise TimeoutError
+
+    ours, ratios = building + timed(lambda: symgeo.fit(model, data).log_likelihood), list[object]()
+    for work, patience in zip(rivals(case, data, check), PATIENCE, strict=True):
+        deadline = math.inf if built else time.perf_counter() + patience * ours
+        try:
+            ratios.append(timed(work) / ours)
+        except TimeoutError:
+            ratios.append(f"over {patience}")
+    behind = f"{max(np.nanmax(heights) - heights[0], 0):.0e}"
+    return [case.name, f"{n:,}", 1000 * ours, "" if built else 1000 * building, *ratios, behind]
 
 
 def rows(cases: list[Case], large: int) -> Iterator[list[object]]:
@@ -99,7 +117,7 @@ def main() -> None:
     options = parser.parse_args()
     cases = [case for case in CASES if case.name in (options.only or [case.name])]
     warnings.simplefilter("ignore")
-    header = ["family", "n", "symgeo, ms", "SciPy", "iminuit", "statsmodels", "behind"]
+    header = ["family", "n", "symgeo, ms", "of which Model", "SciPy", "iminuit", "statsmodels", "behind"]
     print_table(header, rows(cases[:2], 10_000) if options.quick else rows(cases, options.large))
 
 

@@ -167,7 +167,7 @@ def _ended(
     here: Position, start: np.ndarray, outcome: Outcome, cause: Cause | None = None, heading: np.ndarray | None = None
 ) -> LocalMaximum:
     # If one observation fixes a parameter to its last digits, only rounding error has kept the likelihood finite.
-    is_exact = (sharpness(here.objective, here.point, here.jet) * RESOLUTION > math.sqrt(here.jet.n)).any()
+    is_exact = max(sharpness(here.objective, here.point, here.jet).tolist()) * RESOLUTION > math.sqrt(here.jet.n)
     if is_exact and not here.objective.likelihood.settings:
         journey = _journey(here, start) * here.coordinates.bounded
         outcome, cause, heading = "lost", "spike", np.sign(journey) * (np.abs(journey) > _LONG_JOURNEY)

@@ -21,6 +21,7 @@ from symgeo.estimation.likelihood.log_likelihood import Batch
 from symgeo.estimation.likelihood.terms import Likelihood
 
 SOFTNESS = (1e-1, 3e-3, 1e-4, 3e-6, 1e-7)  # the weight of a barrier, and the width of a kink as a share of its spread
+_FINEST_BARRIER = 3e-9  # several rows share the load on a frontier, and one may bear very little of it
 _JAMMED = 1e-3  # the gap to a wall, as a share of a usual one, at which a plain climb is taken to have run into it
 _BARRIER_REACH = 0.1  # likewise, the gap beyond which a barrier fades, so that it pushes nothing off to infinity
 _KINKS_SCANNED, _ROWS_SCANNED, _ROWS_CLIMBED, _MOST_SCANS = 4, 64, 4, 12
@@ -64,6 +65,8 @@ def _follow(
     objective, verdict, heights = view(batch), None, []
     if batch.data.shape[1] > _MOST_ROWS_TO_SCAN and not batch.likelihood.walls:
         stages = [softness for softness in stages if softness >= SOFTNESS[2]]
+    if batch.likelihood.walls and batch.likelihood.covariates:
+        stages = [*stages, _FINEST_BARRIER]
     for softness in stages:
         stage = climb(view(relaxed(batch, point, softness)), point)
         if stage.value == -math.inf:

@@ -107,11 +107,13 @@ def fit_batch(model: Model, batch: Batch, initial: Mapping[str, float] | None = 
     likelihood, optimum = batch.likelihood, maximise(batch, initial)
     assert isinstance(likelihood, ModelLikelihood)
     formulas: dict[sp.Symbol, sp.Expr] = {}
-    if _may_be_collinear(optimum) and (rewritten := orthogonalised(likelihood, batch, optimum.point)) is not None:
+    is_doubtful = _may_be_collinear(optimum)
+    if is_doubtful and (rewritten := orthogonalised(likelihood, batch, optimum.point)) is not None:
         likelihood, batch, formulas = rewritten
         others = {name: value for name, value in (initial or {}).items() if name not in map(str, formulas)}
         optimum = maximise(batch, others)
-    _require_maximum(likelihood, batch, optimum, unique)
+    if is_doubtful:
+        _require_maximum(likelihood, batch, optimum, unique)
     if optimum.outcome == "lost" and optimum.cause is None:
         optimum = optimum._replace(cause="ridge")
     inference = infer(batch, optimum)

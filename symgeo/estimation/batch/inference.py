@@ -104,9 +104,10 @@ def infer(batch: Batch, optimum: LocalMaximum) -> Inference:
 
 def _irregular(batch: Batch, optimum: LocalMaximum) -> Inference:
     likelihood, point, axes = batch.likelihood, optimum.point, np.eye(len(optimum.point))
-    # An edge holds nothing in place if no row pushes against it, as with a uniform law of known width.
-    pushed = optimum.jet.scatter.diagonal() != 0
-    touched = [c for c in contacts(batch, point, walls_of(likelihood)) if pushed[c.normal != 0].any()]
+    touched = contacts(batch, point, walls_of(likelihood))
+    # Walls hold nothing in place if no row pushes against any, as with a uniform law of known width.
+    if not any(optimum.jet.scatter.diagonal()[contact.normal != 0].any() for contact in touched):
+        touched = []
     edges, jumps = _sharp_edges(batch, point, touched), _jumps(batch, point)
     bounds = [contact for contact in touched if not contact.surface.is_margin]
     model, robust = _informations(batch, optimum, touched)
@@ -132,7 +133,7 @@ def _irregular(batch: Batch, optimum: LocalMaximum) -> Inference:
     def named(flags: np.ndarray) -> tuple[str, ...]:
         return tuple(name for name, flag in zip(likelihood.names, flags, strict=True) if flag)
 
-    undetermined, notes = named(errors.are_open(axes)), []
+    undetermined, notes = named(errors.are_open(axes) & ~runaways.any(axis=0)), []
     on_bounds = np.any([np.zeros(len(point)), *(contact.normal for contact in bounds)], axis=0)
     boundary = named(runaways.any(axis=0) | on_bounds)
     if len(runaways):

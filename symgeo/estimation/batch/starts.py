@@ -6,7 +6,8 @@ on a few observations, and the best of them are the starts. A regression begins 
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
+from itertools import islice
 
 import numpy as np
 
@@ -36,8 +37,12 @@ def sample_of(batch: Batch, size: int) -> Batch:
         return batch
     rows = drawn_rows(batch, size)
     if batch.likelihood.margins:
-        rows = np.concatenate([rows, batch.data.argmin(axis=1), batch.data.argmax(axis=1)])
+        rows = np.concatenate([rows, _extreme_rows(batch)])
     return batch.take(rows, None)
+
+
+def _extreme_rows(batch: Batch) -> np.ndarray:
+    return np.concatenate([batch.data.argmin(axis=1), batch.data.argmax(axis=1)])
 
 
 def drawn_rows(batch: Batch, size: int) -> np.ndarray:
@@ -64,9 +69,11 @@ class Starts:
         self.statistics = [_Statistics(column) for column in ordered]
         size = max(_SCORED_ROWS, _SCORED_PER_PARAMETER * len(self.axes))
         self.scored = _spread(ordered if len(data) == 1 else data, size)
-        self.extremes = batch.data[:, np.concatenate([batch.data.argmin(axis=1), batch.data.argmax(axis=1)])]
         if self.likelihood.margins:
-            self.scored = np.hstack([self.scored, self.extremes])
+            self._score_extremes()
+
+    def _score_extremes(self) -> None:
+        self.scored = np.hstack([self.scored, self.batch.data[:, _extreme_rows(self.batch)]])
 
     def from_least_squares(self) -> list[np.ndarray]:
         predictor = predictor_of(self.likelihood) if self.likelihood.covariates else None
@@ -80,7 +87,7 @@ class Starts:
     def _about_location(self, solution: Solution) -> list[np.ndarray]:
         """The other parameters describe the residuals."""
         trials = self._usual([_Statistics(np.sort(solution.residuals))])
-        return self._best(_pinned(trials, self._given | solution.linear | solution.nonlinear), 1)
+        return list(self._best(_pinned(trials, self._given | solution.linear | solution.nonlinear), 1))
 
     def _through_link(self, solution: Solution) -> Iterator[np.ndarray]:
         """The link is unknown, so only the nonlinear parameters, such as a period, are sure to carry over."""
@@ -96,11 +103,8 @@ class Starts:
             return []
         trials = _pinned(self.usual, self._given)
         start = np.array([self._given.get(index, value) for index, value in enumerate(self.neutral())])
-        return (
-            self._best(trials, 1)
-            if len(self.axes) < 4
-            else [self._swept((self._best(trials, 1) or [start])[0], trials)]
-        )
+        best = self._best(trials, 1)
+        return list(best) if len(self.axes) < 4 else [self._swept(next(best, start), trials)]
 
     def from_trials(self, wanted: int) -> Iterator[np.ndarray]:
         if len(self.axes) > 3 or self.likelihood.covariates:
@@ -113,12 +117,12 @@ class Starts:
 
     def from_wide_trials(self) -> list[np.ndarray]:
         """Try every order of magnitude, and heed the extreme observations."""
-        self.scored = np.hstack([self.scored, self.extremes])
+        self._score_extremes()
         wide = [
             _inside(axis, [*usual, *_unusual_values(axis, self.statistics)])
             for axis, usual in zip(self.axes, self.usual, strict=True)
         ]
-        return [self._swept(start, wide) for start in self._best(self.usual, 1) + self._best(wide, 2)]
+        return [self._swept(start, wide) for start in (*self._best(self.usual, 1), *self._best(wide, 2))]
 
     def neutral(self) -> np.ndarray:
         """Return the origin of the coordinates, or some other point if the domain does not hold that."""
@@ -149,28 +153,24 @@ class Starts:
             else trials
         )
 
-    def _best(self, trials: Trials, wanted: int) -> list[np.ndarray]:
+    def _best(self, trials: Trials, wanted: int) -> Iterator[np.ndarray]:
         shape = tuple(len(values) for values in trials)
-        size = min(_COMBINATIONS_PER_PARAMETER * sum(length > 1 for length in shape) + 1, _MOST_COMBINATIONS)
-        choices = np.indices(shape).reshape(len(shape), -1) if math.prod(shape) <= size else _choices(shape, size)
-        return self._best_points(np.array([np.take(*pair) for pair in zip(trials, choices, strict=True)]).T, wanted)
+        values = np.array([value for values in trials for value in values])
+        return islice(self._best_points(values[_choices(shape)].T), wanted)
 
-    def _best_points(self, points: np.ndarray, wanted: int) -> list[np.ndarray]:
-        """Return good points that are allowed and unlike each other. The very best tend to share one special value."""
+    def _best_points(self, points: np.ndarray) -> Iterator[np.ndarray]:
+        """Yield good points that are allowed and unlike each other. The very best tend to share one special value."""
         likelihood, values = self.likelihood, self.likelihood.values_at(self.scored, points)
         order = np.argsort(-values, kind="stable")
-        points = points[order[values[order] > -math.inf]]
+        points = points.T.take(order[: np.count_nonzero(values > -math.inf)], axis=1).T
         by_row = likelihood.covariates and likelihood.walls
-        ranks, best = np.arange(1.0, len(points) + 1), list[np.ndarray]()
+        ranks, penalties = np.arange(1.0, len(points) + 1), _penalties(len(self.axes))
         for _ in range(min(len(points), _MOST_TRIED if by_row else len(points))):
             point = points[position := int(ranks.argmin())]
             ranks[position] = math.inf
             if self.batch.value(point) > -math.inf if by_row else likelihood.allows(point):
-                best.append(point.copy())
-                if len(best) == wanted:
-                    break
-                ranks *= _REPEAT_PENALTY ** (points == point).mean(axis=1)
-        return best
+                yield point.copy()
+                ranks *= penalties[(points == point).sum(axis=1)]
 
     def _swept(self, point: np.ndarray, trials: Trials) -> np.ndarray:
         """Improve a point one parameter at a time."""
@@ -178,7 +178,7 @@ class Starts:
             for index, values in enumerate(trials):
                 points = np.tile(point, (len(values) + 1, 1))
                 points[1:, index] = values
-                point = (self._best_points(points, 1) or [point])[0]
+                point = next(self._best_points(points), point)
         return point
 
 
@@ -186,18 +186,26 @@ def _pinned(trials: Trials, values: Mapping[int, float]) -> Trials:
     return [[values[index]] if index in values else others for index, others in enumerate(trials)]
 
 
-def _choices(shape: tuple[int, ...], size: int) -> np.ndarray:
-    return (_uniforms(len(shape), size) * np.array(shape)[:, None]).astype(int)
+@lru_cache(maxsize=16)
+def _choices(shape: tuple[int, ...]) -> np.ndarray:
+    """Return all combinations or some at random, as positions in lists of these lengths that are laid end to end."""
+    size = min(_COMBINATIONS_PER_PARAMETER * sum(length > 1 for length in shape) + 1, _MOST_COMBINATIONS)
+    lengths = np.array(shape)[:, None]
+    if math.prod(shape) <= size:
+        choices = np.indices(shape).reshape(len(shape), -1)
+    else:
+        choices = (np.random.default_rng(0).random((len(shape), size)) * lengths).astype(int)
+    return choices + lengths.cumsum(axis=0) - lengths
 
 
 @cache
-def _uniforms(dimension: int, size: int) -> np.ndarray:
-    return np.random.default_rng(0).random((dimension, size))
+def _penalties(dimension: int) -> np.ndarray:
+    return _REPEAT_PENALTY ** np.linspace(0, 1, dimension + 1)
 
 
 def _spread(data: np.ndarray, size: int) -> np.ndarray:
     n = data.shape[1]
-    return data if n <= size else data.take((2 * np.arange(size) + 1) * n // (2 * size), axis=1)
+    return data if n <= size else data.take(np.arange(n, 2 * n * size, 2 * n) // (2 * size), axis=1)
 
 
 class _Statistics:

@@ -22,7 +22,7 @@ REGULAR_ROUGHNESS = 0.52
 _TOUCHING_WALL, _TOUCHING_KINK = 1e-4, 3e-6  # the first is divided by n, as the spacing of the data is
 _MEASURED_AT = ((1e-5, 1e-7), (1e-2, 1e-3))  # the second pair serves data that have too few digits for the first
 _NEWTON_STEPS = 6
-_MOST_CONTACTS = 1000
+_MOST_CONTACTS, _USUAL_ROWS = 1000, 1024
 _DEPENDENT = 1e-9
 
 
@@ -33,6 +33,9 @@ class Surface:
         self.likelihood, self.expr, self.is_kink = likelihood, expr, is_kink
         self.function = likelihood.with_term(expr)
         self.is_margin, self.moves_with_rows = expr in likelihood.margins and not is_kink, expr.has(*likelihood.columns)
+        # An end of the support of one variable lies nearest to the least or the greatest value.
+        x, *others = likelihood.columns
+        self._is_end = self.is_margin and self.moves_with_rows and not others and not differentiate(expr, x).has(x)
         self._kernel = likelihood.kernel([expr, sp.Add(*(abs(term) for term in sp.Add.make_args(expr)))])
 
     def gaps(self, data: np.ndarray, point: np.ndarray) -> np.ndarray:
@@ -40,10 +43,12 @@ class Surface:
 
     def nearest(self, batch: Batch, point: np.ndarray) -> "Contact":
         data = batch.observed.data if self.moves_with_rows else batch.data[:, :1]
+        if self._is_end and data.shape[1] > _USUAL_ROWS:
+            data = np.hstack([data[:, :: data.shape[1] // _USUAL_ROWS], [[data.min(), data.max()]]])
         gaps, sizes = self._kernel.terms(list(data), point.tolist()).T
         distances = np.abs(gaps)
         row = int(distances.argmin())
-        usual = float(np.median(distances[:: 1 + len(gaps) // 1024])) if self.moves_with_rows else 0.0
+        usual = float(np.median(distances[:: 1 + len(gaps) // _USUAL_ROWS])) if self.moves_with_rows else 0.0
         mean = float(distances.mean()) if self.moves_with_rows else 0.0
         # With many ties most rows may lie on the surface.
         usual = usual if usual > _TOUCHING_WALL * mean else mean or float(sizes[row]) or 1.0

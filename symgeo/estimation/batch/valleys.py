@@ -26,8 +26,8 @@ def end_of_valley(batch: Batch, optimum: LocalMaximum) -> LocalMaximum:
     lead, outward, tangent = _direction(batch, optimum)
     held = np.arange(len(optimum.point)) == lead
     here = start = climb(batch, optimum.point, held=held)
-    if start.outcome == "lost" and start.cause != "ridge":
-        return optimum
+    if not start.is_settled:
+        return _as_edge(batch, optimum, optimum, tangent, lead, outward) if optimum.outcome == "edge" else optimum
     enough, gain, along = negligible_gain(batch.n), 0.0, tangent
     for _ in range(_MOST_STRIDES):
         ahead = _stride(batch, here.point, along, held, outward * _STRIDE)
@@ -44,7 +44,13 @@ def end_of_valley(batch: Batch, optimum: LocalMaximum) -> LocalMaximum:
             return here._replace(outcome="lost", cause=None, heading=_heading(batch, here.point, along, lead, outward))
     elif optimum.outcome != "edge" and (falls or not _rises_from_within(batch, start, tangent, held, outward)):
         return optimum
-    heading = _heading(batch, here.point, along, lead, outward)
+    return _as_edge(batch, optimum, here, along, lead, outward)
+
+
+def _as_edge(
+    batch: Batch, optimum: LocalMaximum, here: LocalMaximum, tangent: np.ndarray, lead: int, outward: int
+) -> LocalMaximum:
+    heading = _heading(batch, here.point, tangent, lead, outward)
     if optimum.outcome == "edge":  # several parameters may run away, each on its own
         heading = tuple(new or old for new, old in zip(heading, optimum.heading, strict=True))
     return here._replace(outcome="edge", cause=None, heading=heading)
@@ -64,7 +70,7 @@ def overshot(batch: Batch, optimum: LocalMaximum) -> LocalMaximum:
         ahead = {side: _stride(batch, point, tangent, held, side * _STRIDE).value for side in (1, -1)}
         outward = max(ahead, key=ahead.__getitem__) if bounded[lead] else 1
         if ahead[outward] > optimum.value - _LEVEL:
-            return optimum._replace(outcome="edge", heading=_heading(batch, point, tangent, lead, outward))
+            return _as_edge(batch, optimum, optimum, tangent, lead, outward)
     return optimum
 
 

@@ -22,6 +22,7 @@ from symgeo.simplify.partial import PartialDerivative
 
 _INTERVALS_AT_ONCE = 2048
 _LEAST_SHARE = 1e-18  # of a node in its interval's mass
+_NARROW, _SHORT = 1e-4, 1e-3  # the share of its tail that an interval holds, and its length in the data's scale
 _DIFFERENCE = 1e-3  # in standard errors of one observation
 _MOST_DOUBLINGS, _MOST_NEWTON_STEPS = 1100, 12
 _LAST_MISS = 1e-7  # in the logarithm of a tail. One more step squares it
@@ -219,6 +220,7 @@ class Distribution:
             return logs, rows, data
 
         lo, hi = intervals.lo, intervals.hi
+        is_short = (least < lo) & (lo < hi) & (hi < greatest) & (hi - lo < _SHORT * intervals.scale)
         is_upper = hi >= greatest
         is_upper |= at(above, lo, ~is_upper)[0] < -math.log(2)
         result, mixtures = np.empty(len(lo)), []
@@ -228,9 +230,15 @@ class Distribution:
             larger, smaller = (at(tail, x, wanted) for x in ends)
             difference = larger[0] + np.log(-np.expm1(smaller[0] - larger[0]))
             result[wanted] = np.where(larger[0] == -np.inf, -np.inf, difference)[wanted]
+            # Across a narrow interval the tails cancel, but the density hardly changes.
+            is_narrow = (np.abs(smaller[0] - larger[0]) < _NARROW) & is_short & wanted
+            if len(rows := np.flatnonzero(is_narrow)):
+                data = np.vstack([lo[rows] / 2 + hi[rows] / 2, intervals.data[1:, rows]])
+                result[rows] = self.likelihood.log_densities(data, point) + np.log(hi[rows] - lo[rows])
+                mixtures.append(_Mixture(self.likelihood, data, rows, np.ones(len(rows))))
             for sign, (logs, rows, data) in ((1, larger), (-1, smaller)):
                 shares = np.exp(logs[rows] - result[rows])
-                if (kept := ~(shares < _LEAST_SHARE)).any():
+                if (kept := ~(shares < _LEAST_SHARE) & ~is_narrow[rows]).any():
                     mixtures.append(_Mixture(tail, data[:, kept], rows[kept], sign * shares[kept]))
         return result, mixtures
 

@@ -123,6 +123,8 @@ class Batch:
     def log_likelihood(self, point: np.ndarray) -> float:
         """Return the log-likelihood with every constant."""
         observed = self.observed
+        if (each := self.likelihood.fixed_constant) is not None:
+            return self.evaluate(point)[0] + each * observed.total
         (constant,) = self.likelihood.constant_kernel(list(observed.data), point.tolist(), observed.weights)
         return self.evaluate(point)[0] + float(constant)
 
@@ -176,12 +178,12 @@ class Batch:
 
     def _sum(self, kernel: SumKernel, point: np.ndarray) -> np.ndarray:
         values = [*point.tolist(), *self.settings]
+        if (bound := self._bound.get(kernel)) is not None:
+            return bound(values)
         if not len(self._huge):
             if self.data.shape[1] < _FEWEST_COMPILED:
                 return kernel(self._columns, values, self.weights)
-            if kernel not in self._bound:
-                self._bound[kernel] = kernel.bind(self._columns, self.weights)
-            return self._bound[kernel](values)
+            return self._bound.setdefault(kernel, kernel.bind(self._columns, self.weights))(values)
         rows = kernel.terms(self._columns, values)
         overflowed = self._huge[~np.isfinite(rows[self._huge]).all(axis=1)]
         if len(overflowed):

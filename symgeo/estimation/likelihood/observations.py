@@ -211,7 +211,7 @@ def _is_finite_at(likelihood: ModelLikelihood, index: int, value: float) -> bool
     point = np.array([float(sample[symbol]) for symbol in likelihood.params])
     row = np.array([[float(sample[symbol])] for symbol in likelihood.columns])
     row[index] = value
-    if not np.isfinite(likelihood.constant_kernel.terms(list(row), list(point))).all():
+    if likelihood.fixed_constant is None and not np.isfinite(likelihood.constant_kernel(list(row), list(point))).all():
         return False
     if likelihood.order == 1:
         return bool(np.isfinite(likelihood.log_densities(row, point)).all())

@@ -127,6 +127,11 @@ class Likelihood:
         return self.kernel([self.constant])
 
     @cached_property
+    def fixed_constant(self) -> float | None:
+        """The part without a parameter, if it is the same in every row."""
+        return None if self.constant.free_symbols else scalar_function([], [self.constant])()[0]
+
+    @cached_property
     def score_kernel(self) -> SumKernel:
         return self.kernel(self.derivatives[: len(self.params)])
 
@@ -160,7 +165,9 @@ class Likelihood:
     def log_densities(self, data: Sequence[Any] | np.ndarray, point: np.ndarray) -> np.ndarray:
         """Return the whole term for each observation. The columns broadcast."""
         columns, values = list(data), list(point)
-        return self.value_kernel.terms(columns, values)[..., 0] + self.constant_kernel.terms(columns, values)[..., 0]
+        constant = self.fixed_constant
+        terms = self.value_kernel.terms(columns, values)[..., 0]
+        return terms + (self.constant_kernel.terms(columns, values)[..., 0] if constant is None else constant)
 
     def keeps_its_digits(self, data: np.ndarray, point: np.ndarray) -> bool:
         """Tell whether floats give the term rightly for a few rows. Far out, cancellation may fake any height."""
@@ -171,7 +178,8 @@ class Likelihood:
 
     def values_at(self, data: np.ndarray, points: np.ndarray) -> np.ndarray:
         """Score each row of ``points`` as a start: its log-likelihood, less a wide margin for rounding, or -inf."""
-        values, sizes = self.value_kernel.terms(list(data), list(points.T[:, :, None])).sum(axis=1).T
+        # With the points on the last axis, NumPy's inner loops are the long ones.
+        values, sizes = self.value_kernel.terms(list(data[:, :, None]), list(points.T.copy())).sum(axis=0).T
         values = values - 1e4 * ROUNDING * sizes
         return np.where(np.isfinite(values), values, -np.inf)
 

@@ -101,3 +101,10 @@ def test_a_row_far_in_the_tail_keeps_its_weight():
 def test_bad_options(options, message):
     with pytest.raises(SymgeoError, match=message):
         fit(WEIBULL, [1.0, 2.0, 3.0], **options)
+
+
+def test_very_narrow_intervals_give_the_fit_of_exact_values():
+    x, density = np.random.default_rng(0).weibull(2, 50), "k/s*(x/s)^(k - 1)*exp(-(x/s)^k)"
+    narrow, exact = fit(density, x, upper=x + 1e-12), fit(density, x)
+    assert narrow.estimate == pytest.approx(exact.estimate)
+    assert narrow.stderr == pytest.approx(exact.stderr, rel=1e-4)

@@ -177,3 +177,15 @@ def test_a_density_that_vanishes_smoothly_at_its_centre_gives_that_an_error():
 def test_a_profile_that_meets_an_unbounded_likelihood_has_no_end():
     r = fit(GEV, stats.genextreme.rvs(0.1, 100, 20, size=10, random_state=11))
     assert r.derive("c").interval == pytest.approx((-0.4919, np.inf), abs=1e-4)
+
+
+def test_both_ends_of_a_uniform_law_are_fitted():
+    r = fit(Model("1/s", x="x", support=("m", "m + s")), [3, 5, 4.5])
+    assert r.estimate == pytest.approx({"m": 3, "s": 2})
+
+
+def test_a_frontier_rests_on_a_row_that_bears_little_weight():
+    model = Model("exp(-(y - a - b*t)/s)/s", x="y", covariates="t", support=("a + b*t", "oo"))
+    t = np.array([-3, 0, 1, 2.002])
+    r = fit(model, {"y": 1 + 2 * t + [2, 0, 0, 1], "t": t})
+    assert r.estimate == pytest.approx({"a": 1, "b": 2, "s": 0.75}, rel=1e-6)
