@@ -18,6 +18,7 @@ from symgeo.integration.support import Support
 from symgeo.reading.expressions import read_expression
 from symgeo.reading.types import ExprLike, PointLike
 from symgeo.simplify.domain import Point
+from symgeo.singular.from_model.generators.atoms import Atoms
 from symgeo.singular.from_model.generators.series import not_analytic
 from symgeo.singular.from_model.spans import Spans
 
@@ -119,6 +120,10 @@ class ModelAtTruth(NamedTuple):
     def require_numeric_prior(self, need: str) -> None:
         if symbols := sorted(symbol.name for symbol in self.prior.free_symbols - set(self.truth.params)):
             raise SymgeoError(f"Put in a number for {symbols[0]} in the prior: {need} needs one.")
+
+    def has_true_law(self, point: Point) -> bool:
+        """Tell whether another point is proved to give the same density."""
+        return Atoms().is_zero(self.density.xreplace(point) - self.truth.at_point(self.density))
 
     def moved(self, point: Point) -> "ModelAtTruth":
         return self._replace(truth=replace(self.truth, point=point))

@@ -43,6 +43,8 @@ def worst(model, at, **options):
         (lambda: tanh_network(2), [1, 0, 1, 2], "5/4", 1),
         (lambda: tanh_network(3), [1, 0, 0, 1, 2, 3], "3/2", 2),
         (lambda: tanh_network(4), [1, 0, 0, 0, 1, 2, 3, 4], "5/3", 1),
+        (lambda: tanh_network(2, bias=True), [1, 0, 1, 2, 0, 1], "2", 2),
+        (lambda: tanh_network(2, inputs=2), [2, 1, 1, 2, -1, -2], "2", 2),
         (lambda: regression("a*Max(0, b*x)"), [0, 1], "1/2", 2),
         (lambda: reduced_rank_regression(2, 2, 1, noise=1), [1, 2, 0, 0], "1", 2),
         (lambda: reduced_rank_regression(2, 2, 2, noise=1), [1, 2, 0, 1, 1, 0, 2, 0], "2", 2),

@@ -102,7 +102,8 @@ def equations_of(model: ModelAtTruth) -> Equations | None:
         return Equations(changes([probability for probability, _ in listed]), "probabilities", is_complete=True)
     if model.family.conditional is None and (moments := mean_and_covariance(density, truth)) is not None:
         return Equations(changes(moments), "means and covariances", is_complete=True)
-    if natural := _of_responses(model):
+    lists = [_coefficients(function, model) for function in natural_parameters(model)]
+    if natural := [c for level in itertools.zip_longest(*lists) for c in level if c is not None]:
         return Equations(changes(natural), "coefficients of the natural parameters")
     if density.is_rational_function(*truth.params, *truth.variables):
         values = [density.xreplace(sample) for sample in _whole_numbers(truth)]
@@ -118,8 +119,8 @@ def _whole_numbers(truth: TruePoint) -> list[Point]:
     return sample_points(space, len(truth.params) + 1)
 
 
-def _of_responses(model: ModelAtTruth) -> list[sp.Expr]:
-    """Return coefficients of the natural parameters of the variables whose law, given the rest, is exponential."""
+def natural_parameters(model: ModelAtTruth) -> list[sp.Expr]:
+    """Return the natural parameters of the variables whose law, given the rest, is exponential."""
     truth, family = model.truth, model.family
     if any(end.free_symbols for support in truth.supports for end in support.ends):
         return []
@@ -138,8 +139,7 @@ def _of_responses(model: ModelAtTruth) -> list[sp.Expr]:
         rows = ([Balls(sample)(unit) for unit in (sp.S.One, *terms)] for sample in truth.samples)
         with precision():
             natural += terms.values() if are_independent(rows, len(terms) + 1) else []
-    lists = [_coefficients(function, model) for function in _without_scale(natural, truth)]
-    return [c for level in itertools.zip_longest(*lists) for c in level if c is not None]
+    return list(_without_scale(natural, truth))
 
 
 def _without_scale(natural: list[sp.Expr], truth: TruePoint) -> Iterator[sp.Expr]:

@@ -15,13 +15,13 @@ from symgeo.simplify.domain import Point
 from symgeo.singular.coefficient.learning_coefficient import resolve
 from symgeo.singular.coefficient.result import LearningCoefficient
 from symgeo.singular.from_model.fibre.classes import class_bound
-from symgeo.singular.from_model.fibre.equations import Equations, System, centred, equations_of
+from symgeo.singular.from_model.fibre.equations import Equations, System, centred, equations_of, natural_parameters
+from symgeo.singular.from_model.fibre.layers import as_layer
 from symgeo.singular.from_model.fibre.mixtures import Mixture, as_mixture, dirichlet_exponent, identifiability
 from symgeo.singular.from_model.fibre.networks import as_network, by_groups
 from symgeo.singular.from_model.fibre.normals import normal_bounds
 from symgeo.singular.from_model.fibre.points import Fibre
 from symgeo.singular.from_model.fibre.spares import coefficient_near
-from symgeo.singular.from_model.generators.atoms import Atoms
 from symgeo.singular.from_model.result import ModelCoefficient, badness, of_sum, regular, strength
 from symgeo.singular.from_model.true_point import ModelAtTruth
 
@@ -35,7 +35,7 @@ def global_coefficient(
 ) -> ModelCoefficient:
     """Return the least coefficient over the closed domain, or bounds. The ``hints`` give the true law too."""
     model.require_numeric_prior("scope='global'")
-    if not all(Atoms().is_zero(model.density.xreplace(hint) - model.truth.at_point(model.density)) for hint in hints):
+    if not all(map(model.has_true_law, hints)):
         raise SymgeoError("The points are not shown to give one and the same law. Give only one of them.")
     search = _Search(model, deadline, progress)
     search.run(hints)
@@ -96,7 +96,7 @@ class _Search:
         for point in (self._model.truth.point, *hints):
             self._try(point)
         with contextlib.suppress(OutOfTime), suppress_refusal():  # a size, or a function, that the algebra refuses
-            if not self._is_settled:
+            if not (self._is_settled or self._as_layer()):
                 equations = call_with_limit(self._share(_SHARE_FOR_ALGEBRA).left, equations_of, self._model)
                 if equations is not None and equations.functions and not self._as_network(equations):
                     self._by_equations(equations, search=not is_mixture)
@@ -161,14 +161,33 @@ class _Search:
             self._raise_bound(local, "The parameters are identifiable, so no other point gives this law.")
         return kind is not None
 
+    def _as_layer(self) -> bool:
+        """Return whether the arguments for a layer of tanh units are the best that we have."""
+        model, share = self._model, self._share(_SHARE_FOR_ALGEBRA)
+        if not model.density.has(sp.tanh):
+            return False
+        layer = call_with_limit(share.left, lambda: as_layer(natural_parameters(model), model))
+        if layer is None or layer.is_plain:
+            return False
+        bound = self._with_others(layer.bound(share), list(map(model.truth.change, layer.others)), share)
+        self._raise_bound(bound, "The units form clusters, which are independent because their poles differ.")
+        for point in filter(model.has_true_law, (model.truth.point | point for point in layer.points())):
+            self._try(point)
+        return self._is_settled or bool(layer.true_units)
+
+    def _with_others(self, bound: LearningCoefficient, others: list[sp.Expr], share: Deadline) -> LearningCoefficient:
+        """Add the bound from equations in other parameters, such as the noise."""
+        if not others:
+            return bound
+        return of_sum([bound, self._everywhere(centred(Equations(others, ""), self._model), share)])
+
     def _as_network(self, equations: Equations) -> bool:
         network = call_with_limit(self._share(_SHARE_FOR_ALGEBRA).left, as_network, equations.functions, self._model)
         if network is None:
             return False
         share, truth = self._share(_SHARE_FOR_ZERO_SET), self._model.truth
         bound, grouping = by_groups(network, share)
-        if network.others:
-            bound = of_sum([bound, self._everywhere(centred(Equations(network.others, ""), self._model), share)])
+        bound = self._with_others(bound, network.others, share)
         self._raise_bound(bound, "The units of the network form groups, and each group was resolved on its zero set.")
         if Fibre(self._model, equations).holds(point := truth.point | network.point(grouping)):
             self._try(point)

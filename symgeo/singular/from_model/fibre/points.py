@@ -33,10 +33,8 @@ class Fibre:
                 return False
         if not truth.allows(point):
             return False
-        law = density.xreplace(point)
-        return not law.has(sp.nan, sp.zoo) and (
-            self._equations.is_complete or Atoms().is_zero(law - truth.at_point(density))
-        )
+        is_defined = not density.xreplace(point).has(sp.nan, sp.zoo)
+        return is_defined and (self._equations.is_complete or self._model.has_true_law(point))
 
     def sparsest(self, point: Point, *, backwards: bool = False) -> Point:
         """Solve again for each block of parameters that enter linearly, with as many zeros as can be.
