@@ -131,6 +131,17 @@ def test_the_number_of_components_from_data():
     assert "sizes" in repr(result)
 
 
+def test_a_generic_law_of_a_model_has_half_its_dimension():
+    def waves(count):
+        return regression("+".join(f"sin(a{k})*x^{k}" for k in range(count)))  # no algebra covers its fibres
+
+    x = np.linspace(-1, 1, 200)
+    y = 0.5 + 0.8 * x + np.random.default_rng(0).normal(size=200)
+    result = select_model(waves, [2, 3], {"x": x, "y": y})
+    assert (result.coefficients[0][0], result.coefficients[1][1]) == ((1, 1), (sp.Rational(3, 2), 1))
+    assert result.coefficients[1][0].bounds == (1, sp.Rational(3, 2))
+
+
 def test_a_rank_from_data_with_any_inputs():
     rng = np.random.default_rng(0)
     x = 5 * rng.normal(size=(2, 60))

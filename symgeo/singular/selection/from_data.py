@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 import sympy as sp
@@ -18,6 +18,8 @@ from symgeo.families.probing import sample_points
 from symgeo.model import Model, family_of
 from symgeo.runtime.deadline import read_timeout
 from symgeo.simplify.domain import Point
+from symgeo.singular.coefficient.result import LearningCoefficient
+from symgeo.singular.from_model.coefficient import resolve_model
 from symgeo.singular.from_model.fibre.mixtures import as_mixture
 from symgeo.singular.from_model.result import Scope, read_scope
 from symgeo.singular.selection.criterion import (
@@ -110,12 +112,38 @@ def select_model(
     points = {(i, j): _embedded(models[j], models[i], sizes[j], sizes[i]) for i, row in enumerate(within) for j in row}
     fits = tuple(fit(model, data, unique=False, weights=weights) for model in models)
     n = float(read_size(fits[0].n))
-    table = resolved(lambda i, j: (models[i], points[i, j]), within, scope, seconds)
+    table = _at_generic_truths(models, points, within, scope, seconds)
     # A model holds its submodels, so its supremum is at least theirs.
     result = scored([max(fits[j].log_likelihood for j in row) for row in within], n, table, log_prior)
     selection = Selection(**{f.name: getattr(result, f.name) for f in fields(result)}, sizes=sizes, fits=fits)
     warn_if_undecided(selection)
     return selection
+
+
+def _at_generic_truths(
+    models: list[Model], points: dict[tuple[int, int], Any], within: list[list[int]], scope: Scope, seconds: float
+) -> list[dict[int, LearningCoefficient]]:
+    """Resolve each model at each truth, with two facts that hold for almost all laws of a model of dimension d.
+
+    By Sard's theorem the Fisher matrix has rank d on their whole fibre, so the model's own coefficient is d/2. That of
+    a larger model is no less, since of order e**-d balls of radius e around such laws are disjoint.
+    """
+
+    def entry(i: int, j: int) -> Any:
+        if i == j and scope == "global":
+            own = resolve_model(family_of(models[i]), points[i, i], timeout=seconds)
+            if own.interrupted:
+                raise KeyboardInterrupt
+            if own.multiplicity == 1 and 2 * own.bounds[0] == own.fisher_rank:
+                return tuple(own)
+        return models[i], points[i, j]
+
+    table = resolved(entry, within, scope, seconds)
+    for row in table:
+        for j, found in row.items():
+            if not found.exact and found.bounds[0] < (floor := table[j][j].bounds[0]) <= found.bounds[1]:
+                row[j] = replace(found, bounds=(floor, found.bounds[1]))
+    return table
 
 
 def _embedded(small: Model, large: Model, small_size: Any, large_size: Any) -> dict[str, sp.Expr]:
