@@ -10,7 +10,7 @@ from symgeo.runtime.deadline import Deadline
 from symgeo.singular.from_model.fibre import spares
 from symgeo.singular.from_model.fibre.classes import rank_with_spares
 from symgeo.singular.from_model.fibre.mixtures import as_mixture
-from symgeo.singular.from_model.fibre.normals import normal_bounds
+from symgeo.singular.from_model.fibre.normals import normal_bounds, shared_variance_bound
 from symgeo.singular.from_model.local import local_coefficient
 from symgeo.singular.from_model.true_point import read_model_at_truth
 
@@ -78,6 +78,7 @@ def without_certificates(monkeypatch):
         (lambda: latent_class(4, [2] * 5 + [3]), [0, 0, HALF] + ["1/4"] * 21 + ["1/3"] * 7, "17/2", 1),
         (lambda: mixture(NORMAL), [HALF, 0, 1, 0, 1], "3/2", 3),
         (lambda: mixture(NORMAL, 3), [0, HALF, 5, 9, 0, 1, 3, 2], "3", 3),
+        (lambda: mixture(NORMAL, 3, shared=["s"]), [0, 0, 5, 3, 0, 1], "4/3", 1),
         (lambda: mixture(NORMAL, 4), ["1/4"] * 3 + [0, 1, 0, 1, 3, 2, 3, 2], "27/8", 1),
     ],
 )
@@ -93,6 +94,11 @@ def test_the_structure_of_a_mixture_gives_both_bounds(build, at, value, multipli
 def test_the_volume_of_a_normal_cluster_agrees_with_its_resolution(shares):
     model = read_model_at_truth(family_of(mixture(NORMAL)), [shares[0], 0, 1, 0, 1], 1)
     assert tuple(normal_bounds([shares])) == tuple(local_coefficient(model, Deadline(60)))
+
+
+def test_the_third_cumulant_agrees_with_the_resolution_for_one_variance():
+    model = read_model_at_truth(family_of(mixture(NORMAL, shared=["s"])), [0, 0, 0, 1], 1)
+    assert tuple(shared_variance_bound(1, 1)) == tuple(local_coefficient(model, Deadline(60))) == (sp.Rational(7, 6), 1)
 
 
 def test_classes_that_agree_in_a_variable_do_not_count_it():

@@ -17,9 +17,9 @@ from symgeo.singular.coefficient.result import LearningCoefficient
 from symgeo.singular.from_model.fibre.classes import class_bound
 from symgeo.singular.from_model.fibre.equations import Equations, System, centred, equations_of, natural_parameters
 from symgeo.singular.from_model.fibre.layers import as_layer
-from symgeo.singular.from_model.fibre.mixtures import Mixture, as_mixture, dirichlet_exponent, identifiability
+from symgeo.singular.from_model.fibre.mixtures import Kind, Mixture, as_mixture, dirichlet_exponent, identifiability
 from symgeo.singular.from_model.fibre.networks import as_network, by_groups
-from symgeo.singular.from_model.fibre.normals import normal_bounds
+from symgeo.singular.from_model.fibre.normals import normal_bounds, shared_variance_bound
 from symgeo.singular.from_model.fibre.points import Fibre
 from symgeo.singular.from_model.fibre.spares import coefficient_near
 from symgeo.singular.from_model.result import ModelCoefficient, badness, of_sum, regular, strength
@@ -136,19 +136,29 @@ class _Search:
         is_inside = mixture.is_inside(model.moved(emptied).truth)
         kind = call_with_limit(seconds, identifiability, mixture, model, len(measure)) if is_inside else None
         deepest = self._visit(emptied, _SHARE_FOR_POINT if bound is None else _SHARE_FOR_MOVE)
-        if kind == "strong" and exponent is not None:
-            reason = "The mixture is strongly identifiable, so it is worst with empty components on true ones."
-            self._raise_bound(deepest, reason)
-        elif kind == "normal" and exponent is not None and exponent >= 0:
-            reason = "The mixture is identifiable, and the third and fourth cumulants of its clusters bound K below."
-            self._raise_bound(normal_bounds(list((mixture.clusters(emptied) or {}).values())), reason)
-            self._is_final = exponent == 0 and deepest.bounds[1] < sp.oo
-        elif kind and exponent is not None and exponent >= 0 and deepest.fisher_rank is not None:
-            reason = "The mixture is identifiable, so the rank of the Fisher matrix is nowhere lower on the fibre."
-            self._raise_bound(regular(deepest.fisher_rank), reason)
+        if kind and exponent is not None:
+            self._by_identifiability(kind, mixture, deepest, exponent)
         if not self._is_final:
             self._try(split)
         return kind is not None or bound is not None
+
+    def _by_identifiability(self, kind: Kind, mixture: Mixture, deepest: ModelCoefficient, exponent: sp.Expr) -> None:
+        """The prior is that power of the weights, and at ``deepest`` all spare components are empty on one true one."""
+        clusters = list((mixture.clusters(deepest._model.truth.point) or {}).values())
+        by_cumulants = "The mixture is identifiable, and the cumulants of its clusters bound K below."
+        if kind == "strong":
+            reason = "The mixture is strongly identifiable, so it is worst with empty components on true ones."
+            self._raise_bound(deepest, reason)
+        elif exponent < 0:
+            return
+        elif kind == "normal":
+            self._raise_bound(normal_bounds(clusters), by_cumulants)
+            self._is_final = exponent == 0 and deepest.bounds[1] < sp.oo
+        elif kind == "shared variance":
+            self._raise_bound(shared_variance_bound(len(clusters), len(mixture.own) - len(clusters)), by_cumulants)
+        elif deepest.fisher_rank is not None:
+            reason = "The mixture is identifiable, so the rank of the Fisher matrix is nowhere lower on the fibre."
+            self._raise_bound(regular(deepest.fisher_rank), reason)
 
     def _as_identifiable(self, seconds: float) -> bool:
         """A mixture of one component that is identifiable has a single point in its fibre."""

@@ -32,8 +32,8 @@ from symgeo.singular.from_model.tails.growth import outgrows
 from symgeo.singular.from_model.true_point import ModelAtTruth, TruePoint
 
 Location = tuple[sp.Expr, ...]
-Kind = Literal["strong", "normal", "plain"]
-"""How a mixture is identifiable: strongly; with the statistics T and T**2, as normal laws are; or in another way."""
+Kind = Literal["strong", "normal", "shared variance", "plain"]
+"""How a mixture is identifiable: strongly; as normal laws are, with free variances or one for all; or otherwise."""
 
 _MAX_PERMUTED = 4
 _FAR = sp.Dummy("t", positive=True)
@@ -146,8 +146,10 @@ def identifiability(mixture: Mixture, model: ModelAtTruth, count: int) -> Kind |
         return "plain"
     if not has_shared:
         return "normal"
-    # With fewer spare components than true ones, some true one is alone, and it fixes a common variance.
-    return "strong" if len(mixture.own) < 2 * count and not natural[square].has(*mixture.own[0]) else "plain"
+    if natural[square].has(*mixture.own[0]):
+        return "plain"
+    # With fewer spare components than true ones, some true one is alone, and it fixes the variance.
+    return "strong" if len(mixture.own) < 2 * count else "shared variance"
 
 
 def _is_location_family(component: sp.Expr, params: list[sp.Symbol], truth: TruePoint) -> bool:

@@ -24,6 +24,8 @@ import sympy as sp
 from symgeo.singular.coefficient.result import LearningCoefficient
 from symgeo.singular.from_model.result import of_sum, regular
 
+MAX_SPARE_BY_SKEWNESS = 3
+
 
 def normal_bounds(clusters: Sequence[Sequence[sp.Expr]]) -> LearningCoefficient:
     """Return the coefficient for a positive prior, or bounds, given the weights of the components on each true one."""
@@ -36,3 +38,14 @@ def _of_cluster(shares: Sequence[sp.Expr]) -> LearningCoefficient:
     if spare > 2:
         return LearningCoefficient(None, None, (sp.S.One, by_fourth))
     return LearningCoefficient(by_third, 1 if spare == 2 else 3 if 0 in shares else 2, (by_third, by_third))
+
+
+def shared_variance_bound(true_components: int, spare: int) -> LearningCoefficient:
+    """Return a lower bound over the fibre where all components have one variance.
+
+    Then k3 is m3, a cubic form in the s offsets of a cluster. Away from y = 0 its slope in some offset or weight is not
+    zero, so ``|k3| < e`` has a volume of order ``e**min(s/3, 1)``, with a logarithm for s = 3. With one true
+    component and s <= 3 the other cumulants are smaller, so it is attained wherever all components coincide.
+    """
+    value, multiplicity = sp.Rational(min(spare, MAX_SPARE_BY_SKEWNESS), 6), 1 + (spare == MAX_SPARE_BY_SKEWNESS)
+    return of_sum([regular(2 * true_components), LearningCoefficient(value, multiplicity, (value, value))])

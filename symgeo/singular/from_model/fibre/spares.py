@@ -8,7 +8,7 @@ from symgeo.runtime.deadline import Deadline, OutOfTime, call_with_limit
 from symgeo.singular.coefficient.result import LearningCoefficient
 from symgeo.singular.from_model.fibre.classes import rank_with_spares
 from symgeo.singular.from_model.fibre.mixtures import as_mixture, dirichlet_exponent, identifiability
-from symgeo.singular.from_model.fibre.normals import normal_bounds
+from symgeo.singular.from_model.fibre.normals import MAX_SPARE_BY_SKEWNESS, normal_bounds, shared_variance_bound
 from symgeo.singular.from_model.local import local_coefficient
 from symgeo.singular.from_model.result import ModelCoefficient, regular
 from symgeo.singular.from_model.true_point import ModelAtTruth
@@ -51,6 +51,7 @@ def _from_structure(model: ModelAtTruth) -> LearningCoefficient | None:
         are_empty = sum(share in truth.edges for share in mixture.shares) == spare
         return regular(rank) if are_empty else None  # K is at most the squares of the changes in those parameters
     clusters = list((mixture.clusters(truth.point) or {}).values())
-    if len(clusters) == len(measure) and identifiability(mixture, model, len(measure)) == "normal":
-        return normal_bounds(clusters)
-    return None
+    kind = identifiability(mixture, model, len(measure)) if len(clusters) == len(measure) else None
+    if kind == "shared variance" and len(measure) == 1 and spare <= MAX_SPARE_BY_SKEWNESS:
+        return shared_variance_bound(1, spare)
+    return normal_bounds(clusters) if kind == "normal" else None
