@@ -102,7 +102,9 @@ class Geometry:
             _, known = self._latest = (dict(point), digits), {}
         if pending := [value for value in dict.fromkeys(values) if value not in known]:
             self._check_mass(pending, point)
-            estimates = evaluate([self._without_empty_cells(value) for value in pending], point, digits=digits)
+            guarded = [self._without_empty_cells(value) for value in pending]
+            _check_absolute_sums(guarded, point)
+            estimates = evaluate(guarded, point, digits=digits)
             known.update({value: sp.Rational(e.value) for value, e in zip(pending, estimates, strict=True)})
         return {value: known[value] for value in values}
 
@@ -143,3 +145,19 @@ class Geometry:
             if sum(map(len, key)) > 2
             else f"The Fisher information does not exist: E[{formula}] diverges, where l is the log-density.{cause}"
         )
+
+
+def _check_absolute_sums(values: Sequence[sp.Expr], point: Point) -> None:
+    """Quadrature also adds up a series that converges only because its signs alternate, which is no expectation."""
+    for total in {s for value in values for s in value.atoms(sp.Sum) if s.free_symbols <= point.keys()}:
+        factors = {f for f in total.function.atoms(sp.Pow, sp.cos) if f.has(*total.variables)}
+        sizes = {f: (-f.base) ** f.exp for f in factors if f.is_Pow and f.base.xreplace(point).is_negative}
+        sizes |= {f: sp.S.One for f in factors if isinstance(f, sp.cos) and (f.args[0] / sp.pi).is_integer}
+        if sizes := {f: size for f, size in sizes.items() if _is_factor(f, total.function)}:
+            approximate(
+                [sp.Sum(total.function.xreplace(sizes), *total.limits)], point, tolerance=1e-3, timeout=_SECONDS
+            )
+
+
+def _is_factor(factor: sp.Expr, term: sp.Expr) -> bool:
+    return factor in sp.Mul.make_args(term.args[-1].expr if term.is_Piecewise else term)

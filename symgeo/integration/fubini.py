@@ -25,7 +25,13 @@ def absolute_conditions(inner: Moment, space: Space, domain: Domain) -> Conditio
     None means that nothing is proved. A condition that is false throughout points to a divergence.
     """
     if all(support.values() is not None for support in space.values()):
-        return ()
+        # A coefficient may be infinite at an outcome, though the integral that it multiplies is zero.
+        coefficients = sp.Tuple(*(coefficient for coefficient, _ in inner.summands))
+        poles = sp.Tuple(
+            *(p for p in coefficients.atoms(sp.Pow) if p.exp.is_negative), *coefficients.atoms(sp.Function)
+        )
+        outcomes = ({x: value} for x, support in space.items() if poles.has(x) for value in support.values() or ())
+        return None if any(poles.xreplace(outcome).has(sp.zoo) for outcome in outcomes) else ()
     conditions: list[sp.Expr] = []
     for coefficient, term in inner.summands:
         for bound in _bounds(term, tuple(space)):

@@ -104,7 +104,9 @@ def _in_turn(
 def _by_modulus(integrand: sp.Expr, density: sp.Expr, space: Space, domain: Domain) -> Conditions | None:
     """Return Fubini's condition from the absolute value itself, where the bounds on the terms diverge."""
     refuse_divergent(integrand, density, space, domain)
-    whole = _in_turn(sp.Abs(integrand / density, evaluate=False) * density, density, space, domain, None, True)
+    region, powers = region_of(space, domain), (f.as_base_exp() for f in sp.Mul.make_args(integrand / density))
+    modulus = sp.Mul(*((b if region.sign(b) == 1 else sp.Abs(b, evaluate=False)) ** e for b, e in powers))
+    whole = _in_turn(modulus * density, density, space, domain, None, True)
     if whole.is_complete:
         return whole.moment.conditions
     _refuse_unless_convergent(integrand, density, space, domain)

@@ -58,7 +58,7 @@ def evaluate(expressions: Sequence[sp.Expr], point: Point, *, digits: int = 15, 
                 continue
             if error < abs(value) / 10**digits and arithmetic is not DOUBLE:
                 results[line] = Estimate(_float(value, digits + 3), float(error))
-            elif abs(value) <= error and converged:
+            elif abs(value) <= error:
                 zero_errors[line].append(error)
                 if _is_zero(zero_errors[line], formula.depth):
                     results[line] = Estimate(sp.S.Zero, float(error))

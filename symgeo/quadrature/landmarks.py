@@ -111,7 +111,7 @@ class Survey:
             is_blurred = scale <= _RESOLUTION * abs(centre)
             nearest = min(members[owner], key=lambda index: abs(rough[index] - centre))
             if abs(rough[nearest] - centre) <= max(scale, _RESOLUTION * abs(centre)):
-                width[nearest] = min(width[nearest], scale * _RESOLUTION if is_blurred else scale)
+                width[nearest] = min(width[nearest], min(scale, 1) * _RESOLUTION if is_blurred else scale)
                 continue
             if is_blurred:
                 lost[owner] = True

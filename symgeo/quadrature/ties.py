@@ -13,7 +13,7 @@ from symgeo.errors import SymgeoError
 from symgeo.programs.lowering import lower
 from symgeo.quadrature.options import Inputs, Integrand, QuadratureOptions
 
-_STEP = 0.37  # to a place between the integers, which shows the size that a gap has nearby
+_STEPS = (0, -0.37, 0.37)  # places between the integers show the size that a gap has nearby
 _CLOSE = 1e-6
 
 
@@ -51,10 +51,11 @@ def with_exact_ties(
 
     def summand(inputs: Inputs, options: QuadratureOptions) -> Any:
         arithmetic, shape = options.arithmetic, inputs[-1].shape
-        here, nearby = (program.run(arithmetic, [*inputs[:-1], x]) for x in (inputs[-1], inputs[-1] + _STEP))
+        here, *around = (program.run(arithmetic, [*inputs[:-1], inputs[-1] + step]) for step in _STEPS)
         values = [np.broadcast_to(value, shape).copy() for value in here]
-        for gap, value, size in zip(gaps, values, nearby, strict=True):
-            for row in np.flatnonzero(abs(value) < _CLOSE * abs(size)):
+        for gap, value, before, after in zip(gaps, values, *around, strict=True):
+            is_clear = (abs(value) >= _CLOSE * abs(before)) | (abs(value) >= _CLOSE * abs(after))
+            for row in np.flatnonzero(arithmetic.finite(value) & ~is_clear):
                 point = [(s, _exact(column[row % len(column)])) for s, column in zip(symbols, inputs, strict=True)]
                 value[row] = arithmetic.number(_sign_at(gap, tuple(point)))
         return formula([*values, *inputs], options)

@@ -84,6 +84,7 @@ def test_iterated_integrals_are_no_expectation_without_fubini(density, span, exp
         ("cos(pi*x/2) > 0", lambda k: k % 4 == 0),
         ("log(x + 1) <= log(2) + log(3)", lambda k: k <= 5),
         ("t^x/x! >= t^3/6", lambda k: k == 3),
+        ("floor(x/t)", lambda k: 3 * k // 10),
         ("floor(log(x + 1)/log(3))", lambda k: sum(k + 1 >= 3**n for n in range(1, 5))),
     ],
 )
@@ -158,6 +159,23 @@ def test_a_kink_in_the_parameter_in_another_spelling(mean, point):
     model = Model(f"exp(-(x - ({mean}))^2/2)/sqrt(2*pi)")
     with pytest.raises(SymgeoError, match=r"kink|undefined"):
         model.fisher([point])
+
+
+def test_an_alternating_series_whose_size_has_no_known_leading_term():
+    zipf = Model("6/(pi^2*x^2)", support=(1, oo), discrete=True)
+    with pytest.raises(SymgeoError, match="diverges"):
+        zipf.expect("(-1)^x*x^2/polygamma(0, x + 1)")
+
+
+def test_a_mean_of_zero_hides_no_pole_at_an_outcome():
+    model = Model("p^x*(1 - p)^(1 - x)*exp(-y^2/2)/sqrt(2*pi)", x=XY, support=[(0, 1), LINE], discrete=[True, False])
+    with pytest.raises(SymgeoError, match="diverges"):
+        model.expect("y/x", at=["1/2"])
+
+
+def test_symmetric_noise_hides_no_heavy_tail_of_an_input():
+    with pytest.raises(SymgeoError, match="diverges"):
+        Model("exp(-(y - b*x)^2/2)/sqrt(2*pi)*2/(pi*(1 + x^2)^2)", x=XY).amari_chentsov([1])
 
 
 def test_a_mean_of_zero_keeps_the_conditions_of_the_other_variable():

@@ -142,7 +142,7 @@ def test_a_count_beside_a_waiting_time(seed):
 @seeds
 def test_a_pole_inside_or_outside_the_support(seed):
     choices = random.Random(seed)
-    end, pole = choices.choice([1, 3, 10, 50]), R(choices.choice([5, 21, 75, 333]), 8)
+    end, pole = R(choices.randint(1, 350), 7), R(choices.choice([5, 21, 75, 333]), 8)
     expr, antiderivative = choices.choice(
         [
             (f"1/(x - {pole})^2", lambda x: 1 / (pole - x)),
