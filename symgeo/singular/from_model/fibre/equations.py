@@ -159,7 +159,7 @@ def _coefficients(function: sp.Expr, model: ModelAtTruth) -> list[sp.Expr]:
         return [c for value, _ in outcomes(function, truth, counts) or () for c in _coefficients(value, model)]
     if not inputs:
         return [function]
-    if function.has(sp.Abs, sp.Max, sp.Min):
+    if any(kink.has(*inputs) for kink in function.atoms(sp.Abs, sp.Max, sp.Min)):
         return _on_each_side(function, inputs, truth)
     everywhere = dict.fromkeys(inputs, Support(-sp.oo, sp.oo))
     with precision():
