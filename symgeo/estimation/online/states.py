@@ -14,8 +14,9 @@ from symgeo.estimation.online.expansions.expansion import Expansion
 from symgeo.estimation.online.expansions.method import MOST_EXPANSIONS, ExpansionMethod, ExpansionState
 from symgeo.estimation.online.fields import flag, number, numbers, require, table, whole
 from symgeo.estimation.online.fitting import Fitting
-from symgeo.estimation.online.gauss_newton.method import GaussNewtonMethod, GaussNewtonState, Reservoir
+from symgeo.estimation.online.gauss_newton.method import GaussNewtonMethod, GaussNewtonState
 from symgeo.estimation.online.gauss_newton.predictors import Sums
+from symgeo.estimation.online.gauss_newton.reservoir import Reservoir
 from symgeo.estimation.online.gauss_newton.transport import Carried
 from symgeo.estimation.online.path import next_mark
 from symgeo.estimation.online.rows import Rows, Start
@@ -157,7 +158,7 @@ def _gauss_newton_state(source: Fields, fitting: Fitting) -> GaussNewtonState:
         due=whole(source, "due", n + 1),
         point=_point(source, fitting),
         summary=Carried(sums, rough, float(numbers(summary, "lost", (), finite=False))),
-        sample=Reservoir(rows, numbers(sample, "keys", (rows.n,), finite=False)),
+        sample=Reservoir(rows, *(numbers(sample, key, (rows.n,), finite=False) for key in ("rates", "keys"))),
         tally=_tally(source, fitting),
         jumped=flag(source, "jumped"),
     )

@@ -80,10 +80,11 @@ def test_one_pass_loses_little_to_the_batch_fit(law):
     assert loss(streamed(law, data(law), initial=TEACHER), law) < 0.05
 
 
-@pytest.mark.parametrize("drift", [0, 1])
-def test_a_classifier_with_many_coefficients_is_at_the_batch_fit_or_refused(drift):
+@pytest.mark.parametrize(("drift", "rare"), [(0, 0), (1, 0), (0, 4)])
+def test_a_classifier_with_many_coefficients_is_at_the_batch_fit_or_refused(drift, rare):
     g, density = rng(), LAWS["logistic"].replace("F", "Sum(b[i]*t[i], (i, 0, 23))")
     t, strength = g.normal(size=(N, 24)), 0.4 + drift * np.linspace(-0.3, 0.3, N)
+    t[:, :rare] = g.random((N, rare)) < np.linspace(-1e-3, 2e-3, N)[:, None] * (np.arange(rare) % 2) + 5e-4
     rows = np.c_[g.random(N) < special.expit(strength * t.sum(axis=1)), t]
     classifier = symgeo.Model(density, x="y", covariates=["t"], support=(0, 1), discrete=True)
     estimator = OnlineEstimator(classifier)

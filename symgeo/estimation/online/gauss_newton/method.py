@@ -6,7 +6,6 @@ m by m information is the ancillary one, which carries the past to the next poin
 
 from dataclasses import dataclass, replace
 from itertools import compress
-from typing import NamedTuple
 
 import numpy as np
 
@@ -21,20 +20,22 @@ from symgeo.estimation.online.diagnostics import (
 )
 from symgeo.estimation.online.fitting import Fitting
 from symgeo.estimation.online.gauss_newton.predictors import Linearised, predictors_of, zero_sums
+from symgeo.estimation.online.gauss_newton.reservoir import Reservoir
 from symgeo.estimation.online.gauss_newton.training import Quadratic, trained
 from symgeo.estimation.online.gauss_newton.transport import Carried, carried
 from symgeo.estimation.online.rows import Rows, Start, joined, no_rows
 
 _ROWS_PER_PARAMETER, _LEAST_ROWS = 32, 4096  # of the start and of the sample
 _LONGEST_START, _MOST_NUMBERS = 1 << 15, 1 << 22
-_ROWS_FOR_BEND = 2048
+_ROWS_FOR_AXES = 512
 _ROWS_AT_ONCE = 1 << 16
 _GROWTH = 0.25  # of the data, from one move to the next
 _MARGIN = 3.0  # by which a move must exceed chance to be a jump, since the summary has errors of its own
+_NEGLIGIBLE = 1e-4  # of log-likelihood
 _DAMPINGS = [0.0, *np.logspace(-10, 4, 29)]
 # Doubt is the squared distance of a parameter from the batch fit, in standard errors, as estimated.
-_MOST_DOUBT, _MOST_SINGULAR_DOUBT, _GRAVE_DOUBT = 0.03**2, 0.05, 1.0
-_MOST_STEPS, _SHORT_GAIN = 6, 0.01  # in a move; a step that gains less, for each parameter, is too short to bend
+_MOST_DOUBT, _MOST_LINEAR_DOUBT, _MOST_SINGULAR_DOUBT, _GRAVE_DOUBT = 0.03**2, 0.08**2, 0.05, 1.0
+_MOST_STEPS, _SHORT_GAIN = 12, 0.002  # in a move; a step that gains less, for each parameter, is left to the reading
 _START_BEND = 0.02  # the log-likelihood, for each parameter, that the start's summary may be out by
 # An axis is flat if, so many standard errors along it, the predictors bend nearly as much as they change.
 _FLAT_REACH, _FLAT_SHARE = 4.0, 0.9
@@ -44,30 +45,6 @@ _RESTLESS = (
     "The estimate has moved far since the earlier rows were summarised, so it may lie more than a standard error from "
     "the batch fit. Its predictions suffer less. For the batch fit call reread, or start again with it as initial."
 )
-
-
-class Reservoir(NamedTuple):
-    """A random sample of the rows: those with the least keys, in that order. A key is exponential, over the weight."""
-
-    rows: Rows
-    keys: np.ndarray
-
-    def plus(self, other: "Reservoir", size: int) -> "Reservoir":
-        keys = np.concatenate([self.keys, other.keys])
-        order = np.argsort(keys)[:size]
-        return Reservoir(joined(self.rows, other.rows).at(order), keys[order])
-
-    def standing_for(self, total: float) -> Rows:
-        """Return the rows, with weights that make up for their chances of being drawn."""
-        weights = self.rows.counts
-        if self.rows.total < total:
-            weights = weights / -np.expm1(-weights * self.keys[-1])
-        return Rows(self.rows.data, weights * total / weights.sum())
-
-    def halves(self, total: float) -> tuple[Rows, Rows]:
-        """A row stays in its half for as long as it is kept."""
-        rows, odd = self.standing_for(total), self.keys.view(np.int64) % 2 == 1
-        return joined(rows.at(odd)), joined(rows.at(~odd))
 
 
 @dataclass(frozen=True)
@@ -108,19 +85,19 @@ class GaussNewtonMethod:
 
     def held_at(self, point: np.ndarray | None) -> GaussNewtonState:
         """Return an empty state whose point does not move."""
-        sums, sample = zero_sums(self._size), Reservoir(no_rows(self._width), np.empty(0))
+        sums, sample = zero_sums(self._size), Reservoir(no_rows(self._width), np.empty(0), np.empty(0))
         return GaussNewtonState(0, 0.0, None, point, Carried(sums, sums), sample, None)
 
     def again(self, state: State, reading: Reading) -> GaussNewtonState:
-        """After a pass in an adverse order, the sample is a better guide than the estimate."""
+        """After a refusal, the sample is a better guide than the estimate."""
         assert isinstance(state, GaussNewtonState)
         point = reading.estimate.point
-        if state.point is None or (state.ordered and reading.refusal):
-            point = trained(self._likelihood, state.sample.standing_for(state.sample.rows.n), self._fitting.initial)
+        if state.point is None or reading.refusal:
+            point = trained(self._likelihood, state.sample.standing_for(state.total), self._fitting.initial)
         return self.held_at(point)
 
     def released(self, state: GaussNewtonState) -> GaussNewtonState:
-        data = state.sample.rows.data
+        data = state.sample.typical
         due, tally = _next_move(state.n), tally_for(data).counted(Rows(data))
         return replace(self._moved(state), due=due, tally=tally)
 
@@ -135,44 +112,45 @@ class GaussNewtonMethod:
         return state
 
     def _started(self, start: Start, rows: Rows) -> State:
-        """Keep the rows until the predictors are nearly linear within the estimate's error, or there is no room."""
+        """Keep the rows until the log-likelihood is nearly quadratic within its error, or there is no room."""
         start = replace(start, rows=joined(start.rows, rows))
         if start.n < start.due:
             return start
         state = self._begun(start)
-        if start.n < self._longest_start and not self._is_linear(state):
+        if start.n < self._longest_start and not self._is_quadratic(state):
             return Start(start.rows, min(2 * start.n, self._longest_start), state.point)
         return self.released(state)
 
-    def _is_linear(self, state: GaussNewtonState) -> bool:
+    def _is_quadratic(self, state: GaussNewtonState) -> bool:
         """Tell whether a summary would hold along random steps as long as the estimate's own error."""
         assert state.point is not None
-        if not state.summary.sums.finite:
+        if self._predictors.kinked or not state.summary.sums.finite:
             return False
-        data, axes = state.sample.rows.data[:, :_ROWS_FOR_BEND], Quadratic(state.summary.sums).errors
+        point, sample, axes = state.point, state.sample.standing_for(state.total), Quadratic(state.summary.sums).errors
         local, steps = (
-            self._predictors.linearised(data, state.point),
+            self._predictors.linearised(sample.data, point),
             np.random.default_rng(0).normal(size=(8, len(axes))),
         )
-        bend = np.mean([self._bend(data, state.point, local, step) for step in steps @ axes])
-        return bool(state.total * bend < _START_BEND * self._size)
+        errors = [
+            self._bend(sample, point, local, step) + abs(self._predictors.beyond_quadratic(sample, point, local, step))
+            for step in steps @ axes
+        ]
+        return bool(np.mean(errors) < _START_BEND * self._size)
 
     def _begun(self, start: Start) -> GaussNewtonState:
         point = trained(self._likelihood, start.rows, self._fitting.initial, start.point)
         return self._summed(self.held_at(point), start.rows)
 
     def _summed(self, state: GaussNewtonState, rows: Rows) -> GaussNewtonState:
-        keys = rows.generator(state.n + 1).exponential(size=rows.n) / rows.counts
-        best = np.argsort(keys)[: self._sample_size]
-        sample = state.sample.plus(Reservoir(rows.at(best), keys[best]), self._sample_size)
+        sample = state.sample.extended(state.total, rows, self._sample_size, rows.generator(state.n + 1))
         state = replace(state, n=state.n + rows.n, total=state.total + rows.total, sample=sample)
         if state.point is None:
             return state
         sums, tally = self._predictors.summed(rows, state.point), state.tally and state.tally.counted(Rows(rows.data))
         return replace(state, summary=state.summary.plus(Carried(sums, sums)), tally=tally)
 
-    def _moved(self, state: GaussNewtonState, growth: float = _GROWTH, *, exact: bool = False) -> GaussNewtonState:
-        """Go to the maximum of the summary by Newton's method, carrying it along unless it is at an ``exact`` fit.
+    def _moved(self, state: GaussNewtonState, growth: float = _GROWTH) -> GaussNewtonState:
+        """Go to the maximum of the summary by Newton's method, carrying it along.
 
         ``growth`` is the weight of the rows since the last move, as a share of that before it.
         """
@@ -182,8 +160,8 @@ class GaussNewtonMethod:
                 break
             sums, (step, gain) = state.summary.sums, self._step(state, state.point)
             point = self._coordinates.shift(state.point, step)
-            if exact or gain < _SHORT_GAIN * self._size * state.total / state.n:
-                return replace(state, point=point, summary=state.summary.shifted(step))
+            if gain < _SHORT_GAIN * self._size * min(1, state.total / state.n):
+                break
             # A row with a large weight is still one draw.
             weight = float(np.average(state.sample.rows.counts, weights=state.sample.standing_for(state.total).counts))
             chance = _MARGIN * growth * drift_threshold(self._size) * weight * (step @ sums.scatter @ step)
@@ -193,21 +171,28 @@ class GaussNewtonMethod:
         return state
 
     def _step(self, state: GaussNewtonState, point: np.ndarray) -> tuple[np.ndarray, float]:
-        """Return the least damped Newton step along which the predictors stay linear enough for it to gain."""
-        data = state.sample.rows.data[:, :_ROWS_FOR_BEND]
-        quadratic, local = Quadratic(state.summary.sums), self._predictors.linearised(data, point)
+        """Return the least damped Newton step along which the predictors and the law stay simple enough for it to gain.
+
+        A coefficient that early rows have separated has next to no information, so its score's scatter damps it too.
+        """
+        sample, sums = state.sample.standing_for(state.total), state.summary.sums
+        quadratic = Quadratic(sums, np.maximum(np.abs(sums.information.diagonal()), sums.scatter.diagonal()))
+        local = self._predictors.linearised(sample.data, point)
         for step, gain in map(quadratic.step, _DAMPINGS):
-            if state.total * self._bend(data, point, local, step) <= gain:
+            is_straight = self._bend(sample, point, local, step) <= gain
+            if is_straight and self._predictors.beyond_quadratic(sample, point, local, step) > -gain / 2 - _NEGLIGIBLE:
                 return step, gain
         return np.zeros(self._size), 0.0
 
-    def _bend(self, data: np.ndarray, point: np.ndarray, local: Linearised, step: np.ndarray) -> float:
-        """Return the mean square of what is not linear in the predictors' change, in units of one row's noise."""
+    def _bend(self, rows: Rows, point: np.ndarray, local: Linearised, step: np.ndarray) -> float:
+        """Return the sum of squares of what is not linear in the predictors' change, in units of one row's noise."""
         ahead, count = self._coordinates.shift(point, step), len(self._predictors.sums)
         if not self._likelihood.allows(ahead) or np.abs(step[self._coordinates.bounded]).max(initial=0) > 1:
             return np.inf
-        error = (self._predictors.values(data, ahead) - local.predictors - self._predictors.along(local, step))[:count]
-        return float(np.abs(np.einsum("in,ijn,jn->n", error, local.information[:count, :count], error)).mean())
+        error = (self._predictors.values(rows.data, ahead) - local.predictors - self._predictors.along(local, step))[
+            :count
+        ]
+        return float(rows.counts @ np.abs(np.einsum("in,ijn,jn->n", error, local.information[:count, :count], error)))
 
     def merge(self, first: State, second: State) -> State:
         if isinstance(second, Start):
@@ -217,7 +202,7 @@ class GaussNewtonMethod:
         larger, smaller = sorted([first, second], key=lambda state: -state.total)
         tally, summary = larger.tally, smaller.summary
         if tally is not None and smaller.tally is not None and larger.point is not None:
-            tally = tally.compared(smaller.tally, Rows(larger.sample.rows.data), Rows(smaller.sample.rows.data))
+            tally = tally.compared(smaller.tally, Rows(larger.sample.typical), Rows(smaller.sample.typical))
             summary = self._carried(smaller, larger.point)
         both = replace(
             larger,
@@ -235,9 +220,9 @@ class GaussNewtonMethod:
         assert state.point is not None
         if not state.summary.sums.finite:
             return state.summary
-        data, step = state.sample.rows.data[:, :_ROWS_FOR_BEND], self._coordinates.between(state.point, point)
-        bend = self._bend(data, state.point, self._predictors.linearised(data, state.point), step)
-        related = bool(state.total * bend <= abs(step @ state.summary.sums.information @ step) / 2)
+        sample, step = state.sample.standing_for(state.total), self._coordinates.between(state.point, point)
+        bend = self._bend(sample, state.point, self._predictors.linearised(sample.data, state.point), step)
+        related = bool(bend <= abs(step @ state.summary.sums.information @ step) / 2)
         halves = state.sample.halves(state.total)
         return carried(self._predictors, state.summary, halves, (state.point, point), related=related)
 
@@ -248,21 +233,28 @@ class GaussNewtonMethod:
         """A parameter has no standard error if most of its nominal variance lies along flat axes."""
         kept = isinstance(state, Start)
         state = self._begun(state) if isinstance(state, Start) else state
-        held, state = state, self._moved(state, exact=kept)
+        held, state = state, state if kept else self._moved(state)
         if state.point is None or not state.summary.sums.finite:
             return Reading(Estimate(self._fitting.any_point, None, None, state.total, ()), OUT_OF_REACH)
-        covariance, flat = self._spectrum(state)
+        (covariance, flat), (step, _) = self._spectrum(state), self._step(state, state.point)
+        state = replace(
+            state, point=(point := self._coordinates.shift(state.point, step)), summary=state.summary.shifted(step)
+        )
         loose = (flat**2).sum(axis=0) > covariance.diagonal()
         blank = np.where(loose | loose[:, None], np.where(np.eye(self._size), np.inf, np.nan), 0)
         sandwich = covariance @ state.summary.sums.scatter @ covariance
         doubt = 0.0 if kept else self._doubt(state, covariance)
-        if held.due is None and held.point is not None:  # the rows were all summed there, so the move bounds the error
+        if (
+            not kept and held.due is None and held.point is not None
+        ):  # the rows were all summed there, so the move bounds the error
             doubt = min(doubt, 2 * self._step(held, held.point)[1] / (self._size if len(flat) else 1))
         troubles = (_RESTLESS,) * (doubt > _GRAVE_DOUBT and not len(flat))
         troubles += (singular(len(flat), list(compress(self._likelihood.names, loose))),) if len(flat) else ()
-        estimate = Estimate(state.point, covariance + blank, sandwich + blank, state.total, troubles)
+        estimate = Estimate(point, covariance + blank, sandwich + blank, state.total, troubles)
         is_far = doubt > (_MOST_SINGULAR_DOUBT if len(flat) else _MOST_DOUBT)
-        return Reading(estimate, OUT_OF_REACH * (is_far and state.ordered), flat, improvable=is_far)
+        # With linear predictors the maximum is well defined, and the promise holds for shuffled rows too.
+        refused = is_far and (state.ordered or (self._predictors.linear and doubt > _MOST_LINEAR_DOUBT))
+        return Reading(estimate, OUT_OF_REACH * refused, flat, improvable=is_far)
 
     def _doubt(self, state: GaussNewtonState, covariance: np.ndarray) -> float:
         """What was lost with the turns of the tangents is noise if the rows are shuffled, but otherwise may add up."""
@@ -274,12 +266,12 @@ class GaussNewtonMethod:
     def _spectrum(self, state: GaussNewtonState) -> tuple[np.ndarray, np.ndarray]:
         """Return the covariance along the regular axes, and the flat axes, each as long as its nominal error."""
         assert state.point is not None
-        quadratic, data = Quadratic(state.summary.sums), state.sample.rows.data[:, : _ROWS_FOR_BEND // 4]
+        quadratic, data = Quadratic(state.summary.sums), state.sample.typical[:, :_ROWS_FOR_AXES]
         local = self._predictors.linearised(data, state.point)
         axes = quadratic.errors
         flat, regular_in_a_row = quadratic.curvatures < _SINGULAR, 0
         for index in np.argsort(-np.abs(axes).max(axis=1)):
-            bend = state.total * self._bend(data, state.point, local, _FLAT_REACH * axes[index])
+            bend = state.total / data.shape[1] * self._bend(Rows(data), state.point, local, _FLAT_REACH * axes[index])
             flat[index] |= not bend < (_FLAT_SHARE * _FLAT_REACH) ** 2
             regular_in_a_row = 0 if flat[index] else regular_in_a_row + 1
             if regular_in_a_row == _ENOUGH_REGULAR:

@@ -91,6 +91,8 @@ class Predictors:
             first[i] * first[j] if self.kinked else -slopes[j] * differentiate(first[i], symbols[j])
             for i, j in self._pairs
         ]
+        factors = (part.as_independent(*params)[1] for total in self.sums for part in sp.Add.make_args(total))
+        self.linear = not self.kinked and all(factor.is_Atom for factor in factors)
         self._read = [index for index, symbol in enumerate(columns) if symbol in law.free_symbols]
         arguments = [columns[index] for index in self._read] + symbols
         self._term, self._derivatives = SumKernel([term], arguments, []), SumKernel(first + second, arguments, [])
@@ -100,7 +102,7 @@ class Predictors:
 
     def log_likelihood(self, rows: Rows, point: np.ndarray) -> float:
         """Return the log-likelihood without its constant terms, or -inf where it is no number."""
-        value = rows.counts @ self._term.terms([*rows.data[self._read], *self.values(rows.data, point)], [])[:, 0]
+        value = rows.counts @ self._terms(rows, self.values(rows.data, point))
         return float(value) if np.isfinite(value) else -np.inf
 
     def linearised(self, data: np.ndarray, point: np.ndarray) -> Linearised:
@@ -121,6 +123,23 @@ class Predictors:
     def along(self, local: Linearised, step: np.ndarray) -> np.ndarray:
         """Return the change of the predictors along a step, to first order."""
         return np.array([step[index] @ lines for lines, index in zip(local.jacobians, self.indices, strict=True)])
+
+    def change(self, local: Linearised, predictors: np.ndarray, step: np.ndarray) -> np.ndarray:
+        """Return the change to the ``predictors`` at the end of a step. Single parameters change by their steps."""
+        count = len(self.sums)
+        return np.vstack(
+            [(predictors - local.predictors)[:count], np.outer(step[self._bare], np.ones(predictors.shape[1]))]
+        )
+
+    def beyond_quadratic(self, rows: Rows, point: np.ndarray, local: Linearised, step: np.ndarray) -> float:
+        """Return what a step gains in log-likelihood beyond the law's first two derivatives."""
+        after = self.values(rows.data, self.coordinates.shift(point, step))
+        change = self.change(local, after, step)
+        promised = (change * (local.score - np.einsum("ijn,jn->in", local.information, change) / 2)).sum(axis=0)
+        return float(rows.counts @ (self._terms(rows, after) - self._terms(rows, local.predictors) - promised))
+
+    def _terms(self, rows: Rows, predictors: np.ndarray) -> np.ndarray:
+        return self._term.terms([*rows.data[self._read], *predictors], [])[:, 0]
 
     def pulled_back(self, local: Linearised, score: np.ndarray) -> np.ndarray:
         """Return the summed gradient for a score in the predictors."""

@@ -12,6 +12,7 @@ from symgeo.estimation.online.gauss_newton.predictors import Predictors, Sums, p
 from symgeo.estimation.online.rows import Rows
 
 LEAST_CURVATURE = 1e-13  # of the information, once it is scaled to a unit diagonal
+_SHORTEST_STEP = 1e-3  # along an axis, in standard errors
 _RANDOM_STARTS = 4
 _TRIAL_ROWS, _TRIAL_STEPS = 8, 30  # rows for each parameter, and steps, on which the random starts compete
 _MOST_TRIAL_ROWS = 8192
@@ -28,7 +29,9 @@ class Quadratic:
         self.scales = np.sqrt(np.where(sizes > 0, sizes, 1.0))
         curvatures, self.axes = np.linalg.eigh(sums.information / self.scales / self.scales[:, None])
         self.curvatures = np.maximum(np.abs(curvatures), LEAST_CURVATURE)
-        self._slopes = self.axes.T @ (sums.gradient / self.scales)
+        slopes = self.axes.T @ (sums.gradient / self.scales)
+        # Rounding would otherwise move a parameter that has no information, and a separated one would never stop.
+        self._slopes = np.where(slopes**2 > _SHORTEST_STEP**2 * self.curvatures, slopes, 0)
 
     @property
     def errors(self) -> np.ndarray:

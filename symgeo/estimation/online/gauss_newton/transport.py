@@ -89,8 +89,8 @@ def _projected(sums: Sums, sample: _Products, seen: np.ndarray, step: np.ndarray
 def _products(predictors: Predictors, rows: Rows, start: np.ndarray, end: np.ndarray) -> _Products:
     old, new, crossings = predictors.linearised(rows.data, start), predictors.linearised(rows.data, end), 0.0
     if predictors.kinked:  # the score jumps, so its mean change stands for its own, and the jumps count as lost
-        count, shift = len(predictors.sums), predictors.along(old, predictors.coordinates.between(start, end))
-        shift[:count] = (new.predictors - old.predictors)[:count]
+        count = len(predictors.sums)
+        shift = predictors.change(old, new.predictors, predictors.coordinates.between(start, end))
         score = old.score - np.einsum("ijn,jn->in", old.information, shift)
         crossings = rows.total * ((new.score - score)[:count] ** 2).sum() / ((old.score[:count] ** 2).sum() + 1e-300)
         new = new._replace(score=score, information=old.information)
