@@ -49,9 +49,10 @@ def rough_places(family: Family) -> list[Singularity]:
 
 
 def branch_points(family: Family) -> list[sp.Expr]:
-    """Return the radicands in the parameters alone that may touch zero, as in ``sqrt(1 - cos(a))``."""
-    radicands = (locus for locus, fault in _singularities(family.density, family.region) if fault is Fault.BRANCH)
-    factors = (f for radicand in radicands for f in possible_zeros(radicand, family.params, family.region))
+    """Return what may be zero under a root or an inner fraction bar, in the parameters alone: ``sqrt(1 - cos(a))``."""
+    places = _singularities(family.density, family.region)
+    loci = (locus for locus, fault in places if fault in (Fault.BRANCH, Fault.INNER_POLE))
+    factors = (f for locus in loci for f in possible_zeros(locus, family.params, family.region))
     return [factor for factor in dict.fromkeys(factors) if not factor.has(*family.variables)]
 
 

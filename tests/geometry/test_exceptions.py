@@ -178,6 +178,13 @@ def test_symmetric_noise_hides_no_heavy_tail_of_an_input():
         Model("exp(-(y - b*x)^2/2)/sqrt(2*pi)*2/(pi*(1 + x^2)^2)", x=XY).amari_chentsov([1])
 
 
+def test_an_angle_jumps_across_its_cut():
+    model = Model("exp(-(x - atan2(b, a))^2/2)/sqrt(2*pi)")
+    assert model.fisher([1, 0]) == sp.diag(0, 1)
+    with pytest.raises(SymgeoError, match="undefined"):
+        model.fisher([-1, 0])
+
+
 def test_a_mean_of_zero_keeps_the_conditions_of_the_other_variable():
     assert PLANE.expect("x*y + x^3*y^2") == 0
     value = Model("a*(1 + x)^(-a - 1)*exp(-y^2/2)/sqrt(2*pi)", x=XY, support=[HALF, LINE]).expect("x*y")
