@@ -226,11 +226,20 @@ def _further_condition(likelihood: ModelLikelihood) -> sp.Basic:
         relation = sp.Ge if support.discrete else sp.Gt
         gaps = ((support.lo, symbol - support.lo), (support.hi, support.hi - symbol))
         conditions += [relation(gap, 0, evaluate=False) for end, gap in gaps if not end.is_number]
-    folded = sp.piecewise_fold(family.density) if family.density.has(sp.Piecewise) else None
-    if isinstance(folded, sp.Piecewise):
-        earlier = sp.false
-        for value, condition in folded.args:
-            if value == 0:
-                conditions += sp.And.make_args(earlier | ~condition)
-            earlier |= condition
+    conditions += sp.And.make_args(_where_not_zero(family.density))
     return sp.And(*(condition for condition in conditions if not condition.has(*family.params)))
+
+
+def _where_not_zero(expr: sp.Expr) -> sp.Basic:
+    """Return a condition outside which a case that is written as 0 makes the whole expression 0."""
+    if expr.is_Mul or expr.is_Add:
+        return (sp.And if expr.is_Mul else sp.Or)(*map(_where_not_zero, expr.args))
+    if expr.is_Pow and expr.exp.is_positive:
+        return _where_not_zero(expr.base)
+    if not isinstance(expr, sp.Piecewise):
+        return sp.false if expr == 0 else sp.true
+    earlier, conditions = sp.false, []
+    for value, condition in expr.args:
+        conditions.append(earlier | ~condition | _where_not_zero(value))
+        earlier |= condition
+    return sp.And(*conditions)

@@ -78,3 +78,9 @@ def test_what_would_be_misread_is_refused(data, options, message):
 def test_a_column_of_counts_may_be_the_observations():
     frame = pd.DataFrame({"count": [1, 4, 1]})
     assert [fit("l*exp(-l*x)", data).estimate["l"] for data in (frame, frame["count"])] == pytest.approx([0.5, 0.5])
+
+
+def test_a_value_in_a_gap_of_the_support_is_refused():
+    gapped = Model("Piecewise((p, x < 1), (0, x < 2), (1 - p, True))", support=(0, 3), domain={"p": (0, 1)})
+    with pytest.raises(SymgeoError, match=r"position 1.*outside the support"):
+        fit(gapped, [0.5, 1.5, 2.5])
