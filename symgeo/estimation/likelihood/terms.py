@@ -96,7 +96,9 @@ class Likelihood:
             symbol, factor = self.params[index[-1]], self.slopes[index[-1]]
             terms = sp.Add.make_args(differentiate(found[index[:-1]], symbol))
             found[index] = _primitive_powers(sp.Add(*(factor * term for term in terms)))
-        return [found[index].replace(self._is_slow, _by_stencil) for index in indices]
+        if self.term.has(BesselBase):
+            found = {index: expr.replace(self._is_slow, _by_stencil) for index, expr in found.items()}
+        return [found[index] for index in indices]
 
     def _is_slow(self, node: sp.Basic) -> bool:
         """A Bessel function's derivative in its order has no routine in floats, and ball arithmetic takes minutes."""
