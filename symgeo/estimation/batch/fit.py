@@ -25,6 +25,7 @@ from symgeo.reading.types import ExprLike
 from symgeo.runtime.deadline import OutOfTime
 
 _COLLINEAR = 1e-10  # the least eigenvalue of the information, scaled to a unit diagonal
+_LOST_DIGITS = 1e-3  # the rounding error of one row's log-density
 _CERTAIN = -1e-3  # the log-likelihood of discrete data that are predicted without error
 # Another maximum is a rival if a test at 5% would keep it, and it lies 4 standard errors away or more.
 _RIVAL_DROP, _RIVAL_DISTANCE = 1.92, 16.0
@@ -173,6 +174,11 @@ def _require_maximum(likelihood: ModelLikelihood, batch: Batch, optimum: LocalMa
         raise SymgeoError(
             f"The likelihood has no maximum: it grows without bound{cause}. If the data were rounded, give each row as "
             "the interval that it stands for, with upper=."
+        )
+    if unique and batch.evaluate(optimum.point)[1] > _LOST_DIGITS * batch.total:
+        raise SymgeoError(
+            f"The terms of the log-density cancel beyond the digits of floats{moving}, so no maximum can be located. "
+            "If the data vary little beside their size, fit a model with a location, or shift them."
         )
     if not unique or optimum.outcome == "maximum":
         return

@@ -189,3 +189,8 @@ def test_a_frontier_rests_on_a_row_that_bears_little_weight():
     t = np.array([-3, 0, 1, 2.002])
     r = fit(model, {"y": 1 + 2 * t + [2, 0, 0, 1], "t": t})
     assert r.estimate == pytest.approx({"a": 1, "b": 2, "s": 0.75}, rel=1e-6)
+
+
+def test_a_maximum_that_cancellation_hides_is_refused():
+    with pytest.raises(SymgeoError, match="digits of floats"):
+        fit("x^(a - 1)*exp(-x/s)/(Gamma(a)*s^a)", 1e7 + rng().normal(size=200))
