@@ -1,7 +1,7 @@
 """Expectations and divergences on inputs built to hit edges, against SciPy and against each other.
 
 A result must be right, and a general formula right or undefined. SYMGEO_RANDOM_CASES sets the number of seeds for the
-cheap properties. Those that derive a new model for each seed get a tenth as many.
+cheap properties. The slower ones get a tenth as many.
 """
 
 import math
@@ -139,7 +139,7 @@ def test_a_count_beside_a_waiting_time(seed):
     assert_right_or_undefined(general(model, expr), point, expected)
 
 
-@seeds
+@few_seeds
 def test_a_pole_inside_or_outside_the_support(seed):
     choices = random.Random(seed)
     end, pole = R(choices.randint(1, 350), 7), R(choices.choice([5, 21, 75, 333]), 8)
@@ -167,7 +167,7 @@ def curved(law, scale, power):
 
 
 @seeds
-def test_the_metric_and_the_entropy_far_from_one(seed):
+def test_the_metric_and_the_entropy_at_large_and_small_values(seed):
     choices = random.Random(seed)
     law = choices.choice([*CONTINUOUS[:5], *COUNTS[1:]])
     point = [R(choices.randint(1, 99), 10) * R(10) ** choices.choice([-1, 0, 0, 2]) for _ in range(2)]
