@@ -266,7 +266,10 @@ class GaussNewtonMethod:
     def _spectrum(self, state: GaussNewtonState) -> tuple[np.ndarray, np.ndarray]:
         """Return the covariance along the regular axes, and the flat axes, each as long as its nominal error."""
         assert state.point is not None
-        quadratic, data = Quadratic(state.summary.sums), state.sample.typical[:, :_ROWS_FOR_AXES]
+        # Parameters of the law alone, such as a scale, bend nothing. They get axes of their own at first.
+        sums, inner = state.summary.sums, np.isin(np.arange(self._size), self._predictors.inner)
+        quadratic = Quadratic(sums._replace(information=sums.information * (inner == inner[:, None])))
+        data = state.sample.typical[:, :_ROWS_FOR_AXES]
         local = self._predictors.linearised(data, state.point)
         axes = quadratic.errors
         flat, regular_in_a_row = quadratic.curvatures < _SINGULAR, 0
@@ -276,12 +279,12 @@ class GaussNewtonMethod:
             regular_in_a_row = 0 if flat[index] else regular_in_a_row + 1
             if regular_in_a_row == _ENOUGH_REGULAR:
                 break
-        # Parameters of the law alone, such as a scale, bend nothing, though an axis that bends may hold some of them.
-        straight = np.ones(self._size, bool)
-        straight[self._predictors.inner] = False
-        is_regular = ~flat[:, None] | (straight & (quadratic.curvatures >= _SINGULAR)[:, None])
-        regular = axes * is_regular
-        return regular.T @ regular, (axes - regular)[flat]
+        regular = axes[~flat]
+        joint = Quadratic(
+            sums._replace(gradient=regular @ sums.gradient, information=regular @ sums.information @ regular.T)
+        )
+        regular, is_singular = joint.errors @ regular, joint.curvatures < _SINGULAR
+        return regular[~is_singular].T @ regular[~is_singular], np.vstack([axes[flat], regular[is_singular]])
 
 
 def _next_move(n: int) -> int:

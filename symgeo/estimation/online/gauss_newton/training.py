@@ -49,11 +49,12 @@ def trained(
 ) -> np.ndarray:
     """Return a maximum near ``initial``. Where that leaves weights of a predictor open, random values compete.
 
-    So does an ``earlier`` fit to fewer rows, which may have followed their noise too far to be of use.
+    Only then does an ``earlier`` fit to fewer rows, which may have followed their noise too far to be of use.
     """
     predictors = predictors_of(likelihood)
     starts = [start for start in _starts(likelihood, predictors, rows, initial) if likelihood.allows(start)]
     is_open = len(starts) > 1
+    earlier = earlier if is_open else None
     if is_open:
         size = max(_TRIAL_ROWS * len(starts[0]), rows.n // 4)
         part, is_late = (
