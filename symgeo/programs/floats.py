@@ -22,9 +22,6 @@ _IN_ANY_PRECISION = ("power_sign", "gamma_sign", "exp_remainder")
 class Floats:
     """Operations in one floating-point type. Run them under ``np.errstate(all="ignore")``."""
 
-    max_depth = 100.0
-    """How far quadrature follows an integrand towards a singularity or infinity, as the logarithm of a distance."""
-
     def __init__(self, dtype: Any) -> None:
         self.dtype = dtype
         self.digits = int(np.finfo(dtype).precision)

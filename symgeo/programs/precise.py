@@ -38,8 +38,6 @@ class Precise:
     """Operations on NumPy arrays of mpmath numbers. What is not real is nan, as it is for floats."""
 
     dtype: Any = object
-    max_depth = 2.0**14
-    """How far quadrature follows an integrand towards a singularity or infinity, as the logarithm of a distance."""
 
     def __init__(self, digits: int) -> None:
         self.digits = digits
