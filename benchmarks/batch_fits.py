@@ -50,7 +50,7 @@ CASES = [
     Case("gengamma", "c/s*(x/s)^(c*a - 1)*exp(-(x/s)^c)/Gamma(a)", (2, 1.5), False),
 ]
 LOCATION, SCALE = 10.0, 2.0
-PATIENCE = (40, 10, 10)  # the ratio at which each rival is stopped
+PATIENCE = (35, 5, 5)  # the ratio at which each rival is stopped
 
 
 def rivals(case: Case, data: np.ndarray, check: Callable[..., None]) -> list[Callable[[], float]]:
