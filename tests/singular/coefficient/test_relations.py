@@ -12,6 +12,7 @@ import sympy as sp
 
 from symgeo import SymgeoError, standard_form, verify_certificate
 from symgeo.singular.coefficient.learning_coefficient import resolve
+from symgeo.singular.coefficient.proof.normal import NotIntegrable
 
 X = x, y = sp.symbols("x y")
 c, alpha = sp.symbols("c alpha")
@@ -122,7 +123,12 @@ def test_a_phase_diagram_agrees_with_each_exponent(seed):
     for value in (least, *(edge for edge in breaks[:2] if edge > least), sp.Rational(draw.randint(7, 60), 12)):
         lower, upper = (bound.subs(alpha, value) for bound in diagram.bounds)
         if lower is not sp.nan:
-            single = solve(function, prior=abs(base) ** (value - 1), **options)
+            try:
+                single = solve(function, prior=abs(base) ** (value - 1), **options)
+            except NotIntegrable:
+                assert lower == 0
+                assert not diagram.exact or diagram.value.subs(alpha, value) is sp.nan
+                continue
             assert lower <= single.bounds[1] and single.bounds[0] <= upper
             if diagram.exact and single.exact:
                 assert sp.S(diagram.multiplicity).subs(alpha, value) == single.multiplicity
