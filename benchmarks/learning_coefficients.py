@@ -9,7 +9,7 @@ import multiprocessing
 import time
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
-from itertools import count, product
+from itertools import product
 from typing import NamedTuple
 
 import psutil
@@ -84,9 +84,12 @@ def deep_linear(layers: int) -> tuple[str, sp.Expr, Pair | None]:
     return f"deep linear, {layers} layers of width 2", symgeo.builders.deep_linear([2] * (layers + 1)), None
 
 
+SIZES = {reduced_rank: (4, 6, 10), tanh_network: (4, 8, 16), deep_linear: (3, 5, 7)}
+
+
 def growth(limit: float, steps: int | None) -> Iterator[list[object]]:
     for family in (reduced_rank, tanh_network, deep_linear):
-        for size in count(2) if steps is None else range(2, 2 + steps):
+        for size in SIZES[family][:steps]:
             name, function, expected = family(size)
             (run,) = in_fresh_process([function], limit)
             if run.answer is None:
@@ -94,9 +97,6 @@ def growth(limit: float, steps: int | None) -> Iterator[list[object]]:
                 break
             agrees = "" if expected is None else "yes" if run.answer == expected else "NO"
             yield [name, run.variables, run.answer, agrees, run.seconds, run.check_seconds, run.megabytes]
-            # Each size takes at least twice as long as the last.
-            if run.seconds > limit / 2:
-                break
 
 
 def sweep(largest: int) -> Iterator[list[object]]:

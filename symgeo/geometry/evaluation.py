@@ -215,7 +215,8 @@ class MomentsAt:
 
     def _noisy(self, number: sp.Expr) -> sp.Expr:
         # Equal numbers get equal noise, so that what cancels by symmetry still cancels.
-        shift = random.Random(str(abs(number))).randrange(-999, 1000, 2) if self.is_noisy else 0
+        seed = hash(tuple(map(int, abs(sp.Rational(number)).as_numer_denom())))  # may be too long to print
+        shift = random.Random(seed).randrange(-999, 1000, 2) if self.is_noisy else 0
         return number * (1 + sp.Rational(shift, 1000 * 10**self.digits))
 
 

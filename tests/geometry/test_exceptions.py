@@ -313,3 +313,9 @@ def test_no_geodesic_that_steps_over_a_ridge():
     model = Model("exp(-(x - t - tanh(10^5*(t - 5)))^2/2 - (y - u)^2/2)/(2*pi)", x=XY)
     with pytest.raises(SymgeoError, match="abruptly"):
         model.distance([0, 0], [11.3, 1])
+
+
+def test_a_probability_far_below_the_range_of_floats():
+    model = Model("exp(-(x - a)^2/(2*b^2))/(b*sqrt(2*pi))")
+    value = model.expect("(x > c) & (x <= d)", at={"a": 20, "b": "1/20", "c": -1, "d": 0})
+    assert float(sp.log(value.evalf(20))) == pytest.approx(stats.norm.logcdf(-400))

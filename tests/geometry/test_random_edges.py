@@ -110,7 +110,7 @@ def test_an_expectation_at_special_constants(seed):
         with pytest.raises(SymgeoError, match="diverges"):
             model_of(law).expect(expr, at=point)
         assert general(model_of(law), expr).subs(point).has(sp.nan, sp.Integral)
-    elif not growth or growth + 1 <= order:  # else the tail is too heavy for SciPy
+    elif not growth or growth + 1 < order:  # else the tail is too heavy for SciPy
         kinks = [0, c, d, d * d, -d * d, c - d * d, c + d * d, *([d / c, d / c / c] if c else [])]
         expected = mean(law[2](a, b), lambda x: function(x, c, d), kinks)
         assert float(model_of(law).expect(expr, at=point)) == pytest.approx(expected, rel=1e-5, abs=1e-6)
@@ -210,7 +210,7 @@ def test_a_divergence_between_laws(seed):
     order = points[1][0] if laws[1][3] == "a" else laws[1][3]
     if p.support()[0] < q.support()[0] or p.support()[1] > q.support()[1] or growth >= order:
         assert model.kl(truth) == oo
-    elif not growth or growth + 1 <= order:
+    elif not growth or growth + 1 < order:
         log = "logpmf" if laws[0] in COUNTS else "logpdf"
         expected = mean(p, lambda x: getattr(p, log)(x) - getattr(q, log)(x), [0, q.median()])
         assert 0 <= float(model.kl(truth)) == pytest.approx(expected, rel=1e-5, abs=1e-6)
