@@ -124,7 +124,7 @@ def test_files_as_people_save_them(name):
         ('{"x": [1, 2]}', "JSON"),
         (b"PK\x03\x04rest", "damaged"),
         (bytes(range(256)), "binary"),
-        (gzip.compress(CLEAN.encode())[:-9], "cut short"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "cut short"),
         (CLEAN.encode("utf-16")[:-1], "damaged"),
         (b"1" * (5 << 20), "longer than"),
         (npy(np.array([1, "a"], object)), "pickled"),
