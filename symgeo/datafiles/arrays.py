@@ -5,13 +5,14 @@ import math
 import tempfile
 import tokenize
 import warnings
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack
 
 import numpy as np
 from numpy.lib import format as npy
 
-from symgeo.datafiles.batches import Batch, Position, Request, batches_of_arrays, choose_columns
+from symgeo.datafiles.batches import Request, choose_columns
+from symgeo.datafiles.binary import BinaryReader, Block
 from symgeo.datafiles.streams import BLOCK_BYTES, MAX_LINE_BYTES
 from symgeo.errors import SymgeoError
 
@@ -19,12 +20,10 @@ MAGIC = npy.MAGIC_PREFIX
 _REAL_KINDS = "biuf"
 
 
-class ArrayReader:
-    place_name = "Index"
-
+class ArrayReader(BinaryReader):
     def __init__(self, stream: io.BufferedReader, request: Request) -> None:
+        super().__init__(request)
         self._stream = stream
-        self.notes: list[str] = []
         shape, self._is_by_column, self._dtype = _header(stream)
         fields = self._dtype.names
         if self._dtype.hasobject:
@@ -33,7 +32,7 @@ class ArrayReader:
             raise SymgeoError(f"The array has the shape {shape}. Save it as (rows,) or (rows, columns).")
         if len(shape) == 2 and shape[0] == len(request.variables) < shape[1] and not (request.columns or request.named):
             shape, self._is_by_column = shape[::-1], not self._is_by_column
-            self.notes.append("read each row of the array as a variable")
+            self._assumed.append("read each row of the array as a variable")
         self._rows, self._width = shape[0], math.prod(shape[1:])
         if not 0 < self._width * self._dtype.itemsize <= MAX_LINE_BYTES:
             raise SymgeoError(f"The rows of this array of shape {shape} are empty or too long. Transpose it.")
@@ -44,9 +43,9 @@ class ArrayReader:
             if column not in real:
                 raise SymgeoError(f"The array holds {types[column]}, not real numbers. Save it with dtype=float.")
 
-    def batches(self, start: Position) -> Generator[Batch, None, None]:
+    def _blocks(self) -> Iterator[Block]:
         is_by_column = self._is_by_column and self._width > 1
-        yield from batches_of_arrays(self._by_column() if is_by_column else self._by_row(), start)
+        yield from map(Block, self._by_column() if is_by_column else self._by_row())
         if self._stream.peek(1):
             raise SymgeoError("More data follow the array in this file. Join the arrays, and save them in one call.")
 

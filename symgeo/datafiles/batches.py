@@ -2,9 +2,9 @@
 
 import re
 import unicodedata
-import zlib
-from collections.abc import Generator, Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -41,6 +41,11 @@ class Request(NamedTuple):
         """The columns that are read beside those of the variables."""
         return self.further if self.weights is None else (*self.further, self.weights)
 
+    @property
+    def summed_column(self) -> int:
+        """The column, among those read, in which totals are looked for."""
+        return -1 if self.weights else 0
+
 
 class Position(NamedTuple):
     """How far a file has been read: enough to go on from there, and to tell that it is the same file."""
@@ -70,22 +75,9 @@ def changed_file() -> SymgeoError:
     )
 
 
-def batches_of_arrays(arrays: Iterable[np.ndarray], start: Position) -> Generator[Batch, None, None]:
-    """Yield the rows of a binary file after a position, having checked those before it."""
-    done, checksum = 0, 0
-    for values in arrays:
-        with np.errstate(all="ignore"):
-            values = np.ascontiguousarray(values, dtype=float)
-        known = max(0, min(len(values), start.rows - done))
-        done, checksum = done + known, zlib.crc32(values[:known].tobytes(), checksum)
-        if done == start.rows and checksum != start.checksum:
-            raise changed_file()
-        if known < len(values):
-            places = np.arange(done, done + len(values) - known)
-            done, checksum = done + len(places), zlib.crc32(values[known:].tobytes(), checksum)
-            yield Batch(values[known:], places, Position(done, done, checksum))
-    if done < start.rows:
-        raise changed_file()
+def as_array(columns: Iterable[Any]) -> np.ndarray:
+    """Stack Arrow columns of floats. Arrow's own `to_numpy` would import pandas."""
+    return np.stack([np.from_dlpack(column) for column in columns], axis=1)
 
 
 def quoted(text: str) -> str:
@@ -103,11 +95,23 @@ def choose_columns(request: Request, names: Sequence[str] | None, width: int, us
     observed = _observed_columns(request, names, width, [j for j in usable if j not in named])
     for j in usable:
         if names and j not in (*observed, *named) and COUNTS.fullmatch(name_key(names[j])):
-            refuse_counts(request, names[j])
+            _refuse_counts(request, names[j])
     return observed + named
 
 
-def refuse_counts(request: Request, name: str) -> None:
+def check_for_counts(request: Request, values: list[float], counts: list[str], *, is_alone: bool) -> None:
+    """Stop if the first ``values`` look like the classes of a table, and the columns ``counts`` hold whole numbers.
+
+    Classes are distinct, and fill most of a grid or, if the two columns stand alone, are in order.
+    """
+    ordered = sorted(set(values))
+    if counts and 4 <= len(values) == len(ordered):
+        is_dense = ordered[-1] - ordered[0] < 1.5 * len(values) * min(b - a for a, b in pairwise(ordered))
+        if is_dense or (is_alone and not request.columns and values in (ordered, ordered[::-1])):
+            _refuse_counts(request, counts[0])
+
+
+def _refuse_counts(request: Request, name: str) -> None:
     """Stop at what may be a frequency table, unless the user has said whether it is one."""
     if request.weights is None and not request.is_unweighted:
         raise SymgeoError(

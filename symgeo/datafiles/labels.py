@@ -2,16 +2,23 @@
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from symgeo.datafiles.cells import is_blank, is_missing, marks_of, records
+from symgeo.datafiles.cells import is_blank, is_missing, marks_of, number, records
 from symgeo.datafiles.layout import Layout
-from symgeo.datafiles.totals import LAST_ROWS, SUMMARY, SUMMARY_WORD, TOTAL, Label
+from symgeo.datafiles.totals import LAST_ROWS, SUMMARY, SUMMARY_WORD, TOTAL, Label, RunningSums
 
 _MOST_NOTES = 40
 _NOTE = re.compile(r"[^\W\d][\w ]*: +\S.*|[*†©].*[^\W\d].*|\([0-9]+ rows?\b.*\)")
 _SENTENCE = re.compile(r"(\S+ +){2,}\S+|(?i:(foot)?notes?|sources?):?")
+_STAMP = re.compile(
+    r"(?i)((last|report|file|data) )?(generated|created|exported|updated|modified|retrieved|printed|downloaded"
+    r"|extracted|as of|date|version|page|copyright|©|sources?|notes?)( (on|at|in|by))?:?"
+)
+_MOST_CELLS = 20_000
+_LOOK_BACK = 300
 _MOST_STATISTICS = 12
 _STATISTIC = re.compile(
     rf"(?i)({SUMMARY_WORD.pattern}|min|max|s\.?[de]|sem|std|var|range|mode|iqr|n|rows|records)\.?:?( *\(.*\))?"
@@ -23,9 +30,12 @@ class RowLabels:
     """The labels of the rows in a block of text. ``indices`` has the line of each row."""
 
     block: str
-    lines: list[str]
     indices: np.ndarray
     layout: Layout
+
+    @cached_property
+    def lines(self) -> list[str]:
+        return self.block.split("\n")[:-1]
 
     def label(self, row: int) -> Label:
         cells, column = self._cells(row), self.layout.label
@@ -36,11 +46,15 @@ class RowLabels:
     def suspects(self, is_last: bool) -> set[int]:
         """Return the rows labelled Total, and those of the last that a word such as Mean sets apart from the rest."""
         rows, found = range(len(self.indices)), set()
-        if not self.layout.total_is_data and ("otal" in self.block or "OTAL" in self.block):
+        # The search for one letter is far quicker, and settles a table of numbers.
+        is_worded = any(part[-1] in self.block and part in self.block for part in ("otal", "OTAL"))
+        if is_worded and not self.layout.total_is_data:
             worded = (row for row in rows if "total" in self.lines[self.indices[row]].lower())
             found = {row for row in worded if any(map(TOTAL.fullmatch, self._cells(row)))}
         if is_last:
             found.update(row for row in rows[-LAST_ROWS:] if self._is_new(row, SUMMARY))
+            found.update(row for row in rows[-LAST_ROWS:] if self._is_new(row, _STAMP))
+            found.update(rows[-1:] if self._is_last_apart() else ())
             # A row of data may be called Max or SD, but seldom two such rows in turn.
             closing = self._closing()
             if len(brief := [row for row in closing if row not in found]) > 1 or self._word(-1).endswith(":"):
@@ -54,6 +68,26 @@ class RowLabels:
             if self._is_new(row, SUMMARY) or (row and self.indices[row] > self.indices[row - 1] + 1):
                 return range(row, closing.stop)
         return range(0)
+
+    def ends_in_a_sum(self) -> bool:
+        """Tell whether, in a short table, the last row adds up any one column. A rate beside it will not add up."""
+        columns = self.layout.numeric
+        if not 0 < len(self.indices) * len(columns) <= _MOST_CELLS or len(columns) < 2:
+            return False
+        rows = [self._cells(row) for row in range(len(self.indices))]
+        table = [[number("".join(cells[j:][:1]), self.layout.decimal or ".") for cells in rows] for j in columns]
+        with np.errstate(all="ignore"):
+            return any(RunningSums.is_last_a_sum(column, len(columns)) for column in np.array(table, dtype=float))
+
+    def _is_last_apart(self) -> bool:
+        """Tell whether the last row alone lacks a label, or has one and stands below the only blank line."""
+        count = len(self.indices)
+        if self.layout.label is None or count <= LAST_ROWS:
+            return False
+        if self.label(count - 1) is Label.BLANK:
+            return not any(self.label(row) is Label.BLANK for row in range(max(count - _LOOK_BACK, 0), count - 1))
+        *gaps, last_gap = np.diff(self.indices[-_LOOK_BACK:]).tolist()
+        return last_gap > 1 == max(gaps) and not self.lines[self.indices[-1] - 1].strip(self.layout.delimiter + " ")
 
     def _closing(self) -> range:
         start = end = len(self.indices)

@@ -3,9 +3,9 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
-from itertools import islice, pairwise
+from itertools import islice
 
-from symgeo.datafiles.batches import COUNTS, Request, choose_columns, name_key, quoted, refuse_counts
+from symgeo.datafiles.batches import COUNTS, Request, check_for_counts, choose_columns, name_key, quoted
 from symgeo.datafiles.cells import SPACES, Record, is_blank, is_comment, is_missing, marks_of, number, records, unit_of
 from symgeo.datafiles.header import find_header, uncommented
 from symgeo.datafiles.totals import TOTAL
@@ -23,10 +23,10 @@ class Layout:
     width: int
     names: list[str] | None
     columns: list[int]
+    numeric: list[int]
+    """All the columns of numbers, chosen or not."""
     decimal: str | None
     """None while no cell has shown it."""
-    points_may_group: bool
-    """Whether 1.234 could be over a thousand. Commas as the delimiter speak against it, unless 97 stands beside it."""
     start: int
     """The index of the first line of data."""
     starts_with_text: bool
@@ -62,10 +62,12 @@ def find_layout(head: list[str], request: Request, line: int) -> Layout:
         request, names, width, usable if names or len(numeric) > len(request.variables + request.named) else numeric
     )
     chosen, others = ([cells[j] for cells in body for j in group] for group in (columns, numeric))
-    if len(columns) == 1 and _are_classes(chosen, is_likely=width == len(usable) == 2 and not request.columns):
-        for j in usable:
-            if j > columns[0] and all(cells[j].isdecimal() for cells in body):
-                refuse_counts(request, names[j] if names else str(j + 1))
+    if len(columns) == 1:
+        values = [value for cell in chosen if (value := number(cell, marks_of(cell)[:1] or ".")) is not None]
+        whole = (j for j in usable if j > columns[0] and all(cells[j].isdecimal() for cells in body))
+        counts = [names[j] if names else str(j + 1) for j in whole]
+        check_for_counts(request, values, counts, is_alone=width == len(usable) == 2)
+    # 97 beside 1.234 speaks for a point between thousands, whatever the other columns show.
     has_hundreds = any(re.fullmatch(r"-?[0-9]{2,3}", cell) for cell in chosen)
     units = [Counter(unit_of(cells[j]) for cells in body if marks_of(cells[j])) for j in columns]
     filled = (j for j in range(width) if j not in numeric and sum(bool(row[j]) for row in body) >= 0.6 * len(body))
@@ -74,11 +76,11 @@ def find_layout(head: list[str], request: Request, line: int) -> Layout:
         width=width,
         names=names,
         columns=columns,
+        numeric=numeric,
         decimal=request.decimal or _decimal_shown(chosen) or _decimal_shown(others, "," if has_hundreds else ".,"),
-        points_may_group=delimiter != "," or has_hundreds or any(unit_of(cell) not in ("", "%") for cell in chosen[:1]),
         start=first,
         starts_with_text=0 not in numeric,
-        units=[max(counts, key=counts.__getitem__, default="") for counts in units],
+        units=[max(votes, key=votes.__getitem__, default="") for votes in units],
         label=next(filled, None),
         total_is_data=sum(any(map(TOTAL.fullmatch, cells)) for cells in body) > 0.6 * len(body),
         notes=_notes(sum(row.start < first and row is not header for row in content), names, columns, request),
@@ -169,16 +171,6 @@ def _numbers_the_rows(column: int, body: list[list[str]], names: list[str] | Non
         return False
     start = int(cells[0]) if cells and re.fullmatch(r"[0-9]{1,18}", cells[0]) else -1
     return len(cells) > (1 if names else 4) and cells == [str(start + step) for step in range(len(cells))]
-
-
-def _are_classes(cells: list[str], *, is_likely: bool) -> bool:
-    """Tell whether values are distinct and fill most of a grid or, if a frequency table ``is_likely``, are in order."""
-    values = [value for cell in cells if (value := number(cell, marks_of(cell)[:1] or ".")) is not None]
-    ordered = sorted(set(values))
-    if len(values) < 4 or len(ordered) < len(values):
-        return False
-    is_dense = ordered[-1] - ordered[0] < 1.5 * len(values) * min(b - a for a, b in pairwise(ordered))
-    return is_dense or (is_likely and values in (ordered, ordered[::-1]))
 
 
 def _names(head: list[str], header: Record, width: int, delimiter: str) -> list[str]:

@@ -12,6 +12,7 @@ from typing import IO
 
 from symgeo.datafiles import arrays, containers, parquet
 from symgeo.datafiles.batches import Batch, Position, Request
+from symgeo.datafiles.binary import BinaryReader
 from symgeo.datafiles.streams import BLOCK_BYTES, CountedFile, buffered, decompressed
 from symgeo.datafiles.text import TextReader
 from symgeo.errors import SymgeoError
@@ -46,7 +47,7 @@ class DataFile(ExitStack):
             self._reader = self._open(request, opened)
             self.push(opened.pop_all())
 
-    def _open(self, request: Request, opened: ExitStack) -> TextReader | arrays.ArrayReader | parquet.ParquetReader:
+    def _open(self, request: Request, opened: ExitStack) -> TextReader | BinaryReader:
         stream = buffered(self._counted)
         if stream.peek().startswith(parquet.MAGIC + b"\x15"):
             return parquet.ParquetReader(self._whole(stream, opened), request)

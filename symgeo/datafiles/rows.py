@@ -3,8 +3,10 @@
 import re
 
 import numpy as np
+import pyarrow as pa
+from pyarrow import csv
 
-from symgeo.datafiles.batches import quoted
+from symgeo.datafiles.batches import as_array, quoted
 from symgeo.datafiles.cells import SPACES, Record, is_missing, marks_of, number, unit_of
 from symgeo.datafiles.layout import Layout
 from symgeo.errors import SymgeoError
@@ -28,25 +30,39 @@ def _quoted_cells_only(delimiter: str) -> re.Pattern[str]:
     return re.compile(rf'[^"]*+(?:(?<!{inner})(?:"[^"\n]*+")++(?!{inner})[^"]*+)*+')
 
 
-def plain_rows(lines: list[str], layout: Layout, decimal: str | None) -> np.ndarray | None:
-    """Return the chosen columns if each line is one row with plain numbers in them, and otherwise None."""
-    text = "\n".join(lines)
+def plain_rows(text: str, layout: Layout, decimal: str | None) -> np.ndarray | None:
+    """Return the chosen columns if each of these whole lines is a row with plain numbers there, and otherwise None."""
     if "%" in layout.units or ("#" in text and not layout.starts_with_text):
         return None
+    if layout.delimiter == SPACES:
+        if not text.isascii():
+            return None
+        text = _singly_spaced(text)
     if '"' in text and not _quoted_cells_only(layout.delimiter).fullmatch(text):
         return None
-    if not text.strip() or (layout.delimiter == SPACES and not text.isascii()):
-        return None
-    if decimal != ".":  # a point is then no decimal mark, or not yet known to be one
-        text = text.replace(".", "?")
-        lines = (text.replace(",", ".") if decimal == "," != layout.delimiter else text).split("\n")
-    fields = [(str(j), float if j in layout.columns else "U1") for j in range(layout.width)]
-    delimiter = None if layout.delimiter == SPACES else layout.delimiter
+    data, names = text.encode(errors="replace"), [str(j) for j in range(layout.width)]
+    types = {names[j]: pa.float64() for j in layout.columns}
+    mark = decimal or "\n"  # while the mark is unknown, only whole numbers are plain
     try:
-        table = np.loadtxt(lines, fields, comments=None, delimiter=delimiter, quotechar='"', ndmin=1)
-    except ValueError:
+        table = csv.read_csv(
+            pa.py_buffer(data),
+            csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
+            csv.ParseOptions(delimiter=layout.delimiter, ignore_empty_lines=False),
+            csv.ConvertOptions(column_types=types, include_columns=list(types), null_values=[], decimal_point=mark),
+            pa.system_memory_pool(),
+        )
+    except pa.ArrowInvalid:
         return None
-    return np.stack([table[str(j)] for j in layout.columns], axis=1) if len(table) == len(lines) else None
+    return as_array(table[names[j]].combine_chunks() for j in layout.columns)
+
+
+def _singly_spaced(text: str) -> str:
+    text = text.replace("\t", " ")
+    if " " not in text:
+        return text
+    while "  " in text:
+        text = text.replace("  ", " ")
+    return text.replace("\n ", "\n").replace(" \n", "\n").removeprefix(" ")
 
 
 class RowReader:
@@ -99,10 +115,8 @@ class RowReader:
         if len(marks) == 1:
             self.decimal = marks
         elif marks and repr(number(cell, ".")) != repr(number(cell, ",")):
-            if "," in cell or self._layout.points_may_group:
-                raise SymgeoError(
-                    f"Line {line} has {quoted(cell)}, which is {number(cell, '.'):g} with a decimal point and "
-                    f"{number(cell, ','):g} with a decimal comma. Give --decimal '.' or --decimal ','."
-                )
-            self.decimal = "."
+            raise SymgeoError(
+                f"Line {line} has {quoted(cell)}, which is {number(cell, '.'):g} with a decimal point and "
+                f"{number(cell, ','):g} with a decimal comma. Give --decimal '.' or --decimal ','."
+            )
         return self.decimal or "."

@@ -14,12 +14,11 @@ from symgeo.datafiles.labels import RowLabels, footer_start
 from symgeo.datafiles.layout import find_layout
 from symgeo.datafiles.rows import BadRow, Bound, MissingValue, RowReader, plain_rows
 from symgeo.datafiles.streams import Text
-from symgeo.datafiles.totals import LAST_ROWS, TOTAL, DoubtfulTotal, RunningSums
+from symgeo.datafiles.totals import KEEP_ALL, TOTAL, DoubtfulTotal, Label, RunningSums
 from symgeo.errors import SymgeoError
 
 _FEW_LINES = 32
 _ADVICE = "Correct it, or give --skip-invalid to skip and count such rows."
-_KEEP = " If every row is an observation, give --no-totals."
 
 
 class TextReader:
@@ -33,7 +32,7 @@ class TextReader:
         self._line = self._first_line = self._line + layout.start
         self._blocks = chain([(head.split("\n", layout.start)[-1], is_last)], self._blocks)
         self._rows = RowReader(layout)
-        self._summed = -1 if request.weights else 0  # the column in which totals are looked for
+        self._summed = request.summed_column
         self._ignored: Counter[str] = Counter()
         self._first_fault: list[str] = []
 
@@ -53,19 +52,17 @@ class TextReader:
         position, left_over, sums = start, "", RunningSums.restored(start.rows, start.sums)
         self._rows.decimal = start.decimal or self._rows.decimal
         for fresh, is_last in self._after(start):
-            block = left_over + fresh
-            lines = block.split("\n")
-            lines.pop()
-            if is_last:
-                end = footer_start(lines, self._layout)
-                self._ignored["lines of notes ignored below the data"] += sum(map(bool, lines[end:]))
-                del lines[end:]
-            values, indices, used = self._read(lines, is_last)
-            labels = RowLabels(block, lines, indices, self._layout)
+            block, lines = left_over + fresh, None
+            if is_last or (values := plain_rows(block, self._layout, self._rows.decimal)) is None:
+                lines = self._lines_of_data(block, is_last)
+                values, indices, used = self._read(lines, is_last)
+            else:
+                indices, used = np.arange(len(values)), len(values)
+            labels = RowLabels(block, indices, self._layout)
             if self._request.has_totals and (totals := self._totals(sums, values, labels, is_last)):
                 values, indices = np.delete(values, totals, axis=0), np.delete(indices, totals)
                 self._ignored["rows of totals left out"] += len(totals)
-            left_over = "".join(line + "\n" for line in lines[used:])
+            left_over = "".join(line + "\n" for line in lines[used:]) if lines else ""
             data = self._text.to_bytes(block.removesuffix(left_over))
             counts = position.rows + len(values), position.offset + len(data), zlib.crc32(data, position.checksum)
             position = Position(*counts, self._rows.decimal, columns, sums.saved())
@@ -100,6 +97,12 @@ class TextReader:
         if remaining or checksum != start.checksum:
             raise changed_file()
 
+    def _lines_of_data(self, block: str, is_last: bool) -> list[str]:
+        lines = block.split("\n")[:-1]
+        end = footer_start(lines, self._layout) if is_last else len(lines)
+        self._ignored["lines of notes ignored below the data"] += sum(map(bool, lines[end:]))
+        return lines[:end]
+
     def _read(self, lines: list[str], is_last: bool) -> tuple[np.ndarray, np.ndarray, int]:
         """Return the rows, the index of each row's line, and how many lines that used.
 
@@ -109,7 +112,7 @@ class TextReader:
         done, size = 0, len(lines)
         while done < len(lines):
             run = lines[done : done + size]
-            if run and (found := plain_rows(run, self._layout, self._rows.decimal)) is not None:
+            if (found := plain_rows("\n".join(run) + "\n", self._layout, self._rows.decimal)) is not None:
                 values[done : done + len(run)], is_row[done : done + len(run)] = found, True
                 done, size = done + len(run), 2 * size
             elif len(run) > _FEW_LINES:
@@ -164,23 +167,20 @@ class TextReader:
         suspects, totals = labels.suspects(is_last), list(labels.statistics() if is_last else ())
         column[totals] = np.nan
         try:
-            with np.errstate(all="ignore"):
-                totals += sums.find(column, labels.label, suspects, LAST_ROWS * is_last)
-                if is_first:
-                    column[[*totals, *suspects]] = np.nan
-                    sums.check_groups(column)
+            totals += sums.find(column, labels.label, suspects, is_last)
         except DoubtfulTotal as doubt:
-            rows = np.flatnonzero(column == doubt.value) if doubt.row is None else [doubt.row]
-            place = f"Line {self._line + labels.indices[rows[0]]}" if len(rows) else f"The value {doubt.value:.15g}"
-            raise SymgeoError(
-                f"{place} equals {doubt.relation}. If it sums them up, delete it and all rows like it.{_KEEP}"
-            ) from None
+            raise doubt.refusal(column, self.place_name, self._line + labels.indices) from None
+        last = len(values) - 1
+        if is_first and is_last and last not in totals and labels.ends_in_a_sum():
+            if labels.label(last) is Label.SUMMARY:
+                totals.append(last)
+            suspects.add(last)
         for row in sorted(suspects.difference(totals)):
             index = labels.indices[row]
             self._reject(
                 self._line + index,
-                f"looks like a summary of other rows: {quoted(labels.lines[index])}",
-                _ADVICE + _KEEP,
+                f"looks like a summary or a note, and no observation: {quoted(labels.lines[index])}",
+                _ADVICE + KEEP_ALL,
             )
             values[row] = np.nan
         return totals

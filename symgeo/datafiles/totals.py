@@ -13,8 +13,11 @@ from typing import Any
 
 import numpy as np
 
+from symgeo.errors import SymgeoError
+
 LAST_ROWS = 4
 """How many rows at the end of a table may be a mean or a total with no label."""
+KEEP_ALL = " If every row is an observation, give --no-totals."
 
 TOTAL = re.compile(r"(?i)(grand |sub-?)?totals?:?")
 SUMMARY_WORD = re.compile(
@@ -42,6 +45,12 @@ class DoubtfulTotal(Exception):
 
     def __init__(self, row: int | None, relation: str, value: float = math.nan) -> None:
         self.row, self.relation, self.value = row, relation, value
+
+    def refusal(self, values: np.ndarray, place_name: str, places: np.ndarray) -> SymgeoError:
+        rows = np.flatnonzero(values == self.value) if self.row is None else [self.row]
+        place = f"{place_name} {places[rows[0]]}" if len(rows) else f"The value {self.value:.15g}"
+        advice = "If it sums them up, delete it and all rows like it."
+        return SymgeoError(f"{place} equals {self.relation}. {advice}{KEEP_ALL}")
 
 
 @dataclass
@@ -73,9 +82,21 @@ class RunningSums:
         return list(astuple(self)) if math.isfinite(self.total) else None
 
     def find(
+        self, values: np.ndarray, label_of: Callable[[int], Label], suspects: Collection[int], is_last: bool
+    ) -> list[int]:
+        """Return the totals in the next block, and add the other rows. ``suspects`` are rows with a telling label."""
+        is_first = not self.rows
+        with np.errstate(all="ignore"):
+            totals = list(self._totals(values, label_of, suspects, LAST_ROWS * is_last))
+            if is_first:
+                rest = values.copy()
+                rest[[*totals, *suspects]] = np.nan
+                self._check_groups(rest)
+        return totals
+
+    def _totals(
         self, values: np.ndarray, label_of: Callable[[int], Label], suspects: Collection[int], last_rows: int
     ) -> Iterator[int]:
-        """Yield the totals in the next block, and add the other rows. ``suspects`` are rows with a telling label."""
         self.resolution = self.resolution or _spacing(values[:300])
         start, end = 0, max(len(values) - last_rows, 0)
         if last_rows and not self.rows and len(values) > 2 and label_of(0) is Label.SUMMARY:
@@ -101,7 +122,14 @@ class RunningSums:
             if self._chance(value, self.total - value, self.terms - 1, self._size_without(value)) < least:
                 raise DoubtfulTotal(None, f"the sum of the {others}", value)
 
-    def check_groups(self, values: np.ndarray) -> None:
+    @staticmethod
+    def is_last_a_sum(values: np.ndarray, columns: int) -> bool:
+        """Tell whether the last value adds up the others, beyond chance even if so many columns are tried."""
+        sums = RunningSums(resolution=_spacing(values))
+        sums._add(values[:-1])
+        return sums._chance(values[-1], sums.total, sums.terms, sums._largest()) * columns < _SMALL
+
+    def _check_groups(self, values: np.ndarray) -> None:
         """Raise a doubt if the first rows fall into groups that each hold their own sum, though no one match tells."""
         rows = np.flatnonzero(np.isfinite(values[:_GROUPED_ROWS]))
         for side in ("above", "below"):

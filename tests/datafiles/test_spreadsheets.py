@@ -10,11 +10,12 @@ import pytest
 
 from symgeo import SymgeoError
 from symgeo.datafiles import streams
-from tests.datafiles.test_reader import opened, read
+from tests.datafiles.test_reader import npy, opened, read
 
 VALUES = np.random.default_rng(0).normal(50, 10, 40).round(2)
 COUNTS = np.random.default_rng(0).integers(1_001, 9_999, 40)
 ROWS = [f"n{i},{x}" for i, x in enumerate(VALUES)]
+PEOPLE = [f"{row},{count}" for row, count in zip(ROWS, COUNTS, strict=True)]
 TOTAL = f"{VALUES.sum():.2f}"
 
 
@@ -83,6 +84,10 @@ SAME = {
     "zip": zipped(data=lines("name,x", ROWS)),
     "xlsx": workbook(data=[["Survey"], [], ["name", "x"], *(["a\nb", x] for x in VALUES), ["Total", VALUES.sum()]]),
     "parquet": pd.DataFrame({"name": "a", "height": VALUES}, index=COUNTS).to_parquet(),
+    "parquet with margins": pd.DataFrame({"name": [*"a" * 40, "All"], "x": [*VALUES, VALUES.mean()]}).to_parquet(),
+    "an array with its sum": npy(np.r_[VALUES, VALUES.sum()]),
+    "a total of another column": lines("name,x,people", PEOPLE, f"Total,,{COUNTS.sum()}"),
+    "aligned columns": lines("  name    x", (f"  a \t {x:8.2f} " for x in VALUES)),
 }
 
 
@@ -96,6 +101,13 @@ AMBIGUOUS = {
     "pandas' header above integers": (lines("0", map(str, COUNTS)), "pandas"),
     "a year among like values": (lines("country,2023", (f"a,{n}" for n in COUNTS)), "years as headings"),
     "points between thousands": (lines("x", (f"{n:_}".replace("_", ".") for n in COUNTS)), "--decimal"),
+    "points between thousands, after commas": (lines("name,x", "a,5.451", "b,12.030"), "--decimal"),
+    "a rate beside a sum": (lines("name,x,people", PEOPLE, f"EU,51.2,{COUNTS.sum()}"), "Line 42 looks like a summary"),
+    "a last row with no label": (lines("name,x", ROWS, ",51.2"), "Line 42 looks like a summary"),
+    "a stamp shaped like a row": (lines("name,x", ROWS, "Generated,2024"), "Line 42 looks like a summary or a note"),
+    "a row set apart": (lines("name,x", ROWS, "", "Eurostat,2024"), "Line 43 looks like a summary or a note"),
+    "a short total in Parquet": (pd.DataFrame({"x": [12, 7, 9, 11, 39]}).to_parquet(), "Index 4 equals the sum"),
+    "counts in Parquet": (pd.DataFrame({"x": [0, 1, 2, 3], "games": [4, 7, 9, 5]}).to_parquet(), "--weights 'games'"),
     "named counts": (lines("x,Count", "1,5", "0,3"), "--weights 'Count'"),
     "values beside counts": (lines("x,families", "0,5", "1,3", "2,9", "5,1"), "--weights 'families'"),
     "a short total": (lines("name,x", "a,12", "b,7", "c,9", "d,11", "Europe,39"), "Line 6 equals the sum"),
