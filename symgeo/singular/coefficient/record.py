@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from symgeo.singular.coefficient.proof.node import NodeText
 from symgeo.singular.coefficient.proof.poles import Bounds
 from symgeo.singular.coefficient.proof.replay import Entry
+from symgeo.singular.coefficient.proof.replay import ProofRecord as ProofRecord
 from symgeo.singular.coefficient.proof.steps import Step
 
 
