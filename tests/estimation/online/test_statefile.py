@@ -1,4 +1,5 @@
 import copy
+import gzip
 import json
 import os
 import random
@@ -12,6 +13,7 @@ import sympy as sp
 from symgeo import Model, OnlineEstimator, SymgeoError, SymgeoWarning
 from symgeo.estimation.online.statefile import checksum
 from tests.estimation.online.families import fitted, model, rng
+from tests.estimation.online.version_two import RUNS, rows_of
 
 FIXTURES = Path(__file__).parent / "fixtures"
 DATA = 3 + rng().standard_cauchy(5000)
@@ -71,6 +73,21 @@ def test_files_of_version_one_go_on_and_merge(tmp_path, name):
     fresh = OnlineEstimator(total.model)
     fresh.update_many(more)
     assert total.estimate == pytest.approx(fresh.estimate, abs=0.01)
+
+
+@pytest.mark.parametrize("name", RUNS)
+def test_files_of_version_two_load_whole_and_go_on(tmp_path, name):
+    (tmp_path / "state.json").write_bytes(gzip.decompress((FIXTURES / f"{name}-v2.json.gz").read_bytes()))
+    estimator, run = OnlineEstimator.load(tmp_path / "state.json"), RUNS[name]
+    assert (estimator.n, estimator.skipped, estimator.on_invalid) == (run.cut, 1, "skip")
+    assert estimator.estimate == pytest.approx(estimator.metadata["estimate"], rel=1e-5)
+    assert estimator.stderr == pytest.approx(estimator.metadata["stderr"], rel=1e-4)
+    rows = rows_of(run.density)[: run.cut + 7000]
+    fresh = OnlineEstimator(estimator.model, initial=estimator.estimate, warmup=len(rows))
+    fresh.update_many(rows)
+    estimator.update_many(rows[run.cut :])
+    for parameter, value in estimator.estimate.items():
+        assert value == pytest.approx(fresh.estimate[parameter], abs=0.1 * fresh.stderr[parameter])
 
 
 def normal(mean):
