@@ -135,10 +135,10 @@ def tally_for(data: np.ndarray) -> Tally:
 
 
 def _counts(rows: Rows, edges: np.ndarray) -> np.ndarray:
-    below = (rows.data <= edge[:, None] for edge in edges.T)
-    return np.array(
-        [flags.sum(axis=1) if rows.weights is None else (flags * rows.weights).sum(axis=1) for flags in below]
-    ).T
+    def count(flags: np.ndarray) -> float:
+        return float(np.count_nonzero(flags) if rows.weights is None else (flags * rows.weights).sum())
+
+    return np.array([[count(column <= edge) for edge in line] for column, line in zip(rows.data, edges, strict=True)])
 
 
 def _differ(first: np.ndarray, second: np.ndarray) -> bool:

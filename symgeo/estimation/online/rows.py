@@ -44,7 +44,7 @@ def joined(*pieces: Rows) -> Rows:
     """Return a copy of the pieces, one after another."""
     weighted = any(piece.weights is not None for piece in pieces)
     weights = np.concatenate([piece.counts for piece in pieces]) if weighted else None
-    return Rows(np.ascontiguousarray(np.hstack([piece.data for piece in pieces])), weights)
+    return Rows(np.ascontiguousarray(np.concatenate([piece.data for piece in pieces], axis=1)), weights)
 
 
 class NotFinite(Exception):

@@ -24,7 +24,7 @@ from symgeo.estimation.online.fitting import Fitting
 from symgeo.estimation.online.gauss_newton.method import GaussNewtonMethod, GaussNewtonState
 from symgeo.estimation.online.gauss_newton.predictors import is_network
 from symgeo.estimation.online.path import next_mark
-from symgeo.estimation.online.rows import Rows, Start
+from symgeo.estimation.online.rows import Rows, Start, joined
 from symgeo.estimation.online.zhu_rohwer.state import AncillaryMethod, AncillaryState
 from symgeo.families.family import Family
 
@@ -184,7 +184,9 @@ class Runner:
         with np.errstate(all="ignore"):
             if isinstance(ours, ExpansionState) != isinstance(theirs, ExpansionState):
                 ours, theirs = (
-                    ExpansionState(s.n, (), s.nodes, drifted=s.drifted) if isinstance(s, CellState) else s
+                    ExpansionState(s.n, (), joined(s.nodes, *s.recent), drifted=s.drifted)
+                    if isinstance(s, CellState)
+                    else s
                     for s in (ours, theirs)
                 )
             state = self._method_of(ours).merge(ours, theirs) if theirs.n else ours

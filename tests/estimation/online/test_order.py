@@ -105,6 +105,14 @@ def test_a_peak_within_one_bin_is_left_to_the_sort():
     assert binned(rng().permutation(np.concatenate(parts)), -np.inf) is None
 
 
+@pytest.mark.parametrize("order", [np.array, np.sort])
+def test_short_blocks_are_binned_together(order):
+    data = order(3 * rng().weibull(0.7, 6 * N))
+    estimator = streamed("weibull", data, blocks=24)
+    assert (estimator.n, estimator.effective_n) == (len(data), pytest.approx(len(data)))
+    assert distance(estimator, symgeo.fit(model("weibull"), data)) < 1e-3
+
+
 def test_shards_from_different_ranges_merge():
     data = np.sort(rng().gumbel(3, 2, N))
     total, *others = (fitted("gumbel", shard) for shard in np.array_split(data, 5))

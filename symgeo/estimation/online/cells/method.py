@@ -1,10 +1,12 @@
 """One pass over one variable, in any order: keep weighted values that stand for the data, and fit those."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
 
 import numpy as np
 
 from symgeo.compiling.sums import SumKernel
+from symgeo.estimation.likelihood.log_likelihood import ModelLikelihood
 from symgeo.estimation.online.cells.gauss import compressed, tabulated
 from symgeo.estimation.online.cells.histogram import FEWEST_VALUES, binned
 from symgeo.estimation.online.diagnostics import DRIFT, FEWEST_FOR_DRIFT, Reading, Tally, tally_for
@@ -14,7 +16,10 @@ from symgeo.simplify.calculus import break_expressions
 
 _CELLS, _FINE_CELLS = 512, 2048  # the second for kinks, and for laws with parameters enough to have narrow peaks
 _EXACT_PER_CELL = 16  # so many distinct values for each cell are kept as they are
-_MOST_HELD = 1 << 16
+_MOST_HELD, _MOST_RECENT = (
+    1 << 16,
+    2 * FEWEST_VALUES,
+)  # nodes before they are compressed, and values before they are binned
 # Standard errors between the fit of the summary and that of a coarser one, to refuse and to ask for another pass.
 _MOST_DOUBT, _SOME_DOUBT = 0.1, 0.02
 _COARSE_CELLS = 128  # each is wider than a bin of the histogram, and so puts that to the test too
@@ -31,6 +36,7 @@ class CellState:
     nodes: Rows  # in the order of the data, until there is a tally
     exact: bool  # whether the nodes are the data themselves
     tally: Tally | None
+    recent: tuple[Rows, ...] = field(default=(), repr=False)  # short blocks, which are not yet among the nodes
 
     @property
     def drifted(self) -> bool:
@@ -44,9 +50,7 @@ class CellMethod:
 
     def __init__(self, fitting: Fitting) -> None:
         self._fitting, likelihood = fitting, fitting.likelihood
-        (x,), (self._support,) = likelihood.columns, likelihood.family.supports
-        fixed = [u for u in break_expressions(likelihood.term) if u.free_symbols == {x}]
-        self._breaks = likelihood.kernel(fixed) if fixed else None
+        (self._support,), self._breaks = likelihood.family.supports, _fixed_breaks(likelihood)
         self._kinks = likelihood.kernel(likelihood.kinks) if likelihood.kinks else None
         self._cells = _FINE_CELLS if likelihood.kinks or likelihood.is_mixture or len(likelihood.names) > 2 else _CELLS
         self._most_exact = max(_EXACT_PER_CELL * self._cells, fitting.warmup or 0)
@@ -62,6 +66,11 @@ class CellMethod:
                 return CellState(rows.n, joined(rows), True, None)
             state = replace(self.empty(), tally=tally_for(rows.data[:, : rows.n // 2]))
         assert state.tally is not None
+        if rows.weights is None and 0 < rows.n < FEWEST_VALUES and state.n > self._most_exact:
+            require_finite(rows.data)
+            recent = (*state.recent, joined(rows))
+            state = replace(state, n=state.n + rows.n, tally=state.tally.counted(rows), recent=recent)
+            return state if sum(block.n for block in recent) < _MOST_RECENT else self._flushed(state, binning=True)
         tally, pieces, exact = state.tally, [state.nodes], state.exact
         for piece in rows.cut(rows.n // 2) if rows.n > state.n else [rows]:
             thinned = self._binned(piece) if state.n + rows.n > self._most_exact else None
@@ -69,7 +78,15 @@ class CellMethod:
             pieces.append(thinned or (tabulated(piece) if piece.n > _MOST_HELD else piece))
             tally = tally.counted(pieces[-1] if piece.weights is None else Rows(piece.data))
             exact &= thinned is None
-        return self._bounded(CellState(state.n + rows.n, joined(*pieces), exact, tally))
+        return self._bounded(CellState(state.n + rows.n, joined(*pieces), exact, tally, state.recent))
+
+    def _flushed(self, state: CellState, *, binning: bool = False) -> CellState:
+        if not state.recent:
+            return state
+        rows = joined(*state.recent)
+        thinned = self._binned(rows) if binning else None
+        nodes = joined(state.nodes, thinned or tabulated(rows))
+        return self._bounded(replace(state, nodes=nodes, exact=state.exact and thinned is None, recent=()))
 
     def _binned(self, rows: Rows) -> Rows | None:
         # A bin may hide a narrow component of a mixture.
@@ -82,6 +99,8 @@ class CellMethod:
         if first.tally is None or second.tally is None:
             small, other = (second, first) if second.tally is None else (first, second)
             return self.absorb(other, small.nodes)
+        first, second = self._flushed(first), self._flushed(second)
+        assert first.tally is not None and second.tally is not None
         n, nodes = first.n + second.n, joined(first.nodes, second.nodes)
         unweighted = abs(nodes.total - n) < 1e-6 * n
         tally = first.tally.compared(second.tally, first.nodes, second.nodes if unweighted else first.nodes)
@@ -91,6 +110,7 @@ class CellMethod:
         return self.compact(state) if state.nodes.n > _MOST_HELD + self._most_exact else state
 
     def compact(self, state: CellState) -> CellState:
+        state = self._flushed(state)
         if state.nodes.n <= (self._most_exact if state.exact else _EXACT_PER_CELL * self._cells // 2):
             return state
         table = tabulated(state.nodes)
@@ -110,11 +130,13 @@ class CellMethod:
         return 1 + np.flatnonzero((signs[1:] != signs[:-1]).any(axis=1))
 
     def read(self, state: CellState) -> Reading:
-        state, fitting = self.compact(state) if state.exact or self._kinks else state, self._fitting
+        state, fitting = self._flushed(state), self._fitting
         notes = (DRIFT,) * (state.tally is not None and state.tally.drifted)
         if state.exact:
-            return fitting.read(state.nodes, fitting.maximum(state.nodes)).noting(*notes)
-        fine = tabulated(state.nodes)
+            table = tabulated(state.nodes) if state.nodes.n > self._most_exact else state.nodes
+            rows = table if table.n <= self._most_exact else state.nodes
+            return fitting.read(rows, fitting.maximum(rows)).noting(*notes)
+        fine = tabulated((self.compact(state) if self._kinks else state).nodes)
         coarse = self._compressed(fine, _COARSE_CELLS if self._cells == _CELLS else self._cells // 2)
         optimum = fitting.maximum(fine)
         if self._kinks is None:
@@ -128,6 +150,13 @@ class CellMethod:
         return reading.noting(*notes)._replace(
             refusal=_UNRESOLVED * (doubt > _MOST_DOUBT), improvable=doubt > _SOME_DOUBT
         )
+
+
+@lru_cache(maxsize=32)
+def _fixed_breaks(likelihood: ModelLikelihood) -> SumKernel | None:
+    """Return the expressions that vanish where the density jumps or bends, whatever the parameters."""
+    fixed = [u for u in break_expressions(likelihood.term) if u.free_symbols == set(likelihood.columns)]
+    return likelihood.kernel(fixed) if fixed else None
 
 
 def _spread(table: Rows, kinks: np.ndarray) -> Rows:
