@@ -1,6 +1,5 @@
 """`ngboost_distribution`."""
 
-import copyreg
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -8,7 +7,7 @@ import numpy as np
 import sympy as sp
 
 from symgeo.compiling.lambdify import Compiled, lambdify
-from symgeo.distributions.law import Law
+from symgeo.distributions.model_law import ModelLaw, OfModel
 from symgeo.errors import SymgeoError, import_extra
 from symgeo.estimation.batch.fit import fit
 from symgeo.model import Model
@@ -50,7 +49,7 @@ class _Geometry:
     """A model's score and metric in unconstrained coordinates, which NGBoost holds as an array (parameters, rows)."""
 
     def __init__(self, model: Model) -> None:
-        self.law = law = Law(model)
+        self.law = law = ModelLaw(model)
         family = law.family
         if family.constants or not family.params:
             raise SymgeoError("NGBoost predicts every symbol but x. Give each constant a value, with Model.fix.")
@@ -136,14 +135,8 @@ class _Predicted:
         return self.geometry.law.sample((m, *self._params.shape[1:]), self._values, np.random.default_rng(rng))
 
 
-class _OfModel(type):
-    """The type of the classes made here, which pickle as their model."""
-
-    geometry: _Geometry
-
-
 @lru_cache(maxsize=32)
-def _distribution(model: Model) -> _OfModel:
+def _distribution(model: Model) -> type:
     distributions, scores = (import_extra(f"ngboost.{name}", "ngboost") for name in ("distns", "scores"))
     geometry = _Geometry(model)
 
@@ -158,7 +151,5 @@ def _distribution(model: Model) -> _OfModel:
             return geometry.metric(self._params)
 
     members = {"geometry": geometry, "n_params": len(model.params), "scores": [ExactLogScore]}
-    return _OfModel("SymgeoDistribution", (_Predicted, distributions.RegressionDistn), members)
-
-
-copyreg.pickle(_OfModel, lambda cls: (_distribution, (cls.geometry.law.model,)))
+    bases = _Predicted, distributions.RegressionDistn
+    return OfModel("SymgeoDistribution", bases, {**members, "_recipe": (_distribution, (model,))})

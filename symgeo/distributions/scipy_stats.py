@@ -1,13 +1,14 @@
 """`scipy_distribution`."""
 
 from collections.abc import Callable
+from functools import lru_cache, partial
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 from scipy import stats
 
-from symgeo.distributions.law import Law
+from symgeo.distributions.model_law import ModelLaw, OfModel
 from symgeo.errors import SymgeoError
 from symgeo.model import Model
 from symgeo.reading.types import ExprLike
@@ -38,7 +39,12 @@ def scipy_distribution(model: Model | ExprLike) -> type:
     >>> print(X.cdf(3).round(6), X.icdf(0.5).round(6), X.sample(5, rng=0).shape)
     0.632121 2.497664 (5,)
     """
-    law = Law(model if isinstance(model, Model) else Model(model))
+    return _distribution(model if isinstance(model, Model) else Model(model))
+
+
+@lru_cache(maxsize=32)
+def _distribution(model: Model) -> type:
+    law = ModelLaw(model)
     if taken := sorted(_TAKEN.intersection(law.names)):
         raise SymgeoError(f"SciPy keeps the name {taken[0]} for itself. Give that symbol of the density another.")
 
@@ -48,18 +54,22 @@ def scipy_distribution(model: Model | ExprLike) -> type:
     formulas = _formulas(law)
     ranges = {symbol.name: _range(law, symbol) for symbol in law.symbols}
     ends = by_name(lambda values: law.ends(values)[0]), by_name(lambda values: law.ends(values)[1])
-    base = _discrete(ranges, ends) if law.support.discrete else _continuous(ranges, ends, by_name(formulas["pdf"]))
+    base = _discrete(ranges, ends) if law.is_discrete else _continuous(ranges, ends, by_name(formulas["pdf"]))
     methods = {f"_{name}_formula": staticmethod(by_name(formula)) for name, formula in formulas.items()}
 
     def sample(_: Any, full_shape: tuple[int, ...], *, rng: np.random.Generator, **named: Any) -> np.ndarray:
         return by_name(lambda values: law.sample(full_shape, values, rng))(**named)
 
-    return type("SymgeoDistribution", (base,), {**methods, "_sample_formula": sample})
+    def reduce(variable: Any) -> tuple[Any, ...]:
+        return partial(type(variable), tol=variable.tol, **{name: getattr(variable, name) for name in law.names}), ()
+
+    members = {"_sample_formula": sample, "__reduce__": reduce, "_recipe": (_distribution, (model,))}
+    return OfModel("SymgeoDistribution", (base,), methods | members)
 
 
-def _formulas(law: Law) -> dict[str, Callable[..., Any]]:
+def _formulas(law: ModelLaw) -> dict[str, Callable[..., Any]]:
     """Give SciPy everything that it would otherwise integrate itself, since it can miss a narrow peak."""
-    density = "pmf" if law.support.discrete else "pdf"
+    density = "pmf" if law.is_discrete else "pdf"
     return {
         f"log{density}": law.log_density,
         density: lambda x, values: np.exp(law.log_density(x, values)),
@@ -67,6 +77,7 @@ def _formulas(law: Law) -> dict[str, Callable[..., Any]]:
         "logccdf": lambda x, values: law.log_tail(x, values, upper=True),
         "cdf": lambda x, values: np.exp(law.log_tail(x, values, upper=False)),
         "ccdf": lambda x, values: np.exp(law.log_tail(x, values, upper=True)),
+        "logcdf2": law.log_between,
         "icdf": law.quantile,
         "iccdf": lambda probability, values: law.quantile(probability, values, upper=True),
         "entropy": lambda values: law.expectation(-law.family.log_density, values),
@@ -75,7 +86,7 @@ def _formulas(law: Law) -> dict[str, Callable[..., Any]]:
     }
 
 
-def _range(law: Law, symbol: Any) -> dict[str, Any]:
+def _range(law: ModelLaw, symbol: Any) -> dict[str, Any]:
     """An end that depends on other symbols is left to `Law`."""
     low, high, integer = law.family.domain[symbol]
     ends = float(low) if low.is_number else -np.inf, float(high) if high.is_number else np.inf

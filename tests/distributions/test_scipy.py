@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -34,6 +36,25 @@ def test_parameters_broadcast_and_a_missing_mean_is_nan():
     np.testing.assert_allclose(X.icdf(0.75), [1, np.nan])
     assert X.sample(3, rng=0).shape == (3, 2)
     assert np.isnan(X.mean()).all()
+
+
+def test_a_condition_in_the_density_sets_the_ends():
+    gev = symgeo.scipy_distribution("(1 - c*x > 0)*exp(-(1 - c*x)^(1/c))*(1 - c*x)^(1/c - 1)")
+    shapes, tails = np.array([[0.5], [-0.5]]), [0, 1e-14, 0.3, 1]
+    np.testing.assert_allclose(gev(c=shapes).iccdf(tails), stats.genextreme(shapes).isf(tails), rtol=1e-12)
+
+
+def test_the_gap_of_a_mixture_keeps_its_mass():
+    X = symgeo.scipy_distribution("(exp(-x^2/2) + exp(-(x - m)^2/2))/sqrt(8*pi)")(m=50)
+    expected = [stats.norm.sf(20), stats.norm.sf(3) / 2, 0]
+    np.testing.assert_allclose(X.cdf([20, -np.inf, 1], [30, -3, 1]), expected, rtol=1e-8)
+
+
+def test_the_class_and_its_variables_pickle():
+    Cauchy = symgeo.scipy_distribution(CAUCHY)
+    cls, X = pickle.loads(pickle.dumps((Cauchy, Cauchy(mu=[0, 5], s=2))))
+    assert cls(mu=1, s=1).cdf(2) == pytest.approx(0.75)
+    assert X.icdf(0.75) == pytest.approx([2, 7])
 
 
 def test_a_broken_constraint_gives_nan():

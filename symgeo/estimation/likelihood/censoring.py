@@ -46,6 +46,10 @@ class CensoredBatch(Batch):
         logs = self._distribution.log_probabilities(intervals, point)
         return value + float(weights @ logs), error + _ROUNDING * float(np.abs(weights) @ (1 + np.abs(logs)))
 
+    def log_likelihood(self, point: np.ndarray) -> float:
+        self._distribution.require_whole_mass(self._intervals[0], point)
+        return super().log_likelihood(point)
+
     def jet(self, point: np.ndarray) -> Jet:
         intervals, weights, _, _ = self._intervals
         gradients, hessian = self._distribution.derivatives(intervals, weights, point)
@@ -109,13 +113,15 @@ def censored_batch(
         lo = np.where(event == 1, lo, np.nextafter(lo, np.inf) if support.discrete else lo)
         hi = np.where(event == 1, hi, np.inf)
     entry = np.full(len(values), -np.inf) if entry is None else entry
-    require((entry <= lo) | (entry < hi), "has an entry that is missing or above it", "Give -inf for no truncation.")
+    reaches = (entry <= hi) if support.discrete else (entry <= lo) | (entry < hi)
+    require(reaches, "has an entry that is missing or above it", "Give -inf for no truncation.")
     censored, lo = lo < hi, np.maximum(lo, entry)
     least, greatest = (
         float(end) if end.is_number else side for end, side in zip(support.ends, (-np.inf, np.inf), strict=True)
     )
     if likelihood.family.period(likelihood.columns[0]) is not None:
-        inside = (least <= values) & (values <= greatest) & ((hi <= greatest) | (hi == np.inf))
+        ends = np.array([values, hi, entry])
+        inside = (np.isinf(ends) | ((least <= ends) & (ends <= greatest))).all(axis=0)
         require(inside, f"is outside the support {support}", "Give the model the support that the angles have.")
     low, high = np.maximum(lo, least), np.minimum(hi, greatest)
     possible = np.ceil(low) <= np.floor(high) if support.discrete else low < high

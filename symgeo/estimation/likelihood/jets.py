@@ -6,7 +6,6 @@ from itertools import combinations_with_replacement
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf, dtrtri
 
 _LEAST_PIVOT = 1e-14  # as a share of its diagonal entry
 
@@ -64,11 +63,14 @@ def jet_of(n: int, gradient: np.ndarray, information: np.ndarray, scatter: np.nd
 
 def inverse_root(matrix: np.ndarray) -> np.ndarray | None:
     """Return W with ``W.T @ W`` the inverse of a positive definite matrix, or None for any other matrix."""
-    factor, failed = dpotrf(matrix, lower=True)
-    pivots = zip(factor.diagonal().tolist(), matrix.diagonal().tolist(), strict=True)
-    if failed or not all(_LEAST_PIVOT * entry < root * root < math.inf for root, entry in pivots):
+    try:
+        factor = np.linalg.cholesky(matrix)
+    except np.linalg.LinAlgError:
         return None
-    return dtrtri(factor, lower=True)[0]
+    pivots = zip(factor.diagonal().tolist(), matrix.diagonal().tolist(), strict=True)
+    if not all(_LEAST_PIVOT * entry < root * root < math.inf for root, entry in pivots):
+        return None
+    return np.linalg.inv(factor.T).T  # an upper triangle needs no pivoting, which would mix the scales
 
 
 def is_well_conditioned(matrix: np.ndarray, least: float) -> bool:

@@ -12,6 +12,7 @@ import sympy as sp
 from symgeo.compiling.sums import SumKernel
 from symgeo.errors import SymgeoError
 from symgeo.estimation.likelihood.centring import find_centring
+from symgeo.estimation.likelihood.differences import Differences
 from symgeo.estimation.likelihood.jets import Jet, jet_of
 from symgeo.estimation.likelihood.terms import ROUNDING, Likelihood
 from symgeo.families.family import Family
@@ -19,8 +20,6 @@ from symgeo.programs.logarithms import stabilise
 
 _HUGE = 1e40  # powers of a larger observation may overflow, although the derivatives themselves are modest
 _STRIDE = 1e7
-_DIFFERENCE = 1e-5  # the step for differences of the score, in standard errors of one observation
-_LONGEST_DIFFERENCE = 1e-4  # and its limit, as a share of the parameter or of 1
 _FEWEST_COMPILED = 8  # rows
 _ROWS_AT_ONCE = 1 << 14
 
@@ -138,26 +137,16 @@ class Batch:
         return self.likelihood.score_kernel.terms(list(self.data[:, rows]), [*point, *self.settings])
 
     def _jet_by_differences(self, point: np.ndarray) -> Jet:
-        coordinates, kernel = self.likelihood.coordinates, self.likelihood.score_kernel
-        scatter = np.zeros((len(point), len(point)))
+        kernel, scatter = self.likelihood.score_kernel, np.zeros((len(point), len(point)))
         for first in range(0, self.data.shape[1], _ROWS_AT_ONCE):
             rows = slice(first, first + _ROWS_AT_ONCE)
             scores = self.scores(point, rows)
             scatter += (scores.T if self.weights is None else scores.T * self.weights[rows]) @ scores
         if not np.isfinite(scatter).all():
             return jet_of(self.n, scatter[0], scatter, scatter)
-        # Steps follow the principal axes of the scores, so that a flat direction keeps its digits beside a steep one.
-        scales = np.sqrt(np.where(scatter.diagonal() > 0, scatter.diagonal(), 1.0))
-        sizes, directions = np.linalg.eigh(scatter / scales / scales[:, None])
-        steps = _DIFFERENCE * np.sqrt(self.total / np.maximum(sizes, ROUNDING))[:, None] * directions.T / scales
-        longest = _LONGEST_DIFFERENCE * np.where(coordinates.bounded, 1.0, np.maximum(np.abs(point), 1.0))
-        steps /= np.maximum(np.abs(steps / longest).max(axis=1, keepdims=True), 1.0)
-        pairs = [(coordinates.shift(point, -step), coordinates.shift(point, step)) for step in steps]
-        falls = np.array([self._sum(kernel, behind) - self._sum(kernel, ahead) for behind, ahead in pairs])
-        inverse = np.linalg.inv(steps)
-        along = falls @ steps.T / 2
-        information = inverse @ along @ inverse.T
-        return jet_of(self.n, self._sum(kernel, point), (information + information.T) / 2, scatter)
+        differences = Differences(self.likelihood.coordinates, point, scatter / self.total)
+        hessian = differences.of_gradient(lambda moved: self._sum(kernel, moved))
+        return jet_of(self.n, self._sum(kernel, point), -hessian, scatter)
 
     @cached_property
     def _columns(self) -> list[np.ndarray]:

@@ -1,0 +1,58 @@
+"""Derivatives in unconstrained coordinates by central differences, where there is no formula or it costs too much."""
+
+from collections.abc import Callable
+from itertools import combinations
+
+import numpy as np
+
+from symgeo.estimation.likelihood.jets import scaled_spectrum
+from symgeo.estimation.likelihood.transforms import Coordinates
+
+Function = Callable[[np.ndarray], np.ndarray]
+
+# Steps in standard errors of one observation, and the longest as a share of a parameter's size.
+_SCORE_STEP, _LONGEST_SCORE_STEP = 1e-5, 1e-4
+_VALUE_STEP = 1e-3
+
+
+class Differences:
+    """Steps follow the principal axes of the scores, so that a flat direction keeps its digits beside a steep one.
+
+    ``scatter`` is the mean outer product of the score. No direction is taken to be flatter than ``flattest``.
+    """
+
+    def __init__(
+        self, coordinates: Coordinates, point: np.ndarray, scatter: np.ndarray, unit: float = 1, flattest: float = 1e-15
+    ) -> None:
+        sizes, directions, scales = scaled_spectrum(scatter)
+        self._axes = directions.T / np.sqrt(np.maximum(sizes, flattest))[:, None] / scales
+        self._sizes = np.where(coordinates.bounded, 1.0, np.maximum(np.abs(point), unit))
+        self._coordinates, self._point = coordinates, point
+
+    def of_gradient(self, gradient: Function) -> np.ndarray:
+        """Return the Hessian."""
+        steps = self._steps(_SCORE_STEP, _LONGEST_SCORE_STEP)
+        rises = np.array([np.subtract(*self._both_ways(gradient, step)) / 2 for step in steps])
+        along, inverse = rises @ steps.T, np.linalg.inv(steps)
+        return inverse @ (along + along.T) @ inverse.T / 2
+
+    def of_values(self, values: Function, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the gradient of each value, and the weighted sum of their Hessians."""
+        middle, steps = values(self._point), self._steps(_VALUE_STEP, _VALUE_STEP)
+
+        def along(step: np.ndarray) -> tuple[np.ndarray, float]:
+            ahead, behind = self._both_ways(values, step)
+            return (ahead - behind) / 2, weights @ (ahead + behind - 2 * middle)
+
+        rises, bends = zip(*map(along, steps), strict=True)
+        hessian, inverse = np.diag(bends), np.linalg.inv(steps)
+        for i, j in combinations(range(len(steps)), 2):
+            hessian[i, j] = hessian[j, i] = (along(steps[i] + steps[j])[1] - bends[i] - bends[j]) / 2
+        return (inverse @ np.array(rises)).T, inverse @ hessian @ inverse.T
+
+    def _steps(self, length: float, longest: float) -> np.ndarray:
+        steps = length * self._axes
+        return steps / np.maximum(np.abs(steps / (longest * self._sizes)).max(axis=1, keepdims=True), 1.0)
+
+    def _both_ways(self, function: Function, step: np.ndarray) -> list[np.ndarray]:
+        return [function(self._coordinates.shift(self._point, side * step)) for side in (1, -1)]
