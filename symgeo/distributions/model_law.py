@@ -17,7 +17,7 @@ from symgeo.runtime.deadline import suppress_refusal
 class OfModel(ABCMeta):
     """The type of a class that is made from a model at run time. It pickles as the call that makes it."""
 
-    _recipe: tuple[Callable[[Model], type], tuple[Model]]
+    _recipe: tuple[Callable[..., "OfModel"], tuple[Model]]
 
 
 copyreg.pickle(OfModel, lambda cls: cls._recipe)

@@ -61,7 +61,9 @@ def _distribution(model: Model) -> type:
         return by_name(lambda values: law.sample(full_shape, values, rng))(**named)
 
     def reduce(variable: Any) -> tuple[Any, ...]:
-        return partial(type(variable), tol=variable.tol, **{name: getattr(variable, name) for name in law.names}), ()
+        return partial(
+            variable.__class__, tol=variable.tol, **{name: getattr(variable, name) for name in law.names}
+        ), ()
 
     members = {"_sample_formula": sample, "__reduce__": reduce, "_recipe": (_distribution, (model,))}
     return OfModel("SymgeoDistribution", (base,), methods | members)

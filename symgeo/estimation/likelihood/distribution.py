@@ -55,7 +55,7 @@ class _Terms(NamedTuple):
 
 
 class Distribution:
-    """Probabilities from the exact tails of a `Law` where it has them and they keep their digits, else by quadrature."""
+    """Probabilities from the exact tails of a `Law` where they keep their digits, and else by quadrature."""
 
     def __init__(self, likelihood: ModelLikelihood) -> None:
         family, centring = likelihood.family, likelihood.centring
@@ -202,7 +202,7 @@ class Distribution:
     @cached_property
     def _landmarks(self) -> SumKernel:
         features = find_features([self.law.family.density], self.law.x, discrete=False)
-        return self.likelihood.kernel([*features.breaks, *features.centres])
+        return self.likelihood.kernel([*features.breaks, *features.centres] or [sp.S.Zero])
 
     def _nodes(self, intervals: Intervals, point: np.ndarray) -> Nodes:
         def log_density(rows: np.ndarray, x: np.ndarray) -> np.ndarray:

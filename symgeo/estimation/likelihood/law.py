@@ -46,7 +46,7 @@ class Law:
 
     def ends(self, values: Values) -> tuple[np.ndarray, np.ndarray]:
         """Return the ends of the support, with those that a condition in the density sets."""
-        ends = self._ends.terms([], values)
+        ends = self._ends.terms([], list(values))
         return ends[..., 0::2].max(axis=-1), ends[..., 1::2].min(axis=-1)
 
     def log_density(self, x: Any, values: Values) -> np.ndarray:
@@ -92,7 +92,7 @@ class Law:
 
     def where(self, wanted: Any, function: Callable[..., Any], first: Values, values: Values, otherwise: Any) -> Any:
         """Return ``function(*first, *values)`` where it is wanted, and nan outside the model's domain."""
-        allowed = (self._constraints.terms([], values) > 0).all(axis=-1)
+        allowed = (self._constraints.terms([], list(values)) > 0).all(axis=-1)
         result, wanted, *arrays = np.broadcast_arrays(
             np.where(allowed, otherwise, np.nan), wanted & allowed, *first, *values
         )
