@@ -7,7 +7,7 @@ from scipy.special import ndtri
 
 from symgeo.errors import SymgeoError
 from symgeo.estimation.batch.result import Fit
-from symgeo.estimation.batch.starts import drawn_rows, sample_of
+from symgeo.estimation.batch.samples import drawn_rows, sample_of
 from symgeo.estimation.likelihood.censoring import CensoredBatch
 from symgeo.estimation.likelihood.distribution import Intervals, distribution_of, spread_of
 from symgeo.estimation.likelihood.log_likelihood import Batch

@@ -17,6 +17,7 @@ Cause = Literal["ridge", "spike"]
 # The decrement is the squared length of Newton's step in standard errors, and the bend is the relative change of the
 # information along it. Near a regular maximum both vanish. On the way to an asymptote the bend stays near 1.
 _FINAL_DECREMENT, _FINAL_BEND = 1e-6, 1e-5
+_MANY_ROWS, _MOST_SLACK = 1e4, 100.0
 _EDGE_BEND = 0.3
 _NEGLIGIBLE_PER_ROW, _NEGLIGIBLE = 1e-7, (1e-6, 0.05)  # a gain not worth chasing to the edge, and limits on it
 _ROUNDING_MARGIN = 1e3
@@ -28,7 +29,7 @@ _RIDGE_CURVATURE, _RIDGE_GAIN = 1e-4, 1e-4  # the first is of the information sc
 _RUNAWAY_STEP, _LONG_JOURNEY, _LONGEST_JOURNEY = 0.05, 8.0, 70.0  # in a logarithmic coordinate
 _RUNAWAY_GROWTH, _RUNAWAY_SHARE = 0.01, 1e-3  # of an unbounded parameter, and of the decrement
 _NO_INFORMATION = 1e-4  # about a logarithm: so little that its sign is rounding error
-_SPIKE_SLOPE = 0.05
+_SPIKE_SLOPE, _PIT_SLOPE = 0.05, 1e3  # in a logarithmic coordinate; the second is for each row
 
 
 class LocalMaximum(NamedTuple):
@@ -69,7 +70,7 @@ def climb(
             return end
         records.append(max(records[-1], here.value))
         cramped = cramped + 1 if move.length < 1 and likelihood.kinks else 0
-        far = move.length != 1 and np.abs(_journey(here, start) * here.coordinates.bounded).max() > _LONGEST_JOURNEY
+        far = move.length != 1 and _gone_far(here, start).any()
         idle = _gain(records, _MOST_IDLE_STEPS) < IDLE_GAIN or _gain(records, _MOST_CRAWLING_STEPS) < _CRAWL_GAIN
         if far or idle or cramped == _MOST_CRAMPED_STEPS:
             break
@@ -86,6 +87,12 @@ def _gain(records: list[float], steps: int) -> float:
 
 def _journey(here: Position, start: np.ndarray) -> np.ndarray:
     return here.coordinates.between(start, here.point)
+
+
+def _gone_far(here: Position, start: np.ndarray) -> np.ndarray:
+    """Flag the logarithms that have run a very long way, unless it was out of a pit, as beside a gross outlier."""
+    is_gentle = np.abs(here.gradient) < _PIT_SLOPE * here.jet.n
+    return here.coordinates.bounded & (np.abs(_journey(here, start)) > _LONGEST_JOURNEY) & is_gentle
 
 
 def _reached(here: Position, known: Sequence[LocalMaximum]) -> LocalMaximum | None:
@@ -105,11 +112,14 @@ def _converged(before: Position, here: Position, length: float, start: np.ndarra
     if last is None or newton is None or not newton.decrement < _NEGLIGIBLE[1]:
         return None
     bend = math.hypot(*last.root.dot(here.information - before.information).dot(last.root.T).flat)
-    is_straight = bend * math.sqrt(newton.decrement) <= _FINAL_BEND * length * math.sqrt(last.decrement)
-    if newton.decrement < _FINAL_DECREMENT and is_straight:
+    # A last step may be longer where rows are many, since a standard error then spans less of the likelihood's bend.
+    slack = min(max(here.jet.n / _MANY_ROWS, 1.0), _MOST_SLACK)
+    is_straight = bend * math.sqrt(newton.decrement) <= slack * _FINAL_BEND * length * math.sqrt(last.decrement)
+    if newton.decrement < slack**2 * _FINAL_DECREMENT and is_straight:
         top = here.coordinates.shift(here.point, newton.step)
-        is_walled_off = objective.likelihood.walls and objective.value(top) == -math.inf
-        return _ended(here, start, "maximum")._replace(point=here.point if is_walled_off else top)
+        if objective.likelihood.walls and objective.value(top) == -math.inf:
+            return _ended(here, start, "maximum") if newton.decrement < _FINAL_DECREMENT else None
+        return _ended(here, start, "maximum")._replace(point=top, value=here.value + newton.decrement / 2)
     if not (bend > _EDGE_BEND and (heading := _runaways(here, newton)).any()):
         return None
     # Stop short of an asymptote when the gain is negligible, and well before rounding error swamps it.
@@ -143,7 +153,7 @@ def _stalled(here: Position, start: np.ndarray) -> LocalMaximum:
     """Judge a point from which there is no further progress."""
     newton, journey, bounded = here.newton, _journey(here, start), here.coordinates.bounded
     heading = np.sign(journey) * (np.abs(journey) > _LONG_JOURNEY * np.where(bounded, 1.0, np.abs(start) + 1))
-    if (bounded & (np.abs(journey) > _LONGEST_JOURNEY) & (here.gradient * heading > _SPIKE_SLOPE)).any():
+    if (_gone_far(here, start) & (here.gradient * heading > _SPIKE_SLOPE)).any():
         return _ended(here, start, "lost", "spike", heading * bounded)
     if newton is not None and newton.decrement < 1:
         if newton.decrement < SMALL_DECREMENT and (running := _runaways(here, newton) * (heading != 0)).any():

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 import sympy as sp
-from scipy.special import fdtri
 
 from symgeo.display import Displayed, Row
 from symgeo.errors import SymgeoError
@@ -58,7 +58,9 @@ def regression_curvatures(batch: Batch, point: np.ndarray, level: float) -> Regr
     residuals, velocities, accelerations = np.split(columns, [1, 1 + count], axis=1)
     tangent, triangle = np.linalg.qr(velocities)
     inverse = np.linalg.inv(triangle)
-    radius = math.sqrt(count * float(np.vdot(residuals, residuals)) / freedom * fdtri(count, freedom, level))
+    radius = math.sqrt(
+        count * float(np.vdot(residuals, residuals)) / freedom * scipy.special.fdtri(count, freedom, level)
+    )
     faces = radius * inverse.T @ accelerations.reshape(-1, count, count) @ inverse
     along = np.tensordot(tangent.T, faces, 1)
     return RegressionCurvatures(

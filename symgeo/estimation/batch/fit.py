@@ -26,6 +26,7 @@ from symgeo.runtime.deadline import OutOfTime
 
 _COLLINEAR = 1e-10  # the least eigenvalue of the information, scaled to a unit diagonal
 _LOST_DIGITS = 1e-3  # the rounding error of one row's log-density
+_VAST = 1e38  # its eighth power overflows
 _CERTAIN = -1e-3  # the log-likelihood of discrete data that are predicted without error
 # Another maximum is a rival if a test at 5% would keep it, and it lies 4 standard errors away or more.
 _RIVAL_DROP, _RIVAL_DISTANCE = 1.92, 16.0
@@ -152,7 +153,19 @@ def _may_be_collinear(optimum: LocalMaximum) -> bool:
     return optimum.outcome != "maximum" or not is_well_conditioned(optimum.jet.information, _COLLINEAR)
 
 
+def _require_moderate_sizes(batch: Batch) -> None:
+    """Without a regular maximum, overflow is the first suspect, since it would fake every other cause."""
+    for name, column in zip(batch.likelihood.column_names, batch.data, strict=True):
+        if (size := np.abs(column).max()) > _VAST or 0 < size < 1 / _VAST:
+            raise SymgeoError(
+                f"No maximum was found. {name} reaches the size {size:.3g}, whose powers in the derivatives of the "
+                f"likelihood are beyond the range of floats. Give {name} in units that bring it nearer to 1, or "
+                "correct that value if it is an error."
+            )
+
+
 def _require_maximum(likelihood: ModelLikelihood, batch: Batch, optimum: LocalMaximum, unique: bool) -> None:
+    _require_moderate_sizes(batch)
     heading = describe_heading(batch, optimum)
     moving = f" as {heading}" if heading else f" in {', '.join(likelihood.names)}"
     if optimum.value == -math.inf:

@@ -4,7 +4,6 @@ import math
 from typing import NamedTuple, cast
 
 import numpy as np
-from scipy.linalg import null_space
 
 from symgeo.estimation.batch.ascent import LocalMaximum
 from symgeo.estimation.batch.edges import relaxed, snapped
@@ -19,6 +18,7 @@ from symgeo.estimation.batch.surfaces import (
     near_rows,
     walls_of,
 )
+from symgeo.estimation.batch.valleys import unsettled_at_limit
 from symgeo.estimation.likelihood.censoring import CensoredBatch
 from symgeo.estimation.likelihood.distribution import Intervals, distribution_of, spread_of
 from symgeo.estimation.likelihood.jets import inverse_root, is_well_conditioned
@@ -67,6 +67,12 @@ class Errors(NamedTuple):
         matrix = gradients @ (self.model if kind == "model" else self.sandwich) @ gradients.T
         missing = self.are_open(gradients) | self.edge_shares(gradients).any(axis=1)
         return np.where(missing | missing[:, None], np.nan, (matrix + matrix.T) / 2)
+
+    def stderrs(self, gradients: np.ndarray, kind: str) -> np.ndarray:
+        """Return the standard errors of some quantities, even if their squares are beyond the range of floats."""
+        sizes = np.abs(gradients * self.units).max(axis=1)
+        sizes[sizes == 0] = 1.0
+        return sizes * np.sqrt(np.abs(self.covariance(gradients / sizes[:, None], kind).diagonal()))
 
     def freedom(self, gradient: np.ndarray) -> int:
         """Return the degrees of freedom of a quantity's likelihood ratio, or 0 if a jump leaves its law unknown.
@@ -122,7 +128,7 @@ def _irregular(batch: Batch, optimum: LocalMaximum) -> Inference:
     normals = _unit_rows(normals * units)
     # Holding one of the parameters that run away leaves the errors of the limiting model.
     held = np.vstack([normals, runaways[:1]])
-    tangent = units[:, None] * (null_space(held) if len(held) else axes)
+    tangent = units[:, None] * (np.linalg.svd(held).Vh[np.linalg.matrix_rank(held) :].T if len(held) else axes)
     tangent /= np.sqrt(np.where((scales := sizes @ tangent**2) > 0, scales, 1.0))
     inverse, flat = _inverse_on(tangent, model, scatter, surely_flat=optimum.cause == "ridge" and not fixed)
     bread = inverse if robust is model else _inverse_on(tangent, robust, scatter)[0]
@@ -137,9 +143,12 @@ def _irregular(batch: Batch, optimum: LocalMaximum) -> Inference:
     on_bounds = np.any([np.zeros(len(point)), *(contact.normal for contact in bounds)], axis=0)
     boundary = named(runaways.any(axis=0) | on_bounds)
     if len(runaways):
+        unsettled = runaways.any(axis=0) | unsettled_at_limit(batch, optimum, inverse.diagonal())
+        runaways = axes[unsettled]
         notes.append(
             f"The likelihood has no maximum, but levels off as {describe_heading(batch, optimum)}. The estimate is a "
-            "point near that limit, and what runs away has no standard error. The limiting model fits as well."
+            f"point near that limit, where {', '.join(named(unsettled))} can have no standard error. The limiting "
+            "model fits as well."
         )
     notes += [
         f"The maximum lies on the edge of the domain, where {contact.surface.expr} = 0. Errors take that as known."

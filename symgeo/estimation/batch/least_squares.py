@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import sympy as sp
 
-from symgeo.estimation.batch.predictors import Predictor, has_normal_noise, likely_values, periodic, unwound
+from symgeo.estimation.batch.predictors import Predictor, has_normal_noise, likely_values, parameters_with_role, unwound
 from symgeo.estimation.likelihood.log_likelihood import Batch
 from symgeo.estimation.likelihood.terms import Likelihood
 from symgeo.simplify.calculus import differentiate
@@ -182,13 +182,14 @@ def _evolved(
     problem: _Problem, whole: Batch, response: np.ndarray, origin: np.ndarray, given: np.ndarray
 ) -> _Projection:
     likelihood, free, generator = whole.likelihood, problem.formula.nonlinear, np.random.default_rng(0)
-    pools, is_period = {i: likely_values(likelihood, i, whole.data, response) for i in free}, periodic(likelihood)
+    pools = {i: likely_values(likelihood, i, whole.data, response) for i in free}
+    periods = parameters_with_role(likelihood, "frequency")
 
     def drawn(count: int) -> np.ndarray:
         points = np.tile(origin, (count, 1))
         for index, pool in pools.items():
             values = generator.choice(pool, count)
-            if not is_period[index]:
+            if index not in periods:
                 wild = generator.choice([-1, 1, 1], count) * 10 ** generator.uniform(
                     -_WILD_DECADES, _WILD_DECADES, count
                 )
@@ -200,7 +201,7 @@ def _evolved(
     # The strongest period is tried whatever the sample says, since a weak one may show only in all the data.
     plain = np.tile(origin, (2, 1))
     plain[1, free] = [
-        pools[i][0] if is_period[i] else likelihood.coordinates.axes[i].shift(origin[i], 1.0) for i in free
+        pools[i][0] if i in periods else likelihood.coordinates.axes[i].shift(origin[i], 1.0) for i in free
     ]
     led = np.where(np.isnan(given), drawn(_MUTANTS), given) if not np.isnan(given[free]).all() else plain[:0]
     led = led[np.argsort(problem.project(led).squares)[:1]] if len(led) else led

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 import sympy as sp
 
-from symgeo.estimation.batch.starts import sample_of
+from symgeo.estimation.batch.samples import sample_of
 from symgeo.estimation.likelihood.censoring import CensoredBatch
 from symgeo.estimation.likelihood.centring import find_centring
 from symgeo.estimation.likelihood.log_likelihood import Batch, ModelLikelihood

@@ -10,6 +10,7 @@ import sympy as sp
 from sympy.core.relational import Relational
 
 from symgeo.compiling.sums import SumKernel
+from symgeo.estimation.batch.periods import LIKELY_FREQUENCIES, Signal, peak_frequencies
 from symgeo.estimation.likelihood.terms import Likelihood
 from symgeo.simplify.calculus import differentiate
 
@@ -17,9 +18,6 @@ _FACTORS = np.array([0.03, 0.1, 0.3, 0.5, 1, 2, 3, 5, 10, 30, 100])
 _UNITS = np.concatenate([[0.0], _FACTORS[:-1], -_FACTORS[:-1]])
 _BEYOND = np.array([0.02, 0.1, 0.5, 2.0, 8.0])  # distances outside the data, in their range
 _QUANTILES = 40
-_PEAKS, _OVERSAMPLING, _MOST_BINS = 10, 8, 1 << 21
-_LONG_PERIODS = np.array([0.5, 1.0, 2.0, 4.0])  # in the range of the data
-_TREND_DEGREE = 3
 
 
 class Predictor(NamedTuple):
@@ -31,31 +29,39 @@ class Predictor(NamedTuple):
 
 
 @lru_cache(maxsize=32)
-def predictor_of(likelihood: Likelihood) -> Predictor | None:
-    """Return the location if there is just one. Else return the smallest part with the most parameters."""
-    observed = set(likelihood.columns) - set(likelihood.covariates)
-    params, covariates = set(likelihood.params), set(likelihood.covariates)
-    nodes = [node for node in _nodes(likelihood.term) if node.free_symbols & covariates and node.free_symbols & params]
-    locations = set()
-    for node in nodes:
+def locations_in(likelihood: Likelihood) -> dict[Predictor, sp.Expr]:
+    """Return each function of the parameters that is subtracted from a response, with the sum that holds the two."""
+    observed, locations = set(likelihood.columns) - set(likelihood.covariates), {}
+    for node in nodes_of(likelihood.term):
         if node.is_Add and node is not likelihood.term and node.free_symbols & observed:
             rest, response = node.as_independent(*observed, as_Add=True)
-            if not response.free_symbols & params and rest.free_symbols & params and rest.free_symbols & covariates:
+            if not response.has(*likelihood.params) and rest.has(*likelihood.params):
                 factor, response = response.as_coeff_Mul()
-                locations.add(Predictor(response, -rest / factor, True))
-    if len(locations) == 1:
-        return locations.pop()
-    inner = [node for node in nodes if not node.free_symbols & observed]
-    if not inner or locations or len(observed) > 1:
+                locations[Predictor(response, -rest / factor, True)] = node
+    return locations
+
+
+@lru_cache(maxsize=32)
+def predictor_of(likelihood: Likelihood) -> Predictor | None:
+    """Return a regression's location if there is just one. Else return the smallest part with the most parameters."""
+    params, covariates = set(likelihood.params), set(likelihood.covariates)
+    observed = set(likelihood.columns) - covariates
+    if not covariates:
         return None
-    formula = min(inner, key=lambda node: (-len(node.free_symbols & params), len(_nodes(node))))
+    if locations := [location for location in locations_in(likelihood) if location.formula.has(*covariates)]:
+        return locations[0] if len(locations) == 1 else None
+    nodes = [node for node in nodes_of(likelihood.term) if not node.free_symbols & observed]
+    inner = [node for node in nodes if node.free_symbols & covariates and node.free_symbols & params]
+    if not inner or len(observed) > 1:
+        return None
+    formula = min(inner, key=lambda node: (-len(node.free_symbols & params), len(nodes_of(node))))
     return Predictor(likelihood.columns[0], formula, False)
 
 
 @lru_cache(maxsize=32)
 def has_normal_noise(likelihood: Likelihood) -> bool:
     """Tell whether the term is a parabola in the residual of a location."""
-    predictor = predictor_of(likelihood) if likelihood.covariates else None
+    predictor = predictor_of(likelihood)
     if predictor is None or not predictor.is_location:
         return False
     residual, error = predictor.response - predictor.formula, sp.Dummy(real=True)
@@ -64,7 +70,7 @@ def has_normal_noise(likelihood: Likelihood) -> bool:
     return bend != 0 and not bend.has(error)
 
 
-def _nodes(expr: sp.Basic) -> list[sp.Expr]:
+def nodes_of(expr: sp.Basic) -> list[sp.Expr]:
     """Return the distinct parts of an expression, with the difference of its two sides for each comparison."""
     seen: dict[sp.Basic, None] = {}
 
@@ -86,13 +92,14 @@ class _Role(NamedTuple):
     coefficient: float
     power: float
     partner: SumKernel
+    signal: Signal
 
 
 @lru_cache(maxsize=32)
 def _roles(likelihood: Likelihood) -> list[list[_Role]]:
     def roles(symbol: sp.Symbol) -> Iterator[_Role]:
         for wave in waves:
-            for column in likelihood.covariates:
+            for column in likelihood.columns:
                 if (rate := differentiate(wave, column)).has(symbol) and not rate.has(*likelihood.columns):
                     yield from role("frequency", rate, symbol, column)
         for node in nodes:
@@ -105,13 +112,14 @@ def _roles(likelihood: Likelihood) -> list[list[_Role]]:
         own = own.xreplace({other: 1 for other in likelihood.params if other != symbol and not own.is_Add})
         coefficient, power = own.as_coeff_exponent(symbol)
         if coefficient.is_number and coefficient.is_real and coefficient != 0 and power.is_number and power != 0:
-            yield _Role(kind, float(coefficient), float(power), likelihood.kernel([partner]))
+            signal: Signal = "density" if partner in observed else "mean" if has_normal_noise(likelihood) else "law"
+            yield _Role(kind, float(coefficient), float(power), likelihood.kernel([partner]), signal)
 
     predictor = predictor_of(likelihood)
     source = predictor.formula if predictor is not None and predictor.is_location else likelihood.term
     observed = set(likelihood.columns) - set(likelihood.covariates)
-    nodes = [n for n in _nodes(source) if n.has(*likelihood.covariates) and not n.free_symbols & observed]
-    waves = [node.args[0] for node in nodes if isinstance(node, sp.sin | sp.cos)]
+    nodes = [n for n in nodes_of(source) if n.has(*likelihood.covariates) and not n.free_symbols & observed]
+    waves = [node.args[0] for node in nodes_of(source) if isinstance(node, sp.sin | sp.cos)]
     return [list(roles(symbol)) for symbol in likelihood.params]
 
 
@@ -135,9 +143,13 @@ def _turns(likelihood: Likelihood) -> np.ndarray:
     return turns
 
 
-def periodic(likelihood: Likelihood) -> np.ndarray:
-    """Flag the parameters that set a frequency."""
-    return np.array([any(role.kind == "frequency" for role in roles) for roles in _roles(likelihood)])
+@lru_cache(maxsize=64)
+def parameters_with_role(likelihood: Likelihood, kind: str) -> list[int]:
+    """Return the positions of the parameters that are a "frequency", or an "offset" inside a nonlinear function."""
+    predictor = predictor_of(likelihood)
+    source = likelihood.term if predictor is None else predictor.formula
+    found = [index for index, roles in enumerate(_roles(likelihood)) if any(role.kind == kind for role in roles)]
+    return [i for i in found if differentiate(source, likelihood.params[i]).has(likelihood.params[i])]
 
 
 def likely_values(likelihood: Likelihood, index: int, data: np.ndarray, response: np.ndarray) -> np.ndarray:
@@ -150,7 +162,7 @@ def likely_values(likelihood: Likelihood, index: int, data: np.ndarray, response
         values = np.sign(targets) * np.abs(targets) ** (1 / role.power)
         values = np.abs(values) if role.kind == "frequency" or role.power % 2 == 0 else values
         values = values[(axis.lo < values) & (values < axis.hi)]
-        found.append(values[: _PEAKS + len(_LONG_PERIODS)] if role.kind == "frequency" else values)
+        found.append(values[:LIKELY_FREQUENCIES] if role.kind == "frequency" else values)
     if not roles or roles[0].kind != "frequency" or not len(found[0]):
         found.append(_UNITS[(axis.lo < _UNITS) & (axis.hi > _UNITS)])
     values = np.concatenate(found)
@@ -163,36 +175,16 @@ def _targets(role: _Role, data: np.ndarray, response: np.ndarray, dimension: int
         return values[np.isfinite(values)]
 
     if role.kind == "frequency":
-        return _peak_frequencies(partner(data, 0.0), response)
-    data = data[:, :: 1 + data.shape[1] // 1024]
+        return peak_frequencies(partner(data, 0.0), response, role.signal)
+    peaks, data = data[:, [response.argmin(), response.argmax()]], data[:, :: 1 + data.shape[1] // 1024]
     if role.kind == "offset":
         if not len(values := partner(data, 0.0)):
             return values
         outside = np.ptp(values) * _BEYOND
         inside = np.quantile(values, (np.arange(_QUANTILES) + 0.5) / _QUANTILES)
-        return -np.concatenate([inside, values.min() - outside, values.max() + outside])
+        return -np.concatenate([inside, values.min() - outside, values.max() + outside, partner(peaks, 0.0)])
     # The partner may be of the size of the covariates, or of their spread if another parameter shifts them.
     centred = data - np.median(data, axis=1, keepdims=True)
     samples = [partner(data, 0.0), partner(centred, 0.0), partner(data, 1.0)]
     sizes = [np.quantile(np.abs(values), 0.75) for values in samples if len(values) and values.any()][:2]
     return np.concatenate([np.empty(0), *(sign * _FACTORS / size for size in sizes for sign in (1, -1))])
-
-
-def _peak_frequencies(times: np.ndarray, response: np.ndarray) -> np.ndarray:
-    """Return angular frequencies: the highest peak of the detrended periodogram, some long periods, the other peaks."""
-    distinct = np.unique(times)
-    if len(distinct) <= _TREND_DEGREE + 1:
-        return np.empty(0)
-    span, spacings = distinct[-1] - distinct[0], np.diff(distinct)
-    scaled = 2 * (times - distinct[0]) / span - 1
-    trend = np.polynomial.legendre.legvander(scaled, _TREND_DEGREE)
-    residuals = response - trend @ np.linalg.lstsq(trend, response)[0]
-    # Even times show nothing above Nyquist's frequency. Uneven ones reach further, as their closer pairs allow.
-    spacing = max(np.quantile(spacings, 0.1), span * _OVERSAMPLING**2 / _MOST_BINS / 4)
-    width = spacing / _OVERSAMPLING
-    binned = np.bincount(np.round((times - distinct[0]) / width).astype(int), residuals)
-    length = 1 << math.ceil(math.log2(_OVERSAMPLING * len(binned)))
-    power = np.abs(np.fft.rfft(binned, length)[: length // (2 * _OVERSAMPLING) + 1])
-    peaks = 1 + np.flatnonzero((power[1:-1] > power[:-2]) & (power[1:-1] >= power[2:]))
-    frequencies = 2 * np.pi * peaks[np.argsort(-power[peaks])] / (length * width)
-    return np.concatenate([frequencies[:_PEAKS], 2 * np.pi / (span * _LONG_PERIODS), frequencies[_PEAKS:]])

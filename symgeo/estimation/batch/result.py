@@ -8,8 +8,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
+import scipy
 import sympy as sp
-from scipy.special import chdtri
 
 import symgeo
 from symgeo.display import Displayed, Row
@@ -238,8 +238,7 @@ class Fit(Displayed):
         return np.array(list((dict(own) | others).values()))
 
     def _stderrs(self, kind: CovarianceKind) -> dict[str, float]:
-        variances = self.inference.errors.covariance(self._gradients, kind).diagonal()
-        return dict(zip(self._values, np.sqrt(np.abs(variances)).tolist(), strict=True))
+        return dict(zip(self._values, self.inference.errors.stderrs(self._gradients, kind).tolist(), strict=True))
 
     def _packed(self, entries: Mapping[str, float]) -> dict[str, Any]:
         packed = self.likelihood.family.layout.pack(entries, complete=False)
@@ -285,10 +284,10 @@ class Fit(Displayed):
         value, (gradient, hessian) = quantity.value(self._point), quantity.derivatives(top)
         if not (math.isfinite(value) and np.isfinite(gradient).all()):
             raise SymgeoError("The quantity, or its derivative, is not a finite real number at the estimate.")
-        stderr = math.sqrt(abs(errors.covariance(gradient[None], "sandwich" if kind == "sandwich" else "model")[0, 0]))
+        stderr = float(errors.stderrs(gradient[None], "sandwich" if kind == "sandwich" else "model")[0])
         if not (freedom := errors.freedom(gradient)):
             return Derived(value, stderr, (math.nan, math.nan), level, kind)
-        root = math.sqrt(chdtri(freedom, 1 - level))
+        root = math.sqrt(scipy.special.chdtri(freedom, 1 - level))
         if kind != "profile" or not (gradient.any() or hessian.any()):
             return Derived(value, stderr, (value - root * stderr, value + root * stderr), level, kind)
         # Without a standard error, start from the error that it would have if all else were known.

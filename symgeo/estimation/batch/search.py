@@ -10,7 +10,9 @@ import numpy as np
 from symgeo.estimation.batch.ascent import LocalMaximum
 from symgeo.estimation.batch.edges import ascend, best_kink
 from symgeo.estimation.batch.predictors import has_normal_noise, predictor_of, unwound
-from symgeo.estimation.batch.starts import Starts, sample_of
+from symgeo.estimation.batch.ripples import other_maxima
+from symgeo.estimation.batch.samples import sample_of
+from symgeo.estimation.batch.starts import Starts
 from symgeo.estimation.batch.steps import value_noise
 from symgeo.estimation.batch.valleys import end_of_valley, overshot
 from symgeo.estimation.likelihood.jets import is_well_conditioned, scaled_spectrum
@@ -18,7 +20,7 @@ from symgeo.estimation.likelihood.log_likelihood import Batch
 
 _EXPLORED_ROWS, _EXPLORED_PER_PARAMETER = 1024, 40
 _GROWTH = 32  # of the sample, from one stage to the next
-_SAME_HEIGHT, _DISTINCT_HEIGHT = 1e-6, 1e-3
+_SAME_HEIGHT, _DISTINCT_HEIGHT, _SAME_LIMIT = 1e-6, 1e-3, 0.1
 _CONTENDING = 20.0  # how far below the best a maximum may lie, and yet come first with more data
 _MOST_CONTENDERS = 4
 _FEW_PARAMETERS = 12  # with more, climbs are costly, and one that does not settle is taken to have met redundancy
@@ -42,16 +44,18 @@ def maximise(batch: Batch, initial: Mapping[str, float] | None = None) -> LocalM
     size = max(_EXPLORED_ROWS, _EXPLORED_PER_PARAMETER * len(likelihood.params))
     # Which rows keep a wall in place is not known beforehand if it moves with covariates.
     needs_all = likelihood.covariates and any(wall.has(*likelihood.columns) for wall in likelihood.walls)
-    if needs_all or batch.data.shape[1] <= 2 * size:
-        best = _with_others(batch, _explore(Starts(batch, batch, initial)))
-    else:
-        best = _by_samples(batch, size, initial)
-    best = _settled(batch, best_kink(batch, best))
+    is_few = needs_all or batch.data.shape[1] <= 2 * size
+    optima = _explore(Starts(batch, batch, initial)) if is_few else _by_samples(batch, size, initial)
+    best = _highest(batch, optima)
+    if scanned := other_maxima(batch, best):
+        best = _highest(batch, [best, *scanned])
+    others = {id(other): other.point for other in optima + scanned if other.outcome == "maximum" and other is not best}
+    best = _settled(batch, best_kink(batch, best._replace(others=tuple(others.values()))))
     centres = np.array([initial.get(name, 0.0) for name in likelihood.names])
     return best._replace(point=unwound(likelihood, best.point, centres))
 
 
-def _by_samples(batch: Batch, size: int, initial: Mapping[str, float]) -> LocalMaximum:
+def _by_samples(batch: Batch, size: int, initial: Mapping[str, float]) -> list[LocalMaximum]:
     part = sample_of(batch, size)
     optima = _explore(Starts(part, batch, initial))
     first = _highest(part, optima)
@@ -59,13 +63,13 @@ def _by_samples(batch: Batch, size: int, initial: Mapping[str, float]) -> LocalM
         contenders, size = _contenders(part, optima), size * _GROWTH
         part = batch if batch.data.shape[1] <= 2 * size else sample_of(batch, size)
         optima = _climbs(part, (optimum.point for optimum in contenders))
-    best = _with_others(batch, optima)
+    best = _highest(batch, optima)
     if best.outcome == "maximum" or best.outcome == first.outcome == "edge" or best.cause == first.cause == "ridge":
-        return best
+        return optima
     # The rest of the data may hold what the sample lacked, such as a rare outcome or a gross outlier.
     starts = Starts(batch, batch, initial)
     neutral = [starts.neutral()] if batch.likelihood.covariates else []
-    return _highest(batch, [best, *_climbs(batch, starts.from_initial() + neutral + starts.from_wide_trials()[:2])])
+    return optima + _climbs(batch, starts.from_initial() + neutral + starts.from_wide_trials()[:2])
 
 
 def _settled(batch: Batch, optimum: LocalMaximum) -> LocalMaximum:
@@ -80,12 +84,6 @@ def _settled(batch: Batch, optimum: LocalMaximum) -> LocalMaximum:
     return overshot(batch, optimum) if optimum.outcome == "maximum" else optimum
 
 
-def _with_others(batch: Batch, optima: Sequence[LocalMaximum]) -> LocalMaximum:
-    best = _highest(batch, optima)
-    others = {id(other): other.point for other in optima if other.outcome == "maximum" and other is not best}
-    return best._replace(others=tuple(others.values()))
-
-
 def _explore(starts: Starts) -> list[LocalMaximum]:
     batch, is_small = starts.batch, len(starts.axes) <= _FEW_PARAMETERS
     fitted, led = starts.from_least_squares()[: None if is_small else 1], starts.from_initial()
@@ -95,6 +93,7 @@ def _explore(starts: Starts) -> list[LocalMaximum]:
     optima = _climbs(batch, fitted + led if is_location else led + fitted)
     enough = is_location and (has_normal_noise(batch.likelihood) or not is_small)
     if not enough or optima[0].value == -math.inf or optima[0].cause == "spike":
+        optima += _climbs(batch, starts.from_periodogram())
         optima += _from_trials(starts, optima)
         if not any(optimum.outcome == "maximum" or optimum.cause == "ridge" for optimum in optima):
             optima += _climbs(batch, starts.from_wide_trials())
@@ -174,13 +173,20 @@ def _climbs(batch: Batch, starts: Iterable[np.ndarray]) -> list[LocalMaximum]:
 def _agree(optima: Sequence[LocalMaximum], needed: int) -> bool:
     """Tell whether the greatest height has been reached ``needed`` times for each summit that has been seen."""
     settled = [optimum for optimum in optima if optimum.is_settled]
-    top = max((optimum.value for optimum in settled), default=math.inf)
-    lower = [optimum for optimum in settled if optimum.value < top - _DISTINCT_HEIGHT]
+    if len(settled) < needed:
+        return False
+    best = max(settled, key=lambda optimum: optimum.value)
+    # Climbs towards one limit stop at different places on the way.
+    lower = [
+        o
+        for o in settled
+        if o.value < best.value - (_SAME_LIMIT if o.heading == best.heading != () else _DISTINCT_HEIGHT)
+    ]
     # A lower stationary point with singular information is a shelf on the way up, and no sign of other summits.
     summits = [
         o.value for o in lower if o.outcome != "maximum" or is_well_conditioned(o.jet.information, _SHELF_CURVATURE)
     ]
-    heights = sorted([*summits, top])
+    heights = sorted([*summits, best.value])
     seen = 1 + sum(higher - below > _DISTINCT_HEIGHT for below, higher in pairwise(heights))
     return len(settled) - len(lower) >= needed * seen
 

@@ -13,7 +13,8 @@ import numpy as np
 
 from symgeo.estimation.batch.ascent import climb
 from symgeo.estimation.batch.least_squares import Solution, least_squares
-from symgeo.estimation.batch.predictors import likely_values, predictor_of
+from symgeo.estimation.batch.predictors import likely_values, parameters_with_role, predictor_of
+from symgeo.estimation.batch.samples import drawn_rows, extreme_rows, sample_of
 from symgeo.estimation.likelihood.log_likelihood import Batch
 from symgeo.estimation.likelihood.transforms import Axis
 
@@ -23,39 +24,12 @@ _COMBINATIONS_PER_PARAMETER, _MOST_COMBINATIONS = 256, 4096
 _MOST_TRIED = 400  # of the best-scored combinations, in search of those that all the data allow
 _REPEAT_PENALTY = 100.0  # on the rank of a combination that has all its values in common with an earlier start
 _OFF_KINK = 1e-3 / math.pi
+_TRIED_PERIODS = 3
 _MOST_SWEPT = 60  # parameters
 _POWERS_OF_TEN = [10.0 ** (k / 2) for k in range(-30, 31)]
 _BEYOND = (0.05, 1.0, 4.0)  # how far a threshold may lie outside the data, in their spread
 
 Trials = Sequence[Sequence[float]]
-
-
-def sample_of(batch: Batch, size: int) -> Batch:
-    """Return about ``size`` rows that stand for the batch, whatever its order. A moving support keeps its extremes."""
-    count = batch.data.shape[1]
-    if count <= size:
-        return batch
-    rows = drawn_rows(batch, size)
-    if batch.likelihood.margins:
-        rows = np.concatenate([rows, _extreme_rows(batch)])
-    return batch.take(rows, None)
-
-
-def _extreme_rows(batch: Batch) -> np.ndarray:
-    return np.concatenate([batch.data.argmin(axis=1), batch.data.argmax(axis=1)])
-
-
-def drawn_rows(batch: Batch, size: int) -> np.ndarray:
-    """Draw one row from each of ``size`` runs of equal weight. An even stride would resonate with periodic data."""
-    if batch.weights is None:
-        return (_strata(size) * batch.data.shape[1]).astype(int)
-    cumulative = np.cumsum(np.maximum(batch.weights, 0.0))
-    return np.searchsorted(cumulative, _strata(size) * cumulative[-1])
-
-
-@cache
-def _strata(size: int) -> np.ndarray:
-    return (np.arange(size) + np.random.default_rng(0).uniform(0.01, 0.99, size)) / size
 
 
 class Starts:
@@ -73,11 +47,10 @@ class Starts:
             self._score_extremes()
 
     def _score_extremes(self) -> None:
-        self.scored = np.hstack([self.scored, self.batch.data[:, _extreme_rows(self.batch)]])
+        self.scored = np.hstack([self.scored, self.batch.data[:, extreme_rows(self.batch)]])
 
     def from_least_squares(self) -> list[np.ndarray]:
-        predictor = predictor_of(self.likelihood) if self.likelihood.covariates else None
-        if predictor is None:
+        if (predictor := predictor_of(self.likelihood)) is None:
             return []
         part = sample_of(self.batch, max(_LEAST_SQUARES_ROWS, 20 * len(self.axes)))
         solutions = least_squares(part, self.whole, predictor, self.initial)
@@ -95,6 +68,16 @@ class Starts:
         trials = [[solution.linear[i], neutral[i]] if i in solution.linear else t for i, t in enumerate(self.usual)]
         for start in self._best(_pinned(trials, solution.nonlinear), 1):
             yield climb(self.batch, start, held=held).point
+
+    def from_periodogram(self) -> Iterator[np.ndarray]:
+        """Hold the frequencies at the strongest peaks, until amplitudes and phases have been fitted to them."""
+        data, indices = self.whole.data, parameters_with_role(self.likelihood, "frequency")
+        peaks = [likely_values(self.likelihood, index, data, data[0]) for index in indices]
+        for rank in range(_TRIED_PERIODS if indices else 0):
+            start, held = self.neutral(), np.isin(np.arange(len(self.axes)), indices)
+            start[held] = [values[(rank + place) % len(values)] for place, values in enumerate(peaks)]
+            trials = _pinned(self.usual, {index: start[index] for index in indices})
+            yield climb(self.batch, self._swept(start, trials), held=held).point
 
     def from_initial(self) -> list[np.ndarray]:
         if len(self.initial) == len(self.axes):
@@ -250,7 +233,7 @@ def _usual_values(axis: Axis, statistics: Sequence[_Statistics], *, thresholds: 
 
 
 def _unusual_values(axis: Axis, statistics: Sequence[_Statistics]) -> list[float]:
-    magnitudes = [value for column in statistics for value in column.magnitudes if 0 < value < math.inf]
+    magnitudes = [value for column in statistics for value in column.magnitudes + column.widths if 0 < value < math.inf]
     sizes = [*magnitudes, *(abs(math.log(value)) for value in magnitudes), *_POWERS_OF_TEN]
     signed = [sign * size for size in sizes for sign in (1, -1)]
     return signed + _from_edges(axis, sizes)

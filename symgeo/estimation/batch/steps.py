@@ -12,6 +12,7 @@ IDLE_GAIN = 1e-7
 SMALL_DECREMENT = 1e-2  # below it, the gain may be smaller than the rounding error of the value
 RESOLUTION = 5e-15  # of a parameter, as a share of its size
 _FAIR_GAIN, _AMPLE_GAIN = 0.25, 0.55  # as shares of the decrement, of which a parabola gains half
+_LEAST_AMPLE_GAIN = 1e-4
 _WORTH_DOUBLING = 0.01  # as a share of the first gain
 # Curvatures are those of the information scaled to a unit diagonal.
 _LEAST_CURVATURE, _SADDLE_CURVATURE = 1e-10, -1e-6
@@ -57,6 +58,11 @@ def value_noise(objective: Objective, point: np.ndarray, jet: Jet) -> float:
     return RESOLUTION * float(sharpness(objective, point, jet).sum())
 
 
+def _is_ample(gain: float, decrement: float) -> bool:
+    """Tell whether a step has gained more than a parabola would, as on the way to an inflection or an asymptote."""
+    return gain > max(_AMPLE_GAIN * decrement, _LEAST_AMPLE_GAIN)
+
+
 class Position:
     """A point with the quadratic model of the objective there, in the parameters that are not ``held``."""
 
@@ -90,7 +96,8 @@ class Position:
         is_close = newton.decrement < SMALL_DECREMENT and not self.objective.likelihood.kinks
         if is_close and self._longest(newton.step) > 1:
             move = self.moved(newton.step, 1.0)
-            if (loss := self.value - move.value) < IDLE_GAIN or loss < self.noise:
+            loss = self.value - move.value
+            if (loss < IDLE_GAIN or loss < self.noise) and not _is_ample(-loss, newton.decrement):
                 return move
         move = self._line_search(newton.step, newton.decrement)
         return (
@@ -157,7 +164,7 @@ class Position:
         else:
             return stay
         gain = best.value - self.value
-        ample = decrement == math.inf or gain > max(_AMPLE_GAIN * decrement, SMALL_DECREMENT)
+        ample = decrement == math.inf or _is_ample(gain, decrement)
         for _ in range(_MOST_DOUBLINGS if halvings > _PLAIN_HALVINGS or (ample and not halvings) else 0):
             if 2 * best.length > longest:
                 break

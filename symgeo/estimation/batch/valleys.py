@@ -18,6 +18,7 @@ _SHARE = 0.05  # of the flattest direction, in scaled coordinates, that makes a 
 _RUNNING = 0.2  # its relative change, beside the leader's, for it to count as running away too
 _REGULAR = 1e-11  # the least scaled curvature of the scores' scatter, at which no parameter is redundant
 _DROP, _LEVEL, _ROUNDING_MARGIN = 1e-3, 1e-9, 10.0
+_DRIFT, _STEADY = 0.05, 2.0  # over one stride: a move in standard errors, and a ratio of informations
 _VAST_LOG_ERROR, _VAST_ERROR = 10.0, 10.0  # the second is a multiple of the parameter
 
 
@@ -72,6 +73,15 @@ def overshot(batch: Batch, optimum: LocalMaximum) -> LocalMaximum:
         if ahead[outward] > optimum.value - _LEVEL:
             return _as_edge(batch, optimum, optimum, tangent, lead, outward)
     return optimum
+
+
+def unsettled_at_limit(batch: Batch, optimum: LocalMaximum, variances: np.ndarray) -> np.ndarray:
+    """Flag the parameters whose estimate or information has no limit, by comparing with a point further in."""
+    lead, outward, tangent = _direction(batch, optimum)
+    inner = _stride(batch, optimum.point, tangent, np.arange(len(tangent)) == lead, -outward * _STRIDE)
+    drifts = batch.likelihood.coordinates.between(inner.point, optimum.point)
+    ratios = optimum.jet.information.diagonal() / inner.jet.information.diagonal()
+    return (drifts**2 > _DRIFT**2 * variances) | (ratios > _STEADY) | (ratios < 1 / _STEADY)
 
 
 def _rises_from_within(batch: Batch, start: LocalMaximum, tangent: np.ndarray, held: np.ndarray, outward: int) -> bool:

@@ -147,7 +147,15 @@ def test_a_group_of_zero_counts_is_separation():
 
 def test_a_scale_that_vanishes_at_a_finite_height_is_a_limit():
     with pytest.warns(SymgeoWarning, match="s -> 0"):
-        assert fit(CAUCHY, [1, 1, 2, 5]).boundary == ("s",)
+        r = fit(CAUCHY, [1, 1, 2, 5])
+    assert (r.boundary, r.estimate["m"]) == (("s",), pytest.approx(1))
+    assert np.isnan(list(r.stderr.values())).all()
+
+
+def test_a_location_that_drifts_towards_a_limit_has_no_error():
+    x = np.exp(rng().normal(0, 0.5, 50))
+    r = fit("c*exp(-(x - mu)/s)/(s*(1 + exp(-(x - mu)/s))^(c + 1))", x, unique=False)
+    assert (np.isnan(r.stderr["mu"]), np.isfinite(r.stderr["s"])) == (True, True)
 
 
 def test_one_interval_does_not_fix_a_normal_law():

@@ -38,6 +38,19 @@ def test_no_start_is_needed_to_match_scipy_started_at_the_truth(law, density, tr
     assert fit(density, x).log_likelihood == pytest.approx(law.logpdf(x, *best).sum(), abs=1e-4)
 
 
+def test_a_gross_outlier_is_fitted():
+    x = np.append(rng().normal(size=50), 1e60)
+    assert fit(NORMAL, x).estimate == pytest.approx({"mu": x.mean(), "s": x.std()})
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_extreme_units_scale_the_errors_or_are_named_as_the_obstacle(unit):
+    x = rng().weibull(2, 50)
+    assert fit(WEIBULL, unit * x).stderr["s"] / unit == pytest.approx(fit(WEIBULL, x).stderr["s"], rel=1e-4)
+    with pytest.raises(SymgeoError, match=r"range of floats\. Give x in units"):
+        fit(NORMAL, unit * x)
+
+
 def test_an_intercept_and_a_slope_are_told_apart_far_from_zero():
     x = rng().logistic(0, 3, 100)
     near, far = (fit("b*exp(a + b*x)/(1 + exp(a + b*x))^2", x + shift) for shift in (0, 1.7e9))

@@ -1,0 +1,151 @@
+"""Look for higher maxima where a kernel is narrow beside the data, so that any cluster of rows may hold one.
+
+A residual, such as ``x - m`` or ``y - a - b*t``, is made to vanish at one row after another, or at as many rows at a
+time as it has parameters. The best of these points are climbed.
+"""
+
+import math
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+import sympy as sp
+
+from symgeo.compiling.sums import SumKernel
+from symgeo.estimation.batch.ascent import LocalMaximum, climb
+from symgeo.estimation.batch.edges import ascend
+from symgeo.estimation.batch.predictors import locations_in, nodes_of
+from symgeo.estimation.batch.samples import drawn_rows, sample_of
+from symgeo.estimation.likelihood.log_likelihood import Batch
+from symgeo.estimation.likelihood.terms import Likelihood
+from symgeo.simplify.calculus import differentiate
+
+_PROBED_ROWS, _MIXTURE_ROWS = 32, 4096
+_SCORED_TERMS, _FEWEST_TRIALS, _MOST_TRIALS, _COMPONENT_TRIALS = 20_000_000, 64, 4096, 192
+_ZOOM = 4  # each window of rows around the best point is so many times smaller than the last
+_CLIMBED, _MOST_ROUNDS = 12, 8
+_GAIN, _CONVEX = 1e-6, 1e-9
+_NARROWINGS = (0.1, 0.01)  # of a component's scale
+_ADDED_SHARE = 0.05
+# A narrowed component can always sit on a few rows that chance has put together. It must gain this plus log(n).
+_CHANCE_GAIN = 4.0
+
+
+class _Residual(NamedTuple):
+    """``kernel`` gives it with its slopes in ``params``. In a mixture, its component's width is ``scale**power``."""
+
+    params: list[int]
+    kernel: SumKernel
+    scale: int | None
+    power: int
+
+
+def other_maxima(batch: Batch, optimum: LocalMaximum) -> list[LocalMaximum]:
+    """Return the maxima that are met by scanning around ``optimum``, and around each higher one in turn."""
+    likelihood, found = batch.likelihood, list[LocalMaximum]()
+    if optimum.cause == "spike" or optimum.value == -math.inf or not _residuals(likelihood):
+        return found
+    if likelihood.is_mixture and batch.data.shape[1] > 2 * _MIXTURE_ROWS:
+        part = sample_of(batch, _MIXTURE_ROWS)
+        base = ascend(part, optimum.point)
+        higher = [other for other in other_maxima(part, base) if other.value > base.value + _GAIN]
+        return [ascend(batch, max(higher, key=lambda other: other.value).point)] if higher else found
+    for seed in range(_MOST_ROUNDS):
+        for start, needed in _starts(batch, optimum, seed):
+            other = ascend(batch, start, known=[optimum, *found])
+            if other.outcome == "maximum" and other.value > optimum.value + needed:
+                found.append(other)
+        if not any(other.value > optimum.value + _GAIN for other in found):
+            break
+        optimum = max(found, key=lambda other: other.value)
+    return found
+
+
+def _starts(batch: Batch, optimum: LocalMaximum, seed: int) -> Iterator[tuple[np.ndarray, float]]:
+    """Yield starts, each with the gain that its maximum needs in order to count."""
+    likelihood, point = batch.likelihood, optimum.point
+    for residual in _residuals(likelihood):
+        if not (likelihood.is_mixture or _is_rippled(batch, optimum, residual)):
+            continue
+        trials = _through_rows(batch, point, residual, seed)
+        if not len(trials):
+            continue
+        yield from ((start, -math.inf) for start in _best(batch, trials, _CLIMBED if residual.scale is None else 1))
+        if residual.scale is None:
+            continue
+        for share in _NARROWINGS:
+            trials[:, residual.scale] = point[residual.scale] * share**residual.power
+            held = np.isin(np.arange(len(point)), [*residual.params, residual.scale])  # until the weights suit it
+            yield climb(batch, _best_addition(batch, point, trials), held=held).point, _CHANCE_GAIN + math.log(batch.n)
+
+
+def _best(batch: Batch, trials: np.ndarray, count: int) -> np.ndarray:
+    # Probabilities cost far more than densities, so a censored row is scored at its typical value.
+    values = np.array(list(map(Batch(batch.likelihood, batch.data, batch.weights).value, trials)))
+    return trials[np.argsort(-values)[: min(count, np.isfinite(values).sum())]]
+
+
+def _best_addition(batch: Batch, point: np.ndarray, trials: np.ndarray) -> np.ndarray:
+    """Return the trial whose law gains most when a little of it is added, since its own weights may not suit it."""
+    likelihood = batch.likelihood
+    changes = likelihood.log_densities(batch.data, trials.T[:, :, None]) - likelihood.log_densities(batch.data, point)
+    gains = np.average(np.log1p(_ADDED_SHARE * np.expm1(changes)), axis=1, weights=batch.weights)
+    return trials[np.nan_to_num(gains, nan=-np.inf).argmax()]
+
+
+def _is_rippled(batch: Batch, optimum: LocalMaximum, residual: _Residual) -> bool:
+    """Tell whether one row locates the kernel to less than the residuals' spread, and its logarithm is not concave."""
+    likelihood, point, index = batch.likelihood, optimum.point, residual.params[0]
+    rows = batch.data.take(drawn_rows(batch, _PROBED_ROWS), axis=1)
+    misses, slopes, *_ = residual.kernel.terms(list(rows), point.tolist()).T
+    ordered, axis = sorted(misses.tolist()), likelihood.coordinates.axes[index]
+    spread = (ordered[-1 - _PROBED_ROWS // 8] - ordered[_PROBED_ROWS // 8]) / 4
+    step = np.sqrt(batch.total / max(optimum.jet.information[index, index], optimum.jet.scatter[index, index]))
+    width = abs(axis.shift(point[index], step) - point[index]) * np.sqrt(slopes.dot(slopes) / _PROBED_ROWS)
+    if not (width < spread and ordered[0] < 0 < ordered[-1]):
+        return False
+    steps = np.outer([-step, 0.0, step], np.arange(len(point)) == index)
+    left, middle, right = (likelihood.log_densities(rows, likelihood.coordinates.shift(point, s)) for s in steps)
+    return bool((left + right - 2 * middle > _CONVEX * (1 + np.abs(middle))).any())
+
+
+def _through_rows(batch: Batch, point: np.ndarray, residual: _Residual, seed: int) -> np.ndarray:
+    """Return points at which the residual vanishes in some rows. If those are too many, nearer ones are preferred."""
+    table, size = residual.kernel.terms(list(batch.data), point.tolist()), len(residual.params)
+    table = table[np.isfinite(table).all(axis=1)]
+    count = min(max(_SCORED_TERMS // batch.data.shape[1], _FEWEST_TRIALS), _MOST_TRIALS)
+    count = count if residual.scale is None else _COMPONENT_TRIALS
+    table, generator = table[np.argsort(np.abs(table[:, 0]))], np.random.default_rng(seed)
+    subsets, window = [np.empty((0, size), int)], len(table)
+    while window >= size:
+        if size == 1:
+            subsets.append(np.argsort(table[:window, 0])[:: math.ceil(window / count), None])
+        else:
+            subsets.append(generator.integers(window, size=(min(count, window**size), size)))
+        window = 0 if window**size <= count or residual.scale is not None else window // _ZOOM
+    equations = np.unique(table[np.sort(np.vstack(subsets))], axis=0)
+    trials = np.tile(point, (len(equations), 1))
+    trials[:, residual.params] -= (np.linalg.pinv(equations[:, :, 1:]) @ equations[:, :, :1])[:, :, 0]
+    return trials
+
+
+@lru_cache(maxsize=32)
+def _residuals(likelihood: Likelihood) -> list[_Residual]:
+    found, nodes = [], nodes_of(likelihood.term)
+    axes = zip(likelihood.params, likelihood.coordinates.axes, strict=True)
+    scales = {symbol for symbol, axis in axes if (axis.lo, axis.hi) == (0, math.inf) and likelihood.is_mixture}
+    for location, node in locations_in(likelihood).items():
+        miss = location.response - location.formula
+        own = [symbol for symbol in likelihood.params if miss.has(symbol)]
+        kernel = likelihood.kernel([miss, *(differentiate(miss, symbol) for symbol in own)])
+        # The scale is the positive parameter that stands nearest to the residual in the formula.
+        others = scales - set(own)
+        holders = [outer for outer in nodes if outer.free_symbols & others and outer.has(node)]
+        scale, power = None, 1
+        if holders:
+            nearest = min(holders, key=lambda outer: len(nodes_of(outer)))
+            symbol = min(nearest.free_symbols & others, key=sp.default_sort_key)
+            scale, power = likelihood.params.index(symbol), -1 if nearest.as_coeff_exponent(symbol)[1] > 0 else 1
+        found.append(_Residual(list(map(likelihood.params.index, own)), kernel, scale, power))
+    return found

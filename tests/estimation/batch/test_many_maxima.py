@@ -1,0 +1,64 @@
+"""Likelihoods with ripples, against a search of every candidate or a climb from the truth."""
+
+import numpy as np
+import pytest
+from scipy import optimize, stats
+
+from symgeo import Model, fit
+
+
+def rng(seed=0):
+    return np.random.default_rng(seed)
+
+
+def height(log_likelihood, start):
+    return -optimize.minimize(lambda point: -log_likelihood(*point).sum(), start, method="Nelder-Mead").fun
+
+
+@pytest.mark.parametrize("n", [20, 2500])
+def test_a_kernel_far_narrower_than_the_data_finds_its_highest_ripple(n):
+    x = rng().normal(0, 300, n)
+    rows = sorted(x, key=lambda m: np.log1p((x - m) ** 2).sum())[:3]
+    expected = max(height(lambda m: stats.cauchy.logpdf(x, m), [row]) for row in rows)
+    assert fit("1/(pi*(1 + (x - m)^2))", x).log_likelihood == pytest.approx(expected, abs=1e-4)
+
+
+def test_a_line_with_a_narrow_kernel_beats_every_line_through_two_rows():
+    t, y = rng().uniform(0, 10, 40), rng(1).normal(0, 40, 40)
+    i, j = np.triu_indices(40, 1)
+    lines = y[i, None] + ((y[i] - y[j]) / (t[i] - t[j]))[:, None] * (t - t[i, None])
+    r = fit(Model("1/(pi*(1 + (y - a - b*t)^2))", x="y", covariates="t"), {"t": t, "y": y})
+    assert r.log_likelihood >= stats.cauchy.logpdf(y - lines).sum(axis=1).max()
+
+
+def test_a_narrow_bump_is_found_on_a_broad_background():
+    x = np.append(rng(2).laplace(0, 2, 1500), rng().normal(2.7, 0.02, 30))
+    r = fit("p*exp(-(x - m)^2/(2*s^2))/(s*sqrt(2*pi)) + (1 - p)*exp(-abs(x)/l)/(2*l)", x)
+    assert (r.estimate["m"], r.estimate["s"]) == pytest.approx((2.7, 0.02), abs=0.01)
+
+
+def test_the_frequency_of_an_oscillating_density_is_found():
+    x = rng().normal(size=1000)
+    x = x[rng(1).random(1000) < (1 + 0.6 * np.sin(27 * x)) / 2]
+    model = Model("exp(-x^2/2)/sqrt(2*pi)*(1 + a*sin(w*x))", domain={"a": (-1, 1), "w": (0, "oo")})
+    assert fit(model, x).estimate == pytest.approx({"a": 0.6, "w": 27}, abs=0.2)
+
+
+@pytest.mark.parametrize(
+    ("density", "response"),
+    [
+        ("s/(pi*(s^2 + (y - a*sin(w*t))^2))", lambda wave: wave + rng(2).standard_cauchy(200) / 2),
+        ("exp(-abs(y)*exp(-a*sin(w*t)) - a*sin(w*t))/2", lambda wave: np.exp(wave) * rng(2).laplace(size=200)),
+    ],
+)
+def test_a_period_is_found_among_outliers_and_in_the_spread(density, response):
+    t = rng().uniform(0, 300, 200)
+    r = fit(Model(density, x="y", covariates="t"), {"t": t, "y": response(np.sin(1.3 * t))})
+    assert abs(r.estimate["w"]) == pytest.approx(1.3, abs=0.005)
+
+
+def test_a_peak_that_a_sample_would_miss_is_found():
+    t = np.linspace(0, 300, 3000)
+    y = 1 + 3 * np.exp(-((t - 187.3) ** 2) / 0.08) + rng().normal(0, 0.3, 3000)
+    model = Model("exp(-(y - c - a*exp(-(t - m)^2/w^2))^2/(2*s^2))/(s*sqrt(2*pi))", x="y", covariates="t")
+    assert fit(model, {"t": t, "y": y}).estimate["m"] == pytest.approx(187.3, abs=0.1)
