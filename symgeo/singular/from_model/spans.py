@@ -18,6 +18,8 @@ _INFINITY = arb.pos_inf()
 _MAX_PIECES = 200
 _LEAST_GAMMA = "0.88"
 
+JUMPS = (sp.Piecewise, sp.sign, sp.Heaviside, sp.floor, sp.ceiling, sp.Mod)
+
 
 class Modulus(sp.Function):
     """An absolute value that SymPy leaves alone."""
@@ -270,7 +272,11 @@ class Spans:
         return outcomes.pop() if len(outcomes) == 1 else relation
 
     def sign(self, expr: sp.Expr) -> int:
-        """Return 1 or -1 if that is the proved sign for all x, and else 0. Supports are bisected as needed."""
+        """Return 1 or -1 if that is the proved sign for all x, and else 0.
+
+        Zero is then not approached on any compact part of the support. So supports are bisected as needed, but not
+        along a continuous variable with a jump, where the limit at a cut may differ from the value.
+        """
         if sign := self(expr).sign:
             return sign
         if expr.is_Mul:
@@ -279,7 +285,9 @@ class Spans:
             return self.sign(expr.base) ** abs(int(expr.exp))
         if isinstance(expr, Modulus | sp.Abs):
             return abs(self.sign(expr.args[0]))
-        pending, signs, variables = [self.space], set(), self.variables_of(expr)
+        jumping = sp.Tuple(*expr.atoms(*JUMPS)).free_symbols
+        variables = [x for x in self.variables_of(expr) if self.space[x].discrete or x not in jumping]
+        pending, signs = [self.space], set()
         for step in range(_MAX_PIECES if variables else 0):
             space = pending.pop(0)
             if sign := Spans(space, self.balls, self.given)(expr).sign:
@@ -304,7 +312,7 @@ class Spans:
 
 def _margins(node: sp.Basic, smooth: bool) -> Iterator[sp.Expr | None]:
     """Yield what must be positive for one operation to be locally bounded, or analytic. None stands for unknown."""
-    if isinstance(node, (*KINKS, Modulus, sp.floor, sp.ceiling, sp.Mod)):
+    if isinstance(node, (*KINKS, *JUMPS, Modulus)):
         yield from [None] if smooth else []
     elif not node.free_symbols or isinstance(node, symbolic.erfc):
         return

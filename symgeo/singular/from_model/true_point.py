@@ -8,7 +8,7 @@ from typing import NamedTuple
 import sympy as sp
 from flint import arb
 
-from symgeo.algebra.balls import Balls, is_nonzero, proved_sign
+from symgeo.algebra.balls import Balls, is_nonzero, precision, proved_sign
 from symgeo.algebra.constants import sign_of
 from symgeo.display import describe_point
 from symgeo.errors import SymgeoError
@@ -17,6 +17,7 @@ from symgeo.families.probing import sample_points
 from symgeo.integration.support import Support
 from symgeo.reading.expressions import read_expression
 from symgeo.reading.types import ExprLike, PointLike
+from symgeo.simplify.calculus import break_expressions
 from symgeo.simplify.domain import Point
 from symgeo.singular.from_model.generators.atoms import Atoms
 from symgeo.singular.from_model.generators.series import not_analytic
@@ -30,13 +31,15 @@ _BOX = arb(2) ** -128
 class TruePoint:
     """The true parameter, the supports of the observed variables, and functions that are not negative on the domain.
 
-    On a cell of the support, some observed variables may be ``fixed`` at values.
+    The density may jump at the zeros of the ``breaks``. On a cell of the support, some observed variables may be
+    ``fixed`` at values.
     """
 
     variables: tuple[sp.Symbol, ...]
     supports: tuple[Support, ...]
     point: Point
     boundaries: tuple[sp.Expr, ...] = ()
+    breaks: tuple[sp.Expr, ...] = ()
     fixed: tuple[tuple[sp.Symbol, sp.Expr], ...] = ()
 
     @cached_property
@@ -58,13 +61,20 @@ class TruePoint:
         return self.first_samples(_SAMPLES)
 
     def first_samples(self, count: int) -> list[Point]:
-        return sample_points(self.space, count)
+        return list(filter(self.is_witness, sample_points(self.space, count)))
+
+    def is_witness(self, sample: Point) -> bool:
+        """Tell whether no jump passes through a value of x, so that it speaks for a set of positive probability."""
+        if not self.breaks:
+            return True
+        with precision():
+            counts = {x: Balls({})(value) for x, value in (*self.fixed, *sample.items())}
+            near = Spans({}, counts | {x: _around(sample[x]) for x in sample if not self.space[x].discrete})
+            return all(gap.sign or gap.lo == gap.hi for gap in map(near, self.breaks))
 
     def spans(self) -> Spans:
         """Return the ranges of expressions over the support and a small box around the point."""
-        centres = {w: Balls({})(value) for w, value in self.point.items()}
-        box = {w: c + arb(0, _BOX) * (c if is_nonzero(c) else 1) for w, c in centres.items()}
-        return Spans(self.space, box)
+        return Spans(self.space, {w: _around(value) for w, value in self.point.items()})
 
     def allows(self, point: Point) -> bool:
         """Tell whether another point is proved to lie in the closed domain."""
@@ -103,9 +113,10 @@ class TruePoint:
         """Narrow the support of one observed variable."""
         return replace(self, supports=tuple({**self.space, x: support}.values()))
 
-    def alone(self, x: sp.Symbol, sample: Point) -> "TruePoint":
-        """Fix all observed variables but one."""
-        return replace(self, variables=(x,), supports=(self.space[x].replaced(sample),))
+
+def _around(value: sp.Expr) -> arb:
+    centre = Balls({})(value)
+    return centre + arb(0, _BOX) * (centre if is_nonzero(centre) else 1)
 
 
 class ModelAtTruth(NamedTuple):
@@ -154,8 +165,19 @@ def read_model_at_truth(family: Family, at: PointLike, prior: ExprLike) -> Model
     gaps = [gap for w in point for gap in (w - family.domain[w].lo, family.domain[w].hi - w) if not gap.has(sp.oo)]
     gaps = [gap.xreplace(constants) for gap in (*gaps, *family.domain.positive)]
     supports = tuple(support.replaced(constants) for support in family.supports)
-    truth = TruePoint(family.variables, supports, point, tuple(gap for gap in gaps if gap.free_symbols))
+    boundaries = tuple(gap for gap in gaps if gap.free_symbols)
+    truth = TruePoint(family.variables, supports, point, boundaries, _breaks(density, family))
     return ModelAtTruth(family, constants, density, truth, weight)
+
+
+def _breaks(density: sp.Expr, family: Family) -> tuple[sp.Expr, ...]:
+    """Return the factors, free of parameters, at whose zeros the formula changes along a continuous variable."""
+    whole = [node.args[0] for node in density.atoms(sp.floor, sp.ceiling)]
+    whole += [node.args[0] / node.args[1] for node in density.atoms(sp.Mod)]
+    gaps = [*break_expressions(density), *(sp.sin(sp.pi * part) for part in whole)]
+    factors = (sp.factor_terms(gap).as_independent(*family.params, as_Add=False)[0] for gap in gaps)
+    continuous = [x for x, support in family.space.items() if not support.discrete]
+    return tuple(factor for factor in factors if factor.has(*continuous))
 
 
 def _with_law_of_covariates(family: Family, given: Point) -> Family:

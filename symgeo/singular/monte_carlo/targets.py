@@ -11,6 +11,7 @@ from symgeo.algebra.polynomials import factors, to_expression, to_polynomial
 from symgeo.compiling.backends import FloatBackend
 from symgeo.compiling.lambdify import lambdify
 from symgeo.errors import SymgeoError
+from symgeo.families.probing import sample_points
 from symgeo.runtime.deadline import Deadline, OutOfTime
 from symgeo.simplify.calculus import differentiate
 from symgeo.simplify.domain import Point
@@ -133,7 +134,9 @@ class ModelTarget(_Box):
     def _draw_nodes(self, truth: TruePoint, rng: np.random.Generator) -> Floats:
         """Run short Metropolis chains on powers of the true density."""
         count = _NODES + self.dimension * (1 if len(truth.variables) == 1 else 3)
-        nodes = np.array([[float(value) for value in sample.values()] for sample in truth.first_samples(count)]).T
+        nodes = np.array(
+            [[float(value) for value in sample.values()] for sample in sample_points(truth.space, count)]
+        ).T
         ends = _Compiled(truth.variables, [end for support in truth.supports for end in support.ends])
         powers, level = np.linspace(0.3, 1.0, count), self._at_truth(nodes)
         for step in range(_WALK * len(nodes)):

@@ -74,6 +74,7 @@ def test_regular_models_have_proved_tails(density, supports, at, counts):
         ("exp(y*b*x)/(1 + exp(b*x))/(pi*(1 + x^2))", [LINE, UNIT], "b", "y", "1"),  # the input has no variance
         (f"{noise('b + tanh(b^2/x^2)')}", [UNIT, LINE], "b", "", "1"),
         ("(1 - w)*3*x^2/2 + w/2", [(-1, 1)], "w", "", "2/3"),  # a zero inside
+        ("(1 - w)*Piecewise((3*(x - 1)^2/2, log(x) > 0), (1/2, True)) + w/2", [(0, 2)], "w", "", "2/3"),  # at a jump
     ],
 )
 def test_heavy_tails_give_bounds_that_hold_the_value(density, supports, name, counts, value):
@@ -104,6 +105,16 @@ def test_every_group_counts_if_it_has_probability(law, span, mean, value):
 
 def test_an_interval_that_the_truth_rules_out_adds_its_probability():
     assert tuple(coefficient("2*(1 - w)*(x < 1/2) + w", [UNIT], {"w": 0})) == (1, 1)
+
+
+@pytest.mark.parametrize(
+    "mean", ["a + b*(x == z)", "a + b*(x >= z) + b*(x <= z)", "a + b*(floor(x - z) + floor(z - x))"]
+)
+@pytest.mark.filterwarnings("ignore::symgeo.SymgeoWarning")
+def test_values_on_a_jump_have_no_probability(mean):
+    model = declared_model(noise(mean), ["x", "z", "y"], ["a", "b"], support=[UNIT, UNIT, LINE])
+    lower, upper = model.learning_coefficient([0, 0]).bounds
+    assert lower <= sp.S.Half <= upper
 
 
 def test_a_kink_beyond_the_usual_values_of_x_is_seen():

@@ -13,9 +13,12 @@ tells them all apart, they are unique up to order, by Kruskal's theorem, and all
 apart, with ``n >= H + r - 1`` and ``n >= H + min(s, 2)``. Then each spare class adds 1/2 to the regular directions of
 the true ones. To *remove* a class is to multiply by a statistic of one variable, less its mean in that class.
 
-1. A connected set of m product tensors with sum 0 varies in at most m - 2 factors (Lovitz and Petrov's splitting
-   theorem). So at a point of the fibre the classes of positive weight form one group for each true class, and in all
-   but s variables every member agrees with its true class. Call one member of each group its base.
+1. At a point of the fibre, cut the true classes and those of positive weight into the smallest groups with independent
+   spans. Each group has a linear relation, and so a true class. A group of m laws varies in at most m - 2 variables,
+   as in Lovitz and Petrov's splitting theorem, because summing out a variable in which it varies lowers its rank and
+   leaves it connected. (If the rank stayed, multiplying each law by its mean of a statistic of that variable would
+   be a linear map, whose eigenspaces would cut the group.) So each group has just one true class, and in all but s
+   variables every member agrees with its true class. Call one member of each group its base.
 2. Two of those variables remove a group to first order, so the weights and parameters of the bases are regular. The
    slope of a base's parameter in that of a member is minus the ratio of their weights, apart from triangular terms.
    So the offsets of the spare classes from any one class are coordinates.

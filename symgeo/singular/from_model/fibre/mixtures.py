@@ -196,7 +196,7 @@ def _are_rich(statistics: list[sp.Expr], x: sp.Symbol, truth: TruePoint, count: 
         return statistics == [x] and support.points is None and bool(support.hi - support.lo >= 2 * count)
     if len(statistics) == 1:
         is_analytic = Spans(truth.space).is_regular(statistics[0], {}, [x])
-        return is_analytic and bool(proved_sign(differentiate(statistics[0], x), truth.samples[0]))
+        return is_analytic and any(proved_sign(differentiate(statistics[0], x), sample) for sample in truth.samples)
     far = [sp.S.One, *(statistic.xreplace({x: _FAR}) for statistic in statistics)]
     pairs = itertools.combinations(far, 2)
     return support.hi is sp.oo and all(outgrows(b, a, _FAR) or (a != 1 and outgrows(a, b, _FAR)) for a, b in pairs)

@@ -11,6 +11,7 @@ import sympy as sp
 from flint import arb
 
 from symgeo.algebra.balls import Balls, are_independent, precision, proved_sign
+from symgeo.families.probing import sample_points
 from symgeo.integration.support import Support
 from symgeo.simplify.calculus import differentiate
 from symgeo.simplify.domain import Point
@@ -141,8 +142,9 @@ def _has_witness(slopes: sp.Tuple, response: sp.Symbol | None, truth: TruePoint)
     """Tell whether the slopes are independent functions of the response, at some value of the other variables."""
 
     def rows(sample: Point) -> Iterator[list[arb]]:
-        varied = truth.alone(response, sample).first_samples(8 + 2 * len(slopes)) if response in truth.space else [{}]
-        return (list(map(Balls({**sample, **values}), slopes)) for values in varied)
+        space = {y: support.replaced(sample) for y, support in truth.space.items() if y == response}
+        varied = (sample | values for values in sample_points(space, 8 + 2 * len(slopes) if space else 1))
+        return (list(map(Balls(values), slopes)) for values in varied if truth.is_witness(values))
 
     with precision():
         return any(are_independent(rows(sample), len(slopes)) for sample in truth.samples[:_TRIES])

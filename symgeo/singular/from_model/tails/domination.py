@@ -162,12 +162,12 @@ class _Domination:
         sizes, measure = self._at_another_parameter(derivatives.sizes), self._log(self._measure)
         floors = [unit] if unit in live else [*live, *([sp.Add(*live)] if len(live) > 1 else [])]
         return any(
-            is_integrable(square + self._log(1 / floor), measure, sizes, self._spans, self._point) for floor in floors
+            is_integrable(square + self._log(1 / floor) + measure, sizes, self._spans, self._point) for floor in floors
         )
 
     def _converges(self, unit: sp.Expr, sizes: frozenset[sp.Expr]) -> bool:
         spans, variables = self._spans, self._truth.variables
-        if is_integrable(self._log(unit), self._log(self._measure), sizes, spans, self._point):
+        if is_integrable(self._log(unit) + self._log(self._measure), sizes, spans, self._point):
             return True
         if len(variables) < 2:
             return False
@@ -181,4 +181,4 @@ class _Domination:
         for y in responses:
             exponent, sizes = summed_as_poisson(exponent, sizes, y, spans)
             exponent = with_power_tail(exponent, y, spans)
-        return is_integrable(exponent, self._log(measure), sizes, spans, self._point)
+        return is_integrable(exponent + self._log(measure), sizes, spans, self._point)

@@ -40,14 +40,11 @@ def _bases(product: sp.Expr) -> list[sp.Expr]:
     return [factor.base if factor.is_Pow else factor for factor in sp.Mul.make_args(product)]
 
 
-def is_integrable(exponent: sp.Expr, measure: sp.Expr, sizes: Iterable[sp.Expr], spans: Spans, point: Point) -> bool:
-    """Tell whether ``exp(exponent + measure)`` times each power of each size is proved to have a bounded integral.
-
-    ``measure`` is free of parameters, and is known to be locally integrable along each variable.
-    """
+def is_integrable(exponent: sp.Expr, sizes: Iterable[sp.Expr], spans: Spans, point: Point) -> bool:
+    """Tell whether ``exp(exponent)`` times each power of each size is proved to have a bounded integral."""
     bound = _Separated(spans)
     try:
-        bound.add_exponent(exponent, measure)
+        bound.add_exponent(exponent)
         for size in sizes:
             bound.add_size(size)
     except Unproved:
@@ -61,7 +58,6 @@ class _Separated:
     def __init__(self, spans: Spans) -> None:
         self._spans = spans
         self._terms: dict[sp.Symbol, list[sp.Expr]] = defaultdict(list)
-        self._measure: dict[sp.Symbol, list[sp.Expr]] = defaultdict(list)
         self._sizes: dict[sp.Symbol, set[sp.Expr]] = defaultdict(set)
 
     def _summands(self, expr: sp.Expr) -> Iterator[sp.Expr]:
@@ -87,16 +83,11 @@ class _Separated:
 
         return freeze(expr) if len(spans.variables_of(expr)) > 1 else expr
 
-    def add_exponent(self, exponent: sp.Expr, measure: sp.Expr) -> None:
-        spans, coupled = self._spans, list[sp.Expr]()
-        for terms, part in ((self._terms, exponent), (self._measure, measure)):
-            for term in self._summands(part):
-                if len(variables := spans.variables_of(term)) == 1:
-                    terms[variables[0]].append(term)
-                elif variables:
-                    coupled += self._summands(self._frozen(term))
+    def add_exponent(self, exponent: sp.Expr) -> None:
+        spans = self._spans
         quadratic = []
-        for term in coupled:
+        varying = (term for term in self._summands(exponent) if spans.variables_of(term))
+        for term in (part for term in varying for part in self._summands(self._frozen(term))):
             if len(variables := spans.variables_of(term)) == 1:
                 self._terms[variables[0]].append(term)
             elif variables and as_quadratic(term, spans) is not None:
@@ -111,15 +102,13 @@ class _Separated:
         """Bound a negative definite quadratic, with the squares that belong to it, by a small multiple of those."""
         spans = self._spans
         variables = spans.variables_of(sp.Tuple(*terms))
-        lists = [source[x] for source in (self._terms, self._measure) for x in variables]
-        own = [term for source in lists for term in source if as_quadratic(term, spans) is not None]
+        own = [term for x in variables for term in self._terms[x] if as_quadratic(term, spans) is not None]
         form = as_quadratic(-sp.Add(*terms, *own), spans) or {}
         floors = least_squares_below(form, [(list(spans.space).index(x),) for x in variables])
         if floors is None:
             return False
-        for source in lists:
-            source[:] = [term for term in source if term not in own]
         for x, floor in zip(variables, floors, strict=True):
+            self._terms[x] = [term for term in self._terms[x] if term not in own]
             self._terms[x].append(-spans.symbol(Span.of(floor / 2)) * x**2)  # the other half absorbs linear terms
         return True
 
@@ -177,10 +166,10 @@ class _Separated:
 
     def converges(self, x: sp.Symbol, point: Mapping[sp.Symbol, sp.Expr]) -> bool:
         spans, support, sizes = self._spans, self._spans.space[x], self._sizes[x]
-        own = sp.Add(*self._terms[x])
-        if not all(spans(part).hi.is_finite() or spans.is_regular(part, point) for part in (own, *map(Modulus, sizes))):
+        mass = sp.Add(*self._terms[x])
+        parts = (*sp.Add.make_args(mass), *map(Modulus, sizes))
+        if not all(spans(part).hi.is_finite() or spans.is_regular(part, point) for part in parts):
             return False
-        mass = own + sp.Add(*self._measure[x])
         if spans(x).is_finite and (support.discrete or (not sizes and spans(mass).hi.is_finite())):
             return True
         for end, direction in zip(support.ends, (-1, 1), strict=True):

@@ -30,7 +30,7 @@ def is_tame_regression(density: sp.Expr, truth: TruePoint) -> bool:
         is_linear = all(not depends(u, truth.params) and is_analytic(w, truth.point) for u, w in terms.items())
         if is_linear and Atoms().is_zero(truth.change(marginal)):
             measure = logarithm(truth.at_point(marginal), spans, {})
-            return all(is_integrable(2 * sp.log(1 + Modulus(u)), measure, (), spans, {}) for u in terms if u != 1)
+            return all(is_integrable(2 * sp.log(1 + Modulus(u)) + measure, (), spans, {}) for u in terms if u != 1)
     return False
 
 

@@ -87,7 +87,7 @@ def with_power_tail(exponent: sp.Expr, y: sp.Symbol, spans: Spans) -> sp.Expr:
     """Bound ``ratio**y`` by a high power of ``(1 + odds)/(1 + y)``, as in a negative binomial regression."""
     terms = [term for term in sp.Add.make_args(exponent) if term.has(y) and len(spans.variables_of(term)) > 1]
     slope = differentiate(sp.Add(*terms), y)
-    if spans.space[y] != _COUNTS or not terms or slope.has(y):
+    if spans.space[y] != _COUNTS or not terms or slope.has(y) or not sp.Add(*terms).is_polynomial(y):
         return exponent
     odds = 1 / sp.factor(sp.expand(sp.exp(sp.expand_mul(-slope))) - 1)
     if spans.sign(odds) < 1:
