@@ -39,7 +39,8 @@ def deep_linear(
         The coefficient depends only on the ranks of the layers and of their products, and rounding can raise those. So
         floats within rounding of a lower rank are refused, unless this says which singular values count as 0, relative
         to the norms of the layers. The truth is then the 0-1 weights with those ranks, which differ from the given ones
-        by a change of basis in each layer. With 0, floats are read as the decimals that they print as.
+        by a change of basis in each layer. A layer within rounding of 0, beside the largest, counts as 0. With a
+        tolerance of 0, floats are read as the decimals that they print as.
 
     Examples
     --------

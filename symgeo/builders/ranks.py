@@ -1,8 +1,8 @@
 """The ranks that weights given as floats are meant to have."""
 
 import itertools
-import math
 import numbers
+import operator
 from collections.abc import Sequence
 from functools import reduce
 from typing import Any
@@ -11,7 +11,7 @@ import numpy as np
 import sympy as sp
 
 from symgeo.errors import SymgeoError
-from symgeo.singular.from_model.rounding import ROUNDING_ERRORS, has_floats
+from symgeo.singular.from_model.rounding import rounding_of
 
 Run = tuple[int, int]
 """The positions of two rows of units, which stand for the product of the layers between them."""
@@ -21,37 +21,37 @@ def with_intended_ranks(layers: list[sp.Matrix], given: Sequence[Any], tolerance
     """Return exact weights, from the ``layers`` that were read from the ``given`` ones."""
     if tolerance is not None and not (isinstance(tolerance, numbers.Real) and 0 <= float(tolerance) < 1):
         raise SymgeoError(f"tolerance is {tolerance!r}. Give a number from 0 to below 1, such as 1e-9.")
-    if tolerance == 0 or (tolerance is None and not has_floats(given)) or 0 in map(len, layers):
+    roundings = list(map(rounding_of, given))
+    if tolerance == 0 or (tolerance is None and not any(roundings)) or 0 in map(len, layers):
         return layers
-    arrays = [np.array(layer, dtype=float) for layer in layers]
+    arrays = _normalised(layers, [min(rounding, float(tolerance or 1)) for rounding in roundings])
     runs = list(itertools.combinations(range(len(layers) + 1), 2))
     if tolerance is not None:
         return _of_ranks({(i, j): _rank(arrays[i:j], float(tolerance)) for i, j in runs}, layers)
-    for i, j in sorted(runs, key=lambda run: run[1] - run[0]):
-        rounding = ROUNDING_ERRORS * max(map(_epsilon, arrays[i:j]))
-        exact = reduce(lambda product, layer: layer * product, layers[i:j])
+    for i, j in sorted((run for run in runs if any(roundings[slice(*run)])), key=lambda run: run[1] - run[0]):
+        rounding, exact = max(roundings[i:j]), reduce(operator.matmul, reversed(layers[i:j]))
         if (rank := _rank(arrays[i:j], rounding)) < min(exact.shape) and rank < exact.to_DM().rank():
             what = f"Layer {j}" if j == i + 1 else f"The product of layers {i + 1} to {j}"
             raise SymgeoError(
                 f"{what} is within rounding of rank {rank}, and the learning coefficient depends on that rank. Pass "
-                f"tolerance={rounding:.0e} to use it, tolerance=0 to take the floats as exact, or give true_rank= or "
+                f"tolerance={rounding:.2e} to use it, tolerance=0 to take the floats as exact, or give true_rank= or "
                 "exact fractions."
             )
     return layers
 
 
-def _epsilon(array: np.ndarray) -> float:
-    """Numbers that single precision holds may have been computed in it."""
-    single = array.astype(np.float32)
-    is_single = np.all((single == array) | (single.astype(str).astype(float) == array)) and np.any(
-        array != array.round(4)
-    )
-    return float(np.finfo(np.float32 if is_single else float).eps)
+def _normalised(layers: list[sp.Matrix], roundings: list[float]) -> list[np.ndarray]:
+    """Scale each layer to norm 1. One that is mere rounding error beside the largest becomes 0."""
+    arrays = [np.array(layer, dtype=float) for layer in layers]
+    norms = [np.linalg.norm(array, 2) for array in arrays]
+    return [
+        array / norm if norm > rounding * max(norms) else 0 * array
+        for array, norm, rounding in zip(arrays, norms, roundings, strict=True)
+    ]
 
 
 def _rank(arrays: list[np.ndarray], tolerance: float) -> int:
-    scale = math.prod(np.linalg.norm(array, 2) for array in arrays)
-    return int(np.linalg.matrix_rank(reduce(lambda product, array: array @ product, arrays), tol=tolerance * scale))
+    return int(np.linalg.matrix_rank(reduce(operator.matmul, reversed(arrays)), tol=tolerance))
 
 
 def _of_ranks(ranks: dict[Run, int], layers: list[sp.Matrix]) -> list[sp.Matrix]:

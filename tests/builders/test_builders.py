@@ -53,15 +53,24 @@ def test_a_deep_linear_network_vanishes_at_its_truth():
     assert K.subs(dict.fromkeys(K.free_symbols, 0)) == 0
 
 
-@pytest.mark.parametrize("dtype", [np.float64, np.float32])
-def test_floats_within_rounding_of_a_lower_rank_need_a_tolerance(dtype):
-    weights = [np.outer([0.31, 0.77], [0.2, -0.9, 0.41]).astype(dtype), np.random.default_rng(0).normal(size=(3, 2))]
+@pytest.mark.parametrize(
+    ("dtype", "scale", "tolerance"),
+    [(np.float64, 1, 1e-6), (np.float32, 1, 1e-6), (np.float32, 10**5 / 3, 1e-6), (np.float16, 1, 1e-2)],
+)
+def test_floats_within_rounding_of_a_lower_rank_need_a_tolerance(dtype, scale, tolerance):
+    first = (scale * np.outer([0.31, 0.77], [0.2, -0.9, 0.41])).astype(dtype)
+    weights = [first, np.random.default_rng(0).normal(size=(3, 2))]
     with pytest.raises(SymgeoError, match="within rounding of rank 1"):
         builders.reduced_rank(3, 3, 2, weights=weights)
-    assert learning_coefficient(builders.reduced_rank(3, 3, 2, weights=weights, tolerance=1e-6)).value == sp.Rational(
-        7, 2
-    )
-    assert learning_coefficient(builders.reduced_rank(3, 3, 2, weights=weights, tolerance=0)).value == 4
+    intended, literal = (builders.reduced_rank(3, 3, 2, weights=weights, tolerance=t) for t in (tolerance, 0))
+    assert (learning_coefficient(intended).value, learning_coefficient(literal).value) == (sp.Rational(7, 2), 4)
+
+
+def test_a_whole_layer_may_be_rounding_error():
+    weights = [[[0.1 + 0.2 - 0.3]], [[0.7]], [[0]]]
+    with pytest.raises(SymgeoError, match="Layer 1 is within rounding of rank 0"):
+        builders.deep_linear([1] * 4, weights=weights)
+    assert learning_coefficient(builders.deep_linear([1] * 4, weights=weights, tolerance=1e-9)).multiplicity == 2
 
 
 def test_a_product_of_layers_may_be_within_rounding_of_zero():

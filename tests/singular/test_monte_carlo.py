@@ -2,9 +2,13 @@ import math
 import pickle
 
 import pytest
+import sympy as sp
 
 from symgeo import Model, SymgeoError, SymgeoWarning, estimate_learning_coefficient
 from symgeo.builders import regression
+from symgeo.singular.monte_carlo.targets import FormulaTarget
+
+x, y = sp.symbols("x y")
 
 
 @pytest.mark.parametrize(
@@ -37,11 +41,32 @@ def test_tails_that_the_sampler_cannot_see_leave_no_error_bar():
         assert estimate_learning_coefficient(model, at=[0], particles=80).error == math.inf
 
 
-def test_a_small_term_is_seen_late_or_is_flagged():
+def test_a_small_term_is_seen_late():
     late = estimate_learning_coefficient("x^2 + y^2/10^8 + y^4", particles=160)
     assert (late.value, late.multiplicity) == (pytest.approx(1, abs=min(0.1, late.error)), 1)
+
+
+@pytest.mark.parametrize(
+    ("K", "is_flagged"),
+    [
+        (x**2 + y**2 / 10**14 + y**4, True),
+        (x**2 + sp.exp(-35) * y**2 + y**4, True),
+        (x**2 + (y / 10**6 + y**2) ** 2, True),
+        (x**2 * (x + 30) ** 8 + ((y + 100) ** 4 - 10**8) ** 2 / 10**4, False),
+    ],
+)
+def test_coefficients_count_as_if_multiplied_out(K, is_flagged):
+    assert (FormulaTarget(K, {x: sp.S.Zero, y: sp.S.Zero}, sp.S.One, (), 0.25).spread > 1e10) is is_flagged
+
+
+def test_a_score_too_small_to_be_seen_leaves_no_error_bar():
+    model = Model("exp(-(x - a)^2/2 - (y - b/10^20)^2/2)/(2*pi)", x="x, y")
     with pytest.warns(SymgeoWarning, match="coefficients"):
-        assert estimate_learning_coefficient("x^2 + y^2/10^14 + y^4", particles=80).error == math.inf
+        assert estimate_learning_coefficient(model, at=[0, 0], particles=80).error == math.inf
+
+
+def test_a_worse_zero_nearby_is_left_out():
+    assert estimate_learning_coefficient("x^2*(x - 1/10)^4", particles=80).value == pytest.approx(1 / 2, abs=0.1)
 
 
 def test_a_seed_repeats_and_the_result_is_labelled():
@@ -59,6 +84,7 @@ def test_a_seed_repeats_and_the_result_is_labelled():
         ("x^2 + 1", {"at": "global"}, "no zero"),
         ("x^2", {"constraints": ["x > 1"]}, "Almost no point"),
         ("c*x^2", {"variables": "x"}, "numbers for c"),
+        ("x^2", {"prior": "x"}, "prior is negative"),
         ("x^2", {"radius": -1}, "radius"),
         ("x^2", {"particles": "many"}, "particles"),
         ("x^2", {"seed": 0.5}, "seed"),

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import sympy as sp
 from sympy.core.relational import Relational
 
-from symgeo.algebra.balls import Balls, precision, proved_sign
+from symgeo.algebra.balls import Balls, precision
 from symgeo.algebra.constants import sign_of
 from symgeo.errors import SymgeoError
 from symgeo.integration.support import Support
@@ -17,6 +17,7 @@ from symgeo.simplify.calculus import KINKS, break_expressions, with_gammas
 from symgeo.singular.from_model.generators.series import require_analytic
 from symgeo.singular.from_model.spans import Spans
 from symgeo.singular.from_model.true_point import TruePoint
+from symgeo.singular.from_model.witnesses import proved_sign
 
 Cell = tuple[sp.Expr, TruePoint]
 

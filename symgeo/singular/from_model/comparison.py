@@ -5,24 +5,24 @@ from dataclasses import dataclass, replace
 
 import sympy as sp
 
-from symgeo.algebra.balls import proved_sign
 from symgeo.algebra.constants import sign_of
 from symgeo.algebra.polynomials import TooLarge
-from symgeo.runtime.deadline import Deadline, OutOfTime, call_with_limit
+from symgeo.runtime.deadline import OutOfTime
 from symgeo.simplify.calculus import differentiate, with_gammas
 from symgeo.simplify.domain import Point
 from symgeo.simplify.fractions import TooManyTerms
 from symgeo.simplify.tidy import size
+from symgeo.singular.from_model.budget import Budget
 from symgeo.singular.from_model.cells import Cell, true_support
 from symgeo.singular.from_model.generators.atoms import Atoms
 from symgeo.singular.from_model.generators.ideal import Ideal, Task, complete
 from symgeo.singular.from_model.reparametrising import in_tanh_coordinates, straightened
 from symgeo.singular.from_model.tails.domination import Doubt, doubt_about_tails, first_doubt
 from symgeo.singular.from_model.true_point import ModelAtTruth, TruePoint
+from symgeo.singular.from_model.witnesses import proved_sign
 
 _SHARE_FOR_COORDINATES = 0.1
 _SHARE_FOR_STEP = 0.4
-_MAX_SECONDS_PER_STEP = 600
 _MAX_SIZE_CANCELLED = 150
 
 
@@ -54,30 +54,26 @@ class Comparison:
         return sp.Add(*(generator**2 for generator in self.generators), *self.impossible, *weights)
 
 
-def compare(given: ModelAtTruth, deadline: Deadline, *, straighten: bool) -> Comparison:
+def compare(given: ModelAtTruth, budget: Budget, *, straighten: bool) -> Comparison:
     """Each step has a share of the time. One that runs out leaves a weaker statement, which is still true."""
-
-    def share(part: float = _SHARE_FOR_STEP) -> float:
-        return min(part * deadline.left, _MAX_SECONDS_PER_STEP)
-
     model, meanings = given, Point()
     if straighten:
         with contextlib.suppress(OutOfTime):
-            model, meanings = call_with_limit(share(_SHARE_FOR_COORDINATES), straightened, given)
+            model, meanings = budget.share(_SHARE_FOR_COORDINATES).call(straightened, given)
     ideal = Ideal([Task(model.density, model.truth, [], is_density=True)])
     if meanings:
         ideal.record("Take as coordinates " + ", ".join(f"{z} = {core}" for z, core in meanings.items()) + ".")
     impossible: list[sp.Expr] = []
     doubt: Doubt | None = Doubt("the tails were not checked within the limits of time and size")
     with contextlib.suppress(OutOfTime, TooLarge):  # what is left stays pending, and the result says so
-        possible, impossible = call_with_limit(share(), _set_aside_impossible, ideal)
+        possible, impossible = budget.share(_SHARE_FOR_STEP).call(_set_aside_impossible, ideal)
         with contextlib.suppress(OutOfTime, TooLarge, TooManyTerms):
-            call_with_limit(share(), complete, ideal)
+            budget.share(_SHARE_FOR_STEP).call(complete, ideal)
         with_tails = [] if ideal.is_normal else [cell for cell in possible if cell[1].variables]
-        doubt = call_with_limit(share(), first_doubt, (doubt_about_tails(*cell) for cell in with_tails))
+        doubt = budget.share(_SHARE_FOR_STEP).call(first_doubt, (doubt_about_tails(*cell) for cell in with_tails))
     comparison = Comparison(model, meanings, ideal, ideal.generators, impossible, doubt)
     with contextlib.suppress(OutOfTime):
-        comparison = call_with_limit(share(), _tidied, comparison, given.truth, straighten)
+        comparison = budget.share(_SHARE_FOR_STEP).call(_tidied, comparison, given.truth, straighten)
     return comparison
 
 

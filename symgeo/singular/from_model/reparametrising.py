@@ -11,13 +11,14 @@ from dataclasses import replace
 
 import sympy as sp
 
-from symgeo.algebra.balls import Balls, are_independent, precision
+from symgeo.algebra.balls import Balls, precision
 from symgeo.simplify.calculus import differentiate
 from symgeo.simplify.domain import Point
 from symgeo.simplify.tidy import size
 from symgeo.singular.from_model.generators.series import is_analytic
 from symgeo.singular.from_model.generators.slots import depends, folded, in_terms_of, layers, template
 from symgeo.singular.from_model.true_point import ModelAtTruth, TruePoint
+from symgeo.singular.from_model.witnesses import has_rank
 
 _MAX_PARAMETERS = 12
 
@@ -94,4 +95,4 @@ def is_submersion(cores: list[sp.Expr], truth: TruePoint) -> bool:
         return False
     with precision():
         balls = Balls(truth.point)
-        return are_independent(([balls(differentiate(c, w)) for c in cores] for w in truth.params), len(cores))
+        return has_rank(([balls(differentiate(c, w)) for c in cores] for w in truth.params), len(cores))

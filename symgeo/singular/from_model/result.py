@@ -4,20 +4,20 @@ import math
 import numbers
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import sympy as sp
 
 from symgeo.display import Row, latex_text
 from symgeo.errors import SymgeoError
 from symgeo.runtime.deadline import OutOfTime, call_with_limit, read_timeout
-from symgeo.singular.coefficient.proof.replay import ProofRecord
+from symgeo.singular.coefficient.record import ProofRecord
 from symgeo.singular.coefficient.result import LearningCoefficient
+from symgeo.singular.from_model.budget import Result
 from symgeo.singular.from_model.divergence import taylor_polynomial
 from symgeo.singular.from_model.true_point import ModelAtTruth
 
 Scope = Literal["local", "global"]
-Result = TypeVar("Result", bound=LearningCoefficient)
 
 _MAX_ORDER = 60
 _SECONDS_TO_SHOW = 3
@@ -118,6 +118,12 @@ def of_sum(parts: Sequence[LearningCoefficient]) -> LearningCoefficient:
     if not all(part.exact for part in parts):
         return LearningCoefficient(None, None, (lower, upper))
     return LearningCoefficient(lower, 1 + sum((part.multiplicity or 1) - 1 for part in parts), (lower, upper))
+
+
+def with_value(result: Result, proved: LearningCoefficient) -> Result:
+    """Put into a result a value that was proved in another way, which has no certificate."""
+    value, multiplicity = proved
+    return replace(result, value=value, multiplicity=multiplicity, bounds=proved.bounds, notes=(), _record=None)
 
 
 def badness(result: LearningCoefficient) -> tuple[sp.Expr, bool, int]:

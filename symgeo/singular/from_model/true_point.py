@@ -3,12 +3,12 @@
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import sympy as sp
 from flint import arb
 
-from symgeo.algebra.balls import Balls, is_nonzero, precision, proved_sign
+from symgeo.algebra.balls import Balls, is_nonzero, precision
 from symgeo.algebra.constants import sign_of
 from symgeo.display import describe_point
 from symgeo.errors import SymgeoError
@@ -22,6 +22,7 @@ from symgeo.simplify.domain import Point
 from symgeo.singular.from_model.generators.atoms import Atoms
 from symgeo.singular.from_model.generators.series import not_analytic
 from symgeo.singular.from_model.spans import Spans
+from symgeo.singular.from_model.witnesses import proved_sign
 
 _SAMPLES = 24
 _BOX = arb(2) ** -128
@@ -127,6 +128,19 @@ class ModelAtTruth(NamedTuple):
     density: sp.Expr
     truth: TruePoint
     prior: sp.Expr
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The arguments with which a function of the parameters is resolved at the point, in the user's symbols."""
+        return {
+            "variables": self.for_user(list(self.truth.params)),
+            "at": {self.for_user(w): value for w, value in self.truth.point.items()},
+            "prior": self.for_user(self.prior),
+            "constraints": [sp.Ge(edge, 0, evaluate=False) for edge in self.for_user(self.truth.edges)],
+        }
+
+    def for_user(self, value: Any) -> Any:
+        return list(map(self.for_user, value)) if isinstance(value, list) else self.family.to_user(value)
 
     def require_numeric_prior(self, need: str) -> None:
         if symbols := sorted(symbol.name for symbol in self.prior.free_symbols - set(self.truth.params)):

@@ -3,8 +3,9 @@
 import math
 import numbers
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,12 +21,14 @@ from symgeo.runtime.progress import progress_bar
 from symgeo.singular.from_model.activation import regions
 from symgeo.singular.from_model.cells import cells
 from symgeo.singular.from_model.tails.domination import Doubt, doubt_about_tails, first_doubt
-from symgeo.singular.from_model.true_point import ModelAtTruth, read_model_at_truth
+from symgeo.singular.from_model.true_point import ModelAtTruth, TruePoint, read_model_at_truth
 from symgeo.singular.monte_carlo.targets import FormulaTarget, ModelTarget
 from symgeo.singular.monte_carlo.tempering import GROUPS, LAST_LOG_N, Floats, Population, Stage, Target
-from symgeo.singular.problem import read_problem
+from symgeo.singular.problem import Problem, read_problem
 
 _MAX_PARTICLES = 100_000
+_RADIUS = 0.25
+_MAX_BOXES = 4
 _START_ROUNDS = 300
 _LARGEST_MEAN = 100
 _LEAST_LOG_N = 8
@@ -54,7 +57,7 @@ class EstimatedCoefficient(Displayed):
     ----------
     value, error : float
         The estimate and its standard error, which includes an allowance for the extrapolation in n. It is infinite for
-        a model with heavy tails, and for a K whose coefficients differ by a factor above 1e10.
+        a model with heavy tails, and where the coefficients or curvatures of K differ by a factor above 1e10.
     multiplicity : int
         A guess, far less sure than the value.
     log_n, curve : tuple of float
@@ -108,7 +111,8 @@ def estimate_learning_coefficient(
     variables, prior, at, constraints
         As for `learning_coefficient`. With ``at="global"`` the box lies around the origin.
     radius : float, optional
-        Half the side of the box: 1/4, or 3 for ``at="global"``. The estimate is that of the worst zero in the box.
+        Half the side of the box. The estimate is that of the worst zero in it. By default it is 3 for ``at="global"``,
+        and otherwise 1/4, or less if the particles gather away from the point.
     particles : int, optional
         By default 1200, or 600 for a model. The random error falls as its inverse square root.
     seed : int or None
@@ -126,34 +130,20 @@ def estimate_learning_coefficient(
     """
     seconds = read_timeout(timeout)
     _check_options(radius, particles, seed)
-    rng, stages, doubts, dimension = np.random.default_rng(seed), list[Stage](), list[str](), 0
+    run = _Run(np.random.default_rng(seed), particles)
 
     def sample(bar: Any) -> tuple[str, str]:
-        nonlocal dimension
-        if isinstance(K, Model):
-            if variables is not None or at is None:
-                raise SymgeoError("For a Model, give the true parameter as at=, and leave out variables=.")
-            model = read_model_at_truth(family_of(K), at, prior)
-            model.require_numeric_prior("sampling")
-            if doubt := _doubt(model):
-                doubts.append(f"The sampler does not see the tails, and {doubt.reason}.")
-            target: Target = _of_model(model, constraints, radius, rng)
-            count, sweeps = particles or 600, 10
-        else:
-            target = formula = _of_formula(K, variables, prior, at, constraints, radius)
-            if formula.spread > _MAX_SPREAD:
-                doubts.append("The coefficients of K differ so much that the sampler may miss a term. Rescale them.")
-            count, sweeps = particles or 1200, min(2 + 3 * target.dimension, 15)
-        dimension = target.dimension
-        for stage in Population(target, _start(target, count // GROUPS * GROUPS, rng), rng).stages(sweeps):
-            if stage.means.min() > _LARGEST_MEAN + 2 * target.dimension:
-                raise SymgeoError("The sampler finds no zero of K in the box. Check K and at=, or raise radius=.")
-            if stage.is_stuck:
-                stages[:] = [earlier for earlier in stages if earlier.log_n < stage.log_n - _SLOWING_LOG_N]
-                return _STUCK
-            stages.append(stage)
-            bar.update(stage.log_n - bar.n)
-        return _ROUNDING
+        if not isinstance(K, Model):
+            problem = read_problem(K, variables, prior, at, constraints)
+            own = radius or (3 if problem.is_global else None)
+            return run.zoom(partial(_of_formula, problem), own, _RADIUS, bar)
+        if variables is not None or at is None:
+            raise SymgeoError("For a Model, give the true parameter as at=, and leave out variables=.")
+        model = read_model_at_truth(family_of(K), at, prior)
+        model.require_numeric_prior("sampling")
+        if doubt := _doubt(model):
+            run.doubt = f"The sampler does not see the tails, and {doubt.reason}."
+        return run.zoom(partial(_of_model, model, constraints, run.rng), radius, _radius_within(model.truth), bar)
 
     layout = "{l_bar}{bar}| {elapsed}"
     with np.errstate(all="ignore"), progress_bar(progress, total=LAST_LOG_N, desc="log n", bar_format=layout) as bar:
@@ -161,11 +151,50 @@ def estimate_learning_coefficient(
             stop = call_with_limit(seconds, sample, bar)
         except OutOfTime:
             stop = _TIME
-    _check_reach(stages, stop)
-    estimate = _fit(stages, dimension)
-    if doubts:
-        warnings.warn(f"{doubts[0]} The estimate has no error bar.", SymgeoWarning, stacklevel=2)
-    return replace(estimate, error=math.inf) if doubts else estimate
+    _check_reach(run.stages, stop)
+    estimate = _fit(run.stages, run.dimension)
+    if run.doubt:
+        warnings.warn(f"{run.doubt} The estimate has no error bar.", SymgeoWarning, stacklevel=2)
+    return replace(estimate, error=math.inf) if run.doubt else estimate
+
+
+@dataclass
+class _Run:
+    """What the sampler has found, which outlasts a time-out. A ``doubt`` says why there is no error bar."""
+
+    rng: np.random.Generator
+    particles: int | None
+    stages: list[Stage] = field(default_factory=list)
+    dimension: int = 0
+    doubt: str | None = None
+
+    def zoom(self, build: Callable[[float], Target], given: float | None, radius: float, bar: Any) -> tuple[str, str]:
+        """Sample a box. Unless its radius is ``given``, shrink it while the particles gather at another, worse zero."""
+        for _ in range(_MAX_BOXES):
+            target = build(float(given or radius))
+            if target.spread > _MAX_SPREAD:
+                self.doubt = self.doubt or "The coefficients of K differ so much that the sampler may miss a term."
+            stop, population = self._cool(target, bar)
+            if given or not (radius := population.distance_from_origin() / 2):
+                return stop
+        self.doubt = self.doubt or "Worse zeros of K lie very near the point."
+        return stop
+
+    def _cool(self, target: Target, bar: Any) -> tuple[tuple[str, str], Population]:
+        count, sweeps = (600, 10) if isinstance(target, ModelTarget) else (1200, min(2 + 3 * target.dimension, 15))
+        population = Population(
+            target, _start(target, (self.particles or count) // GROUPS * GROUPS, self.rng), self.rng
+        )
+        self.stages, self.dimension = [], target.dimension
+        for stage in population.stages(sweeps):
+            if stage.means.min() > _LARGEST_MEAN + 2 * target.dimension:
+                raise SymgeoError("The sampler finds no zero of K in the box. Check K and at=, or raise radius=.")
+            if stage.is_stuck:
+                self.stages = [earlier for earlier in self.stages if earlier.log_n < stage.log_n - _SLOWING_LOG_N]
+                return _STUCK, population
+            self.stages.append(stage)
+            bar.update(stage.log_n - bar.n)
+        return _ROUNDING, population
 
 
 def _check_options(radius: Any, particles: Any, seed: Any) -> None:
@@ -179,16 +208,14 @@ def _check_options(radius: Any, particles: Any, seed: Any) -> None:
         raise SymgeoError(f"seed is {seed!r}. Give an integer that is not negative, or None.")
 
 
-def _of_formula(K: Any, variables: Any, prior: Any, at: Any, constraints: Any, radius: Any) -> FormulaTarget:
-    request = read_problem(K, variables, prior, at, constraints)
-    if constants := [symbol.name for symbol in request.symbols if symbol not in request.variables]:
+def _of_formula(problem: Problem, radius: float) -> Target:
+    if constants := [symbol.name for symbol in problem.symbols if symbol not in problem.variables]:
         raise SymgeoError(
             f"Sampling needs numbers for {', '.join(constants)}. Put them in, or list them in variables=."
         )
-    point = request.point or dict.fromkeys(request.variables, sp.S.Zero)
-    radius = float(radius or (3 if request.is_global else 0.25))
-    target = FormulaTarget(request.function, point, request.prior, request.constraints, radius)
-    if not request.is_global and abs(value := target.energy(np.zeros((len(point), 1)))[0]) > 1e-12:
+    point = problem.point or dict.fromkeys(problem.variables, sp.S.Zero)
+    target = FormulaTarget(problem.function, point, problem.prior, problem.constraints, radius)
+    if not problem.is_global and abs(value := target.energy(np.zeros((len(point), 1)))[0]) > 1e-12:
         raise SymgeoError(f"K is {value:.6g} at the point, not 0. Pass a zero of K as at=, or at='global'.")
     return target
 
@@ -198,18 +225,17 @@ def _doubt(model: ModelAtTruth) -> Doubt | None:
     return first_doubt(doubt_about_tails(density, truth) for density, truth in parts if truth.variables)
 
 
-def _of_model(model: ModelAtTruth, constraints: Any, radius: Any, rng: np.random.Generator) -> Target:
+def _of_model(model: ModelAtTruth, constraints: Any, rng: np.random.Generator, radius: float) -> Target:
     family = model.family
     own = [family.from_user(condition) for condition in read_conditions(constraints, family.user_symbols)]
     conditions = [*own, *(sp.Ge(boundary, 0, evaluate=False) for boundary in model.truth.boundaries)]
-    radius = float(radius or _radius_within(model.truth.boundaries, model.truth.point))
     return ModelTarget(model, conditions, radius, rng)
 
 
-def _radius_within(boundaries: Sequence[sp.Expr], point: dict[sp.Symbol, sp.Expr]) -> float:
+def _radius_within(truth: TruePoint) -> float:
     """Keep the box off those edges of the domain that the point is not on, where K may have worse zeros."""
-    gaps = [float(boundary.xreplace(point)) / len(boundary.free_symbols) for boundary in boundaries]
-    return min([0.25, *(gap / 2 for gap in gaps if gap > 0)])
+    gaps = [float(truth.at_point(boundary)) / len(boundary.free_symbols) for boundary in truth.boundaries]
+    return min([_RADIUS, *(gap / 2 for gap in gaps if gap > 0)])
 
 
 def _start(target: Target, count: int, rng: np.random.Generator) -> Floats:

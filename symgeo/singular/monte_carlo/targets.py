@@ -1,5 +1,6 @@
 """K and a prior, compiled for the sampler. Coordinates are offsets from the point, which keeps small ones precise."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,7 +13,7 @@ from symgeo.compiling.backends import FloatBackend
 from symgeo.compiling.lambdify import lambdify
 from symgeo.errors import SymgeoError
 from symgeo.families.probing import sample_points
-from symgeo.runtime.deadline import Deadline, OutOfTime
+from symgeo.runtime.deadline import Deadline, suppress_refusal
 from symgeo.simplify.calculus import differentiate
 from symgeo.simplify.domain import Point
 from symgeo.singular.from_model.cells import Cell, true_support
@@ -20,11 +21,13 @@ from symgeo.singular.from_model.true_point import ModelAtTruth, TruePoint
 from symgeo.singular.monte_carlo.tempering import Floats
 
 _EPSILON = float(np.finfo(float).eps)
-_TINY = float(np.finfo(float).tiny)
+_NEGATIVE = 1e-12
 _PROBES = 4
 _NODES = 20
 _WALK = 250
 _MAX_CELLS = 256
+_MAX_TERMS_SEARCHED = 100
+_NOISE_IN_SCORES = 30 * _EPSILON
 
 
 class _Compiled:
@@ -63,17 +66,19 @@ class _Box:
             return np.zeros(w.shape[1])
         values = self._prior(*w)
         allowed = (values[1:] >= 0).all(axis=0) & np.isfinite(values[0])
+        if (allowed & (values[0] < -_NEGATIVE) & (np.abs(w).max(axis=0) <= self.radius)).any():
+            raise SymgeoError("The prior is negative in the box. Use Abs, add constraints=, or lower radius=.")
         return np.where(allowed, np.log(np.abs(values[0])), -np.inf)
 
 
 class FormulaTarget(_Box):
-    """A K that is given as a formula. ``spread`` is the ratio of the extreme coefficients in its sums."""
+    """A K that is given as a formula. ``spread`` is the ratio of its extreme coefficients."""
 
     def __init__(self, K: sp.Expr, point: Point, prior: sp.Expr, constraints: Sequence[Any], radius: float) -> None:
         super().__init__(point, prior, constraints, radius)
         K = _with_squares(K.xreplace(self.shift), self.offsets)
-        sizes = [abs(float(term.as_coeff_Mul()[0])) for total in K.atoms(sp.Add) for term in total.args]
-        self.spread = max(sizes) / max(min(sizes), _TINY) if sizes else 1.0
+        least, largest = _coefficient_range(K)
+        self.spread = float(largest / least)
         self._energy = _Compiled(self.offsets, [K])
         self._precise = lambdify(self.offsets, K, backend="mpmath", digits=80)
         self._functions = list(dict.fromkeys(_valley_functions(K, self.offsets)))
@@ -104,7 +109,7 @@ class ModelTarget(_Box):
     """A model's K, with the mean over x taken at fixed values drawn from the true law and from its flanks.
 
     Each value adds r - 1 - log(r), where r = p/p0, so the sum has no cancellation and vanishes where K does. An outcome
-    that the truth rules out adds its probability.
+    that the truth rules out adds its probability. ``spread`` is the ratio of K's extreme curvatures other than 0.
     """
 
     def __init__(
@@ -116,11 +121,22 @@ class ModelTarget(_Box):
         self._impossible = _Compiled(self.offsets, [sp.Add(*impossible).xreplace(self.shift)]) if impossible else None
         symbols, shifted = [*truth.variables, *self.offsets], log_density.xreplace(self.shift)
         self._log = _Compiled(symbols, [shifted])
-        self._with_score = _Compiled(symbols, [shifted, *(differentiate(shifted, u) for u in self.offsets)])
+        scores = [differentiate(shifted, u) for u in self.offsets]
+        self._with_score = _Compiled(symbols, [shifted, *scores])
+        self._has_score = [score.xreplace(dict.fromkeys(self.offsets, sp.S.Zero)) != 0 for score in scores]
         nodes = np.unique(np.hstack([self._draw_nodes(truth, rng), self._in_each_cell(possible, truth)]), axis=1)
         self._nodes = nodes[:, np.isfinite(self._at_truth(nodes)), None]
         self._truth = self._at_truth(self._nodes)
         self.valley_count = len(self._truth)
+        self.spread = self._curvature_ratio()
+
+    def _curvature_ratio(self) -> float:
+        """Look along the axes too, since a tiny score is told from rounding error there."""
+        scores = np.nan_to_num(self._with_score(*self._nodes, *np.zeros(self.dimension))[1:, :, 0], posinf=0, neginf=0)
+        principal, along_axes = np.linalg.svd(scores, compute_uv=False), np.abs(scores).max(axis=1)
+        moving = along_axes[self._has_score]
+        slopes = np.concatenate([principal[principal > _NOISE_IN_SCORES * principal[0]], moving[moving > 0]])
+        return float((slopes.max() / slopes.min()) ** 2) if len(slopes) else 1.0
 
     def _at_truth(self, nodes: Floats) -> Floats:
         return np.nan_to_num(self._log(*nodes, *np.zeros(self.dimension))[0], nan=-np.inf, neginf=-np.inf)
@@ -167,19 +183,32 @@ class ModelTarget(_Box):
         return error * float(np.sqrt(self.energy(w[:, :_PROBES]).mean())) + error**2
 
 
+def _coefficient_range(expr: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
+    """Return roughly the least and the largest size of a coefficient, were the expression multiplied out."""
+    if expr.is_number:
+        return (sp.Float(abs(float(expr)) or 1),) * 2
+    if expr.is_Symbol or not all(isinstance(argument, sp.Expr) for argument in expr.args):
+        return sp.S.One, sp.S.One
+    if expr.is_Pow and expr.exp.is_number:
+        least, largest = _coefficient_range(expr.base)
+        is_unit = expr.base.is_Add and abs(expr.base.as_coeff_Add()[0]) >= largest / 2  # then first-order terms lead
+        top = largest ** float(expr.exp)
+        return top * (least / largest) ** (1 if is_unit else abs(float(expr.exp))), top
+    lows, highs = zip(*map(_coefficient_range, expr.args), strict=True)
+    return (sp.Mul(*lows), sp.Mul(*highs)) if expr.is_Mul else (min(lows), max(highs))
+
+
 def _with_squares(K: sp.Expr, symbols: list[sp.Dummy]) -> sp.Expr:
     """Factor an expanded polynomial and look for squares in it, since sums of squares lose no digits."""
-    if _shows_squares(K):
-        return K
-    try:
-        poly = to_polynomial(K, symbols)
-    except OutOfTime:
-        raise
-    except SymgeoError:
+    poly = None
+    with suppress_refusal():  # it may be no polynomial
+        poly = None if _shows_squares(K) else to_polynomial(K, symbols)
+    if poly is None:
         return K
     product = sp.sign(sp.Rational(str(poly.leading_coefficient())))
     for factor, count in factors(poly):
-        squares = None if count % 2 == 0 else as_sum_of_squares(factor, Deadline(1))
+        is_searched = count % 2 and len(factor) <= _MAX_TERMS_SEARCHED  # a clock would make one seed give two estimates
+        squares = as_sum_of_squares(factor, Deadline(math.inf)) if is_searched else None
         terms = [sp.Rational(str(c)) * to_expression(f, symbols) ** 2 for c, f in squares or ()]
         product *= (sp.Add(*terms) if terms else to_expression(factor, symbols)) ** count
     return product

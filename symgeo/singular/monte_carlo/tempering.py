@@ -19,6 +19,7 @@ _NOISE_ALLOWED = 0.05
 _BANK = 12
 _NEWTON_STEPS = 7
 _STIFF = 8.0
+_FLAT = 1e-4
 
 
 class Target(Protocol):
@@ -26,6 +27,7 @@ class Target(Protocol):
 
     dimension: int
     radius: float
+    spread: float
     valley_count: int
 
     def energy(self, w: Floats) -> Floats:
@@ -79,6 +81,12 @@ class Population:
             means = np.mean([self._sweep() for _ in range(sweeps)], axis=0)
             yield Stage(log_n, means)
             log_n += 0.8 / np.sqrt(max(float(means.mean()), 0.7))
+
+    def distance_from_origin(self) -> float:
+        """Return how far off the particles are, if they lie on a quadric that misses the origin, and else 0."""
+        terms = np.vstack([self.w, self.w**2]).T
+        misses = terms @ np.linalg.lstsq(terms, np.ones(len(terms)), rcond=_FLAT)[0] - 1
+        return float(np.abs(self.w).max(axis=0).min()) if np.abs(misses).max() < _FLAT**0.5 else 0.0
 
     def _resample(self, log_weights: Floats) -> None:
         grouped = log_weights.reshape(GROUPS, -1)

@@ -15,8 +15,7 @@ from symgeo.singular.charts.standard_form import StandardForm
 from symgeo.singular.coefficient.learning_coefficient import resolve
 from symgeo.singular.coefficient.proof.statement import Statement
 from symgeo.singular.coefficient.result import LearningCoefficient
-from symgeo.singular.from_model.fibre.minimum import global_coefficient
-from symgeo.singular.from_model.fibre.spares import coefficient_near
+from symgeo.singular.from_model.coefficient import coefficient
 from symgeo.singular.from_model.result import ModelCoefficient, Scope, least, regular
 from symgeo.singular.from_model.true_point import read_model_at_truth
 from symgeo.singular.monte_carlo.estimate import EstimatedCoefficient
@@ -36,18 +35,18 @@ def as_result(given: Any, what: str) -> LearningCoefficient:
 
 
 def coefficient_of(entry: Any, scope: Scope, seconds: float, what: str) -> LearningCoefficient:
-    deadline = Deadline(seconds)
     if isinstance(entry, tuple | list) and len(entry) > 1 and isinstance(entry[0], Model):
         model, *others = (read_model_at_truth(family_of(entry[0]), at, 1) for at in entry[1:])
         if scope == "local":
-            return least([coefficient_near(each, Deadline(seconds)) for each in (model, *others)])
-        return global_coefficient(model, deadline, hints=[other.truth.point for other in others])
+            return least([coefficient(each, scope, seconds) for each in (model, *others)])
+        return coefficient(model, scope, seconds, hints=[other.truth.point for other in others])
     if isinstance(entry, str | sp.Expr | int):
         if (K := read_expression(entry, what=what)) == 0:
             return regular(0)
         at = "global" if scope == "global" and K.xreplace(dict.fromkeys(K.free_symbols, sp.S.Zero)) != 0 else None
-        entry = resolve(K, at=at, timeout=seconds if scope == "local" else seconds / 2) if K.free_symbols else K
-        seconds /= 2
+        deadline, is_final = Deadline(seconds), scope == "local" or at == "global"  # else it is only an upper bound
+        entry = resolve(K, at=at, timeout=seconds if is_final else seconds / 2) if K.free_symbols else K
+        seconds = deadline.left
     result = as_result(entry, what)
     if sp.Tuple(*result.bounds).free_symbols:
         raise SymgeoError(f"Cannot use {what}, which depends on symbols. Put in numbers for them.")
@@ -56,7 +55,7 @@ def coefficient_of(entry: Any, scope: Scope, seconds: float, what: str) -> Learn
     if isinstance(entry, StandardForm) and entry.centre is not None:
         return _at_most(result.bounds[1])
     if isinstance(result, ModelCoefficient):
-        return result if result.scope == "global" else global_coefficient(result._model, deadline)
+        return result if result.scope == "global" else coefficient(result._model, scope, seconds)
     if result._record is None or (problem := result._proof().statement).point is None:
         return result
     return _over_zero_set(problem, result.bounds[1], seconds)

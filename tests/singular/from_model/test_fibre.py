@@ -7,6 +7,7 @@ from symgeo import Model, SymgeoError, SymgeoWarning
 from symgeo.builders import factor_analysis, latent_class, mixture, reduced_rank_regression, regression, tanh_network
 from symgeo.model import family_of
 from symgeo.runtime.deadline import Deadline
+from symgeo.singular.from_model.budget import Budget
 from symgeo.singular.from_model.fibre import spares
 from symgeo.singular.from_model.fibre.classes import rank_with_spares
 from symgeo.singular.from_model.fibre.mixtures import as_mixture
@@ -93,12 +94,16 @@ def test_the_structure_of_a_mixture_gives_both_bounds(build, at, value, multipli
 @pytest.mark.parametrize("shares", [(sp.Rational(1, 3), sp.Rational(2, 3)), (0, 1)])
 def test_the_volume_of_a_normal_cluster_agrees_with_its_resolution(shares):
     model = read_model_at_truth(family_of(mixture(NORMAL)), [shares[0], 0, 1, 0, 1], 1)
-    assert tuple(normal_bounds([shares])) == tuple(local_coefficient(model, Deadline(60)))
+    assert tuple(normal_bounds([shares])) == tuple(local_coefficient(model, Budget(Deadline(60))))
 
 
 def test_the_third_cumulant_agrees_with_the_resolution_for_one_variance():
     model = read_model_at_truth(family_of(mixture(NORMAL, shared=["s"])), [0, 0, 0, 1], 1)
-    assert tuple(shared_variance_bound(1, 1)) == tuple(local_coefficient(model, Deadline(60))) == (sp.Rational(7, 6), 1)
+    assert (
+        tuple(shared_variance_bound(1, 1))
+        == tuple(local_coefficient(model, Budget(Deadline(60))))
+        == (sp.Rational(7, 6), 1)
+    )
 
 
 def test_classes_that_agree_in_a_variable_do_not_count_it():

@@ -3,6 +3,7 @@
 import itertools
 import pickle
 
+import numpy as np
 import pytest
 import sympy as sp
 
@@ -12,6 +13,7 @@ from symgeo.builders import mixture, reduced_rank_regression, regression
 from symgeo.cli.main import main
 from symgeo.display import as_json, as_latex
 from symgeo.model import declared_model
+from symgeo.singular.from_model import comparison
 
 LINE = ("-oo", "oo")
 NORMAL = "exp(-(x - m)^2/(2*s^2))/(s*sqrt(2*pi))"
@@ -243,6 +245,8 @@ def test_inputs_with_no_moments_give_bounds():
     ("build", "at", "cause"),
     [
         (lambda: mixture(COMPONENTS["normal"]()), [0.5, 0.1 + 0.2, 0.3], "m1 and m2 agree"),
+        (lambda: normal_with_mean("a*b"), [0, 0.1 + 0.2 - 0.3], "b is 0"),
+        (lambda: normal_with_mean("(a - b)^2"), np.array([0.3, 0.3000001], np.float32).tolist(), "a and b agree"),
         (lambda: mixture(COMPONENTS["normal"](), 3), [0.1 * 7 - 0.4, 0.7 - 1e-15, 1.0, 2.0, 3.0], "is 0"),
         (lambda: reduced_rank_regression(2, 2, 2, noise=1), [0.1, 0.7, 0.1 * 3, 0.7 * 3, 1, 0.5, 2, 1], "lower rank"),
     ],
@@ -251,6 +255,16 @@ def test_floats_within_rounding_of_a_more_singular_point_are_refused(build, at, 
     with pytest.raises(SymgeoError, match=cause):
         build().learning_coefficient(at)
     assert build().learning_coefficient([round(value, 2) for value in at]).exact
+
+
+def test_a_near_coincidence_that_changes_nothing_is_accepted():
+    model = COMPONENTS["scaled normal"]()
+    assert model.learning_coefficient([1e-17, 1.0]).value == model.learning_coefficient([0.1 + 0.2, 0.3]).value == 1
+
+
+def test_a_step_that_outlasts_its_share_gets_the_rest_of_the_time(monkeypatch):
+    monkeypatch.setattr(comparison, "_SHARE_FOR_STEP", 0)
+    assert tuple(normal_with_mean("a*b").learning_coefficient([0, 0])) == pair("1/2 2")
 
 
 def test_no_time_gives_true_bounds():

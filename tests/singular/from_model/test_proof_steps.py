@@ -3,7 +3,6 @@
 import pytest
 import sympy as sp
 
-from symgeo.algebra.balls import Balls, are_independent, precision, proved_sign
 from symgeo.integration.support import Support
 from symgeo.singular.from_model.generators.atoms import Atoms
 from symgeo.singular.from_model.generators.moments import truncate
@@ -13,6 +12,7 @@ from symgeo.singular.from_model.generators.slots import template
 from symgeo.singular.from_model.generators.terms import decompose
 from symgeo.singular.from_model.tails.growth import falls_like_a_logarithm
 from symgeo.singular.from_model.true_point import TruePoint
+from symgeo.singular.from_model.witnesses import are_independent, proved_sign
 
 x, a, b, c, d = sp.symbols("x a b c d", real=True)
 t = sp.Symbol("t", positive=True)
@@ -47,8 +47,7 @@ def test_balls_prove_signs_and_never_guess():
 @pytest.mark.parametrize(("last", "expected"), [(sp.cos(3 * x), True), (sp.cos(2 * x), False)])
 def test_independence(last, expected):
     functions = [sp.S.One, sp.sin(x) ** 2, last]
-    with precision():
-        assert are_independent((list(map(Balls(point), functions)) for point in truth().samples), 3) is expected
+    assert are_independent(functions, truth().samples) is expected
 
 
 @pytest.mark.parametrize(

@@ -33,12 +33,13 @@ import itertools
 
 import sympy as sp
 
-from symgeo.algebra.balls import Balls, are_independent, precision, proved_sign
-from symgeo.singular.coefficient.learning_coefficient import resolve
+from symgeo.algebra.balls import Balls, precision
 from symgeo.singular.coefficient.result import LearningCoefficient
+from symgeo.singular.from_model.budget import Budget
 from symgeo.singular.from_model.fibre.mixtures import Location, Mixture
 from symgeo.singular.from_model.result import of_sum, regular, strength
 from symgeo.singular.from_model.true_point import ModelAtTruth
+from symgeo.singular.from_model.witnesses import has_rank, proved_sign
 
 Law = list[sp.Expr]
 
@@ -46,7 +47,7 @@ _MAX_GROUP = 8
 
 
 def class_bound(
-    mixture: Mixture, model: ModelAtTruth, measure: dict[Location, sp.Expr], power: sp.Expr, seconds: float
+    mixture: Mixture, model: ModelAtTruth, measure: dict[Location, sp.Expr], power: sp.Expr, budget: Budget
 ) -> LearningCoefficient | None:
     """Return a lower bound, for a prior with this power of each weight, or None if the arguments do not apply."""
     if (tables := _tables(mixture, model, measure)) is None or power < 0:
@@ -54,7 +55,7 @@ def class_bound(
     if (rank := rank_with_spares(mixture, model, measure)) is not None and (power == 0 or len(measure) > 1):
         return regular(rank)
     if len(measure) == 1 and len(tables) > 1:
-        return _of_covariances([len(table[0]) - 1 for table in tables], len(mixture.weights), power, seconds)
+        return _of_covariances([len(table[0]) - 1 for table in tables], len(mixture.weights), power, budget)
     rank = _least_rank(tables, is_unique=len(measure) == len(mixture.own))
     return None if rank is None else regular(rank)
 
@@ -67,14 +68,14 @@ def rank_with_spares(mixture: Mixture, model: ModelAtTruth, measure: dict[Locati
     return classes * (len(mixture.own[0]) + 1) - 1 + spare
 
 
-def _of_covariances(sizes: list[int], spare: int, power: sp.Expr, seconds: float) -> LearningCoefficient:
+def _of_covariances(sizes: list[int], spare: int, power: sp.Expr, budget: Budget) -> LearningCoefficient:
     weights = sp.symbols(f"w:{spare}")
     offsets = [[sp.symbols(f"t{j}_{v}_:{spare}") for v in range(size)] for j, size in enumerate(sizes)]
     pairs = (pair for variables in itertools.combinations(offsets, 2) for pair in itertools.product(*variables))
     covariances = [sp.Add(*map(sp.Mul, weights, *pair)) for pair in pairs]
     prior, bounds = sp.Mul(*(abs(w) ** power for w in weights)), []
     for constraints in ([], [w >= 0 for w in weights]):  # with free signs the engine has more lemmas
-        bounds.append(resolve(covariances, prior=prior, constraints=constraints, timeout=seconds / 2))
+        bounds.append(budget.share(1 / 2).resolve(covariances, prior=prior, constraints=constraints))
         if tuple(bounds[-1]) == (spare * (power + 1) / 2, 1):
             break
     return of_sum([regular(sum(sizes)), max(bounds, key=strength)])
@@ -110,7 +111,7 @@ def _enough(tables: list[list[Law]], classes: int) -> int | None:
         laws = [itertools.product(*(table[k] for table in tables[:count])) for k in range(classes)]
         rows = ([Balls({})(sp.Mul(*entry)) for entry in row] for row in zip(*laws, strict=True))
         with precision():
-            if are_independent(rows, classes):
+            if has_rank(rows, classes):
                 return count
     return None
 

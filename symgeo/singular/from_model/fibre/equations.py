@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import sympy as sp
 
-from symgeo.algebra.balls import Balls, are_independent, precision, proved_sign
+from symgeo.algebra.balls import precision
 from symgeo.algebra.polynomials import row_reduce, to_expression, to_polynomial
 from symgeo.families.expectations import Expectations
 from symgeo.families.probing import sample_points
@@ -18,7 +18,9 @@ from symgeo.integration.support import Support
 from symgeo.runtime.deadline import suppress_refusal
 from symgeo.simplify.calculus import expanded_log
 from symgeo.simplify.domain import Point
+from symgeo.singular.coefficient.result import LearningCoefficient
 from symgeo.singular.from_model.activation import with_modulus
+from symgeo.singular.from_model.budget import Budget
 from symgeo.singular.from_model.cells import outcomes
 from symgeo.singular.from_model.generators.atoms import Atoms
 from symgeo.singular.from_model.generators.gaussian import mean_and_covariance
@@ -29,6 +31,7 @@ from symgeo.singular.from_model.generators.terms import weighted_terms
 from symgeo.singular.from_model.reparametrising import in_tanh_coordinates
 from symgeo.singular.from_model.spans import Spans
 from symgeo.singular.from_model.true_point import ModelAtTruth, TruePoint
+from symgeo.singular.from_model.witnesses import are_independent, proved_sign
 from symgeo.singular.variables import degree_bound
 
 _MAX_DEGREE = 40
@@ -61,6 +64,13 @@ class System(NamedTuple):
                 yield self._replace(functions=self.functions[:count], boundaries=near)
         if near != self.boundaries:
             yield self
+
+    def resolved(self, budget: Budget) -> LearningCoefficient:
+        """Return the least coefficient over the whole zero set."""
+        region = [sp.Ge(boundary, 0, evaluate=False) for boundary in self.boundaries]
+        return budget.resolve(
+            self.functions, variables=self.variables, prior=self.prior, at="global", constraints=region
+        )
 
 
 def centred(equations: Equations, model: ModelAtTruth) -> System:
@@ -136,9 +146,8 @@ def natural_parameters(model: ModelAtTruth) -> list[sp.Expr]:
         terms = {unit: weight for unit, weight in terms.items() if unit != 1 and depends(unit * weight, truth.params)}
         if any(unit.free_symbols != {y} for unit in terms):
             continue
-        rows = ([Balls(sample)(unit) for unit in (sp.S.One, *terms)] for sample in truth.samples)
-        with precision():
-            natural += terms.values() if are_independent(rows, len(terms) + 1) else []
+        if are_independent([sp.S.One, *terms], truth.samples):
+            natural += terms.values()
     return list(_without_scale(natural, truth))
 
 

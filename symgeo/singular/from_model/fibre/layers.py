@@ -16,10 +16,9 @@ from typing import NamedTuple
 
 import sympy as sp
 
-from symgeo.runtime.deadline import Deadline
 from symgeo.simplify.domain import Point
-from symgeo.singular.coefficient.learning_coefficient import resolve
 from symgeo.singular.coefficient.result import LearningCoefficient
+from symgeo.singular.from_model.budget import Budget
 from symgeo.singular.from_model.generators.terms import weighted_terms
 from symgeo.singular.from_model.result import least, of_sum, regular
 from symgeo.singular.from_model.true_point import ModelAtTruth
@@ -55,7 +54,7 @@ class Layer(NamedTuple):
         values = (sp.flatten([*self.true_units, *[spare] * len(self.units)]) for spare in spares)
         return [dict(zip(sp.flatten(self.units), each, strict=False)) for each in values]
 
-    def bound(self, deadline: Deadline) -> LearningCoefficient:
+    def bound(self, budget: Budget) -> LearningCoefficient:
         """Return a lower bound on the coefficient of the outputs over the fibre."""
         (a, y), spare = self.units[0], len(self.units) - len(self.true_units)
         parts = [regular(len(self.true_units) * (len(a) + len(y)) + len(a) * self.has_offsets)]
@@ -65,7 +64,7 @@ class Layer(NamedTuple):
             constant = [u * v for u in a for v in (y[: self.inputs] if self.has_offsets else y)]
             squares = [a[0] * u * v for u, v in itertools.combinations_with_replacement(y, 2)]
             places = [constant, squares + [u * v for u in a[1:] for v in y]] if self.true_units else [constant]
-            parts.append(least([resolve(products, timeout=deadline.left) for products in places]))
+            parts.append(least(list(map(budget.resolve, places))))
         return of_sum(parts)
 
 

@@ -18,7 +18,7 @@ from typing import Literal
 
 import sympy as sp
 
-from symgeo.algebra.balls import precision, proved_sign
+from symgeo.algebra.balls import precision
 from symgeo.algebra.constants import sign_of
 from symgeo.families.family import Family
 from symgeo.integration.support import Support
@@ -30,6 +30,7 @@ from symgeo.singular.from_model.generators.terms import weighted_terms
 from symgeo.singular.from_model.spans import Spans
 from symgeo.singular.from_model.tails.growth import outgrows
 from symgeo.singular.from_model.true_point import ModelAtTruth, TruePoint
+from symgeo.singular.from_model.witnesses import proved_sign
 
 Location = tuple[sp.Expr, ...]
 Kind = Literal["strong", "normal", "shared variance", "plain"]

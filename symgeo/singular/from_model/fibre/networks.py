@@ -20,10 +20,9 @@ from typing import NamedTuple
 import sympy as sp
 
 from symgeo.algebra.constants import sign_of
-from symgeo.runtime.deadline import Deadline
 from symgeo.simplify.domain import Point
-from symgeo.singular.coefficient.learning_coefficient import resolve
 from symgeo.singular.coefficient.result import LearningCoefficient
+from symgeo.singular.from_model.budget import Budget
 from symgeo.singular.from_model.result import badness, least, of_sum, regular
 from symgeo.singular.from_model.true_point import ModelAtTruth
 
@@ -99,7 +98,7 @@ def _degree(total: sp.Expr, units: list[Unit]) -> int:
     return int(power) if is_sum and power.is_Integer and power >= 0 and multiple.is_number and sign_of(multiple) else -1
 
 
-def by_groups(network: Network, deadline: Deadline) -> tuple[LearningCoefficient, tuple[int, ...]]:
+def by_groups(network: Network, budget: Budget) -> tuple[LearningCoefficient, tuple[int, ...]]:
     """Return the least coefficient of the power sums over their zero set, or bounds, and the worst grouping."""
 
     @functools.cache
@@ -107,7 +106,7 @@ def by_groups(network: Network, deadline: Deadline) -> tuple[LearningCoefficient
         """The sums are homogeneous, so the origin is their worst zero."""
         units = list(zip(sp.symbols(f"a:{count}"), sp.symbols(f"b:{count}"), strict=True))
         sums = [sum(a * b ** (first + step * k) for a, b in units) for k in range(count)]
-        return resolve(sums, timeout=_SHARE_FOR_GROUP * deadline.left) if count else regular(0)
+        return budget.share(_SHARE_FOR_GROUP).resolve(sums) if count else regular(0)
 
     spare, results = len(network.units) - len(network.true_units), {}
     for grouping in network.groupings():

@@ -3,12 +3,12 @@
 import numpy as np
 import sympy as sp
 
-from symgeo.algebra.balls import proved_sign
 from symgeo.simplify.calculus import differentiate
 from symgeo.simplify.domain import Point
 from symgeo.singular.from_model.fibre.equations import Equations
 from symgeo.singular.from_model.generators.atoms import Atoms
 from symgeo.singular.from_model.true_point import ModelAtTruth
+from symgeo.singular.from_model.witnesses import proved_sign
 
 
 class Fibre:

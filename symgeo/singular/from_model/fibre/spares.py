@@ -4,13 +4,15 @@ import contextlib
 from dataclasses import replace
 
 from symgeo.algebra.polynomials import TooLarge
-from symgeo.runtime.deadline import Deadline, OutOfTime, call_with_limit
+from symgeo.runtime.deadline import Deadline, OutOfTime
 from symgeo.singular.coefficient.result import LearningCoefficient
+from symgeo.singular.from_model.budget import Budget
+from symgeo.singular.from_model.comparison import compare
 from symgeo.singular.from_model.fibre.classes import rank_with_spares
 from symgeo.singular.from_model.fibre.mixtures import as_mixture, dirichlet_exponent, identifiability
 from symgeo.singular.from_model.fibre.normals import MAX_SPARE_BY_SKEWNESS, normal_bounds, shared_variance_bound
-from symgeo.singular.from_model.local import local_coefficient
-from symgeo.singular.from_model.result import ModelCoefficient, regular
+from symgeo.singular.from_model.local import described, local_coefficient
+from symgeo.singular.from_model.result import ModelCoefficient, regular, with_value
 from symgeo.singular.from_model.true_point import ModelAtTruth
 
 _SHARE_FOR_STRUCTURE, _SHARE_FOR_CERTIFICATE = 0.5, 0.2
@@ -19,26 +21,20 @@ _NOTE = "With three or more spare components, the cumulants up to the fourth lea
 _STEP = "The structure of the mixture bounds the volume of its spare components from both sides."
 
 
-def coefficient_near(model: ModelAtTruth, deadline: Deadline, progress: bool | None = False) -> ModelCoefficient:
-    """Return the local coefficient. Where it is known, the engine gets a share of the time to certify it."""
+def coefficient_near(model: ModelAtTruth, budget: Budget) -> ModelCoefficient:
+    """Return the local coefficient. Where it is known, the clock decides only whether it has a certificate."""
     known = None
     with contextlib.suppress(OutOfTime, TooLarge):
-        known = call_with_limit(_SHARE_FOR_STRUCTURE * deadline.left, _from_structure, model)
+        known = budget.share(_SHARE_FOR_STRUCTURE).call(_from_structure, model)
     if known is None:
-        return local_coefficient(model, deadline, progress)
-    seconds = min(_SHARE_FOR_CERTIFICATE * deadline.left, _MAX_SECONDS_FOR_CERTIFICATE)
-    found = local_coefficient(model, deadline.within(seconds), progress)
-    if found.exact:
-        return found
-    return replace(
-        found,
-        value=known.value,
-        multiplicity=known.multiplicity,
-        bounds=(max(found.bounds[0], known.bounds[0]), min(found.bounds[1], known.bounds[1])),
-        notes=() if known.exact else (_NOTE,),
-        _record=None,
-        _steps=(_STEP, *found._steps),
-    )
+        return local_coefficient(model, budget)
+    seconds = min(_SHARE_FOR_CERTIFICATE * budget.deadline.left, _MAX_SECONDS_FOR_CERTIFICATE)
+    aside = Budget(Deadline(seconds), budget.progress)
+    if not known.exact:
+        found = described(known, compare(model, aside, straighten=True), model)
+        return replace(found, notes=(_NOTE,), _steps=(_STEP, *found._steps))
+    found = local_coefficient(model, aside)
+    return found if found.exact else replace(with_value(found, known), _steps=(_STEP, *found._steps))
 
 
 def _from_structure(model: ModelAtTruth) -> LearningCoefficient | None:

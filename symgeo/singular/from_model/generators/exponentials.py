@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import sympy as sp
 
-from symgeo.algebra.balls import proved_sign
 from symgeo.simplify.calculus import differentiate
 from symgeo.singular.from_model.true_point import TruePoint
+from symgeo.singular.from_model.witnesses import proved_sign
 
 Spectrum = dict[sp.Expr, int]  # for each rate r, the highest power of x that may multiply exp(r x)
 

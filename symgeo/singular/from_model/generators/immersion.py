@@ -8,9 +8,8 @@ import itertools
 from collections.abc import Iterator
 
 import sympy as sp
-from flint import arb
 
-from symgeo.algebra.balls import Balls, are_independent, precision, proved_sign
+from symgeo.algebra.balls import precision
 from symgeo.families.probing import sample_points
 from symgeo.integration.support import Support
 from symgeo.simplify.calculus import differentiate
@@ -21,6 +20,7 @@ from symgeo.singular.from_model.generators.slots import depends, in_terms_of, la
 from symgeo.singular.from_model.generators.terms import weighted_terms
 from symgeo.singular.from_model.spans import Spans
 from symgeo.singular.from_model.true_point import TruePoint
+from symgeo.singular.from_model.witnesses import are_independent, proved_sign
 
 _MAX_TRIED_DIRECTLY = 16
 _TRIES = 6
@@ -74,9 +74,7 @@ def identified_params(function: sp.Expr, truth: TruePoint, *, normalised: bool) 
     columns = [differentiate(function, w) for w in params] + [function] * normalised
     repeats = 3 if normalised and any(support.discrete for support in truth.supports) else 1
     samples = truth.first_samples(repeats * len(columns) + 6)
-    rows = (list(map(Balls({**truth.point, **sample}), columns)) for sample in samples)
-    with precision():
-        return params if are_independent(rows, len(columns)) else None
+    return params if are_independent(columns, (truth.point | sample for sample in samples)) else None
 
 
 def _as_sum(function: sp.Expr, truth: TruePoint) -> sp.Expr:
@@ -141,13 +139,12 @@ def _is_immersion(
 def _has_witness(slopes: sp.Tuple, response: sp.Symbol | None, truth: TruePoint) -> bool:
     """Tell whether the slopes are independent functions of the response, at some value of the other variables."""
 
-    def rows(sample: Point) -> Iterator[list[arb]]:
+    def varied(sample: Point) -> Iterator[Point]:
         space = {y: support.replaced(sample) for y, support in truth.space.items() if y == response}
-        varied = (sample | values for values in sample_points(space, 8 + 2 * len(slopes) if space else 1))
-        return (list(map(Balls(values), slopes)) for values in varied if truth.is_witness(values))
+        responses = sample_points(space, 8 + 2 * len(slopes) if space else 1)
+        return filter(truth.is_witness, (sample | values for values in responses))
 
-    with precision():
-        return any(are_independent(rows(sample), len(slopes)) for sample in truth.samples[:_TRIES])
+    return any(are_independent(slopes, varied(sample)) for sample in truth.samples[:_TRIES])
 
 
 def _has_nonzero_minor(

@@ -10,12 +10,12 @@ from functools import reduce
 import sympy as sp
 from flint import fmpq_mpoly
 
-from symgeo.algebra.balls import proved_sign
 from symgeo.algebra.polynomials import multiply, to_expression
 from symgeo.singular.from_model.cells import outcomes
 from symgeo.singular.from_model.generators.atoms import Atoms
 from symgeo.singular.from_model.generators.slots import depends
 from symgeo.singular.from_model.true_point import TruePoint
+from symgeo.singular.from_model.witnesses import proved_sign
 
 
 def walsh_generators(density: sp.Expr, truth: TruePoint) -> list[sp.Expr] | None:

@@ -16,11 +16,12 @@ from typing import NamedTuple
 import sympy as sp
 from flint import fmpq_mpoly
 
-from symgeo.algebra.balls import Balls, are_independent, is_nonzero, precision
+from symgeo.algebra.balls import Balls, is_nonzero, precision
 from symgeo.singular.from_model.generators.atoms import Atoms
 from symgeo.singular.from_model.generators.series import Powers, Series, degree_of, monomials
 from symgeo.singular.from_model.generators.terms import Decomposition
 from symgeo.singular.from_model.true_point import TruePoint
+from symgeo.singular.from_model.witnesses import has_rank
 
 _BITS = (384, 3_000)
 
@@ -162,6 +163,6 @@ def _are_independent(functions: list[fmpq_mpoly], pivots: list[fmpq_mpoly], atom
         with precision(bits):
             values = ([atoms.value(function, balls) for function in functions] for balls in map(Balls, samples))
             nonzero = all(is_nonzero(atoms.value(pivot, Balls({}))) for pivot in pivots)
-            if nonzero and are_independent(values, len(functions)):
+            if nonzero and has_rank(values, len(functions)):
                 return True
     return False

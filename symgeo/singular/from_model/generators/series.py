@@ -8,12 +8,12 @@ import sympy as sp
 from flint import fmpq_mpoly
 from sympy.functions.elementary.piecewise import ExprCondPair
 
-from symgeo.algebra.balls import proved_sign
 from symgeo.algebra.lift import NotAnalytic
 from symgeo.algebra.polynomials import multiply
 from symgeo.functions.table import analytic_margin
 from symgeo.simplify.calculus import KINKS, gamma_form
 from symgeo.singular.from_model.generators.atoms import Atoms
+from symgeo.singular.from_model.witnesses import proved_sign
 
 Powers = tuple[int, ...]
 Jet = dict[Powers, fmpq_mpoly]

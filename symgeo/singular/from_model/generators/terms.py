@@ -12,13 +12,14 @@ from typing import NamedTuple
 
 import sympy as sp
 
-from symgeo.algebra.balls import Balls, precision, proved_sign
+from symgeo.algebra.balls import Balls, precision
 from symgeo.algebra.polynomials import TooLarge
 from symgeo.singular.from_model.generators.atoms import Atoms
 from symgeo.singular.from_model.generators.gaussian import normal_unit
 from symgeo.singular.from_model.generators.series import Powers, Series, require_analytic
 from symgeo.singular.from_model.generators.slots import Symbols, Template, depends, in_terms_of, template
 from symgeo.singular.from_model.true_point import TruePoint
+from symgeo.singular.from_model.witnesses import proved_sign
 
 _MAX_TERMS = 20_000
 _MAX_SLOTS_SEARCHED = 8

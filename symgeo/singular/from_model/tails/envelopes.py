@@ -4,6 +4,7 @@ The integrand is bounded by a product of functions of one variable each. Each of
 support, and integrable at both ends by its rate of growth.
 """
 
+import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 
@@ -87,7 +88,7 @@ class _Separated:
         spans = self._spans
         quadratic = []
         varying = (term for term in self._summands(exponent) if spans.variables_of(term))
-        for term in (part for term in varying for part in self._summands(self._frozen(term))):
+        for term in itertools.chain.from_iterable(map(self._summands, map(self._frozen, varying))):
             if len(variables := spans.variables_of(term)) == 1:
                 self._terms[variables[0]].append(term)
             elif variables and as_quadratic(term, spans) is not None:

@@ -7,7 +7,6 @@ space are in the ideal too.
 
 import sympy as sp
 
-from symgeo.algebra.balls import proved_sign
 from symgeo.integration.support import Support
 from symgeo.singular.from_model.generators.atoms import Atoms
 from symgeo.singular.from_model.generators.gaussian import quadratic_parts
@@ -17,6 +16,7 @@ from symgeo.singular.from_model.generators.terms import weighted_terms
 from symgeo.singular.from_model.spans import Modulus, Spans
 from symgeo.singular.from_model.tails.envelopes import is_integrable, logarithm
 from symgeo.singular.from_model.true_point import TruePoint
+from symgeo.singular.from_model.witnesses import proved_sign
 
 
 def is_tame_regression(density: sp.Expr, truth: TruePoint) -> bool:

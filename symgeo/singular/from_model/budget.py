@@ -1,0 +1,54 @@
+"""Deal out the caller's time, so that no step's share of it decides between a value and bounds."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
+
+from symgeo.runtime.deadline import Deadline, OutOfTime, call_with_limit
+from symgeo.singular.coefficient.learning_coefficient import resolve
+from symgeo.singular.coefficient.result import LearningCoefficient
+
+T = TypeVar("T")
+Result = TypeVar("Result", bound=LearningCoefficient)
+
+
+@dataclass(frozen=True)
+class Budget:
+    """The time for a step. ``expired`` gathers the deadlines that cut short any step of the same attempt."""
+
+    deadline: Deadline
+    progress: bool | None = False
+    is_shared: bool = True
+    expired: list[Deadline] = field(default_factory=list)
+
+    def share(self, part: float) -> "Budget":
+        """Return a part of the time that is left, so that a slow step leaves some for the others."""
+        return replace(self, deadline=self.deadline.within(part * self.deadline.left)) if self.is_shared else self
+
+    def is_spent(self) -> bool:
+        if spent := self.deadline.expired:
+            self.expired.append(self.deadline)
+        return spent
+
+    def call(self, function: Callable[..., T], *args: Any) -> T:
+        try:
+            return call_with_limit(self.deadline.left, function, *args)
+        except OutOfTime:
+            self.expired.append(self.deadline)
+            raise
+
+    def resolve(self, K: Any, **options: Any) -> LearningCoefficient:
+        result = resolve(K, **options, timeout=self.deadline.left, progress=self.progress)
+        if not result.exact and self.deadline.expired:
+            self.expired.append(self.deadline)
+        return result
+
+
+def within_timeout(find: Callable[[Budget], Result], seconds: float, progress: bool | None = False) -> Result:
+    """Give each step a share of the time. If one runs out and only bounds result, let each take all that is left."""
+    budget = Budget(Deadline(seconds), progress)
+    first = find(budget)
+    if first.exact or first.interrupted or not budget.expired or budget.deadline.expired:
+        return first
+    second = find(replace(budget, is_shared=False))
+    return second if second.exact else replace(first, interrupted=second.interrupted)
