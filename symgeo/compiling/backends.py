@@ -11,9 +11,9 @@ import sympy as sp
 from flint import arb
 
 from symgeo.compiling.kernel import Kernel, contiguous
-from symgeo.compiling.mending import Mender, has_value
-from symgeo.compiling.nearby import limits_nearby
+from symgeo.compiling.mending import Mender
 from symgeo.compiling.scalar import checked_on_floats
+from symgeo.compiling.second_pass import SecondPass
 from symgeo.compiling.source import function_source
 from symgeo.functions.floats import SMALLEST_TRUSTED
 from symgeo.programs.floats import DOUBLE
@@ -25,11 +25,11 @@ from symgeo.programs.triage import triage
 from symgeo.quadrature.evaluation import tabulate
 from symgeo.quadrature.formula import Formula, leftovers
 from symgeo.quadrature.options import QuadratureOptions
-from symgeo.runtime.deadline import Deadline, OutOfTime, call_with_limit, suppress_refusal
+from symgeo.runtime.deadline import Deadline, OutOfTime, call_with_limit
 
 _SECONDS_PER_POINT = 60
 _MENDING_SECONDS = 120
-_FEW_ROWS, _MANY_LIMITS = 32, 100
+_FEW_ROWS = 32
 _INTEGRAL_DIGITS = 12
 _FLOAT_BITS = 60
 _GUARD_BITS = 10
@@ -79,9 +79,7 @@ class FloatBackend:
         if troubles and np.isnan(out).any():  # an integral in a branch that is not taken may fail
             raise troubles[0]
         if self._careful and flags.any():
-            flagged = np.flatnonzero(flags)
-            if not self._mend_quickly(out, flagged, inputs):
-                self._mend(out, flagged, inputs)
+            self._mend(out, np.flatnonzero(flags), inputs)
         return out.reshape(len(out), *shape)
 
     @cached_property
@@ -123,66 +121,35 @@ class FloatBackend:
         table, errors, troubles = _with_errors(self._integrals, columns, math.prod(batch))
         return [line.reshape(batch) for line in (*table, *errors)], troubles
 
-    def _mend_quickly(self, out: np.ndarray, rows: np.ndarray, inputs: Sequence[Any]) -> bool:
-        """Among a million rows a few lie next to a zero. For so few, Arb at once is quicker than a closer look."""
-        if len(rows) > _FEW_ROWS or self.stand_ins:
-            return False
-        points = [np.array([value]) if type(value) is float else value[rows] for value in inputs]
-        values = self._mender.at_first_try(points, len(rows))
-        if values is not None:
-            out[:, rows] = values
-        return values is not None
-
     def _mend(self, out: np.ndarray, rows: np.ndarray, inputs: Sequence[Any]) -> None:
-        """Look closer at these rows in floats, and give those still in doubt to Arb, each distinct point once."""
+        """Look closer at these rows in floats, and give those still in doubt a second pass."""
         inputs = [value if type(value) is float else value[rows] for value in inputs]
-        count = len(self._symbols)
-        values, doubts = triage(self._program, inputs[:count], [0.0] * self._arity + inputs[count:], len(rows))
-        self._take_limits_nearby(values, doubts, inputs)
-        hard = np.flatnonzero(doubts.any(axis=0))
-        if len(hard):
-            columns = [np.array([value]) if type(value) is float else value[hard] for value in inputs[: self._arity]]
-            table = np.array([np.zeros(len(hard)), *(column for column in columns if len(column) > 1)])
-            _, first, place = np.unique(table, axis=1, return_index=True, return_inverse=True)
-            distinct = hard[first]
-            points = [column[first] if len(column) > 1 else column for column in columns]
-            values[:, hard] = self._in_arb(points, values[:, distinct], doubts[:, distinct])[:, place.ravel()]
+        points, count = [np.atleast_1d(value) for value in inputs[: self._arity]], len(self._symbols)
+        # Among a million rows a few lie next to a zero. For so few, Arb at once is quicker than a closer look.
+        is_few = len(rows) <= _FEW_ROWS and not self.stand_ins
+        if not is_few or (values := self._second_pass.mender.at_first_try(points, len(rows))) is None:
+            values, doubts = triage(self._program, inputs[:count], [0.0] * self._arity + inputs[count:], len(rows))
+            if doubts.any():
+                self._within_time(values, doubts, points)
         out[:, rows] = values
 
-    def _take_limits_nearby(self, values: np.ndarray, doubts: np.ndarray, inputs: Sequence[Any]) -> None:
-        """Settle the entries that are nan because of one argument that all rows share."""
-        is_lost = doubts & np.isnan(values)
-        rows = np.flatnonzero(is_lost.any(axis=0))
-        if len(rows) < _MANY_LIMITS or self.stand_ins or any(e.has(sp.Eq, sp.Ne) for e in self._given):
-            return
-        given = [value if type(value) is float else value[rows] for value in inputs]
-        blamed = self._mender.singular_arguments([np.ravel(value)[np.size(value) // 2] for value in given])
-        if len(blamed) == 1 and type(given[blamed[0]]) is float:
-            limits = np.full(values.shape, np.nan)
-            with suppress_refusal():
-                limits[:, rows] = limits_nearby(lambda args: self(args, rows.shape), given, blamed[0])
-            is_found = is_lost & ~np.isnan(limits)
-            values[is_found], doubts[is_found] = limits[is_found], False
-
-    def _in_arb(self, points: Sequence[np.ndarray], values: np.ndarray, doubts: np.ndarray) -> np.ndarray:
-        deadline = Deadline(_MENDING_SECONDS)
+    def _within_time(self, values: np.ndarray, doubts: np.ndarray, points: Sequence[np.ndarray]) -> None:
+        deadline, count = Deadline(_MENDING_SECONDS), doubts.any(axis=0).sum()
         try:
-            balls = call_with_limit(deadline.left, self._mender, points, doubts)[doubts]
+            call_with_limit(deadline.left, self._second_pass, values, doubts, points)
         except OutOfTime:
             if not deadline.expired:
                 raise
             raise OutOfTime(
-                f"Floats lose their digits at {values.shape[1]:,} of the points, and doing those again takes more than "
+                f"Floats lose their digits at {count:,} of the points, and doing those again takes more than "
                 f"{_MENDING_SECONDS} s. Simplify the expression, or pass fewer points in a call."
             ) from None
-        mended = np.array([float(ball) if type(ball) is arb else math.nan for ball in balls])
-        # At a pole with a sign on each side, the infinity of IEEE arithmetic stands.
-        values[doubts] = np.where(has_value(balls) | np.isfinite(values[doubts]), mended, values[doubts])
-        return values
 
     @cached_property
-    def _mender(self) -> Mender:
-        return Mender(self._given, self._symbols[: self._arity], _FLOAT_BITS, as_floats=True)
+    def _second_pass(self) -> SecondPass:
+        symbols = self._symbols[: self._arity]
+        mender = Mender(self._given, symbols, _FLOAT_BITS, as_floats=True)
+        return SecondPass(mender, lambda expressions: FloatBackend(expressions, symbols, "numpy"))
 
 
 def _with_errors(integrals: Formula, columns: list[np.ndarray], rows: int) -> tuple[np.ndarray, np.ndarray, list[Any]]:
@@ -232,14 +199,24 @@ class PreciseBackend:
             self._menders[bits] = Mender(self._expressions, self._symbols, bits + _GUARD_BITS, as_floats=False)
         columns = [np.broadcast_to(arg, shape).ravel() for arg in args]
         seconds = _SECONDS_PER_POINT * max(1, digits / 30) ** 2 * max(1, rows)
-        balls = call_with_limit(seconds, self._menders[bits], columns, np.ones(out.shape, dtype=bool))
-        for (line, row), ball in np.ndenumerate(balls):
-            out[line, row] = _to_mpmath(ball, bits)
-        for line, row in zip(*np.nonzero(~has_value(balls)), strict=True):
-            with np.errstate(all="ignore"):
-                value = self._program.run(DOUBLE, [np.float64(column[row]) for column in columns])[line]
-            out[line, row] = mpmath.mpf(float(value) if np.isinf(value) else math.nan)
+        for place, ball in np.ndenumerate(call_with_limit(seconds, self._balls, self._menders[bits], columns, rows)):
+            out[place] = _to_mpmath(ball, bits)
         return out.reshape(len(out), *shape)
+
+    def _balls(self, mender: Mender, columns: Sequence[np.ndarray], rows: int) -> np.ndarray:
+        balls = mender(columns, np.ones((len(self._expressions), rows), dtype=bool))
+        for row in range(rows):
+            if lines := [line for line, ball in enumerate(balls[:, row]) if ball is None]:
+                point, formulas, _ = mender.limit(columns, row, lines)
+                for line, formula in formulas.items():
+                    balls[line, row] = self._pole(point, line) if formula is None else mender.value_of(formula, point)
+        return balls
+
+    def _pole(self, point: Sequence[sp.Expr], line: int) -> arb:
+        """Where there is no limit, an infinity of IEEE arithmetic stands."""
+        with np.errstate(all="ignore"):
+            value = self._program.run(DOUBLE, [np.float64(number) for number in point])[line]
+        return arb(value if np.isinf(value) else math.nan)
 
 
 def _to_mpmath(ball: Any, bits: int) -> Any:

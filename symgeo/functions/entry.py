@@ -40,6 +40,8 @@ class Function:
     """From SymPy arguments, an expression such that the function is analytic in its last one where that is positive."""
     outside: Callable[..., Any] | None = None
     """From arrays or balls, whether the value is certainly not real."""
+    expansion: Callable[..., sp.Expr | None] | None = None
+    """At infinity and where it is not analytic, for limits: see `expansions`."""
     spelling: Callable[..., sp.Basic | None] | None = None
     """The same in terms of other functions. A function with a spelling is no operation."""
     ball: Callable[..., Any] | None = None

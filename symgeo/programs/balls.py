@@ -113,8 +113,9 @@ class BallArithmetic:
         value = routine(*balls)
         if type(value) is Undefined or value.is_finite():
             return value
-        # The poles of the functions in the table lie at whole numbers up to 1.
-        return SINGULAR if balls[-1].is_integer() and balls[-1] <= 1 else value
+        # The table's poles lie at whole numbers up to 1. But a special function may only have lacked precision.
+        is_final = self._ties or entry.c is not None
+        return SINGULAR if is_final and balls[-1].is_integer() and balls[-1] <= 1 else value
 
 
 def column(items: Sequence[Any]) -> np.ndarray:

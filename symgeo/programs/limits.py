@@ -1,184 +1,290 @@
-"""The limit of a program at a removable singularity, or at infinite arguments.
+"""Prove the limit of an expression at a point where it has no value, or where an argument is infinite.
 
-The point is approached from several directions, by distances such as 2**-200, 2**-800 and 2**-3200, with each value
-enclosed by Arb. That the values have stopped changing is observed, and not proved.
+The limit is taken in all the arguments at once. It comes from the limits of the parts where that is enough, and else
+from a series in one quantity that vanishes or grows, which holds uniformly in the rest. It is a formula in the other
+arguments. The facts that its proof used are kept, so that it serves every point at which those hold.
 """
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from itertools import pairwise
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import cache
 from typing import Any
 
 import numpy as np
-from flint import arb, fmpq
+import sympy as sp
+from flint import arb
 
 from symgeo.algebra.balls import precision
-from symgeo.functions.table import COMPARISONS
-from symgeo.programs.balls import NOT_REAL, SINGULAR, Undefined, column
-from symgeo.programs.program import Node
-from symgeo.programs.refining import FLOAT_RANGE, Refiner
+from symgeo.algebra.polynomials import rational
+from symgeo.functions.entry import everywhere
+from symgeo.functions.table import BY_CLASS, analytic_margin
+from symgeo.programs.balls import NOT_REAL
+from symgeo.programs.expanding import ELEMENTARY, Expander, NoExpansion, holds
+from symgeo.programs.lowering import lower
+from symgeo.programs.operations import spelled_out
+from symgeo.programs.refining import Refiner
+from symgeo.programs.series import NoLimit, NotReal, TooFewTerms
 
-NO_LIMIT = Undefined()
+_LENGTHS = (2, 4, 7, 11)
+_SIGN_BITS = 64
+_NEIGHBOURHOOD = sp.S.Half**60
 
-_GROWTH = 4
-# A distance of 2**-(2**this) settles even 1/log(x), and costs no precision beside zero or infinity.
-_FAR_EXPONENT = 1200
-# The changes of log(log(x)) keep their size. Those of its reciprocal, which converges, shrink by only 0.3% a step.
-_STEADY = 1 - 2.0**-20
+Edges = tuple[sp.Basic, ...]
+"""The conditions that chose a branch. The point is approached only from where they hold."""
 
 
-class Approach:
-    """The ways to one point. Its coordinates are fractions, balls, or the floats inf and -inf."""
+class Unproved(Exception):
+    """The limit may well exist, but no series shows it."""
 
-    def __init__(self, refiner: Refiner, point: Sequence[Any]) -> None:
-        self._refiner, self._point = replace(refiner, bits=refiner.bits + 8, as_floats=True), point
-        steps = refiner.program.steps
-        constants = [step.literal for step in steps if step.op == "number" and not isinstance(step.literal, str)]
-        numbers = [*(fmpq(*c.as_integer_ratio()) for c in constants), *(z for z in point if type(z) in (arb, fmpq))]
-        self._spread = max((abs(_magnitude(arb(z))) for z in numbers), default=0)
-        """The bits between 1 and the most extreme number in sight, which sets the scale of the function's features."""
-        self._depth = refiner.bits + 64 + 2 * self._spread
-        self.moving = [j for j, z in enumerate(point) if type(z) is float]
-        """The coordinates in which the limit is taken."""
-        self._decided: dict[Node, Any] = {}
-        self._find_singular_coordinates()
 
-    def limits(self, wanted: np.ndarray) -> list[Any]:
-        """For each wanted output a ball, which may be infinite; `NOT_REAL`; `NO_LIMIT`; or None if it stays open."""
-        directions = self._directions()
-        found = np.full((len(wanted), len(directions)), None, dtype=object)
-        is_open = np.repeat(wanted[:, None], len(directions), axis=1)
-        for depths in self._schedules():
-            self._follow(depths, directions, found, is_open)
-        with precision(self._refiner.bits + 64):
-            return [self._common(sides) for sides in found]
+class Limits:
+    """The limits at one point. ``counts`` are symbols that take whole values only, and so need not move."""
 
-    def _schedules(self) -> Iterator[list[int]]:
-        """Series of depths to try in turn. The distance from the point is 2 to the power of minus the depth."""
-        centres = [self._point[j] for j in self.moving]
-        if self._refiner.is_elementary and all(type(z) is float or z == 0 for z in centres):
-            yield [2**_FAR_EXPONENT * _GROWTH**k for k in range(3)]
-        yield [self._depth * _GROWTH**k for k in range(7 if self._refiner.is_elementary else 5)]
-        if centres and all(type(z) is float for z in centres):
-            # No precision suffices for cosh(x) - sinh(x) at 2**200, but exponentials settle long before.
-            yield [self._spread + 10, self._spread + 12]
+    def __init__(self, point: Mapping[sp.Symbol, sp.Expr], counts: frozenset[sp.Symbol]) -> None:
+        self._point, self._counts = dict(point), counts
+        self._found: dict[tuple[sp.Expr, Edges], sp.Expr | Exception] = {}
+        self._expander = cache(lambda *way: Expander(self, *way))
+        self._ball = cache(self._in_arb)
+        self.facts: dict[sp.Basic, None] = {}
+        """The comparisons that have been used. Beside them, only the infinite arguments matter."""
 
-    def _find_singular_coordinates(self) -> None:
-        """Only the coordinates that lead to a pole move. Conditions keep the truth that they have at the point."""
-        steps = self._refiner.program.steps
-        sources: list[set[int]] = []
-        for op, args, literal, _ in steps:
-            sources.append({literal} if op == "input" else set().union(*(sources[arg] for arg in args)))
-        while True:
-            with precision(_GROWTH * self._depth), np.errstate(all="ignore"):
-                inputs = self._near(self._depth, self._directions()[:1])
-                values = [value[0] for value in self._refiner.steps(inputs, known=self._decided)]
-            blamed: set[int] = set()
-            for node, (op, args, _, _) in enumerate(steps):
-                if op in COMPARISONS and values[node] is not None and sources[node].isdisjoint(self.moving):
-                    self._decided[node] = column([values[node]])
-                if args and _is_lost(values[node]) and not any(_is_lost(values[arg]) for arg in args):
-                    blamed |= sources[args[0] if op == "power" else args[-1]] or sources[node]
-                if op in ("mul", "div"):
-                    # x/y has no limit at the origin, although it is 0 wherever x is.
-                    singular = {j for j in self.moving if type(self._point[j]) is not float}
-                    for zero, other in (args, args[::-1]):
-                        if values[zero] == 0 and not singular.isdisjoint(sources[other]):
-                            blamed |= sources[zero]
-            if blamed <= set(self.moving):
-                return
-            self.moving = sorted({*self.moving, *blamed})
+    def formula(self, expr: sp.Expr, edges: Edges = ()) -> sp.Expr:
+        """An infinity, or a formula that has a value at the point. It may raise `NoLimit`, `NotReal`, `Unproved`."""
+        if (expr, edges) not in self._found:
+            self._found[expr, edges] = Unproved()  # which ends an argument that goes round in a circle
+            try:
+                self._found[expr, edges] = self._formula(expr, edges)
+            except (NoLimit, NotReal, Unproved) as failure:
+                self._found[expr, edges] = failure
+        if isinstance(found := self._found[expr, edges], Exception):
+            raise found
+        return found
 
-    def _directions(self) -> list[dict[int, fmpq]]:
-        """All up and all down, and each coordinate against the others, at speeds that differ."""
-        flipped = [None, *self.moving] if len(self.moving) > 1 else [None]
-        if len(self.moving) == 1 and type(self._point[self.moving[0]]) is float:
-            return [{self.moving[0]: fmpq(1)}]
-        return [
-            {
-                j: fmpq(side * (-1 if j == odd else 1) * (64 + (37 * j + 11) * (2 * k + side + 2) % 61), 64)
-                for j in self.moving
-            }
-            for k, odd in enumerate(flipped)
-            for side in (1, -1)
-        ]
+    def sign(self, coefficient: sp.Expr) -> int:
+        formula = self.formula(coefficient)
+        ball = self._ball(formula)
+        sign = (ball > 0) - (ball < 0)
+        self._use((sp.Eq, sp.Gt, sp.Lt)[sign], formula, 0)
+        return sign
 
-    def _near(self, depth: int, directions: Sequence[dict[int, fmpq]]) -> list[np.ndarray]:
-        distance = arb((1, -depth)) if depth >= 2**_FAR_EXPONENT else fmpq(1, 2**depth)
+    def floor(self, coefficient: sp.Expr) -> sp.Integer:
+        whole = self._nearest_whole(coefficient)
+        whole -= int(self.sign(coefficient - whole) < 0)
+        if self.sign(coefficient - whole) < 0 or self.sign(coefficient - whole - 1) >= 0:
+            raise Unproved
+        return whole
 
-        def moved(z: Any, speed: fmpq) -> Any:
-            return abs(speed) / (distance if z > 0 else -distance) if type(z) is float else z + speed * distance
+    def finite(self, coefficient: sp.Expr) -> sp.Expr:
+        if not self._ball(formula := self.formula(coefficient)).is_finite():
+            raise NoLimit
+        if not formula.is_Symbol:
+            self._use(sp.Lt, sp.Abs(formula, evaluate=False), sp.oo)
+        return coefficient
 
-        with precision(64 if type(distance) is arb else depth * _GROWTH):
-            return [
-                column([moved(z, direction[j]) for direction in directions] if j in self.moving else [z])
-                for j, z in enumerate(self._point)
-            ]
+    def vanishes(self, coefficient: sp.Expr) -> bool:
+        if coefficient.is_Rational or self.sign(coefficient):
+            return coefficient == 0
+        if coefficient.is_Mul:
+            return any(map(self.vanishes, coefficient.args))
+        signed = {z: self.sign(z) * sp.Dummy(positive=True) for z in coefficient.free_symbols if self.sign(z)}
+        plain = sp.expand(coefficient.xreplace(signed).rewrite(sp.erfc, sp.erf), func=True)
+        if plain == 0 or sp.expand(sp.numer(sp.together(plain.rewrite(sp.exp)))) == 0:
+            return True
+        if self._is_zero_beside(coefficient):  # an identity that has not been found
+            raise Unproved
+        return False
 
-    def _follow(self, depths: list[int], directions: Any, found: np.ndarray, is_open: np.ndarray) -> None:
-        """Fill in the limits that show along these depths."""
-        paths: dict[Any, list[arb]] = {index: [] for index in zip(*np.nonzero(is_open), strict=True)}
-        alive = is_open.copy()
-        for depth in depths:
-            if not alive.any():
-                break
-            losses = [2 * _FAR_EXPONENT] if depth >= 2**_FAR_EXPONENT else list(self._refiner.losses(2**9))
-            values = self._refiner(self._near(depth, directions), alive, known=self._decided, losses=losses)
-            for index in zip(*np.nonzero(alive), strict=True):
-                if is_ball := type(value := values[index]) is arb:
-                    paths[index].append(value)
-                    with precision(self._refiner.bits + 64):
-                        value = self._limit(paths[index])
-                if value is not None and value is not SINGULAR:
-                    found[index], is_open[index] = value, False
-                alive[index] = is_ball and value is None
-        for index, path in paths.items():
-            if is_open[index] and len(path) > 2:
-                with precision(self._refiner.bits + 64):
-                    found[index] = self._trend(path, depths[len(path) - 1])
-                is_open[index] = found[index] is None
+    def is_regular(self, call: sp.Expr) -> bool:
+        """Arb encloses it all around the arguments, and so there is neither a pole nor a branch point."""
+        routine, balls = BY_CLASS[type(call)].ball, [self._ball(self.formula(arg)) for arg in call.args]
+        self._hold(call.free_symbols)
+        with precision():
+            around = balls[-1] + arb(0, float(_NEIGHBOURHOOD)) * (1 + abs(balls[-1]))
+            return routine is not None and routine(*balls[:-1], around).is_finite()
 
-    def _limit(self, path: list[arb]) -> Any:
-        """What the values along one direction tend to, or None if that does not show yet."""
-        if len(path) < 2:
+    def _use(self, relation: type, left: sp.Expr, right: Any) -> None:
+        if left.free_symbols:
+            self.facts[relation(left, right, evaluate=False)] = None
+
+    def _hold(self, symbols: set[sp.Symbol]) -> dict[sp.Symbol, sp.Expr]:
+        for symbol in symbols:
+            self._use(sp.Eq, symbol, self._point[symbol])
+        return {symbol: self._point[symbol] for symbol in symbols}
+
+    def _nearest_whole(self, expr: sp.Expr) -> sp.Integer:
+        value = float(self._ball(self.formula(expr)))
+        if not np.isfinite(value):
+            raise Unproved
+        return sp.Integer(round(value))
+
+    def _in_arb(self, expr: sp.Expr) -> Any:
+        """A ball, or whatever else `Refiner` gives where there is no value."""
+        if expr.is_Rational:
+            return arb(rational(expr))
+        symbols = list(expr.free_symbols)
+        if any(self._point[symbol].is_infinite for symbol in symbols):
             return None
-        earlier, last = path[-2:]
-        if abs(last) < arb(2) ** -FLOAT_RANGE and (last.is_zero() or 2 * abs(last) < abs(earlier)):
-            return arb(0)
-        if self._agree(earlier, last):
-            return last
-        return _infinity(last) if abs(last) > arb(2) ** FLOAT_RANGE and abs(last) > 2 * abs(earlier) else None
+        refiner = Refiner(lower([expr], symbols, for_balls=True), _SIGN_BITS, as_floats=False)
+        inputs = [lower([self._point[symbol]], [], for_balls=True) for symbol in symbols]
+        return refiner(inputs, np.ones((1, 1), dtype=bool))[0, 0]
 
-    def _trend(self, path: list[arb], depth: int) -> Any:
-        """For values that never settled: `NO_LIMIT` if they swing, infinity if they grow steadily, and else None."""
-        changes = [b - a for a, b in pairwise(path)]
-        if sum(a * b < 0 for a, b in pairwise(changes)) > 1:
-            return NO_LIMIT
-        # x**a * log(x) grows like a logarithm until the depth is 1/a.
-        is_deep = depth.bit_length() > self._spread + 8
-        return _infinity(changes[-1]) if is_deep and all(b / a > _STEADY for a, b in pairwise(changes)) else None
+    def _formula(self, expr: sp.Expr, edges: Edges) -> sp.Expr:
+        if (ball := self._ball(expr)) is NOT_REAL:
+            self._use(sp.Ne, expr, expr)
+            raise NotReal
+        if type(ball) is arb:
+            return expr
+        if expr.is_Symbol:
+            return self._point[expr]
+        if isinstance(expr, sp.Piecewise):
+            return self._in_branch(expr, edges)
+        if (other := spelled_out(expr)) not in (None, expr) and not isinstance(expr, sp.zeta):
+            return self.formula(other, edges)
+        with suppress(NoLimit, Unproved):
+            return self._from_parts(expr, edges)
+        try:
+            return self._from_series(expr, edges)
+        except NoLimit:
+            # SymPy would work out a factorial in full.
+            kept = {part: part for part in expr.atoms(sp.Function, sp.Pow) if part.free_symbols <= self._counts}
+            held = expr.xreplace(kept | self._hold(expr.free_symbols & self._counts))
+            if held == expr or held.has(sp.nan, sp.zoo):
+                raise
+            return self.formula(held, edges)
 
-    def _agree(self, a: arb, b: arb) -> bool:
-        return a == b or abs(a - b) < abs(b) * arb(2) ** (6 - self._refiner.bits)
+    def _in_branch(self, piecewise: sp.Piecewise, edges: Edges) -> sp.Expr:
+        for piece, condition in piecewise.args:
+            if holds(condition, self._order):
+                return self.formula(piece, (*edges, condition))
+            edges = (*edges, sp.Not(condition))
+        raise NotReal
 
-    def _common(self, sides: Sequence[Any]) -> Any:
-        real = [side for side in sides if side is not NOT_REAL]
-        balls = [side for side in real if type(side) is arb]
-        if any(side is NO_LIMIT for side in real) or not all(self._agree(ball, balls[0]) for ball in balls[1:]):
-            return NO_LIMIT
-        if not real:
-            return NOT_REAL
-        return balls[0] if len(balls) == len(real) else None
+    def _order(self, left: sp.Expr, right: sp.Expr) -> int | None:
+        try:
+            if left.is_infinite or right.is_infinite:
+                ends = [z if (z := self.formula(end)).is_infinite else 0 * self.finite(z) for end in (left, right)]
+                return 0 if ends[0] == ends[1] else int(sp.sign(ends[0] - ends[1]))
+            return self.sign(left - right)
+        except NotReal:
+            return None
 
+    def _from_parts(self, expr: sp.Expr, edges: Edges) -> sp.Expr:
+        """Where the outermost operation is continuous."""
+        if not (expr.is_Add or expr.is_Mul or expr.is_Pow or analytic_margin(expr) is not None):
+            raise Unproved
+        parts = [self.formula(part, edges) for part in expr.args]
+        if any(part.is_infinite for part in parts):
+            if expr.is_Add:
+                total = sp.Add(*[part if part.is_infinite else 0 * self.finite(part) for part in parts])
+            else:
+                total = sp.oo * sp.prod(map(self.sign, parts)) if expr.is_Mul else sp.nan
+            if total is sp.nan:
+                raise Unproved
+            return total
+        whole = expr.func(*map(self.finite, parts), evaluate=False)
+        if expr.is_Pow:
+            is_continuous = (expr.exp.is_Rational and expr.exp > 0 and expr.exp.q == 1) or self.sign(parts[0]) != 0
+        else:
+            is_continuous = expr.is_Add or expr.is_Mul or self.sign(analytic_margin(whole)) > 0
+        if not is_continuous or parts == list(expr.args):
+            raise Unproved
+        return self.formula(whole)
 
-def _infinity(sign: arb) -> arb:
-    return arb.pos_inf() if sign > 0 else arb.neg_inf()
+    def _from_series(self, expr: sp.Expr, edges: Edges) -> sp.Expr:
+        failure: type[Exception] = Unproved
+        for form, variable, centre in self._approaches(expr):
+            try:
+                return self._from_sides(form, variable, centre, edges)
+            except NoLimit:
+                failure = NoLimit
+            except Unproved:
+                pass
+        raise failure
 
+    def _approaches(self, expr: sp.Expr) -> Iterator[tuple[sp.Expr, sp.Symbol, sp.Expr]]:
+        """The expression in a variable, with the limit of that variable, which may depend on the others."""
+        for symbol in sp.ordered(expr.free_symbols):
+            if self._point[symbol].is_infinite:
+                yield expr, symbol, self._point[symbol]
+        zeros = list(dict.fromkeys(self._zeros(expr)))
+        for zero in zeros:
+            self._use(sp.Eq, zero, 0)
+            yield from ((expr, *root) for root in self._roots(zero))
+            if not zero.is_Symbol:  # sin(r)/r has its limit, whatever r is made of
+                variable = sp.Dummy(nonnegative=zero.is_nonnegative, real=True)
+                yield expr.subs(zero, variable), variable, sp.S.Zero
+        # These come last, since no other point can share their proofs.
+        for zero in zeros:
+            if not (zero.is_Mul or any(self._roots(zero)) or self._is_zero_beside(zero)):
+                for symbol in sp.ordered(zero.free_symbols):
+                    yield expr, symbol, self._hold({symbol})[symbol]
 
-def _is_lost(value: Any) -> bool:
-    return value is SINGULAR or value is None or (type(value) is arb and not (value.is_finite() or value.is_exact()))
+    def _roots(self, zero: sp.Expr) -> Iterator[tuple[sp.Symbol, sp.Expr]]:
+        """Solutions of ``zero = 0`` for one symbol that pass through the point."""
+        for symbol in sp.ordered(zero.free_symbols):
+            slope = zero.diff(symbol) if zero.is_polynomial(symbol) else symbol
+            if not slope.has(symbol) and type(self._ball(slope)) is arb and self.sign(slope):
+                yield symbol, self.finite(-zero.xreplace({symbol: 0}) / slope)
+                continue
+            for other in [sp.S.Zero, *sp.ordered(zero.free_symbols - {symbol})]:
+                if self._is_zero(symbol - other) and zero.xreplace({symbol: other}) == 0:
+                    self._use(sp.Eq, symbol, other)
+                    yield symbol, other
 
+    def _zeros(self, expr: sp.Basic) -> Iterator[sp.Expr]:
+        """The quantities that are 0 at the point, and may be why there is no value."""
+        for part in sp.postorder_traversal(expr):
+            entry = BY_CLASS.get(type(part))
+            if type(part) in ELEMENTARY:
+                yield from self._zeros(ELEMENTARY[type(part)](*part.args))
+            elif part.is_Pow and not (part.exp.is_Integer and part.exp > 0):
+                yield from filter(self._is_zero, [*sp.Mul.make_args(part.base), part.base])
+            elif entry and isinstance(part, sp.Expr) and entry.analytic is not everywhere:
+                for z in part.args:  # the singular points of the table's functions are whole numbers up to 1
+                    if type(ball := self._ball(z)) is arb and ball < 1.5 and ball.contains_integer():
+                        yield from filter(self._is_zero, [*sp.Mul.make_args(z), z - self._nearest_whole(z)])
 
-def _magnitude(ball: arb) -> int:
-    mantissa, exponent = ball.mid().man_exp()
-    return int(mantissa.bit_length() + exponent)
+    def _is_zero(self, expr: sp.Expr) -> bool:
+        return bool(expr.free_symbols) and type(ball := self._ball(expr)) is arb and ball.is_zero()
+
+    def _is_zero_beside(self, expr: sp.Expr) -> bool:
+        """At two points nearby. This proves nothing, and only chooses what to try, or how to fail."""
+        steps = {symbol: _NEIGHBOURHOOD / (2 * j + 3) for j, symbol in enumerate(self._point)}
+        points = ({z: value + side * steps[z] for z, value in self._point.items()} for side in (1, -1))
+        return all(Limits(point, self._counts)._ball(expr) == 0 for point in points)
+
+    def _from_sides(self, expr: sp.Expr, variable: sp.Symbol, centre: sp.Expr, edges: Edges) -> sp.Expr:
+        if centre.is_infinite:
+            sides, edges = [int(sp.sign(centre))], ()
+        else:
+            sides = [side for side in (1, -1) if centre != 0 or not (side * variable).is_nonpositive]
+        limits = []
+        for side in [side for side in sides if self._is_within(edges, variable, centre, side)] or sides:
+            with suppress(NotReal):
+                limits.append(self._from_side(expr, variable, centre, side))
+        if not limits:
+            raise NotReal
+        first, last = limits[0], limits[-1]
+        if first != last and (first.is_infinite or last.is_infinite or self.sign(first - last)):
+            raise NoLimit
+        return first
+
+    def _is_within(self, edges: Sequence[sp.Basic], *way: Any) -> bool:
+        """Whether this side may lie in the chosen branches. An equation excludes both sides, and so says nothing."""
+        for edge in edges:
+            with suppress(NoLimit, NoExpansion, TooFewTerms, Unproved):
+                if not edge.has(sp.Eq) and not holds(edge, self._expander(*way, _LENGTHS[0]).order):
+                    return False
+        return True
+
+    def _from_side(self, expr: sp.Expr, *way: Any) -> sp.Expr:
+        for length in _LENGTHS:
+            expander = self._expander(*way, length)
+            try:
+                return self.formula(expander.arithmetic.limit(expander.series(expr))[0])
+            except NoExpansion:
+                raise Unproved from None
+            except TooFewTerms:
+                if expander.arithmetic.is_rough and length > _LENGTHS[0]:
+                    raise NoLimit from None
+        raise Unproved

@@ -3,7 +3,7 @@
 A program names its inputs by position, so nothing that a user wrote reaches generated code.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import partial, reduce
@@ -45,24 +45,15 @@ class Program:
     outputs: tuple[Node, ...]
 
     def run(self, operations: Operations, inputs: Sequence[Any]) -> list[Any]:
-        values = self.values(operations, inputs)
-        return [values[node] for node in self.outputs]
-
-    def values(
-        self, operations: Operations, inputs: Sequence[Any], known: Mapping[Node, Any] | None = None
-    ) -> list[Any]:
-        """The value of every step. Those that are ``known`` are not computed."""
         values: list[Any] = []
         for op, args, literal, _ in self.steps:
-            if known and len(values) in known:
-                values.append(known[len(values)])
-            elif op == "input":
+            if op == "input":
                 values.append(inputs[literal])
             elif op == "number":
                 values.append(operations.number(literal))
             else:
                 values.append(operations.function(op)(*[values[node] for node in args]))
-        return values
+        return [values[node] for node in self.outputs]
 
     def part(self, outputs: Sequence[Node], given: Sequence[Node] | None = None) -> "Program":
         """The program that computes these nodes, from the nodes ``given`` as its inputs if there are any."""

@@ -1,6 +1,6 @@
 """Evaluate a program in Arb, at a precision that rises until the balls are small enough."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -11,12 +11,12 @@ from flint import arb, fmpq
 from symgeo.algebra.balls import precision
 from symgeo.functions.table import FUNCTIONS
 from symgeo.programs.balls import BallArithmetic, Undefined, column, is_negligible
-from symgeo.programs.program import Node, Program
+from symgeo.programs.program import Program
 
 # The most bits that may cancel. Special functions at more than their limit take seconds.
 _MAX_LOSS, _MAX_SPECIAL_LOSS, _MAX_MPMATH_LOSS = 2**17, 2**13, 2**11
 FIRST_LOSS, _GROWTH = 2**7, 4
-FLOAT_RANGE = 1076
+_FLOAT_RANGE = 1076
 """Beyond 2 to this power, or below its reciprocal, a number is infinite or zero as a float."""
 
 _BALLS, _FRACTIONS = BallArithmetic(fractions=False, ties=False), BallArithmetic(fractions=True, ties=False)
@@ -49,51 +49,39 @@ class Refiner:
         return _MAX_SPECIAL_LOSS if is_special else _MAX_LOSS
 
     def __call__(
-        self,
-        inputs: Sequence[np.ndarray | Program],
-        wanted: np.ndarray,
-        *,
-        known: Mapping[Node, Any] | None = None,
-        losses: Sequence[int] | None = None,
+        self, inputs: Sequence[np.ndarray | Program], wanted: np.ndarray, *, losses: Sequence[int] | None = None
     ) -> np.ndarray:
         """The outputs (outputs, points) that are ``wanted``: balls, `Undefined`, or None where precision ran out.
 
         An input is a column of floats or of exact numbers, or a program of no inputs with an output for each point.
         """
         out, wanted = np.full(wanted.shape, None, dtype=object), wanted.copy()
-        for loss in losses or self.losses():
+        for loss in losses or self._losses():
             points = np.flatnonzero(wanted.any(axis=0))
             if not len(points):
                 break
             is_last = loss >= self._max_loss
             arithmetic = _LAST_TRY if is_last else _FRACTIONS if loss > FIRST_LOSS else _BALLS
             with precision(self.bits + loss), np.errstate(all="ignore"):
-                values = self.steps([_entered(given, points, arithmetic) for given in inputs], arithmetic, known)
+                values = self.program.run(arithmetic, [_entered(given, points, arithmetic) for given in inputs])
                 accepted = np.frompyfunc(self._acceptor(is_last), 1, 1)
-                for line, node in enumerate(self.program.outputs):
+                for line, value in enumerate(values):
                     if (is_open := wanted[line, points]).any():
-                        found = accepted(np.broadcast_to(values[node], len(points))[is_open])
+                        found = accepted(np.broadcast_to(value, len(points))[is_open])
                         out[line, points[is_open]] = found
                         wanted[line, points[is_open]] = [value is None for value in found]
         return out
 
-    def losses(self, first: int = FIRST_LOSS) -> Iterator[int]:
+    def _losses(self) -> Iterator[int]:
         """The bits to allow for cancellation, in each attempt."""
-        while first < self._max_loss:
-            yield first
-            first *= _GROWTH
+        loss = FIRST_LOSS
+        while loss < self._max_loss:
+            yield loss
+            loss *= _GROWTH
         yield self._max_loss + 2 * self.bits
 
-    def steps(
-        self,
-        inputs: Sequence[np.ndarray],
-        arithmetic: BallArithmetic = _FRACTIONS,
-        known: Mapping[Node, Any] | None = None,
-    ) -> list[np.ndarray]:
-        return self.program.values(arithmetic, inputs, known)
-
     def _acceptor(self, is_last: bool) -> Any:
-        huge, bits, as_floats = arb(2) ** FLOAT_RANGE, self.bits, self.as_floats
+        huge, bits, as_floats = arb(2) ** _FLOAT_RANGE, self.bits, self.as_floats
         tiny = 1 / huge
 
         def accepted(value: Any) -> Any:

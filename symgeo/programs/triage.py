@@ -20,6 +20,7 @@ from symgeo.programs.rounding import ROUNDING, SMALLEST_NORMAL, TOLERANCE, is_fl
 
 _UNDERFLOW = 2.0**-1074
 _EXACT_WHOLE = 2.0**53
+_WITH_POLES = ("div", "gamma", "polygamma", "zeta")
 # So many floats, over all the steps, are held at once.
 _MAX_CELLS = 4_000_000
 
@@ -28,6 +29,8 @@ class _Estimate(NamedTuple):
     value: Any
     error: Any
     """Infinite or nan if nothing is known."""
+    after_pole: Any = False
+    """Whether it rests on an infinity that may have the other sign beside the point, as ``exp(-1/0)`` does."""
 
     @property
     def has_sign(self) -> Any:
@@ -59,9 +62,9 @@ def triage(program: Program, inputs: Sequence[Any], errors: Sequence[Any], rows:
                 _Estimate(*(value[part] if np.ndim(value) else np.float64(value) for value in pair))
                 for pair in zip(inputs, errors, strict=True)
             ]
-            for line, (value, error) in enumerate(_run(program, given)):
+            for line, (value, error, after_pole) in enumerate(_run(program, given)):
                 is_right = (error == 0) | (error < TOLERANCE * (abs(value) + SMALLEST_NORMAL))
-                values[line, part], doubts[line, part] = value, ~is_right
+                values[line, part], doubts[line, part] = value, ~is_right | after_pole
     return values, doubts
 
 
@@ -73,8 +76,17 @@ def _run(program: Program, inputs: Sequence[_Estimate]) -> list[_Estimate]:
         elif op == "number":
             nodes.append(_number(literal))
         else:
-            nodes.append(_step(op, literal == DECISIVE, [nodes[arg] for arg in args]))
+            operands = [nodes[arg] for arg in args]
+            value, error, _ = _step(op, literal == DECISIVE, operands)
+            nodes.append(_Estimate(value, error, _is_after_pole(op, value, operands)))
     return [nodes[node] for node in program.outputs]
+
+
+def _is_after_pole(op: str, y: Any, args: list[_Estimate]) -> Any:
+    if op == "where":
+        return args[0].after_pole | np.where(args[0].value, args[1].after_pole, args[2].after_pole)
+    is_pole = op in _WITH_POLES and np.isinf(y) & np.isfinite(args[0].value)
+    return reduce(or_, (arg.after_pole for arg in args), is_pole)
 
 
 def _number(literal: Fraction | str) -> _Estimate:

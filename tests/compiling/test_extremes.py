@@ -15,7 +15,6 @@ from symgeo.compiling.sums import SumKernel
 from tests.compiling.test_random_expressions import grow
 
 x, a, b = sp.symbols("x a b", real=True)
-GEV = "exp(-(1 - a*x)^(1/a))*(1 - a*x)^(1/a - 1)"
 NONCENTRAL = "exp(-(x + b)/2)*(x/b)^(a/4 - 1/2)*besseli(a/2 - 1, sqrt(b*x))/2"
 
 POLYNOMIALS = [
@@ -52,45 +51,15 @@ TAILS = [
     ("x^(a - 1)*exp(-x)/gamma(a)", [1e18, 1e18], (2 * np.pi * 1e18) ** -0.5),
     ("(log(1 + exp(x)) - x)*exp(x)", [1e4], 1),
 ]
-LIMITS = [
-    ("(1 + x)^(1/x)", [0], np.e),
-    ("-x*log(x) - (1 - x)*log(1 - x)", [1], 0),
-    ("x^a*log(x)", [0, 1e-6], 0),
-    ("1/x^2 - 1/sin(x)^2", [0], -1 / 3),
-    ("(sin(x) - sin(a))/(x - a)", [1, 1], np.cos(1)),
-    ("sin(pi*x)/(x - 3)", [3], -np.pi),
-    ("zeta(x) - 1/(x - 1)", [1], np.euler_gamma),
-    ("x^a/(x^a + x^b)", [0, 2, 1], 0),
-    ("Piecewise((x*log(x), x >= 0), (5, True))", [0], 0),
-    (GEV, [0.7, 0], np.exp(-0.7 - np.exp(-0.7))),
-    ("2*exp(-x^2/2)*Phi(a*x)", [-inf, 0], 0),
-    ("(1 + 2^x)^(1/x)", [inf], 2),
-    ("exp(-x^2/2)/(x*Phi(-x))", [inf], np.sqrt(2 * np.pi)),
-    ("cosh(x) - sinh(x)", [inf], 0),
-    ("gamma((a + 1)/2)/gamma(a/2)/sqrt(a)*(1 + x^2/a)^(-(a + 1)/2)", [1, inf], np.exp(-0.5) / np.sqrt(2)),
-]
 JUMPS = [
     ("floor(log10(x))", [1000], 3),
     ("Piecewise((1, x + a > b), (0, True))", [1, 1e-20, 1], 1),
     ("Piecewise((1, x^2*a > b), (0, True))", [1e200, 1e-300, 1e200], 0),
     ("sign(sin(x) - x)", [1e-10], -1),
 ]
-NO_FINITE_VALUE = [
-    ("x/a", [0, 0], nan),
-    ("x*a/(x^2 + a^2)", [0, 0], nan),
-    ("x/abs(x)", [0], nan),
-    ("sin(x)", [inf], nan),
-    ("sqrt(x)*log(x) + sqrt(x - 1)", [0], nan),
-    ("besselj(a, x)", [-1, 0.5], nan),
-    ("1/x - 1/x^2", [0], -inf),
-    ("1/(x/3 - 1)", [3], inf),
-    ("x - x^2", [inf], -inf),
-]
 
 
-@pytest.mark.parametrize(
-    ("formula", "point", "value"), [*POLYNOMIALS, *TAILS, *LIMITS, *JUMPS, *NO_FINITE_VALUE], ids=str
-)
+@pytest.mark.parametrize(("formula", "point", "value"), [*POLYNOMIALS, *TAILS, *JUMPS], ids=str)
 def test_values(formula, point, value):
     symbols, point = [x, a, b][: len(point)], list(map(float, point))
     found = [
@@ -106,17 +75,9 @@ def test_a_value_out_of_reach_is_refused():
         lambdify(x, "(log(1 + exp(x)) - x)*exp(x)")(1e7)
 
 
-def test_a_limit_has_the_digits_asked_for():
-    value = lambdify(x, "(x - sin(x))/x^3", digits=60)(0)
-    assert abs(sp.Rational(sp.Float(value, 70)) - sp.Rational(1, 6)) < 1e-60
-
-
 @pytest.mark.parametrize(
     ("formula", "parameter", "expected"),
     [
-        ("(x^a - 1)/a", 0, np.log),
-        (GEV, 0, lambda z: np.exp(-z - np.exp(-z))),
-        ("log(Phi(a) - Phi(x)) + a*exp(-a^2)", inf, lambda z: special.log_ndtr(-z)),
         ("log(x - a)", 20, lambda z: np.log(np.where(z > 20, z - 20, nan))),
         ("log(Phi(x))", 0, special.log_ndtr),
         ("log(uppergamma(a, x)/gamma(a))", 100, lambda z: np.log1p(-special.gammainc(100, z))),
@@ -207,9 +168,3 @@ def test_the_logarithm_of_an_integral_beyond_the_range_of_floats(formula, point,
 def test_an_indicator_is_zero_where_the_other_factors_are_not_real(formula):
     assert lambdify("x", formula)([-1, 4, nan]) == pytest.approx([0, np.log(4), nan], nan_ok=True)
     assert lambdify("x", formula, digits=20)(-1) == 0
-
-
-def test_slow_convergence_is_not_taken_for_growth():
-    assert lambdify("x", "log(log(x))")(inf) == inf
-    with pytest.raises(SymgeoError, match="limit does not show"):
-        lambdify("x", "log(log(x))/log(log(x^2))")(inf)

@@ -1,0 +1,116 @@
+"""A limit is proved, in all the arguments at once. Where there is none, the value is nan."""
+
+import numpy as np
+import pytest
+import sympy as sp
+from numpy import inf, nan
+from scipy import special
+
+from symgeo import SymgeoError, lambdify
+from symgeo.compiling.mending import Mender
+
+x, a, b = sp.symbols("x a b", real=True)
+GEV = "exp(-(1 - a*x)^(1/a))*(1 - a*x)^(1/a - 1)"
+
+LIMITS = [
+    ("(1 + x)^(1/x)", [0], np.e),
+    ("-x*log(x) - (1 - x)*log(1 - x)", [1], 0),
+    ("x^a*log(x)", [0, 1e-6], 0),
+    ("1/x^2 - 1/sin(x)^2", [0], -1 / 3),
+    ("(sin(x) - sin(a))/(x - a)", [1, 1], np.cos(1)),
+    ("sin(pi*x)/(x - 3)", [3], -np.pi),
+    ("zeta(x) - 1/(x - 1)", [1], np.euler_gamma),
+    ("x^a/(x^a + x^b)", [0, 2, 1], 0),
+    ("Piecewise((x*log(x), x >= 0), (5, True))", [0], 0),
+    (GEV, [0.7, 0], np.exp(-0.7 - np.exp(-0.7))),
+    ("2*exp(-x^2/2)*Phi(a*x)", [-inf, 0], 0),
+    ("(1 + 2^x)^(1/x)", [inf], 2),
+    ("exp(-x^2/2)/(x*Phi(-x))", [inf], np.sqrt(2 * np.pi)),
+    ("cosh(x) - sinh(x)", [inf], 0),
+    ("gamma((a + 1)/2)/gamma(a/2)/sqrt(a)*(1 + x^2/a)^(-(a + 1)/2)", [1, inf], np.exp(-0.5) / np.sqrt(2)),
+    ("loggamma(x + 1)/(x*log(x))", [inf], 1),
+    ("log(log(x))/log(log(x^2))", [inf], 1),
+    ("x*sin(1/x) + exp(-1/x^2)", [0], 0),
+    ("x*exp(-exp(x + 1/x)) + floor(x)/x", [inf], 1),
+    ((sp.sinc(x) - 1) / x**2, [0], -1 / 6),
+    ("(x >= 0)*exp(-1/x)/x^2", [0], 0),
+    ("x^(-a - 1)*exp(-b/x)", [0, 2, 1], 0),
+    ("(x - 3)/sin(pi*x)", [3], -1 / np.pi),
+]
+IN_SEVERAL_ARGUMENTS = [
+    ("x*log(x) + a*log(a) + x*a*log(x*a)", [0, 0], 0),
+    ("sin(sqrt(x^2 + a^2))/sqrt(x^2 + a^2)", [0, 0], 1),
+    ("(x - a)/(log(x) - log(a))", [2, 2], 2),
+    ("(a*exp(-a^2/2) - x*exp(-x^2/2))/(Phi(a) - Phi(x))", [-inf, inf], 0),
+]
+COUNTS_AND_EXPONENTS = [
+    ("x*log(a) - a - log(x!)", [0, 0], 0),
+    ("log(binomial(a, x)) + x*log(b) + (a - x)*log(1 - b)", [5, 5, 1], 0),
+    ("a^x*exp(-a)/x!/(1 - exp(-a))", [1, 0], 1),
+    ("besseli(a, x)/x", [0, 1], 0.5),
+]
+NO_FINITE_VALUE = [
+    ("x/a", [0, 0], nan),
+    ("x*a/(x^2 + a^2)", [0, 0], nan),
+    ("x/abs(x)", [0], nan),
+    ("sin(x)", [inf], nan),
+    ("sqrt(x)*log(x) + sqrt(x - 1)", [0], nan),
+    ("besselj(a, x)", [-1, 0.5], nan),
+    ("1/x - 1/x^2", [0], -inf),
+    ("1/(x/3 - 1)", [3], inf),
+    ("x - x^2", [inf], -inf),
+    ("log(log(x))", [inf], inf),
+    ("1/(x^2 - a*x^2)", [0, 2], -inf),
+    ("x*log(a)", [0, 0], nan),
+    ("x - floor(x)", [inf], nan),
+    ("x^2*a/(x^4 + a^2)", [0, 0], nan),
+    ("exp(-1/x)", [0], nan),
+    ("atan(1/x)", [0], nan),
+    ("Piecewise((x, x > 0), (0, True))/x", [0], nan),
+]
+
+
+@pytest.mark.parametrize(
+    ("formula", "point", "value"), [*LIMITS, *IN_SEVERAL_ARGUMENTS, *COUNTS_AND_EXPONENTS, *NO_FINITE_VALUE], ids=str
+)
+def test_limits(formula, point, value):
+    symbols, point = [x, a, b][: len(point)], list(map(float, point))
+    function = lambdify(symbols, formula)
+    found = [function(*point), function(*point), float(lambdify(symbols, formula, digits=20)(*point))]
+    np.testing.assert_allclose(found, value, rtol=5e-9)
+
+
+def test_a_limit_has_the_digits_asked_for():
+    value = lambdify(x, "(x - sin(x))/x^3", digits=60)(0)
+    assert abs(sp.Rational(sp.Float(value, 70)) - sp.Rational(1, 6)) < 1e-60
+
+
+def test_declarations_restrict_the_approach():
+    size, count = sp.Symbol("size", positive=True), sp.Symbol("count", integer=True)
+    assert lambdify(size, sp.exp(-1 / size))(0) == 0
+    assert lambdify([count, a], count * sp.log(a))([0, 1], 0).tolist() == [0, -inf]
+
+
+def test_a_limit_that_is_not_proved_is_refused():
+    with pytest.raises(SymgeoError, match="limit is not proved"):
+        lambdify(x, x * sp.airyai(x))(inf)
+
+
+@pytest.mark.parametrize(
+    ("formula", "parameter", "expected"),
+    [
+        ("(x^a - 1)/a", 0, np.log),
+        (GEV, 0, lambda z: np.exp(-z - np.exp(-z))),
+        ("log(Phi(a) - Phi(x)) + a*exp(-a^2)", inf, lambda z: special.log_ndtr(-z)),
+        ("(sin(x) - sin(a))/(x - a)", None, np.cos),
+        ("1/(1 + exp((x - 9)/a^2))", 0, lambda z: z < 9),
+        ("max(a - x, 0)*log(max(a - x, 0))", 0, np.zeros_like),
+    ],
+)
+def test_rows_share_a_proof_where_its_facts_hold(formula, parameter, expected, monkeypatch):
+    proofs, prove = [], Mender.limit
+    monkeypatch.setattr(Mender, "limit", lambda *args: proofs.append(args) or prove(*args))
+    points = np.random.default_rng(0).uniform(0.1, 37, 500)
+    values = lambdify([x, a], formula, backend="numpy")(points, points if parameter is None else parameter)
+    np.testing.assert_allclose(values, expected(points), rtol=1e-10)
+    assert len(proofs) < 10
