@@ -2,19 +2,19 @@
 
 import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from itertools import chain, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from symgeo.datafiles.batches import Batch, Position, Request, changed_file
-from symgeo.datafiles.totals import DoubtfulTotal, Label, RunningSums
+from symgeo.datafiles.totals import DoubtfulTotal, LabelOf, RunningSums
 
 
 class Block(NamedTuple):
     values: np.ndarray
-    label: Callable[[int], Label] = lambda row: Label.ORDINARY
+    label: LabelOf = lambda row: None
 
     def after(self, rows: int) -> "Block":
         return Block(self.values[rows:], lambda row: self.label(rows + row))

@@ -8,7 +8,7 @@ import numpy as np
 
 from symgeo.datafiles.cells import is_blank, is_missing, marks_of, number, records
 from symgeo.datafiles.layout import Layout
-from symgeo.datafiles.totals import LAST_ROWS, SUMMARY, SUMMARY_WORD, TOTAL, Label, RunningSums
+from symgeo.datafiles.totals import LAST_ROWS, SUMMARY, SUMMARY_WORD, TOTAL, RunningSums
 
 _MOST_NOTES = 40
 _NOTE = re.compile(r"[^\W\d][\w ]*: +\S.*|[*†©].*[^\W\d].*|\([0-9]+ rows?\b.*\)")
@@ -37,11 +37,11 @@ class RowLabels:
     def lines(self) -> list[str]:
         return self.block.split("\n")[:-1]
 
-    def label(self, row: int) -> Label:
+    def label(self, row: int) -> str | None:
         cells, column = self._cells(row), self.layout.label
-        if not self.layout.total_is_data and any(map(SUMMARY.fullmatch, cells)):
-            return Label.SUMMARY
-        return Label.BLANK if column is not None and not any(cells[column:][:1]) else Label.ORDINARY
+        if word := next(filter(SUMMARY.fullmatch, cells), None):
+            return None if self.layout.total_is_data else word
+        return None if column is None else "".join(cells[column:][:1])
 
     def suspects(self, is_last: bool) -> set[int]:
         """Return the rows labelled Total, and those of the last that a word such as Mean sets apart from the rest."""
@@ -84,8 +84,8 @@ class RowLabels:
         count = len(self.indices)
         if self.layout.label is None or count <= LAST_ROWS:
             return False
-        if self.label(count - 1) is Label.BLANK:
-            return not any(self.label(row) is Label.BLANK for row in range(max(count - _LOOK_BACK, 0), count - 1))
+        if self.label(count - 1) == "":
+            return not any(self.label(row) == "" for row in range(max(count - _LOOK_BACK, 0), count - 1))
         *gaps, last_gap = np.diff(self.indices[-_LOOK_BACK:]).tolist()
         return last_gap > 1 == max(gaps) and not self.lines[self.indices[-1] - 1].strip(self.layout.delimiter + " ")
 

@@ -10,7 +10,6 @@ from pyarrow import types
 from symgeo.datafiles.batches import Request, as_array, check_for_counts, choose_columns, quoted
 from symgeo.datafiles.binary import BinaryReader, Block
 from symgeo.datafiles.streams import reporting_damage
-from symgeo.datafiles.totals import SUMMARY, Label
 from symgeo.errors import SymgeoError
 
 MAGIC = b"PAR1"
@@ -40,7 +39,7 @@ class ParquetReader(BinaryReader):
             later = [schema.names[j] for j in usable if j > columns[0] and types.is_integer(schema[j].type)]
             with reporting_damage():
                 for batch in self._file.iter_batches(_SAMPLE_ROWS, columns=self._names + later):
-                    counts = [name for name in later if _floats(batch, [name]).min() >= 0]
+                    counts = [name for name in later if _may_be_counts(_floats(batch, [name]).ravel())]
                     values = _floats(batch, self._names).ravel().tolist()
                     check_for_counts(request, values, counts, is_alone=len(schema) == len(usable) == 2)
                     break
@@ -50,11 +49,13 @@ class ParquetReader(BinaryReader):
             for batch in self._file.iter_batches(_BATCH_ROWS, columns=self._names + self._labels, use_threads=False):
                 yield Block(_floats(batch, self._names), partial(self._label, batch))
 
-    def _label(self, batch: Any, row: int) -> Label:
-        for name in self._labels:
-            text = str(batch[name][row].as_py() or "").strip()
-            return Label.SUMMARY if SUMMARY.fullmatch(text) else Label.ORDINARY if text else Label.BLANK
-        return Label.ORDINARY
+    def _label(self, batch: Any, row: int) -> str | None:
+        return next((str(batch[name][row].as_py() or "").strip() for name in self._labels), None)
+
+
+def _may_be_counts(values: np.ndarray) -> bool:
+    """Years and row numbers are none."""
+    return bool(values.min() >= 0 and np.any(np.diff(values) != 1))
 
 
 def _floats(batch: Any, names: list[str]) -> np.ndarray:

@@ -14,7 +14,7 @@ from symgeo.datafiles.labels import RowLabels, footer_start
 from symgeo.datafiles.layout import find_layout
 from symgeo.datafiles.rows import BadRow, Bound, MissingValue, RowReader, plain_rows
 from symgeo.datafiles.streams import Text
-from symgeo.datafiles.totals import KEEP_ALL, TOTAL, DoubtfulTotal, Label, RunningSums
+from symgeo.datafiles.totals import KEEP_ALL, TOTAL, DoubtfulTotal, RunningSums, is_summary
 from symgeo.errors import SymgeoError
 
 _FEW_LINES = 32
@@ -172,7 +172,7 @@ class TextReader:
             raise doubt.refusal(column, self.place_name, self._line + labels.indices) from None
         last = len(values) - 1
         if is_first and is_last and last not in totals and labels.ends_in_a_sum():
-            if labels.label(last) is Label.SUMMARY:
+            if is_summary(labels.label(last)):
                 totals.append(last)
             suspects.add(last)
         for row in sorted(suspects.difference(totals)):

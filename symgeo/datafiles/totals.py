@@ -8,7 +8,6 @@ import math
 import re
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import astuple, dataclass
-from enum import Enum, auto
 from typing import Any
 
 import numpy as np
@@ -31,13 +30,15 @@ _NEGLIGIBLE, _SMALL, _SMALL_AT_THE_END = 1e-5, 1e-3, 1e-2
 _FLOAT_NOISE = 1e-12
 _WINDOW_AFTER_A_TOTAL = 1024
 _GROUPED_ROWS = 500
+_NEARBY_ROWS = 300
 
 
-class Label(Enum):
-    ORDINARY = auto()
-    BLANK = auto()
-    """The row lacks the label that the others have."""
-    SUMMARY = auto()
+LabelOf = Callable[[int], str | None]
+"""The label of a row: empty if it lacks the one that the others have, and None if the table has none."""
+
+
+def is_summary(label: str | None) -> bool:
+    return SUMMARY.fullmatch(label or "") is not None
 
 
 class DoubtfulTotal(Exception):
@@ -81,13 +82,18 @@ class RunningSums:
     def saved(self) -> list[float] | None:
         return list(astuple(self)) if math.isfinite(self.total) else None
 
-    def find(
-        self, values: np.ndarray, label_of: Callable[[int], Label], suspects: Collection[int], is_last: bool
-    ) -> list[int]:
+    def find(self, values: np.ndarray, label_of: LabelOf, suspects: Collection[int], is_last: bool) -> list[int]:
         """Return the totals in the next block, and add the other rows. ``suspects`` are rows with a telling label."""
-        is_first = not self.rows
+        is_first, before = not self.rows, dict(vars(self))
         with np.errstate(all="ignore"):
             totals = list(self._totals(values, label_of, suspects, LAST_ROWS * is_last))
+            if categories := _categories(label_of, totals, suspects, len(values)):
+                vars(self).update(before)
+
+                def unless_category(row: int) -> str | None:
+                    return None if (label := label_of(row)) in categories else label
+
+                totals = list(self._totals(values, unless_category, suspects, LAST_ROWS * is_last))
             if is_first:
                 rest = values.copy()
                 rest[[*totals, *suspects]] = np.nan
@@ -95,11 +101,11 @@ class RunningSums:
         return totals
 
     def _totals(
-        self, values: np.ndarray, label_of: Callable[[int], Label], suspects: Collection[int], last_rows: int
+        self, values: np.ndarray, label_of: LabelOf, suspects: Collection[int], last_rows: int
     ) -> Iterator[int]:
         self.resolution = self.resolution or _spacing(values[:300])
         start, end = 0, max(len(values) - last_rows, 0)
-        if last_rows and not self.rows and len(values) > 2 and label_of(0) is Label.SUMMARY:
+        if last_rows and not self.rows and len(values) > 2 and is_summary(label_of(0)):
             rest = values[1:][np.isfinite(values[1:])]
             if abs(values[0] - rest.sum()) <= self._tolerance(len(rest), abs(values[0])):
                 yield 0
@@ -200,7 +206,7 @@ class RunningSums:
             return 1.0  # a value that is merely repeated
         return max(2 * gap, self.resolution) / size * (largest / size) ** 2
 
-    def _is_total(self, value: float, label: Label, row: int, is_late: bool) -> bool:
+    def _is_total(self, value: float, label: str | None, row: int, is_late: bool) -> bool:
         if not math.isfinite(value + self.total):
             return False
         group, largest = self.terms - self.terms_before, self._largest()
@@ -210,23 +216,34 @@ class RunningSums:
             return is_late and self._is_mean(value, label, row)
         is_telling = chance * max(terms, 1) < _SMALL or (is_late and chance < _SMALL_AT_THE_END)
         is_certain = is_telling and chance * terms < _NEGLIGIBLE and abs(value) > 3 * largest
-        if label is Label.SUMMARY or is_certain or (label is Label.BLANK and is_telling):
+        # A row called Average may repeat the one above it. Only the word Total makes so poor a match a sum.
+        is_named = is_summary(label) and (chance < 1 or "total" in str(label).lower())
+        if is_named or is_certain or (label == "" and is_telling):
             if self.total_before == self.total:
                 self.section_before = self.total
             self.terms_before, self.total_before = self.terms, self.total
-            self.found, self.unlabelled = self.found + 1, self.unlabelled + (label is Label.ORDINARY)
+            self.found, self.unlabelled = self.found + 1, self.unlabelled + (label != "" and not is_named)
             return True
-        if is_telling or self.unlabelled or (label is Label.BLANK and terms > 1 and value):
+        if is_telling or self.unlabelled or ((label == "" or is_summary(label)) and terms > 1 and value):
             raise DoubtfulTotal(row, "the sum of the rows above it")
         return False
 
-    def _is_mean(self, value: float, label: Label, row: int) -> bool:
+    def _is_mean(self, value: float, label: str | None, row: int) -> bool:
         if self.rows < 3 or not abs(value - self.total / self.rows) <= self._tolerance(1, abs(value)):
             return False
         is_telling = self.resolution < _SMALL * min(self.high - self.low, abs(value)) / 10
-        if label is Label.BLANK or (label is Label.ORDINARY and is_telling):
+        if label == "" or (is_telling and not is_summary(label)):
             raise DoubtfulTotal(row, "the mean of the rows above it")
-        return label is Label.SUMMARY
+        return is_summary(label)
+
+
+def _categories(label_of: LabelOf, totals: list[int], suspects: Collection[int], count: int) -> set[str | None]:
+    """Return the labels of totals that ordinary rows bear too, as when a group of patients is called ALL."""
+    labels = set(filter(is_summary, map(label_of, totals)))
+    if not labels:
+        return set()
+    ends = (range(max(row - _NEARBY_ROWS, 0), min(row + _NEARBY_ROWS, count)) for row in (totals[0], totals[-1]))
+    return labels.intersection(map(label_of, set().union(*ends).difference(totals, suspects)))
 
 
 def _spacing(values: np.ndarray) -> float:

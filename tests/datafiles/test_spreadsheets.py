@@ -193,3 +193,12 @@ def test_ordinary_data_are_never_cut_and_seldom_questioned():
         except SymgeoError:
             questioned += 1
     assert questioned <= 2
+
+
+@pytest.mark.parametrize("word", ["ALL", "Average", "Maximum", "Count"])
+def test_a_category_with_the_name_of_a_summary_loses_no_row(word):
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        table = pd.DataFrame({"group": rng.choice([word, "other"], 30), "x": rng.integers(0, 3, 30)})
+        assert read(table.to_csv(index=False)) == read(table.to_parquet()) == table.x.tolist()
+    assert read(lines("grade,x", "Poor,2", f"{word},2", "a,5", "b,1", "c,7", "d,4")) == [2, 2, 5, 1, 7, 4]
