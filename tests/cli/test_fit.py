@@ -118,9 +118,10 @@ def test_a_checkpoint_accepts_the_flag_that_its_error_advises(fit, path):
     assert (result["n"], result["skipped"]) == (len(DATA), 1)
 
 
-def test_a_checkpoint_of_version_1_resumes(fit, path):
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_checkpoint_of_an_earlier_release_resumes(fit, path, version):
     state = path.with_name("state.json")
-    state.write_bytes((Path(__file__).parent / "checkpoint-v1.json").read_bytes())
+    state.write_bytes((Path(__file__).parent / f"checkpoint-v{version}.json").read_bytes())
     values = np.arange(1, 3001) * 7919 % 1000 / 8 + 0.125
     path.write_text("site;x\r\n" + "".join(f"Zürich;{x}\r\n".replace(".", ",") for x in values), "cp1252", newline="")
     result = fit(EXPONENTIAL, path, "--checkpoint", state)
