@@ -1,7 +1,7 @@
 """The likelihood of a model, and its sum over observations that are at hand."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property, lru_cache
 from typing import Any, Self
@@ -9,17 +9,15 @@ from typing import Any, Self
 import numpy as np
 import sympy as sp
 
-from symgeo.compiling.sums import SumKernel
 from symgeo.errors import SymgeoError
 from symgeo.estimation.likelihood.centring import find_centring
 from symgeo.estimation.likelihood.differences import Differences
 from symgeo.estimation.likelihood.jets import Jet, jet_of
+from symgeo.estimation.likelihood.kernels import RowKernel, is_extreme
 from symgeo.estimation.likelihood.terms import ROUNDING, Likelihood
 from symgeo.families.family import Family
 from symgeo.programs.logarithms import stabilise
 
-_HUGE = 1e40  # powers of a larger observation may overflow, although the derivatives themselves are modest
-_STRIDE = 1e7
 _FEWEST_COMPILED = 8  # rows
 _ROWS_AT_ONCE = 1 << 14
 
@@ -99,6 +97,11 @@ class Batch:
     def n(self) -> int:
         return round(min(max(1.0, self.total), 1e18))
 
+    @cached_property
+    def extremes(self) -> tuple[np.ndarray, np.ndarray]:
+        """The least and the greatest value of each column, or nan if it holds one."""
+        return self.data.min(axis=1, initial=np.inf), self.data.max(axis=1, initial=-np.inf)
+
     @property
     def observed(self) -> "Batch":
         """The rows whose values are known exactly."""
@@ -109,7 +112,9 @@ class Batch:
 
     def evaluate(self, point: np.ndarray) -> tuple[float, float]:
         """Return the sum of the terms that hold a parameter, and its rounding error."""
-        value, size = self._sum(self.likelihood.value_kernel, point).tolist()
+        likelihood = self.likelihood
+        kernel = likelihood.jet_kernel if likelihood.has_value_in_jet else likelihood.value_kernel
+        *_, value, size = self._sum(kernel, point).tolist()
         return value, ROUNDING * abs(size)
 
     def value(self, point: np.ndarray) -> float:
@@ -124,17 +129,18 @@ class Batch:
         observed = self.observed
         if (each := self.likelihood.fixed_constant) is not None:
             return self.evaluate(point)[0] + each * observed.total
-        (constant,) = self.likelihood.constant_kernel(list(observed.data), point.tolist(), observed.weights)
+        (constant,) = observed._sum(self.likelihood.constant_kernel, point)
         return self.evaluate(point)[0] + float(constant)
 
     def jet(self, point: np.ndarray) -> Jet:
         if self.likelihood.order == 1:
             return self._jet_by_differences(point)
-        return Jet(self.n, self._sum(self.likelihood.jet_kernel, point), self.likelihood.layout)
+        layout = self.likelihood.layout
+        return Jet(self.n, self._sum(self.likelihood.jet_kernel, point)[: layout.size].copy(), layout)
 
     def scores(self, point: np.ndarray, rows: slice = slice(None)) -> np.ndarray:
         """Return the gradient of each row's term, without its weight."""
-        return self.likelihood.score_kernel.terms(list(self.data[:, rows]), [*point, *self.settings])
+        return self.likelihood.score_kernel.rows(self.data[:, rows], [*point, *self.settings])
 
     def _jet_by_differences(self, point: np.ndarray) -> Jet:
         kernel, scatter = self.likelihood.score_kernel, np.zeros((len(point), len(point)))
@@ -148,45 +154,24 @@ class Batch:
         hessian = differences.of_gradient(lambda moved: self._sum(kernel, moved))
         return jet_of(self.n, self._sum(kernel, point), -hessian, scatter)
 
-    @cached_property
-    def _columns(self) -> list[np.ndarray]:
-        return list(self.data)
-
-    @cached_property
-    def _bound(self) -> dict[SumKernel, Callable[[list[float]], np.ndarray]]:
-        return {}
-
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @cached_property
-    def _huge(self) -> np.ndarray:
-        if not self.data.size or max(self.data.max(), -self.data.min()) <= _HUGE:
-            return np.empty(0, int)
-        return np.flatnonzero((np.abs(self.data) > _HUGE).any(axis=0))
+    def _bound(self) -> dict[RowKernel, Callable[[Sequence[float]], np.ndarray]]:
+        return {}
 
-    def _sum(self, kernel: SumKernel, point: np.ndarray) -> np.ndarray:
-        values = [*point.tolist(), *self.settings]
-        if (bound := self._bound.get(kernel)) is not None:
-            return bound(values)
-        if not len(self._huge):
-            if self.data.shape[1] < _FEWEST_COMPILED:
-                return kernel(self._columns, values, self.weights)
-            return self._bound.setdefault(kernel, kernel.bind(self._columns, self.weights))(values)
-        rows = kernel.terms(self._columns, values)
-        overflowed = self._huge[~np.isfinite(rows[self._huge]).all(axis=1)]
-        if len(overflowed):
-            rows[overflowed] = self._extrapolated(kernel, self.data[:, overflowed], values)
-        return rows.sum(axis=0) if self.weights is None else self.weights.dot(rows)
+    def _sum(self, kernel: RowKernel, point: np.ndarray) -> np.ndarray:
+        """The last sums are kept, since a jet is most often asked for where a value has just been."""
+        if kernel not in self._bound:
+            self._bound[kernel] = lru_cache(maxsize=1)(self._bind(kernel))
+        return self._bound[kernel]((*point.tolist(), *self.settings))
 
-    def _extrapolated(self, kernel: SumKernel, data: np.ndarray, values: list[float]) -> np.ndarray:
-        """In a power-law tail everything is linear in log|x|, so it follows from smaller x. Other tails give NaN."""
-        sizes = np.abs(data).max(axis=0)
-        near, middle, far = (kernel.terms(list(data / sizes * (_HUGE / _STRIDE**k)), values) for k in (2, 1, 0))
-        rows = far + (far - middle) * (np.log(sizes / _HUGE) / math.log(_STRIDE))[:, None]
-        rows[~(np.abs(near - 2 * middle + far) <= 1e-9 * (1 + np.abs(far)))] = np.nan
-        if self.likelihood.order > 1 and kernel is self.likelihood.jet_kernel:
-            layout = self.likelihood.layout
-            for i, j in layout.pairs:
-                rows[:, layout.scatter[i, j]] = rows[:, i] * rows[:, j]
-        return rows
+    def _bind(self, kernel: RowKernel) -> Callable[[Sequence[float]], np.ndarray]:
+        data, weights = self.data, self.weights
+        if data.shape[1] >= _FEWEST_COMPILED and not is_extreme(*self.extremes):
+            return kernel.bind(list(data), weights)
+        data, weights = (
+            (data, np.ones(data.shape[1])) if weights is None else (data[:, weights != 0], weights[weights != 0])
+        )
+        return lambda values: weights @ kernel.rows(data, values)

@@ -143,6 +143,11 @@ class Admission:
             flags.append(self._further.terms(list(data), [0.0] * len(self._family.params))[:, 0] > 0)
         return flags[0] if len(flags) == 1 else np.logical_and.reduce(flags)
 
+    def admits_all(self, least: np.ndarray, greatest: np.ndarray) -> bool:
+        """Tell whether the range of each column is enough to show that every row is valid."""
+        by_range = self._further is None and not any(s.discrete or s.points is not None for s in self._supports)
+        return by_range and bool(self.valid(np.column_stack([least, greatest])).all())
+
     def _within(self, column: np.ndarray, index: int) -> np.ndarray:
         support, (lo, hi) = self._supports[index], self._ends[index]
         if support.points is not None:

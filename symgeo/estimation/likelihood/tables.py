@@ -25,7 +25,7 @@ def read_batch(likelihood: ModelLikelihood, source: Any, **options: Any) -> Batc
         raise SymgeoError("There are no observations with a weight above 0, so there is nothing to fit.")
     batch = censored_batch(likelihood, data, weights, counted, **given) if given else Batch(likelihood, data, weights)
     admission = admission_of(likelihood)
-    if (invalid := counted & ~admission.valid(batch.data)).any():
+    if not admission.admits_all(*batch.extremes) and (invalid := counted & ~admission.valid(batch.data)).any():
         position = int(invalid.argmax())
         raise admission.refusal(data[:, position], position)
     return batch if weights is None or counted.all() else batch.take(np.flatnonzero(counted), weights[counted])

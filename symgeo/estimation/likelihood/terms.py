@@ -12,8 +12,8 @@ import sympy as sp
 from sympy.functions.special.bessel import BesselBase
 
 from symgeo.compiling.scalar import scalar_function
-from symgeo.compiling.sums import SumKernel
 from symgeo.estimation.likelihood.jets import Layout, layout_of
+from symgeo.estimation.likelihood.kernels import RowKernel
 from symgeo.estimation.likelihood.kinks import moving_kinks
 from symgeo.estimation.likelihood.transforms import Axis, Coordinates, ends_of, slope
 from symgeo.programs.logarithms import log_abs, softplus
@@ -24,6 +24,7 @@ from symgeo.simplify.domain import Domain
 from symgeo.simplify.partial import PartialDerivative
 
 _MOST_FOR_HESSIAN = 12  # beyond, differences of the score cost less than deriving its derivatives
+_MOST_FOR_ONE_PASS = 4
 # Relative to the size of its terms. Cancellation in loggamma(nu + 1) - loggamma(nu) would fake a maximum at 1e30.
 ROUNDING = 1e-15
 _CHECKED_DIGITS, _FAKED = 350, 1e-4
@@ -91,7 +92,7 @@ class Likelihood:
     def derivatives(self) -> list[sp.Expr]:
         """The derivatives of `term` up to `order`, as `layout` lists them."""
         indices = self.layout.derivatives if self.order > 1 else [(index,) for index in range(len(self.params))]
-        found: dict[tuple[int, ...], sp.Expr] = {(): self.term.replace(sp.Pow, self._as_exponential)}
+        found: dict[tuple[int, ...], sp.Expr] = {(): self._exponential_form}
         for index in indices:
             symbol, factor = self.params[index[-1]], self.slopes[index[-1]]
             terms = sp.Add.make_args(differentiate(found[index[:-1]], symbol))
@@ -105,27 +106,36 @@ class Likelihood:
         is_bessel = isinstance(node, PartialDerivative) and isinstance(node.expr.expr, BesselBase)
         return is_bessel and node.point.has(*self.columns)
 
+    @cached_property
+    def _exponential_form(self) -> sp.Expr:
+        return self.term.replace(sp.Pow, self._as_exponential)
+
     def _as_exponential(self, base: sp.Expr, exponent: sp.Expr) -> sp.Expr:
         """SymPy would turn (x/s)^k into x^3 (x/s)^(k - 3), which costs a power for each order and can overflow."""
         if not exponent.is_number and base.is_positive:
             return sp.exp(exponent * sp.log(base))
+        if not exponent.is_number and not exponent.is_integer and base in self.margins and self.term.has(log_abs(base)):
+            return sp.exp(exponent * log_abs(base))
         may_vanish = base.is_nonnegative or not set(self.covariates).isdisjoint(sp.Mul.make_args(base))
         if may_vanish and not exponent.is_number and not exponent.is_integer:  # avoids 0 * log(0), as at a dose of 0
             at_zero = sp.Piecewise((0, exponent > 0), (sp.oo, True))
             return sp.Piecewise((at_zero, sp.Eq(base, 0)), (sp.exp(exponent * sp.log(base)), True))
         return base**exponent
 
-    @cached_property
-    def value_kernel(self) -> SumKernel:
-        """The term, and the size that sets its rounding error."""
-        walls = [sp.Ge(wall, 0, evaluate=False) for wall in self.walls if wall.has(*self.columns)]
-        term = self.term
-        for inside in walls:
-            term = sp.Piecewise((term, inside), (-sp.oo, True), evaluate=False)
-        return self.kernel([term, _size(self.term)])
+    def _value_and_size(self, term: sp.Expr) -> list[sp.Expr]:
+        """The term where the row is possible, and the size that sets its rounding error."""
+        value = term
+        for wall in self.walls:
+            if wall.has(*self.columns):
+                value = sp.Piecewise((value, sp.Ge(wall, 0, evaluate=False)), (-sp.oo, True), evaluate=False)
+        return [value, _size(term)]
 
     @cached_property
-    def constant_kernel(self) -> SumKernel:
+    def value_kernel(self) -> RowKernel:
+        return self.kernel(self._value_and_size(self.term))
+
+    @cached_property
+    def constant_kernel(self) -> RowKernel:
         return self.kernel([self.constant])
 
     @cached_property
@@ -134,16 +144,25 @@ class Likelihood:
         return None if self.constant.free_symbols else scalar_function([], [self.constant])()[0]
 
     @cached_property
-    def score_kernel(self) -> SumKernel:
+    def score_kernel(self) -> RowKernel:
         return self.kernel(self.derivatives[: len(self.params)])
 
     @cached_property
-    def jet_kernel(self) -> SumKernel:
-        products = [_primitive_powers(self.derivatives[i] * self.derivatives[j]) for i, j in self.layout.pairs]
-        return self.kernel([*self.derivatives, *products])
+    def has_value_in_jet(self) -> bool:
+        """Whether `jet_kernel` ends with the outputs of `value_kernel`.
 
-    def kernel(self, expressions: Sequence[sp.Expr]) -> SumKernel:
-        return SumKernel(expressions, self.columns, self.params + self.settings)
+        With few parameters a jet costs little more than a value, so one pass and one compilation serve for both.
+        """
+        is_small = self.order > 1 and len(self.params) <= _MOST_FOR_ONE_PASS
+        return is_small and not self.kinks and not self.term.has(BesselBase)
+
+    @cached_property
+    def jet_kernel(self) -> RowKernel:
+        value = self._value_and_size(self._exponential_form) if self.has_value_in_jet else []
+        return RowKernel(self.derivatives, self.columns, self.params + self.settings, self.layout.pairs, value)
+
+    def kernel(self, expressions: Sequence[sp.Expr]) -> RowKernel:
+        return RowKernel(expressions, self.columns, self.params + self.settings)
 
     @cached_property
     def _joint_constraints(self) -> Callable[..., tuple[float, ...]] | None:
@@ -158,11 +177,11 @@ class Likelihood:
 
     def terms(self, data: np.ndarray, point: np.ndarray) -> np.ndarray:
         """Return what each observation adds to a jet, one row each."""
-        return self.jet_kernel.terms(list(data), point.tolist())
+        return self.jet_kernel.rows(data, point.tolist())[:, : self.layout.size]
 
     def scores(self, data: np.ndarray, point: np.ndarray) -> np.ndarray:
         """Return the gradient of each observation's term, one row each."""
-        return self.score_kernel.terms(list(data), point.tolist())
+        return self.score_kernel.rows(data, point.tolist())
 
     def log_densities(self, data: Sequence[Any] | np.ndarray, point: np.ndarray) -> np.ndarray:
         """Return the whole term for each observation. The columns broadcast."""
