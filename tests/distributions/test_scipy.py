@@ -44,6 +44,10 @@ def test_a_condition_in_the_density_sets_the_ends():
     np.testing.assert_allclose(gev(c=shapes).iccdf(tails), stats.genextreme(shapes).isf(tails), rtol=1e-12)
 
 
+def test_a_density_keeps_its_value_at_an_end():
+    assert symgeo.scipy_distribution(LAWS["gamma"][0]())(a=[1, 2], b=3).pdf(0) == pytest.approx([3, 0])
+
+
 def test_the_gap_of_a_mixture_keeps_its_mass():
     X = symgeo.scipy_distribution("(exp(-x^2/2) + exp(-(x - m)^2/2))/sqrt(8*pi)")(m=50)
     expected = [stats.norm.sf(20), stats.norm.sf(3) / 2, 0]

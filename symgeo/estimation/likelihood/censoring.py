@@ -11,7 +11,7 @@ from symgeo.errors import SymgeoError
 from symgeo.estimation.likelihood.distribution import Distribution, Intervals, distribution_of, spread_of
 from symgeo.estimation.likelihood.jets import Jet, jet_of
 from symgeo.estimation.likelihood.log_likelihood import Batch, ModelLikelihood
-from symgeo.estimation.likelihood.observations import InvalidObservation
+from symgeo.estimation.likelihood.observations import InvalidObservation, admission_of
 
 _ROUNDING = 1e-14  # of the logarithm of a probability
 
@@ -96,46 +96,56 @@ def censored_batch(
     entry: np.ndarray | None = None,
 ) -> Batch:
     """Check the options of `fit` on the ``counted`` rows, and turn them into intervals."""
-    support, values = distribution_of(likelihood).support, data[0]
+    distribution, values = distribution_of(likelihood), data[0]
+    support = distribution.support
 
     def require(holds: np.ndarray, reason: str, advice: str) -> None:
         if (broken := counted & ~holds).any():
             position = int(broken.argmax())
             raise SymgeoError(f"The row at position {position}, with the value {values[position]}, {reason}. {advice}")
 
-    if (missing := counted & np.isnan(values)).any():
-        raise InvalidObservation(int(missing.argmax()), math.nan, "is NaN or missing")
     lo, hi = values, values if upper is None else upper
-    require(hi >= lo, "has an upper end that is missing or below it", "Give the value itself there, or inf for no end.")
+    require(
+        ~np.isnan(lo) | np.isnan(hi),
+        "has an upper end alone",
+        "Give -inf as its value: to leave it out would bias the fit.",
+    )
+    if event is not None:
+        advice = "Give the value that it is known to exceed, such as the time at which it was last seen."
+        require(~np.isnan(lo) | (event != 0), "is censored at no value", advice)
+    if (missing := counted & np.isnan(lo)).any():
+        raise InvalidObservation(int(missing.argmax()), math.nan, "is NaN or missing")
+    advice = "Give the value itself if it was observed, and inf if it has no upper end."
+    require(hi >= lo, "has an upper end that is missing or below it", advice)
     if event is not None:
         require(np.isin(event, (0, 1)), "has an event other than 0 or 1", "Give 1 if it was observed, and 0 if not.")
         require((event == 1) | (hi == lo) | (hi == np.inf), "has event 0 and a finite upper end", "Give upper= alone.")
-        lo = np.where(event == 1, lo, np.nextafter(lo, np.inf) if support.discrete else lo)
+        lo = np.where(event == 1, lo, np.nextafter(lo, np.inf) if distribution.is_discrete else lo)
         hi = np.where(event == 1, hi, np.inf)
     entry = np.full(len(values), -np.inf) if entry is None else entry
-    reaches = (entry <= hi) if support.discrete else (entry <= lo) | (entry < hi)
+    reaches = (entry <= hi) if distribution.is_discrete else (entry <= lo) | (entry < hi)
     require(reaches, "has an entry that is missing or above it", "Give -inf for no truncation.")
     censored, lo = lo < hi, np.maximum(lo, entry)
-    least, greatest = (
-        float(end) if end.is_number else side for end, side in zip(support.ends, (-np.inf, np.inf), strict=True)
-    )
+    least, greatest = distribution.ends(data, np.full(len(likelihood.params), np.nan))  # for any parameters
     if likelihood.family.period(likelihood.columns[0]) is not None:
         ends = np.array([values, hi, entry])
         inside = (np.isinf(ends) | ((least <= ends) & (ends <= greatest))).all(axis=0)
         require(inside, f"is outside the support {support}", "Give the model the support that the angles have.")
     low, high = np.maximum(lo, least), np.minimum(hi, greatest)
-    possible = np.ceil(low) <= np.floor(high) if support.discrete else low < high
+    if support.points is not None:
+        points = np.sort(np.array([-np.inf, *support.points, np.inf], float))
+        low, high = points[np.searchsorted(points[:-1], low)], points[np.searchsorted(points, high, "right") - 1]
+    elif support.discrete:
+        low, high = np.ceil(low), np.floor(high)
+    possible = low <= high if distribution.is_discrete else low < high
     require(~censored | possible, f"is censored to a range outside the support {support}", "Correct it or the model.")
     entry = np.where(entry > least, entry, -np.inf)
     if not (counted & (censored | (entry > -np.inf))).any():
         return Batch(likelihood, data, weights)
     typical = _typical(low, high, values[counted & np.isfinite(values)])
-    if support.discrete:
-        typical = np.clip(np.round(typical), np.ceil(low), np.floor(high))
-    if support.points is not None:
-        points = np.sort(np.array(support.points, float))
-        typical = points[np.minimum(np.searchsorted(points, low), len(points) - 1)]
-    data = np.vstack([np.where(censored, typical, values), data[1:]])
+    data = np.vstack([np.where(censored, np.round(typical) if support.discrete else typical, values), data[1:]])
+    for end in (high, low):  # the middle may lie in a gap of the support
+        data[0] = np.where(censored & ~admission_of(likelihood).valid(data), end, data[0])
     return CensoredBatch(likelihood, data, weights, model=likelihood, lo=lo, hi=hi, entry=entry, censored=censored)
 
 

@@ -48,19 +48,25 @@ def require_no_stray_column(source: Any, family: Family, options: Mapping[str, A
                 f"The column {label!r} may say how often each value occurred. If so, give weights={label!r}. If each "
                 "row is one observation, leave the column out."
             )
-    is_tally = getattr(source, "name", None) in ("count", "proportion") if hasattr(source, "value_counts") else False
-    if unweighted and not table and is_tally and (source.index.name is not None or source.is_monotonic_decreasing):
+    if unweighted and len(table) < 2 and _is_tally(next(iter(table.values()), source)):
         raise SymgeoError(
             "The data look like the result of value_counts(). If so, give its index as the data and itself as "
             "weights=. If its values are the observations, pass them with .to_numpy()."
         )
 
 
+def _is_tally(column: Any) -> bool:
+    if not hasattr(column, "is_monotonic_decreasing") or column.name not in ("count", "proportion"):
+        return False
+    return hasattr(column, "index") and (column.index.name is not None or column.is_monotonic_decreasing)
+
+
 def named_columns(source: Any, names: tuple[str, ...], family: Family | None) -> list[np.ndarray] | None:
     """Return a column for each name, or None if the source has no labels and is to be read row by row."""
     table = table_of(source)
     blocks = [] if family is None else [block for block in family.layout.blocks if block.names[0] in names]
-    if len(blocks) == 1 and blocks[0].names == names:
+    is_one_array = len(blocks) == 1 and blocks[0].names == names
+    if is_one_array:
         # The whole table is one observed array, some of whose entries may follow from the others.
         is_whole = table is None or (blocks[0].name not in map(str, table) and not set(names) <= set(table))
         if is_whole and np.ndim(source) > 1 and np.shape(source)[1:] != (len(names),):
@@ -70,8 +76,7 @@ def named_columns(source: Any, names: tuple[str, ...], family: Family | None) ->
     given = table
     if family is not None and blocks:
         table = family.layout.unpack({label: _as_array(column) for label, column in table.items()})
-    by_position = not (isinstance(source, Mapping) and len(names) > 1) and not (family and family.covariates)
-    labels = _labels_for(names, list(table), by_position)
+    labels = _labels_for(names, list(table), len(names) == 1 or (is_one_array and not isinstance(source, Mapping)))
     require_one_index(given.get(label) for label in labels)
     if repeated := [label for label in labels if hasattr(given.get(label), "columns")]:
         raise SymgeoError(f"Several columns are named {repeated[0]}. Keep one of them.")
@@ -80,6 +85,23 @@ def named_columns(source: Any, names: tuple[str, ...], family: Family | None) ->
         shapes = ", ".join(f"{name} has the shape {column.shape}" for name, column in zip(names, columns, strict=True))
         raise SymgeoError(f"The data must be columns of one length, but {shapes}. For one observation, call update.")
     return columns
+
+
+def in_named_order(row: Any, names: tuple[str, ...]) -> Any:
+    """Return the values of a row that has labels, such as a named tuple, in the order of the names."""
+    labels = labels_of(row)
+    if labels is None:
+        return row
+    values = dict(zip(labels, row.values() if isinstance(row, Mapping) else row, strict=True))
+    return [values[label] for label in _labels_for(names, labels, len(names) == 1)]
+
+
+def labels_of(row: Any) -> list[Any] | None:
+    """Return the labels of a mapping, a pandas row, a named tuple or a record. Else return None."""
+    if hasattr(row, "keys"):
+        return list(row.keys())
+    labels = row.dtype.names if isinstance(row, np.void) else getattr(row, "_fields", None)
+    return None if labels is None else list(labels)
 
 
 def _as_array(column: Any) -> np.ndarray:
@@ -93,14 +115,15 @@ def _labels_for(names: tuple[str, ...], labels: list[Any], by_position: bool) ->
     matches = [matching(name, names, labels) for name in names]
     if all(len(match) == 1 for match in matches):
         return [match[0] for match in matches]
-    unlabelled = labels == list(range(len(labels)))
+    unlabelled = list(map(str, labels)) == list(map(str, range(len(labels))))
     in_order = len(labels) == len(names) and all(m in ([], [label]) for m, label in zip(matches, labels, strict=True))
     if in_order and (by_position or unlabelled):
         return labels
     missing = ", ".join(name for name, match in zip(names, matches, strict=True) if len(match) != 1)
     raise SymgeoError(
         f"The data have the columns {', '.join(map(str, labels[:20]))}, and it is not clear which is {missing}. "
-        f"Name the columns as the model does: {', '.join(names[:20])}. An index is no column until reset_index()."
+        f"Name the columns as the model does: {', '.join(names[:20])}. Or give an array with its columns in that "
+        "order. An index is no column until reset_index()."
     )
 
 

@@ -11,7 +11,6 @@ from symgeo.compiling.lambdify import Compiled, lambdify
 from symgeo.compiling.sums import SumKernel
 from symgeo.families.expectations import distribution_function
 from symgeo.families.family import Family
-from symgeo.programs.logarithms import stabilise
 from symgeo.simplify.calculus import differentiate
 
 Values = Sequence[Any] | np.ndarray
@@ -45,9 +44,9 @@ class Law:
         return None if tails.has(sp.hyper, sp.meijerg) else self.family.from_user(tails.xreplace(links)).args
 
     def ends(self, values: Values) -> tuple[np.ndarray, np.ndarray]:
-        """Return the ends of the support, with those that a condition in the density sets."""
+        """Return the ends of the support, with those that a condition sets. One that depends on a nan is left out."""
         ends = self._ends.terms([], list(values))
-        return ends[..., 0::2].max(axis=-1), ends[..., 1::2].min(axis=-1)
+        return np.fmax.reduce(ends[..., 0::2], -1, initial=-np.inf), np.fmin.reduce(ends[..., 1::2], -1, initial=np.inf)
 
     def log_density(self, x: Any, values: Values) -> np.ndarray:
         low, high = self.ends(values)
@@ -123,7 +122,7 @@ class Law:
 
     @cached_property
     def _log_density(self) -> Compiled:
-        return self.compiled(stabilise(self.family.log_density))
+        return self.compiled(sp.log(self.family.density, evaluate=False))
 
     @cached_property
     def _log_between(self) -> Compiled:

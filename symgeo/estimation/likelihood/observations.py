@@ -4,6 +4,7 @@ import math
 import numbers
 import reprlib
 from collections.abc import Iterator, Mapping
+from datetime import date, timedelta
 from decimal import Decimal
 from functools import lru_cache
 from itertools import islice
@@ -13,7 +14,7 @@ import numpy as np
 import sympy as sp
 
 from symgeo.errors import SymgeoError
-from symgeo.estimation.likelihood.column_names import named_columns
+from symgeo.estimation.likelihood.column_names import in_named_order, labels_of, named_columns
 from symgeo.estimation.likelihood.log_likelihood import ModelLikelihood
 from symgeo.estimation.likelihood.terms import inequalities
 from symgeo.families.family import Family
@@ -36,7 +37,8 @@ class InvalidObservation(SymgeoError):
         advice = (
             "If it is a mistake, correct it. If not, the model must allow it: to leave it out would bias the fit."
             if "missing" not in self.reason
-            else 'Correct it or leave it out, as an OnlineEstimator does with on_invalid="skip".'
+            else "Correct it. If it is missing because it was too small or too large to measure, give its range with "
+            'upper=. Otherwise leave it out, as an OnlineEstimator does with on_invalid="skip".'
         )
         return f"The observation at position {self.position}, {self.value}, {self.reason}. {self.consequence} {advice}"
 
@@ -79,7 +81,10 @@ def _items_of(source: Any) -> Iterator[Any]:
 def columns_of(rows: Any, names: tuple[str, ...], first: int = 0) -> np.ndarray:
     """Convert observations, of which the first has position ``first``. Missing values become NaN."""
     if isinstance(rows, np.ma.MaskedArray):
-        rows = np.where(rows.mask, np.array(None), rows.data)
+        kind = rows.dtype.kind
+        rows = rows.data if kind in "mM" else np.where(rows.mask, np.nan if kind in "fiub" else None, rows.data)
+    elif isinstance(rows, list) and rows and labels_of(rows[0]) is not None:
+        rows = [in_named_order(row, names) for row in rows]
     try:
         array = np.asarray(rows)
     except ValueError:  # ragged
@@ -88,28 +93,38 @@ def columns_of(rows: Any, names: tuple[str, ...], first: int = 0) -> np.ndarray:
     if array.dtype.kind in "fiub" and array.shape[1:] in shapes:
         return np.ascontiguousarray(array.reshape(len(array), len(names)).T, dtype=float)
     if array.dtype.kind in "mM":
-        raise SymgeoError("The observations are dates or durations. Convert them to numbers, in a unit of your choice.")
+        rows = array
     return np.array([_row_of(row, names, position) for position, row in enumerate(rows, first)]).T.copy()
 
 
 def _row_of(row: Any, names: tuple[str, ...], position: int) -> list[float]:
-    if isinstance(row, Mapping) and all(name in row for name in names):
-        row = [row[name] for name in names]
+    row = in_named_order(row, names)
     is_row = isinstance(row, list | tuple) or getattr(row, "ndim", 0) > 0
     values = [_number_of(item) for item in islice(row, len(names) + 1)] if is_row else [_number_of(row)]
     if len(values) != len(names) or None in values:
-        wanted = "one real number" if len(names) == 1 else f"a row of {len(names)} real numbers, for {', '.join(names)}"
+        wanted = "one real number" if len(names) == 1 else f"a row of {len(names)} real numbers"
         raise SymgeoError(
-            f"The observation at position {position} is {reprlib.repr(row)}, but each must be {wanted}. "
-            "Convert text to numbers first, and join arrays of observations into one."
+            f"The observation at position {position} is {reprlib.repr(row)}, but each must be {wanted}, "
+            f"for {', '.join(names)}. " + _advice_for(row[values.index(None)] if is_row and None in values else row)
         )
     return [value for value in values if value is not None]
+
+
+def _advice_for(item: Any) -> str:
+    if isinstance(item, date | timedelta | np.datetime64 | np.timedelta64):
+        return "Convert dates or durations to numbers, such as the days since a day of your choice."
+    if isinstance(item, str | bytes):
+        return (
+            "Convert text to numbers first. A covariate that names groups needs a column of 0 and 1 for each group but "
+            "one, as from pandas.get_dummies(drop_first=True), since numbering the groups would put them on a scale."
+        )
+    return "Give a row of plain numbers for each observation, and join arrays of observations into one."
 
 
 def _number_of(item: Any) -> float | None:
     if item is None or item is np.ma.masked or type(item).__name__ == "NAType":  # pandas' NA
         return math.nan
-    if not isinstance(item, numbers.Real | Decimal | np.bool_ | sp.Expr):
+    if isinstance(item, np.timedelta64) or not isinstance(item, numbers.Real | Decimal | np.bool_ | sp.Expr):
         return None
     try:
         return float(item)
@@ -129,6 +144,7 @@ class Admission:
         self._ends = [_included_ends(likelihood, index, support) for index, support in enumerate(self._supports)]
         self._family, condition = family, _further_condition(likelihood)
         self._further = None if condition is sp.true else likelihood.kernel([sp.Piecewise((1, condition), (0, True))])
+        self._is_box = self._further is None and not any(s.discrete or s.points is not None for s in self._supports)
         support = self._supports[0]
         plain = len(self.names) == 1 and self._further is None and support.points is None
         self.any_finite_number = plain and support == Support(-sp.oo, sp.oo)
@@ -145,21 +161,15 @@ class Admission:
 
     def admits_all(self, least: np.ndarray, greatest: np.ndarray) -> bool:
         """Tell whether the range of each column is enough to show that every row is valid."""
-        by_range = self._further is None and not any(s.discrete or s.points is not None for s in self._supports)
-        return by_range and bool(self.valid(np.column_stack([least, greatest])).all())
+        ranges = zip(self._ends, least.tolist(), greatest.tolist(), strict=True)
+        return self._is_box and all(lo <= low and high <= hi for (lo, hi), low, high in ranges)
 
     def _within(self, column: np.ndarray, index: int) -> np.ndarray:
         support, (lo, hi) = self._supports[index], self._ends[index]
         if support.points is not None:
             return np.isin(column, [float(point) for point in support.points])
-        within = np.isfinite(column)
-        if support.lo.is_finite:
-            within &= column >= lo
-        if support.hi.is_finite:
-            within &= column <= hi
-        if support.discrete:
-            within &= column == np.floor(column)
-        return within
+        within = (lo <= column) & (column <= hi)
+        return within & (column == np.floor(column)) if support.discrete else within
 
     def refusal(self, row: np.ndarray, position: int) -> InvalidObservation:
         values = row.tolist()

@@ -38,6 +38,11 @@ def read_table(likelihood: ModelLikelihood, source: Any, **options: Any) -> tupl
         if table is None or len(matches := matching(label, (), list(table))) != 1:
             known = "no names" if table is None else "the columns " + ", ".join(map(str, table))
             raise SymgeoError(f"{name} names the column {label!r}, but the data have {known}. Give an array or a name.")
+        if name == "event" and label.casefold().removeprefix("is_") == "censored":
+            raise SymgeoError(
+                f"event is 1 where a row was observed, and the column {label!r} seems to say the opposite. Give the "
+                f"array itself, such as event=(data[{label!r}] == 0)."
+            )
         options[name] = table[label := matches[0]]
         if label not in likelihood.column_names:
             source = {other: column for other, column in (table_of(source) or {}).items() if other != label}

@@ -48,6 +48,13 @@ def test_a_count_may_enter_at_the_top_of_its_interval():
     assert fit(geometric, [0, 3], upper=[1, 3], entry=[1, 1]).estimate["p"] == pytest.approx(0.5)
 
 
+def test_a_row_is_censored_within_its_own_support():
+    binomial = Model("binomial(n, x)*p^x*(1 - p)^(n - x)", x="x", covariates="n", discrete=True, support=(0, "n"))
+    assert fit(binomial, {"x": [1, 2, 20], "n": [30, 3, 40]}, event=[1, 0, 1]).estimate["p"] == pytest.approx(24 / 73)
+    with pytest.raises(SymgeoError, match=r"position 1.*range outside the support"):
+        fit(binomial, {"x": [1, 3], "n": [30, 3]}, event=[1, 0])
+
+
 def test_a_stream_with_a_centred_location_may_be_censored():
     logistic, x = "b*exp(a + b*x)/(1 + exp(a + b*x))^2", np.random.default_rng(0).logistic(5, 2, 100)
     estimator = OnlineEstimator(logistic)
