@@ -81,8 +81,8 @@ def _items_of(source: Any) -> Iterator[Any]:
 def columns_of(rows: Any, names: tuple[str, ...], first: int = 0) -> np.ndarray:
     """Convert observations, of which the first has position ``first``. Missing values become NaN."""
     if isinstance(rows, np.ma.MaskedArray):
-        kind = rows.dtype.kind
-        rows = rows.data if kind in "mM" else np.where(rows.mask, np.nan if kind in "fiub" else None, rows.data)
+        missing = np.array(np.nan if rows.dtype.kind in "fiub" else None)
+        rows = rows.data if rows.dtype.kind in "mM" else np.where(rows.mask, missing, rows.data)
     elif isinstance(rows, list) and rows and labels_of(rows[0]) is not None:
         rows = [in_named_order(row, names) for row in rows]
     try:

@@ -4,7 +4,7 @@ Data are float arrays of shape (columns, rows) throughout this package: the obse
 """
 
 from collections.abc import Callable, Sequence
-from functools import cached_property, reduce
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ import sympy as sp
 from sympy.functions.special.bessel import BesselBase
 
 from symgeo.compiling.scalar import scalar_function
+from symgeo.estimation.likelihood.bessel import with_log_bessel, without_log_bessel
 from symgeo.estimation.likelihood.jets import Layout, layout_of
 from symgeo.estimation.likelihood.kernels import RowKernel
 from symgeo.estimation.likelihood.kinks import moving_kinks
@@ -21,14 +22,12 @@ from symgeo.programs.lowering import lower
 from symgeo.programs.precise import precise
 from symgeo.simplify.calculus import differentiate
 from symgeo.simplify.domain import Domain
-from symgeo.simplify.partial import PartialDerivative
 
 _MOST_FOR_HESSIAN = 12  # beyond, differences of the score cost less than deriving its derivatives
 _MOST_FOR_ONE_PASS = 4
 # Relative to the size of its terms. Cancellation in loggamma(nu + 1) - loggamma(nu) would fake a maximum at 1e30.
 ROUNDING = 1e-15
 _CHECKED_DIGITS, _FAKED = 350, 1e-4
-_STEP, _STENCILS = sp.Rational(1, 256), ((0, 0, 12, 0, 0), (1, -8, 0, 8, -1), (-1, 16, -30, 16, -1))
 
 
 class Likelihood:
@@ -92,19 +91,14 @@ class Likelihood:
     def derivatives(self) -> list[sp.Expr]:
         """The derivatives of `term` up to `order`, as `layout` lists them."""
         indices = self.layout.derivatives if self.order > 1 else [(index,) for index in range(len(self.params))]
-        found: dict[tuple[int, ...], sp.Expr] = {(): self._exponential_form}
+        found: dict[tuple[int, ...], sp.Expr] = {(): with_log_bessel(self._exponential_form, self.params)}
         for index in indices:
             symbol, factor = self.params[index[-1]], self.slopes[index[-1]]
             terms = sp.Add.make_args(differentiate(found[index[:-1]], symbol))
             found[index] = _primitive_powers(sp.Add(*(factor * term for term in terms)))
         if self.term.has(BesselBase):
-            found = {index: expr.replace(self._is_slow, _by_stencil) for index, expr in found.items()}
+            return [without_log_bessel(found[index]) for index in indices]
         return [found[index] for index in indices]
-
-    def _is_slow(self, node: sp.Basic) -> bool:
-        """A Bessel function's derivative in its order has no routine in floats, and ball arithmetic takes minutes."""
-        is_bessel = isinstance(node, PartialDerivative) and isinstance(node.expr.expr, BesselBase)
-        return is_bessel and node.point.has(*self.columns)
 
     @cached_property
     def _exponential_form(self) -> sp.Expr:
@@ -211,15 +205,6 @@ def inequalities(domain: Domain) -> list[sp.Expr]:
     for symbol, (lo, hi, _) in domain.ranges:
         gaps += [gap for end, gap in ((lo, symbol - lo), (hi, hi - symbol)) if not end.is_number]
     return gaps
-
-
-def _by_stencil(node: PartialDerivative) -> sp.Expr:
-    """Take the one or two derivatives in a Bessel function's order by five-point differences."""
-    (order, argument), counts = node.variables, node.expr.variables
-    function = reduce(differentiate, [argument] * counts.count(argument), node.expr.expr)
-    values = [function.xreplace({order: node.point[0] + k * _STEP, argument: node.point[1]}) for k in range(-2, 3)]
-    weights = _STENCILS[counts.count(order)]
-    return sp.Add(*map(sp.Mul, weights, values)) / (12 * _STEP ** counts.count(order))
 
 
 def _size(term: sp.Expr) -> sp.Expr:
