@@ -20,7 +20,7 @@ class log_bessel(sp.Function):
 
 def with_log_bessel(term: sp.Expr, params: Sequence[sp.Symbol]) -> sp.Expr:
     """Rewrite a term so that it can be differentiated twice, and then given to `without_log_bessel`."""
-    forms = {}
+    forms: dict[sp.Expr, sp.Expr] = {}
     for call in term.atoms(sp.besseli, sp.besselk):
         if call.order.has(*params):
             logarithm = log_bessel(*call.args, 1 if isinstance(call, sp.besseli) else -1, 0, 0)

@@ -47,18 +47,19 @@ class CensoredBatch(Batch):
         return value + float(weights @ logs), error + _ROUNDING * float(np.abs(weights) @ (1 + np.abs(logs)))
 
     def log_likelihood(self, point: np.ndarray) -> float:
-        self._distribution.require_whole_mass(self._intervals[0], point)
+        self._distribution.confirm(self._intervals[0], point)
         return super().log_likelihood(point)
 
     def jet(self, point: np.ndarray) -> Jet:
         intervals, weights, _, _ = self._intervals
-        gradients, hessian = self._distribution.derivatives(intervals, weights, point)
+        gradients, hessian = self._distribution.derivatives(intervals, weights, point, self.data)
         observed, scores = self.observed.jet(point), self._row_scores(gradients, point)
         scatter = (scores.T if self.weights is None else scores.T * self.weights) @ scores
         return jet_of(self.n, observed.gradient + weights @ gradients, observed.information - hessian, scatter)
 
     def scores(self, point: np.ndarray, rows: slice = slice(None)) -> np.ndarray:
-        return self._row_scores(self._distribution.derivatives(*self._intervals[:2], point)[0], point)[rows]
+        gradients, _ = self._distribution.derivatives(*self._intervals[:2], point, self.data)
+        return self._row_scores(gradients, point)[rows]
 
     def _row_scores(self, gradients: np.ndarray, point: np.ndarray) -> np.ndarray:
         _, _, ranges, entries = self._intervals

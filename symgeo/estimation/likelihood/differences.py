@@ -24,10 +24,8 @@ class Differences:
     def __init__(
         self, coordinates: Coordinates, point: np.ndarray, scatter: np.ndarray, unit: float = 1, flattest: float = 1e-15
     ) -> None:
-        sizes, directions, scales = scaled_spectrum(scatter)
-        self._axes = directions.T / np.sqrt(np.maximum(sizes, flattest))[:, None] / scales
+        self._coordinates, self._point, self._scatter, self._flattest = coordinates, point, scatter, flattest
         self._sizes = np.where(coordinates.bounded, 1.0, np.maximum(np.abs(point), unit))
-        self._coordinates, self._point = coordinates, point
 
     def of_gradient(self, gradient: Function) -> np.ndarray:
         """Return the Hessian."""
@@ -51,8 +49,9 @@ class Differences:
         return (inverse @ np.array(rises)).T, inverse @ hessian @ inverse.T
 
     def _steps(self, length: float, longest: float) -> np.ndarray:
-        steps = length * self._axes
-        return steps / np.maximum(np.abs(steps / (longest * self._sizes)).max(axis=1, keepdims=True), 1.0)
+        least = (length / longest / self._sizes) ** 2  # a curvature that keeps each coordinate within the longest step
+        curvatures, directions, scales = scaled_spectrum(self._scatter + np.diag(least))
+        return length * directions.T / np.sqrt(np.maximum(curvatures, self._flattest))[:, None] / scales
 
     def _both_ways(self, function: Function, step: np.ndarray) -> list[np.ndarray]:
         return [function(self._coordinates.shift(self._point, side * step)) for side in (1, -1)]

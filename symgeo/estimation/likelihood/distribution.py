@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from itertools import chain
 from typing import NamedTuple
 
@@ -23,14 +23,13 @@ from symgeo.simplify.calculus import differentiate
 from symgeo.simplify.partial import PartialDerivative
 
 _INTERVALS_AT_ONCE = 1024
-_MISSING_MASS = 1e-6
+_MISSING_MASS, _CONFIRMED = 1e-6, 8
 _MOST_LEVELS = 48  # of the quantiles in a plot
 _LEAST_SHARE = 1e-18  # of a term in its interval's mass
 _NARROW = 1e-4  # the share of its tail that an interval holds
 _FLAT = 1e-2  # the change of the log-density across an interval
 _CANCELLED = math.log(1e-6)  # a tail that is written as a difference
 _SIMPSON = np.array([1, 4, 1]) / 6
-_INTERVALS_PER_PARAMETER = 4  # the scores of fewer do not tell which directions are flat
 
 
 class Intervals(NamedTuple):
@@ -75,37 +74,48 @@ class Distribution:
             logs[rows] = self._nodes(intervals.take(rows), point).totals(len(rows))
         return logs
 
-    def require_whole_mass(self, intervals: Intervals, point: np.ndarray) -> None:
-        """Refuse a quadrature that has missed a peak: an interval and its two sides must hold all of the mass."""
-        for rows in _batches(np.isnan(self._from_tails(intervals, point)[0])):
+    def confirm(self, intervals: Intervals, point: np.ndarray) -> None:
+        """Refuse probabilities that are wrong at an estimate.
+
+        Quadrature is right if an interval and its two sides hold all of the mass. It also checks some exact tails.
+        """
+        exact = self._from_tails(intervals, point)[0]
+        is_sampled = np.arange(len(exact)) % (1 + len(exact) // _CONFIRMED) == 0
+        for rows in _batches(np.isnan(exact) | is_sampled):
             part, top = intervals.take(rows), np.full(len(rows), np.inf)
             below, above = (np.nextafter(part.lo, -top), np.nextafter(part.hi, top)) if self.is_discrete else part[1:3]
-            thirds = part._replace(lo=-top, hi=below), part, part._replace(lo=above, hi=top)
-            masses = np.exp([self._nodes(third, point).totals(len(rows)) for third in thirds]).sum(axis=0)
-            if not (np.abs(masses - 1) < _MISSING_MASS).all():
+            thirds = part, part._replace(lo=-top, hi=below), part._replace(lo=above, hi=top)
+            logs = np.array([self._nodes(third, point).totals(len(rows)) for third in thirds])
+            is_whole = np.abs(np.exp(logs).sum(axis=0) - 1) < _MISSING_MASS
+            differs = (np.abs(np.exp(exact[rows]) - np.exp(logs[0])) > 10 * _MISSING_MASS) & is_whole
+            if np.where(np.isnan(exact[rows]), ~is_whole, differs).any():
                 raise SymgeoError(
-                    "The probabilities of the censored or truncated rows could not be found: the fitted density has "
-                    "no closed distribution function, and a peak or a tail that quadrature does not resolve. Fit a "
-                    "family with a closed one, or the logarithms of the data if they span many powers of ten."
+                    "The probabilities of the censored or truncated rows cannot be had in floats: the fitted law has a "
+                    "peak or a tail that they do not resolve. If the data vary little beside their size, shift them. "
+                    "If they span many powers of ten, fit a model of their logarithms."
                 )
 
     def derivatives(
-        self, intervals: Intervals, weights: np.ndarray, point: np.ndarray
+        self, intervals: Intervals, weights: np.ndarray, point: np.ndarray, sample: np.ndarray | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Return the gradient of each log-probability, and the weighted sum of their Hessians."""
-        likelihood, size, count = self.likelihood, len(point), len(weights)
+        """Return the gradient of each log-probability, and the weighted sum of their Hessians.
+
+        A ``sample`` of rows shows how long the steps should be, where differences are needed.
+        """
         # Differentiating under the integral would miss an end that moves, and the second derivative at a kink.
-        is_irregular = likelihood.margins or likelihood.kinks
-        if not self._has_exact_derivatives and (self._tails or is_irregular):
-            return self._by_differences(intervals, weights, point)
-        (logs, parts), scores, hessian = self._from_tails(intervals, point), np.zeros((count, size)), 0.0
-        if is_irregular and np.isnan(logs).any():
-            return self._by_differences(intervals, weights, point)
+        is_irregular, (logs, parts) = (
+            self.likelihood.margins or self.likelihood.kinks,
+            self._from_tails(intervals, point),
+        )
+        if (parts and not self._has_exact_derivatives) or (is_irregular and np.isnan(logs).any()):
+            differences = self._differences(intervals.data if sample is None else sample, intervals.scale, point)
+            return differences.of_values(partial(self.log_probabilities, intervals), weights)
+        scores, hessian = np.zeros((len(weights), len(point))), np.zeros((len(point), len(point)))
         for term, data, interval, shares in chain(parts, self._from_nodes(intervals, np.isnan(logs), point)):
             jet = Batch(term, data, weights[interval] * shares).jet(point)
             hessian += jet.scatter - jet.information
             for index, column in enumerate(term.scores(data, point).T):
-                scores[:, index] += np.bincount(interval, shares * column, count)
+                scores[:, index] += np.bincount(interval, shares * column, len(weights))
         return scores, hessian - (scores.T * weights) @ scores
 
     def expected_information(self, intervals: Intervals, weights: np.ndarray, point: np.ndarray) -> np.ndarray:
@@ -229,15 +239,12 @@ class Distribution:
             data = np.vstack([nodes.x[kept], intervals.data[1:, interval]])
             yield _Terms(self.likelihood, data, interval, shares[kept])
 
-    def _by_differences(
-        self, intervals: Intervals, weights: np.ndarray, point: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        scores = self.likelihood.scores(intervals.data, point)
+    def _differences(self, sample: np.ndarray, scale: float, point: np.ndarray) -> Differences:
+        scores = self.likelihood.scores(sample, point)
         scores = scores[np.isfinite(scores).all(axis=1)]
-        flattest = 1e-12 if self.likelihood.covariates and len(scores) >= _INTERVALS_PER_PARAMETER * len(point) else 1
+        shows_flat_directions = len(np.unique(scores.sum(axis=1))) > 2 * len(point)
         scatter = scores.T @ scores / max(len(scores), 1)
-        differences = Differences(self.likelihood.coordinates, point, scatter, intervals.scale, flattest)
-        return differences.of_values(lambda moved: self.log_probabilities(intervals, moved), weights)
+        return Differences(self.likelihood.coordinates, point, scatter, scale, 1e-12 if shows_flat_directions else 1)
 
 
 distribution_of = lru_cache(maxsize=32)(Distribution)

@@ -3,10 +3,12 @@
 import math
 from functools import cache
 from itertools import combinations_with_replacement
+from operator import mul
 from typing import NamedTuple
 
 import numpy as np
 
+_MOST_IN_PYTHON = 3  # rows, for which a call into NumPy costs more than the arithmetic
 _LEAST_PIVOT = 1e-14  # as a share of its diagonal entry
 
 
@@ -63,6 +65,8 @@ def jet_of(n: int, gradient: np.ndarray, information: np.ndarray, scatter: np.nd
 
 def inverse_root(matrix: np.ndarray) -> np.ndarray | None:
     """Return W with ``W.T @ W`` the inverse of a positive definite matrix, or None for any other matrix."""
+    if len(matrix) <= _MOST_IN_PYTHON:
+        return _small_inverse_root(matrix.tolist())
     try:
         factor = np.linalg.cholesky(matrix)
     except np.linalg.LinAlgError:
@@ -73,9 +77,25 @@ def inverse_root(matrix: np.ndarray) -> np.ndarray | None:
     return np.linalg.inv(factor.T).T  # an upper triangle needs no pivoting, which would mix the scales
 
 
+def _small_inverse_root(rows: list[list[float]]) -> np.ndarray | None:
+    """Each row of Cholesky's factor follows from the inverse so far, and gives one more row of that."""
+    inverse: list[list[float]] = []
+    for index, row in enumerate(rows):
+        factor = [sum(map(mul, line, row)) for line in inverse]
+        pivot = row[index] - sum(map(mul, factor, factor))
+        if not 0 <= _LEAST_PIVOT * row[index] < pivot < math.inf:
+            return None
+        scale = pivot**-0.5
+        earlier = [-scale * sum(map(mul, factor, column)) for column in zip(*inverse, strict=True)]
+        inverse.append([*earlier[:index], scale, *[0.0] * (len(rows) - index - 1)])
+    return np.array(inverse).reshape(len(rows), len(rows))
+
+
 def is_well_conditioned(matrix: np.ndarray, least: float) -> bool:
     """Tell whether every eigenvalue of a matrix scaled to a unit diagonal exceeds ``least``."""
-    return inverse_root(matrix - np.diag(least * matrix.diagonal())) is not None
+    lowered = matrix.copy()
+    lowered.flat[:: len(matrix) + 1] *= 1 - least
+    return inverse_root(lowered) is not None
 
 
 def scaled_spectrum(matrix: np.ndarray, spare: np.ndarray | float = 1.0) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -1,7 +1,7 @@
 """The density, tails and quantiles of a family of one variable, for arrays of parameters, to eight digits."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from symgeo.compiling.lambdify import Compiled, lambdify
 from symgeo.compiling.sums import SumKernel
 from symgeo.families.expectations import distribution_function
 from symgeo.families.family import Family
+from symgeo.quadrature.features import find_features
 from symgeo.simplify.calculus import differentiate
 
 Values = Sequence[Any] | np.ndarray
@@ -41,7 +42,11 @@ class Law:
         if self.support.points is not None or (above := distribution_function(family, upper=True)) is None:
             return None
         tails = sp.Tuple(distribution_function(family, upper=False), above)
-        return None if tails.has(sp.hyper, sp.meijerg) else self.family.from_user(tails.xreplace(links)).args
+        if tails.has(sp.hyper, sp.meijerg):
+            return None
+        for centre in find_features([family.density], x := family.variables[0], discrete=False).centres:
+            tails = tails.replace(lambda node: node.is_Add, partial(_about, x=x, centre=centre))
+        return self.family.from_user(tails.xreplace(links)).args
 
     def ends(self, values: Values) -> tuple[np.ndarray, np.ndarray]:
         """Return the ends of the support, with those that a condition sets. One that depends on a nan is left out."""
@@ -184,6 +189,15 @@ class Law:
             going = ~done & ~np.isnan(tail)
             live, x = live[going], following[going]
         return result
+
+
+def _about(total: sp.Expr, x: sp.Symbol, centre: sp.Expr) -> sp.Expr:
+    """Write ``x^2 - 2*m*x + m^2`` as ``(x - m)^2``, which keeps its digits far from 0."""
+    if not (total.has(x**2) and total.is_polynomial(x)):
+        return total
+    offset = sp.Dummy(real=True)
+    shifted = sp.expand(total.xreplace({x: centre + offset}))
+    return shifted.xreplace({offset: x - centre}) if len(sp.Add.make_args(shifted)) < len(total.args) else total
 
 
 def _middle(low: np.ndarray, high: np.ndarray, whole: bool) -> np.ndarray:

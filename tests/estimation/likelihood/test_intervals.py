@@ -15,7 +15,7 @@ def log_probability(model, point, lo, hi):
     intervals = Intervals(np.array([[lo + 0.5]]), np.array([lo], float), np.array([hi], float), 1.0)
     with np.errstate(all="ignore"):
         distribution = distribution_of(likelihood_of(family_of(model), None, False))
-        distribution.require_whole_mass(intervals, np.array(point, float))
+        distribution.confirm(intervals, np.array(point, float))
         return distribution.log_probabilities(intervals, np.array(point, float))[0]
 
 
@@ -35,11 +35,16 @@ def test_tails_that_cancel_give_way_to_quadrature():
     assert log_probability(cauchy, [1e-9], 1e6, np.inf) == pytest.approx(np.log(1e-15 / np.pi))
 
 
+def test_a_tail_keeps_its_digits_far_from_zero():
+    student = Model("(1 + (x - m)^2/3)^(-2)*2/(pi*sqrt(3))")
+    assert log_probability(student, [1e9], 1e9 + 1, np.inf) == pytest.approx(stats.t(3).logsf(1))
+
+
 def test_mass_that_quadrature_cannot_reach_is_refused():
     model = Model("a*x^(a - 1)*exp(x^a)*exp(-exp(x^a))*E", domain={"a": (0, "oo")})
     distribution = distribution_of(likelihood_of(family_of(model), None, False))
     distribution.law.exact_tails = None
-    with pytest.raises(SymgeoError, match="does not resolve"):
+    with pytest.raises(SymgeoError, match="do not resolve"):
         log_probability(model, [0.005], 0, 1)
 
 
