@@ -1,7 +1,7 @@
 """Evaluate a flat list of expressions at arguments that broadcast: in floats, or to any precision."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -12,7 +12,7 @@ from flint import arb
 
 from symgeo.compiling.kernel import Kernel, contiguous
 from symgeo.compiling.mending import Mender
-from symgeo.compiling.scalar import checked_on_floats
+from symgeo.compiling.scalar import FlaggedFunction, checked_on_floats
 from symgeo.compiling.second_pass import SecondPass
 from symgeo.compiling.source import function_source
 from symgeo.functions.floats import SMALLEST_TRUSTED
@@ -74,7 +74,7 @@ class FloatBackend:
             kernel = self._kernel(tuple(type(value) is not float for value in inputs))
             out, flags = kernel.values(inputs, rows, compiled=self._compiles(rows))
         else:
-            values, flag = self._at_point(*inputs)
+            values, flag = self.at_point(inputs)
             out, flags = values[:, None], np.array([flag], dtype=bool)
         if troubles and np.isnan(out).any():  # an integral in a branch that is not taken may fail
             raise troubles[0]
@@ -83,12 +83,8 @@ class FloatBackend:
         return out.reshape(len(out), *shape)
 
     @cached_property
-    def at_point(self) -> Callable[..., tuple[np.ndarray, bool]]:
-        """The quick way for single floats: the values, and whether the ordinary call is needed instead."""
-        return (lambda *_: (np.empty(0), True)) if self.stand_ins else self._at_point
-
-    @cached_property
-    def _at_point(self) -> Callable[..., tuple[np.ndarray, bool]]:
+    def at_point(self) -> FlaggedFunction:
+        """The quick way for single floats, with the integrals among them. A flagged point needs the ordinary call."""
         return checked_on_floats(
             self._flagged(self._program), len(self._symbols) + len(self.stand_ins), compiled=self._compiles(1)
         )

@@ -24,6 +24,7 @@ _BLOCK_ROWS = 32_768
 # A piece for a thread is about this many steps: many times the cost of starting one.
 _PIECE_STEPS = 30_000_000
 _MAX_COMPILED_STEPS = 50_000
+_MANY_BYTES, _FLOATS_PER_PAGE = 2**22, 512
 
 
 class Kernel:
@@ -44,6 +45,10 @@ class Kernel:
         """The outputs (outputs, rows), and the flag of each row. Columns are contiguous; other inputs are floats."""
         padding = self._padding(rows, compiled)
         out, flags = empty_table(self._count, padding + rows), np.zeros(padding + rows, dtype=bool)
+        if compiled and out.nbytes > _MANY_BYTES and "_loop" not in vars(self):
+            # New memory can take as long to touch as the loop takes to compile, so a second core does that meanwhile.
+            tasks = (lambda: self._loop, lambda: out[:, ::_FLOATS_PER_PAGE].fill(0))
+            share_out(lambda task: tasks[task](), len(tasks))
         self._run(inputs, rows, compiled, lambda _: [out, flags[None]] if self._mode == "checked" else [out])
         return out[:, padding:], flags[padding:]
 

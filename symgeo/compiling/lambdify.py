@@ -92,13 +92,14 @@ class Compiled:
         self._recipe = symbols, expressions, layout, backend, digits
         self._names, self._layout = [symbol.name for symbol in symbols], layout
         self._convert = _exact if backend == "mpmath" else _floats
-        self._quick_types = frozenset(() if backend == "mpmath" or not symbols else (float, np.float64))
         self._is_flat_list = layout == Group(list, tuple(Block(j, ()) for j in range(len(expressions))))
         self._backend: FloatBackend | PreciseBackend = (
             PreciseBackend(expressions, symbols, digits)
             if backend == "mpmath"
             else FloatBackend(expressions, symbols, backend)
         )
+        is_quick = backend != "mpmath" and not self._backend.stand_ins
+        self._are_quick = frozenset((float, np.float64) if is_quick else ()).issuperset
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), self._recipe
@@ -116,8 +117,8 @@ class Compiled:
     def __call__(self, /, *args: Any, **named: Any) -> Any:
         if named or len(args) != len(self._names):
             args = self._in_order(args, named)
-        if self._quick_types.issuperset(map(type, args)):
-            flat, is_flagged = self._backend.at_point(*args)  # type: ignore[union-attr]
+        if args and self._are_quick(map(type, args)):
+            flat, is_flagged = self._backend.at_point(args)  # type: ignore[union-attr]
             if not is_flagged:  # with single floats, each microsecond counts
                 return [*flat.flat] if self._is_flat_list else self._layout.build(flat)
         values = [self._convert(arg, name) for arg, name in zip(args, self._names, strict=True)]

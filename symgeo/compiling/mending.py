@@ -80,7 +80,7 @@ class Mender:
                 formulas[line] = sp.nan
             except NoLimit:
                 formulas[line] = None
-            except Unproved:
+            except (Unproved, RecursionError):
                 raise self._refusal(point) from None
         return Limit(point, formulas, list(limits.facts))
 

@@ -18,6 +18,7 @@ from symgeo.programs.lowering import lower
 from symgeo.programs.program import Program
 
 ScalarFunction = Callable[..., tuple[float, ...]]
+FlaggedFunction = Callable[[Sequence[float]], tuple[np.ndarray, Any]]
 
 
 def scalar_function(args: Sequence[sp.Symbol], expressions: Sequence[sp.Expr]) -> ScalarFunction:
@@ -45,19 +46,14 @@ def on_floats(program: Program, arity: int) -> ScalarFunction:
     return function
 
 
-def checked_on_floats(program: Program, arity: int, *, compiled: bool) -> Callable[..., tuple[np.ndarray, Any]]:
-    """For a program whose last output is a flag: a function that returns the other outputs, and the flag."""
+def checked_on_floats(program: Program, arity: int, *, compiled: bool) -> FlaggedFunction:
+    """For a program whose last output is a flag: a function from a list of floats to the others, and the flag."""
     if not (compiled and len(program.outputs) > 1 and can_write(program) and jit.available()):
         plain = on_floats(program, arity)
-        return lambda *args: (np.array((values := plain(*map(float, args)))[:-1], dtype=float), values[-1])
-    run, pack = compile_point(program, arity), struct.Struct(f"{arity}d").pack
-    outputs = ctypes.c_double * (len(program.outputs) - 1)
-
-    def function(*args: float) -> tuple[np.ndarray, Any]:
-        out: Any = outputs()
-        return np.frombuffer(out), run(pack(*args), out)
-
-    return function
+        return lambda args: (np.array((values := plain(*map(float, args)))[:-1], dtype=float), values[-1])
+    run, pack, as_array = compile_point(program, arity), struct.Struct(f"{arity}d").pack, np.frombuffer
+    outputs: Any = ctypes.c_double * (len(program.outputs) - 1)
+    return lambda args: (as_array(out := outputs()), run(pack(*args), out))
 
 
 def _by_numpy(op: str) -> Callable[..., float]:

@@ -17,7 +17,7 @@ def thread_count() -> int:
     return max(1, min(cores, int(limit) if limit.isdecimal() else _MAX_THREADS))
 
 
-def share_out(work: Callable[[int], None], pieces: int) -> None:
+def share_out(work: Callable[[int], object], pieces: int) -> None:
     """Call ``work(0)`` to ``work(pieces - 1)``. An error or Ctrl-C cancels the pieces that have not begun."""
     waiting = iter(range(pieces))
 

@@ -62,7 +62,7 @@ class Function:
     """The name in C99's libm."""
     jax: str | None = None
     torch: str | None = None
-    """Without a routine in these three, the target looks for one of this name in ``compiling/targets/routines``."""
+    """Failing these three, a target looks in ``compiling/targets/routines``. JAX and PyTorch then take `vector`."""
 
     @property
     def rounds_argument(self) -> bool:

@@ -109,7 +109,7 @@ def polygamma(at: sp.Expr, terms: int, order: sp.Expr, z: sp.Expr) -> Expansion:
 def lowergamma(at: sp.Expr, terms: int, a: sp.Expr, z: sp.Expr) -> Expansion:
     if at == 0:
         return z**a * _series(lambda k: 1 / (sp.factorial(k) * (a + k)), -z, terms)
-    return sp.gamma(a) - sp.uppergamma(a, z, evaluate=False) if at == sp.oo else None
+    return symbolic.gamma(a) - sp.uppergamma(a, z, evaluate=False)
 
 
 def uppergamma(at: sp.Expr, terms: int, a: sp.Expr, z: sp.Expr) -> Expansion:

@@ -75,8 +75,9 @@ def exp_remainder_small(z: Any) -> Any:
 
 
 def power_sign(base: Any, exponent: Any) -> Any:
-    negative = base < 0
-    return np.where(negative, np.power(-1.0, exponent), 1.0) if np.any(negative) else np.float64(1)
+    if np.all(base >= 0):
+        return np.float64(1)
+    return np.where(base < 0, np.power(-1.0, exponent), np.where(base >= 0, 1.0, np.nan))
 
 
 def gamma_sign(z: Any) -> Any:

@@ -39,7 +39,7 @@ def ceil(z: float) -> float:
 
 
 def power_sign(base: float, exponent: float) -> float:
-    return math.pow(-1.0, exponent) if base < 0 else 1.0
+    return math.pow(-1.0, exponent) if base < 0 else 1.0 if base >= 0 else base
 
 
 def gamma_sign(z: float) -> float:

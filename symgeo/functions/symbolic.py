@@ -54,5 +54,10 @@ def harmonic(n: sp.Expr, order: sp.Expr = sp.S.One) -> sp.Expr:
     return zeta_derivative(0, order, 1) - zeta_derivative(0, order, n + 1)
 
 
+def imaginary_part(z: sp.Expr) -> sp.Expr:
+    """0, or nan like everything else that has a part that is not real."""
+    return sp.Piecewise((0, sp.Ge(sp.Abs(z, evaluate=False), 0, evaluate=False)), evaluate=False)
+
+
 def heaviside(z: sp.Expr, middle: sp.Expr = sp.S.Half) -> sp.Expr:
     return sp.Piecewise((0, z < 0), (1, z > 0), (middle, sp.Eq(z, 0)))

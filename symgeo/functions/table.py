@@ -117,7 +117,7 @@ _ARITHMETIC = [
     _spelled(sp.DiracDelta, lambda z, *_: sp.Piecewise((0, sp.Ne(z, 0)))),
     _spelled(sp.ITE, lambda test, yes, no: (test & yes) | (~test & no)),
     *(_spelled(sympy, lambda z: z) for sympy in (sp.re, sp.conjugate, sp.UnevaluatedExpr)),
-    _spelled(sp.im, lambda z: sp.S.Zero),
+    _spelled(sp.im, symbolic.imaginary_part),
     _spelled(sp.arg, lambda z: sp.Piecewise((0, z >= 0), (sp.pi, z < 0))),
 ]
 
@@ -196,8 +196,8 @@ _GAMMA = [
       ball=_own_ball("lowergamma"), precise=lambda mp, a, z: mp.gammainc(a, 0, z), floats=_TAILS, ulps=_ROUGH,
       outside=_branch_cut, expansion=expansions.lowergamma),
     F("uppergamma", sp.uppergamma, "uppergamma", takes=_TWO, limit=_FACTORIAL_SIZE, order=0, analytic=_last,
-      ball=_own_ball("uppergamma"), precise="gammainc", floats=_TAILS, ulps=_ROUGH, outside=_branch_cut,
-      expansion=expansions.uppergamma),
+      ball=_own_ball("uppergamma"), precise="gammainc", floats=_TAILS, ulps=_ROUGH,
+      outside=lambda a, z: _branch_cut(a, z) | ((z < 0) & (a <= 0)), expansion=expansions.uppergamma),
     F("beta_lower", symbolic.beta_lower, ball=_own_ball("beta_lower"), precise=precise.beta_lower, floats=_TAILS,
       ulps=_ROUGH, outside=_beyond_unit_interval, expansion=expansions.beta_lower),
     F("beta_upper", symbolic.beta_upper, ball=_own_ball("beta_upper"), precise=precise.beta_upper, floats=_TAILS,

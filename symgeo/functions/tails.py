@@ -188,7 +188,7 @@ def log_besselk_scaled(order: Any, z: Any) -> Any:
 
 def besseli_sign(order: Any, z: Any) -> Any:
     signs = np.where(z < 0, np.power(-1.0, order), 1.0)
-    is_mixed = (order < 0) & (order % 1 != 0) & (z >= 0) & (z < 1e8)
+    is_mixed = (order < -1) & (order % 1 != 0) & (z >= 0) & (z < 1e8)
     return _replaced(signs, is_mixed, lambda order, z: np.sign(scipy.special.ive(order, z)), order, z)
 
 

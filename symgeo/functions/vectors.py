@@ -1,6 +1,7 @@
 """Functions as arithmetic on vector registers, several times faster than a call into the C library for each element.
 
 They run once, to write machine code: ``m`` is a `compiling.ir.Writer`, and the arguments stand for registers.
+Those that touch no bits also serve JAX and PyTorch, where these lack the function.
 ``exp`` and ``log`` are within two units in the last place.
 """
 
@@ -101,7 +102,7 @@ def _parity(m: Any, n: Any) -> Any:
 
 
 def power_sign(m: Any, base: Any, exponent: Any) -> Any:
-    return m.where(base < 0, _parity(m, exponent), 1)
+    return m.where(base >= 0, 1, m.where(base < 0, _parity(m, exponent), base))
 
 
 def gamma_sign(m: Any, z: Any) -> Any:

@@ -6,11 +6,11 @@ from functools import cache
 import sympy as sp
 
 from symgeo.errors import SymgeoError
-from symgeo.functions.table import FUNCTIONS
+from symgeo.functions.table import COMPARISONS, FUNCTIONS, STEPWISE
 from symgeo.programs.lowering import lower
 from symgeo.programs.program import Builder, Node, Program
 
-_STEP_FUNCTIONS = {"sign", "floor", "ceil", "eq", "ne", "lt", "le", "gt", "ge"}
+_STEP_FUNCTIONS = {*STEPWISE, *COMPARISONS}
 _FORMULAS = {op: entry.sympy for op, entry in FUNCTIONS.items() if entry.sympy} | {
     "log": sp.log,
     "log1p": lambda z: sp.log(1 + z),
@@ -81,7 +81,7 @@ def _pulled_back(build: Builder, op: str, index: int, args: Sequence[Node], valu
         case "abs", _:
             slope = build.call("sign", args[0])
         case _:
-            slope = _inlined(build, _partial(op, index, len(args)), args)
+            (slope,) = _partial(op, index, len(args)).run(build, args)
     return build.product([adjoint, slope])
 
 
@@ -91,13 +91,3 @@ def _partial(op: str, index: int, arity: int) -> Program:
         raise SymgeoError(f"Cannot differentiate {op} in reverse mode. Write it with standard functions.")
     symbols = sp.symbols(f"z:{arity}", real=True)
     return lower([sp.powsimp(_FORMULAS[op](*symbols).diff(symbols[index]))], symbols)
-
-
-def _inlined(build: Builder, program: Program, inputs: Sequence[Node]) -> Node:
-    nodes: list[Node] = []
-    for op, args, literal, _ in program.steps:
-        if op == "input":
-            nodes.append(inputs[literal])
-        else:
-            nodes.append(build.call(op, *(nodes[arg] for arg in args)) if args else build.number(literal))
-    return nodes[program.outputs[0]]

@@ -114,7 +114,7 @@ class BallArithmetic:
         if type(value) is Undefined or value.is_finite():
             return value
         # The table's poles lie at whole numbers up to 1. But a special function may only have lacked precision.
-        is_final = self._ties or entry.c is not None
+        is_final = self._ties or entry.c or entry.vector
         return SINGULAR if is_final and balls[-1].is_integer() and balls[-1] <= 1 else value
 
 

@@ -28,6 +28,9 @@ class exp_remainder(sp.Function):
 class side(sp.Function):
     """1 where ``z > 0`` and -1 elsewhere, in a formula that is right with either."""
 
+    def _eval_power(self, exponent: sp.Expr) -> sp.Expr | None:
+        return sp.S.One if exponent == 2 else None
+
 
 def excess_over_one(expression: sp.Expr, more_tails: tuple[type, ...] = ()) -> sp.Expr | None:
     """``expression - 1``, if that has a form that keeps its digits when it is small."""

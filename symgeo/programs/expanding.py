@@ -180,7 +180,7 @@ class Expander:
         if not moving:
             if function.has(sp.nan, sp.zoo):  # SymPy's formula for a derivative has a removable singularity
                 raise NoExpansion
-            return constant(function)
+            return constant(self._point.finite(function))
         (place, centre, small), *others = moving
         return self.arithmetic.taylor(
             lambda k: self._taylor(function.diff(place, k).subs(place, centre) / sp.factorial(k), others), small

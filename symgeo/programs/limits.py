@@ -41,7 +41,7 @@ class Limits:
     """The limits at one point. ``counts`` are symbols that take whole values only, and so need not move."""
 
     def __init__(self, point: Mapping[sp.Symbol, sp.Expr], counts: frozenset[sp.Symbol]) -> None:
-        self._point, self._counts = dict(point), counts
+        self._point, self._counts = dict(point), frozenset(symbol for symbol in counts if point[symbol].is_finite)
         self._found: dict[tuple[sp.Expr, Edges], sp.Expr | Exception] = {}
         self._expander = cache(lambda *way: Expander(self, *way))
         self._ball = cache(self._in_arb)
@@ -136,8 +136,8 @@ class Limits:
             return expr
         if expr.is_Symbol:
             return self._point[expr]
-        if isinstance(expr, sp.Piecewise):
-            return self._in_branch(expr, edges)
+        if isinstance(expr, sp.Piecewise) and (branch := self._branch(expr, edges)):
+            return self.formula(*branch)
         if (other := spelled_out(expr)) not in (None, expr) and not isinstance(expr, sp.zeta):
             return self.formula(other, edges)
         with suppress(NoLimit, Unproved):
@@ -152,21 +152,27 @@ class Limits:
                 raise
             return self.formula(held, edges)
 
-    def _in_branch(self, piecewise: sp.Piecewise, edges: Edges) -> sp.Expr:
-        for piece, condition in piecewise.args:
-            if holds(condition, self._order):
-                return self.formula(piece, (*edges, condition))
-            edges = (*edges, sp.Not(condition))
-        raise NotReal
+    def _branch(self, piecewise: sp.Piecewise, edges: Edges) -> tuple[sp.Expr, Edges] | None:
+        """The piece that the point lies in, if its conditions decide that."""
+        with suppress(NoLimit, Unproved):
+            for piece, condition in piecewise.args:
+                if holds(condition, self._order):
+                    return piece, (*edges, condition)
+                edges = (*edges, sp.Not(condition))
+            raise NotReal
+        return None
 
     def _order(self, left: sp.Expr, right: sp.Expr) -> int | None:
         try:
             if left.is_infinite or right.is_infinite:
                 ends = [z if (z := self.formula(end)).is_infinite else 0 * self.finite(z) for end in (left, right)]
                 return 0 if ends[0] == ends[1] else int(sp.sign(ends[0] - ends[1]))
-            return self.sign(left - right)
+            sign = self.sign(left - right)
         except NotReal:
             return None
+        if not sign and self.formula(left - right) != left - right:  # 1/x > 0 holds all the way to infinity
+            raise Unproved
+        return sign
 
     def _from_parts(self, expr: sp.Expr, edges: Edges) -> sp.Expr:
         """Where the outermost operation is continuous."""
@@ -183,7 +189,7 @@ class Limits:
             return total
         whole = expr.func(*map(self.finite, parts), evaluate=False)
         if expr.is_Pow:
-            is_continuous = (expr.exp.is_Rational and expr.exp > 0 and expr.exp.q == 1) or self.sign(parts[0]) != 0
+            is_continuous = self.sign(parts[0]) > 0 or (expr.exp.is_Integer and (expr.exp > 0 or self.sign(parts[0])))
         else:
             is_continuous = expr.is_Add or expr.is_Mul or self.sign(analytic_margin(whole)) > 0
         if not is_continuous or parts == list(expr.args):
@@ -191,7 +197,7 @@ class Limits:
         return self.formula(whole)
 
     def _from_series(self, expr: sp.Expr, edges: Edges) -> sp.Expr:
-        failure: type[Exception] = Unproved
+        failure = NoLimit if expr.is_Pow and expr.base == 0 else Unproved
         for form, variable, centre in self._approaches(expr):
             try:
                 return self._from_sides(form, variable, centre, edges)

@@ -153,6 +153,9 @@ class Lowering:
             return self._comparison(BY_CLASS[kind].name, *expression.args)
         if isinstance(expression, sp.Piecewise):
             return self._piecewise(expression)
+        if isinstance(expression, sp.atan2):
+            y, x = map(self.value, expression.args)  # a zero with a minus sign would choose the wrong side of the cut
+            return build.call("atan2", build.call("where", build.decision("eq", y, build.zero), build.zero, y), x)
         if kind in (sp.Max, sp.Min, sp.And, sp.Or):
             op = BY_CLASS[kind].name
             return reduce(lambda left, right: build.call(op, left, right), map(self.value, expression.args))

@@ -94,7 +94,7 @@ def _routine(op: str, mp: Any) -> Callable[..., Any]:
         return lambda *args: mp.diff(inner, args[: len(args) // 2], tuple(map(int, args[len(args) // 2 :])))
     named = SELF_EVALUATING.get(op) or FUNCTIONS[op].precise or op
     function = getattr(mp, named) if isinstance(named, str) else partial(named, mp)
-    if op in ("div", "exp", "log", "sqrt", "power", "power_sign"):
+    if op in ("div", "exp", "log", "sqrt", "power"):
         return function
     if op in _PERIODIC:
         return lambda z: function(z) if mp.mag(z) < _MAX_ANGLE_BITS else mp.nan

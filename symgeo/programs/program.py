@@ -98,6 +98,10 @@ class Builder:
             args = tuple(sorted(args))
         return self._share(Step(op, args, None, max(self.level(node) for node in args)))
 
+    def function(self, op: str) -> Callable[..., Node]:
+        """With this, running a program on a builder copies its steps."""
+        return partial(self.call, op)
+
     def decision(self, op: str, left: Node, right: Node) -> Node:
         return self._share(Step(op, (left, right), DECISIVE, max(self.level(left), self.level(right))))
 

@@ -206,6 +206,8 @@ def _function(entry: Function, y: _Term, args: list[_Bounded]) -> _Bounded:
     factor, size = max(4, *(arg.factor for arg in args)), y if is_nonnegative else abs(y)
     scale = (size * (entry.ulps / factor) if entry.ulps > factor else size) + SMALLEST_NORMAL
     is_tight = entry.ulps <= factor
+    if entry.name == "atan2":  # nan if an argument is infinite, where the angle may have no limit
+        scale = scale + (args[0].scale - args[0].scale)
     for position, arg in enumerate(args):
         if arg.factor or (position == len(args) - 1 and entry.rounds_argument):
             carried = _carried(entry, y, args, position)

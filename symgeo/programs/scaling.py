@@ -166,7 +166,9 @@ class Scaling:
         if isinstance(form, sp.binomial):
             return self._binomial(*args)
         if isinstance(form, sp.erfc | erfc):
-            return Scaled(call("erfc_scaled", z), only(build.power(call("maximum", z, build.zero), 2), -1))
+            # The exponent has the very steps of that in the normal density, so that it cancels to the last bit.
+            exponent = build.combination(self._weights(-(form.args[0] ** 2)))
+            return Scaled(call("erfc_scaled", z), only(call("where", call("gt", z, build.zero), exponent, build.zero)))
         size = call("abs", z)
         decay = call("expm1", build.combination(only(size, -2)))
         if isinstance(form, sp.cosh):

@@ -21,6 +21,12 @@ from symgeo.programs.rounding import ROUNDING, SMALLEST_NORMAL, TOLERANCE, is_fl
 _UNDERFLOW = 2.0**-1074
 _EXACT_WHOLE = 2.0**53
 _WITH_POLES = ("div", "gamma", "polygamma", "zeta")
+_AT_JUMP: dict[str, Callable[[Any, Any], Any]] = {
+    **dict.fromkeys(("floor", "ceil"), lambda z, _: z % 1 == 0),
+    "sign": lambda z, _: z == 0,
+    "power": lambda base, exponent: (base == 0) & (exponent == 0),
+    "atan2": lambda y, x: (y == 0) | (np.isinf(y) & np.isinf(x)),
+}
 # So many floats, over all the steps, are held at once.
 _MAX_CELLS = 4_000_000
 
@@ -29,8 +35,10 @@ class _Estimate(NamedTuple):
     value: Any
     error: Any
     """Infinite or nan if nothing is known."""
-    after_pole: Any = False
-    """Whether it rests on an infinity that may have the other sign beside the point, as ``exp(-1/0)`` does."""
+    is_limit: Any = False
+    """Whether it rests on an infinity, and so is only approached."""
+    may_jump: Any = False
+    """Whether the limit may differ from it, as for ``exp(-1/0)`` and ``sign(1/inf)``."""
 
     @property
     def has_sign(self) -> Any:
@@ -62,9 +70,9 @@ def triage(program: Program, inputs: Sequence[Any], errors: Sequence[Any], rows:
                 _Estimate(*(value[part] if np.ndim(value) else np.float64(value) for value in pair))
                 for pair in zip(inputs, errors, strict=True)
             ]
-            for line, (value, error, after_pole) in enumerate(_run(program, given)):
+            for line, (value, error, _, may_jump) in enumerate(_run(program, given)):
                 is_right = (error == 0) | (error < TOLERANCE * (abs(value) + SMALLEST_NORMAL))
-                values[line, part], doubts[line, part] = value, ~is_right | after_pole
+                values[line, part], doubts[line, part] = value, ~is_right | may_jump
     return values, doubts
 
 
@@ -72,21 +80,30 @@ def _run(program: Program, inputs: Sequence[_Estimate]) -> list[_Estimate]:
     nodes: list[_Estimate] = []
     for op, args, literal, _ in program.steps:
         if op == "input":
-            nodes.append(inputs[literal])
+            nodes.append(inputs[literal]._replace(is_limit=np.isinf(inputs[literal].value)))
         elif op == "number":
             nodes.append(_number(literal))
         else:
             operands = [nodes[arg] for arg in args]
-            value, error, _ = _step(op, literal == DECISIVE, operands)
-            nodes.append(_Estimate(value, error, _is_after_pole(op, value, operands)))
+            value, error, *_ = _step(op, literal == DECISIVE, operands)
+            nodes.append(_Estimate(value, error, *_marks(op, literal == DECISIVE, value, operands)))
     return [nodes[node] for node in program.outputs]
 
 
-def _is_after_pole(op: str, y: Any, args: list[_Estimate]) -> Any:
+def _marks(op: str, is_decisive: bool, y: Any, args: list[_Estimate]) -> tuple[Any, Any]:
+    """`is_limit` and `may_jump` for the result of a step."""
+    a, b = args[0], args[-1]
     if op == "where":
-        return args[0].after_pole | np.where(args[0].value, args[1].after_pole, args[2].after_pole)
-    is_pole = op in _WITH_POLES and np.isinf(y) & np.isfinite(args[0].value)
-    return reduce(or_, (arg.after_pole for arg in args), is_pole)
+        yes = args[1]
+        return np.where(a.value, yes.is_limit, b.is_limit), a.may_jump | np.where(a.value, yes.may_jump, b.may_jump)
+    is_limit, may_jump = reduce(or_, (arg.is_limit for arg in args)), reduce(or_, (arg.may_jump for arg in args))
+    if op in COMPARISONS:
+        return False, may_jump | (is_decisive & is_limit & (a.value == b.value) & np.isfinite(a.value))
+    if op in _WITH_POLES:
+        may_jump = may_jump | (np.isinf(y) & np.isfinite(a.value))
+    elif op in _AT_JUMP:
+        may_jump = may_jump | (is_limit & _AT_JUMP[op](a.value, b.value))
+    return is_limit | np.isinf(y), may_jump
 
 
 def _number(literal: Fraction | str) -> _Estimate:

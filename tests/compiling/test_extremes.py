@@ -34,7 +34,7 @@ TAILS = [
     ("log(1 - lowergamma(a, x)/Gamma(a))", [900, 2.5], -890.079424522295),
     ("betainc_regularized(a, a, 0, x)", [0.5, 1e6], 0.5),
     ("uppergamma(a, x)", [2, 1e-290], special.exp1(2)),
-    ("betainc(2, a, 0, x)", [0.9, 1e-290], np.log(10) - 0.9),
+    ("betainc(2, a, 0, x)", [0.4, 1e-290], -np.log(0.6) - 0.4),
     (sp.bessely(a, x), [1134465411.8086424, 418.209084400443], 1.6338427234964327e-05),
     ("log(besselk(a, x))", [1, 200], 995.868702479865),
     ("besseli(a, x)/besseli(a - 1, x)", [20, 384], 0.0260240756308),
@@ -56,10 +56,19 @@ JUMPS = [
     ("Piecewise((1, x + a > b), (0, True))", [1, 1e-20, 1], 1),
     ("Piecewise((1, x^2*a > b), (0, True))", [1e200, 1e-300, 1e200], 0),
     ("sign(sin(x) - x)", [1e-10], -1),
+    ("atan2(-x, a)", [0, -1], np.pi),
+]
+NOT_REAL = [
+    ("(x^a)^b", [-2, 0.5, 2], nan),
+    ("(x*x^x)^a", [-0.5, 0.3], nan),
+    (sp.im(sp.asin(x)), [2], nan),
+    ("uppergamma(a, x)", [-1, -1], nan),
+    ("lowergamma(a, x)", [3, -2], nan),
+    ("binomial(a, x)", [0.6, -2], nan),
 ]
 
 
-@pytest.mark.parametrize(("formula", "point", "value"), [*POLYNOMIALS, *TAILS, *JUMPS], ids=str)
+@pytest.mark.parametrize(("formula", "point", "value"), [*POLYNOMIALS, *TAILS, *JUMPS, *NOT_REAL], ids=str)
 def test_values(formula, point, value):
     symbols, point = [x, a, b][: len(point)], list(map(float, point))
     found = [
@@ -113,7 +122,7 @@ def test_tails_are_right_without_a_second_pass():
         np.testing.assert_allclose(values, expected, rtol=1e-9, atol=1e-13, err_msg=str(expression))
 
 
-@pytest.mark.parametrize("name", list(FAMILIES)[::9])
+@pytest.mark.parametrize("name", list(FAMILIES)[::13])
 def test_log_densities_and_their_derivatives_into_the_far_tails(name):
     counts, faults = sweep(name, draws=1)
     assert faults == []

@@ -153,17 +153,19 @@ def test_a_forked_child_may_call():
         assert pool.apply_async(_large_call).get(120) < 1e-13
 
 
-@pytest.mark.parametrize("missing", ["numba", "llvmlite"])
-def test_no_compiler_is_needed(missing):
-    script = f"""
+def test_no_compiler_is_needed():
+    script = """
 import sys
-sys.modules["{missing}"] = None
-import numpy as np, symgeo
-f = symgeo.lambdify("x", "sin(x)/x", backend="numba")
-print(f(np.zeros(10**5)).sum(), f(0.0))
+sys.modules["numba"] = sys.modules["llvmlite"] = None
+import numpy as np, symgeo.compiling.jit
+for _ in ("without llvmlite", "with it"):
+    f = symgeo.lambdify("x", "sin(x)/x", backend="numba")
+    print(f(np.zeros(10**5)).sum(), f(0.0))
+    sys.modules.pop("llvmlite")
+    symgeo.compiling.jit.available.cache_clear()
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
-    assert done.stdout.split() == ["100000.0", "1.0"]
+    assert done.stdout.split() == ["100000.0", "1.0"] * 2
 
 
 @pytest.mark.parametrize("backend", [*FLOAT_BACKENDS, "mpmath"])

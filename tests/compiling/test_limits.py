@@ -35,6 +35,10 @@ LIMITS = [
     ((sp.sinc(x) - 1) / x**2, [0], -1 / 6),
     ("(x >= 0)*exp(-1/x)/x^2", [0], 0),
     ("x^(-a - 1)*exp(-b/x)", [0, 2, 1], 0),
+    ("((2^x + a^x)/2)^(1/x)", [-inf, 8], 2),
+    ("x^(1/log(x))", [0], np.e),
+    ("floor(1 - 1/x) + 2*sign(1/x) + 4*(exp(-x) > 0)", [inf], 6),
+    ("x*lowergamma(x, a)", [0, 1], 1),
     ("(x - 3)/sin(pi*x)", [3], -1 / np.pi),
 ]
 IN_SEVERAL_ARGUMENTS = [
@@ -61,6 +65,8 @@ NO_FINITE_VALUE = [
     ("x - x^2", [inf], -inf),
     ("log(log(x))", [inf], inf),
     ("1/(x^2 - a*x^2)", [0, 2], -inf),
+    ("(-2)^(sin(x)/x)", [0], nan),
+    ("atan2(x, a)", [inf, inf], nan),
     ("x*log(a)", [0, 0], nan),
     ("x - floor(x)", [inf], nan),
     ("x^2*a/(x^4 + a^2)", [0, 0], nan),

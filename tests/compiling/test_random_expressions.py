@@ -64,7 +64,10 @@ def disagreements(seed):
     expression = expression.diff(x) if seed % 3 == 0 else expression
     if expression.has(sp.I, sp.zoo, sp.nan, sp.re, sp.Derivative):
         return
-    f, kernel = lambdify([x, a], expression), SumKernel([expression], [x], [a], backend="numpy")
+    f, kernel = (
+        lambdify([x, a], expression, backend=None if seed % 2 else "numpy"),
+        SumKernel([expression], [x], [a], backend="numpy"),
+    )
     for point in POINTS:
         try:
             truth = float(plain_value(expression, point, context))

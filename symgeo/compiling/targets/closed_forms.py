@@ -2,17 +2,19 @@
 
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 import sympy as sp
 
 from symgeo.errors import SymgeoError
+from symgeo.functions.floats import MAX_POLYGAMMA_ORDER
 from symgeo.programs.lowering import lower
 from symgeo.programs.program import Program, Step
+from symgeo.reading.arrays import flattened
+from symgeo.reading.tokens import Unreadable
 
 WITH_ORDER = ("polygamma", "besseli", "besseli_scaled")
 """Operations whose first argument these targets take only as a small whole number."""
-
-_MAX_ORDER, _MAX_TERMS = 8, 10_000
 
 
 def lower_for(
@@ -32,28 +34,17 @@ def lower_for(
         if step.op in WITH_ORDER and not _is_small_order(program.steps[step.args[0]]):
             raise SymgeoError(
                 f"For {target}, the order of {step.op.removesuffix('_scaled')} must be a whole number from 0 to "
-                f"{_MAX_ORDER}. Use lambdify's default backend."
+                f"{MAX_POLYGAMMA_ORDER}. Use lambdify's default backend."
             )
     return program
 
 
 def _is_small_order(step: Step) -> bool:
-    return step.op == "number" and step.literal in range(_MAX_ORDER + 1)
+    return step.op == "number" and step.literal in range(MAX_POLYGAMMA_ORDER + 1)
 
 
 def written_out(expression: sp.Expr) -> sp.Expr:
-    """Replace each short sum by its terms."""
-
-    def is_short(part: sp.Basic) -> bool:
-        if not isinstance(part, sp.Sum):
-            return False
-        count = sp.prod(high - low + 1 for _, low, high in part.limits)
-        return count.is_Integer and 0 < count <= _MAX_TERMS
-
-    def terms(total: sp.Sum) -> sp.Expr:
-        term = total.function
-        for index, low, high in total.limits:
-            term = sp.Add(*[term.xreplace({index: low + step}) for step in range(high - low + 1)])
-        return term
-
-    return expression.replace(is_short, terms)
+    """Replace the sums by their terms, unless those are too many."""
+    with suppress(Unreadable):
+        return flattened(expression, every_sum=True) if expression.has(sp.Sum) else expression
+    return expression

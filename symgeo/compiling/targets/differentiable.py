@@ -20,6 +20,7 @@ from symgeo.compiling.targets import routines
 from symgeo.compiling.targets.closed_forms import WITH_ORDER, lower_for, written_out
 from symgeo.errors import SymgeoError
 from symgeo.functions.table import FUNCTIONS
+from symgeo.programs.expanding import ELEMENTARY
 from symgeo.programs.floats import DOUBLE
 from symgeo.programs.logarithms import stabilise
 
@@ -50,12 +51,20 @@ class ArrayOperations:
         return self._namespace.stack([self.array(value) for value in values])
 
     def function(self, op: str) -> Callable[..., Any]:
-        routine = FUNCTIONS[op].routine(self._library) or partial(getattr(routines, op), self)
+        entry = FUNCTIONS[op]
+        composed: Any = getattr(routines, op, None) or entry.routine("vector")
+        routine = entry.routine(self._library) or partial(composed, self)
         if op in WITH_ORDER:
             return lambda order, z: routine(int(order), self.array(z))
         return lambda *args: routine(*map(self.array, args))
 
     __getattr__ = function
+
+    def apply(self, op: str, *args: Any) -> Any:
+        return self.function(op)(*args)
+
+    def where_needed(self, test: Any, rare: Callable[[], Any], usual: Any) -> Any:
+        return self.apply("where", test, rare(), usual)
 
 
 class Differentiable:
@@ -67,7 +76,9 @@ class Differentiable:
         self.program = lower_for(_TITLES[library], expressions, symbols, self._has)
 
     def _has(self, op: str) -> bool:
-        return op in FUNCTIONS and (getattr(FUNCTIONS[op], self.library) is not None or hasattr(routines, op))
+        return op in FUNCTIONS and bool(
+            getattr(entry := FUNCTIONS[op], self.library) or entry.vector or hasattr(routines, op)
+        )
 
     def values(self, namespace: ModuleType, args: Sequence[Any], like: Any) -> Any:
         """Return the expressions along the first axis. ``like`` is a scalar with the type and device of the result."""
@@ -88,7 +99,14 @@ class Differentiable:
         return self._derivatives[position]
 
 
+def _is_slope_of_jump(part: sp.Basic) -> bool:
+    if isinstance(part, sp.Derivative | sp.Subs):
+        return isinstance(part.expr, sp.floor | sp.ceiling | sp.sign) or part.expr == 0
+    return isinstance(part, sp.DiracDelta)
+
+
 def _slope(expression: sp.Expr, symbol: sp.Symbol) -> sp.Expr:
     """A jump has the slope 0, as in both libraries. Joining ``x**a/x`` keeps a power's slope finite at 0."""
-    slope = stabilise(written_out(expression)).diff(symbol).replace(sp.DiracDelta, lambda *_: sp.S.Zero)
+    smooth = stabilise(written_out(expression)).replace(sp.Mod, ELEMENTARY[sp.Mod])
+    slope = smooth.diff(symbol).replace(_is_slope_of_jump, lambda _: sp.S.Zero)
     return sp.powsimp(slope, combine="exp", deep=False)

@@ -27,7 +27,7 @@ static double symgeo_mod(double a, double b)
 /* The sign of a power, or NaN if it is not real. */
 static double symgeo_power_sign(double base, double exponent)
 {
-    return base < 0 ? pow(-1, exponent) : 1;
+    return base < 0 ? pow(-1, exponent) : base >= 0 ? 1 : NAN;
 }
 
 static double symgeo_gamma_sign(double z)

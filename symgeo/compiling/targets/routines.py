@@ -4,36 +4,17 @@
 """
 
 import math
-from functools import partial
 from typing import Any
 
 from numpy.polynomial.laguerre import laggauss
-
-from symgeo.functions.floats import exp_remainder_small, polygamma_positive
 
 _FRACTION_FROM, _FRACTION_TERMS = 3, 40
 _BESSEL_SERIES_TO, _BESSEL_TERMS = 25, 60
 _LAGUERRE_NODES, _FAR_TAIL = 24, 1e-30
 
 
-def sign(ops: Any, z: Any) -> Any:
-    return ops.where(z > 0, 1, ops.where(z < 0, -1, z))
-
-
-def power_sign(ops: Any, base: Any, exponent: Any) -> Any:
-    return ops.where(base < 0, ops.power(-1, exponent), 1)
-
-
-def gamma_sign(ops: Any, z: Any) -> Any:
-    return ops.where((z < 0) & (z % 2 > 1), -1, 1)
-
-
 def gamma(ops: Any, z: Any) -> Any:
     return ops.gamma_sign(z) * ops.exp(ops.log_gamma_size(z))
-
-
-def loggamma(ops: Any, z: Any) -> Any:
-    return ops.where(z >= 0, ops.log_gamma_size(z), math.nan)
 
 
 def binomial(ops: Any, n: Any, k: Any) -> Any:
@@ -46,17 +27,6 @@ def binomial(ops: Any, n: Any, k: Any) -> Any:
         ops.gamma_sign(top) * ops.gamma_sign(left) * ops.gamma_sign(right) * ops.where(reflected, 1 - 2 * (k % 2), 1)
     )
     return ops.where((k < 0) & (k % 1 == 0), 0, signs * size)
-
-
-def polygamma(ops: Any, order: int, x: Any) -> Any:
-    """Below 0 by the reflection formula, whose remainder has the period 1."""
-    positive, part = partial(polygamma_positive, order, log=ops.log), x - ops.floor(x)
-    mirrored = positive(part) + (-1) ** order * (positive(1 - x) - positive(1 - part))
-    return ops.where(x > 0, positive(x), ops.where(part > 0, mirrored, math.nan))
-
-
-def exp_remainder(ops: Any, z: Any) -> Any:
-    return ops.where(ops.abs(z) < 0.5, exp_remainder_small(z), ops.expm1(z) - z)
 
 
 def erfc_scaled(ops: Any, z: Any) -> Any:

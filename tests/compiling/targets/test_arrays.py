@@ -2,6 +2,7 @@ import pickle
 
 import numpy as np
 import pytest
+import sympy as sp
 
 import symgeo
 from tests.compiling.targets.cases import CASES, reference
@@ -41,6 +42,12 @@ def test_torch_values_and_gradients(torch, formula):
     value.sum().backward()
     found = np.c_[value.detach().numpy(), x.grad.numpy(), a.grad.numpy()]
     np.testing.assert_allclose(found, reference(formula, CASES[formula]), rtol=1e-8, atol=1e-300)
+
+
+def test_remainders_and_steps_have_slopes(torch):
+    x, point = sp.Symbol("x"), torch.tensor([0.5, 7.5], requires_grad=True)
+    symgeo.lambdify(x, sp.Mod(x, 3) ** 2 + sp.floor(sp.sqrt(sp.floor(x))), backend="torch")(point).sum().backward()
+    assert point.grad.tolist() == [1, 3]
 
 
 def test_jax_second_derivatives_and_named_results(jax):

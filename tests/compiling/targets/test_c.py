@@ -50,6 +50,13 @@ def test_the_included_routines(build, formula):
         assert f(x) == pytest.approx(float(exact(x)), rel=1e-11, abs=0)
 
 
+@pytest.mark.parametrize("mass", ["Phi(m/s)", "Phi((7 - m)/s) - Phi(-m/s)"])
+def test_the_score_of_a_normal_law_truncated_far_from_its_mean(build, mass):
+    score = f"(x - m)/s^2 - exp(-m^2/(2*s^2))/(s*sqrt(2*pi)*({mass}))"
+    f, exact = build(symgeo.export("x, m, s", score)), symgeo.lambdify("x, m, s", score)
+    assert f(5e-6, -88000, 1.1) == pytest.approx(exact(5e-6, -88000, 1.1), rel=1e-4)
+
+
 def test_a_matrix_is_stored_by_rows(build, capsys):
     assert main(["export", "[[1/s^2, 0], [s, 2]]", "--args", "unused,s", "--name", "metric"]) == 0
     out = (ctypes.c_double * 4)()
