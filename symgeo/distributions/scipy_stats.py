@@ -13,8 +13,9 @@ from symgeo.errors import SymgeoError
 from symgeo.model import Model
 from symgeo.reading.types import ExprLike
 
-# SciPy passes parameters by name beside arguments of its own.
+# SciPy passes parameters by name beside arguments of its own, and makes them attributes.
 _TAKEN = frozenset({"x", "y", "self", "order", "method", "methods", "tol", "rng", "shape", "full_shape", "kind"})
+_ATTRIBUTES = frozenset(dir(stats.Normal)) & frozenset(dir(stats.Uniform))
 
 
 def scipy_distribution(model: Model | ExprLike) -> type:
@@ -45,8 +46,11 @@ def scipy_distribution(model: Model | ExprLike) -> type:
 @lru_cache(maxsize=32)
 def _distribution(model: Model) -> type:
     law = ModelLaw(model)
-    if taken := sorted(_TAKEN.intersection(law.names)):
+    if taken := sorted((_TAKEN | _ATTRIBUTES).intersection(law.names)):
         raise SymgeoError(f"SciPy keeps the name {taken[0]} for itself. Give that symbol of the density another.")
+
+    if not law.names:
+        raise SymgeoError("SciPy needs a law with a parameter. Write one of the density's numbers as a symbol.")
 
     def by_name(function: Callable[..., Any]) -> Callable[..., Any]:
         return lambda *args, **named: function(*args, [named[name] for name in law.names])

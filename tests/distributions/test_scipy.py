@@ -69,5 +69,7 @@ def test_a_broken_constraint_gives_nan():
 def test_what_scipy_cannot_take_is_refused():
     with pytest.raises(symgeo.SymgeoError, match="name shape"):
         symgeo.scipy_distribution("shape*x^(shape - 1)")
+    with pytest.raises(symgeo.SymgeoError, match="name mean"):
+        symgeo.scipy_distribution("exp(-x/mean)/mean")
     with pytest.raises(symgeo.SymgeoError, match="several observed"):
         symgeo.scipy_distribution(Model("exp(-x^2/2 - y^2/2)/(2*pi)", x="x, y"))

@@ -13,6 +13,7 @@ Function = Callable[[np.ndarray], np.ndarray]
 # Steps in standard errors of one observation, and the longest as a share of a parameter's size.
 _SCORE_STEP, _LONGEST_SCORE_STEP = 1e-5, 1e-4
 _VALUE_STEP = 1e-3
+_MOST_CHANGE, _SHORTENING, _MOST_SHORTENINGS = 1e-2, 16, 12
 
 
 class Differences:
@@ -37,15 +38,22 @@ class Differences:
     def of_values(self, values: Function, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the gradient of each value, and the weighted sum of their Hessians."""
         middle, steps = values(self._point), self._steps(_VALUE_STEP, _VALUE_STEP)
+        allowed = _MOST_CHANGE * np.sqrt(1 + np.abs(middle))
 
         def along(step: np.ndarray) -> tuple[np.ndarray, float]:
-            ahead, behind = self._both_ways(values, step)
-            return (ahead - behind) / 2, weights @ (ahead + behind - 2 * middle)
+            """Shorten the step in place until no value changes much, as one beside an edge would."""
+            for attempt in range(_MOST_SHORTENINGS, -1, -1):
+                ahead, behind = self._both_ways(values, step) - middle
+                if not (attempt and (np.fmax(np.abs(ahead), np.abs(behind)) > allowed).any()):
+                    break
+                step /= _SHORTENING
+            return (ahead - behind) / 2, weights @ (ahead + behind)
 
         rises, bends = zip(*map(along, steps), strict=True)
         hessian, inverse = np.diag(bends), np.linalg.inv(steps)
         for i, j in combinations(range(len(steps)), 2):
-            hessian[i, j] = hessian[j, i] = (along(steps[i] + steps[j])[1] - bends[i] - bends[j]) / 2
+            bend = weights @ (self._both_ways(values, steps[i] + steps[j]) - middle).sum(axis=0)
+            hessian[i, j] = hessian[j, i] = (bend - bends[i] - bends[j]) / 2
         return (inverse @ np.array(rises)).T, inverse @ hessian @ inverse.T
 
     def _steps(self, length: float, longest: float) -> np.ndarray:
@@ -53,5 +61,5 @@ class Differences:
         curvatures, directions, scales = scaled_spectrum(self._scatter + np.diag(least))
         return length * directions.T / np.sqrt(np.maximum(curvatures, self._flattest))[:, None] / scales
 
-    def _both_ways(self, function: Function, step: np.ndarray) -> list[np.ndarray]:
-        return [function(self._coordinates.shift(self._point, side * step)) for side in (1, -1)]
+    def _both_ways(self, function: Function, step: np.ndarray) -> np.ndarray:
+        return np.array([function(self._coordinates.shift(self._point, side * step)) for side in (1, -1)])

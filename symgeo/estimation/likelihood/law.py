@@ -155,6 +155,13 @@ class Law:
         t = sp.Dummy(**self.x.assumptions0)
         return (sp.Sum if self.is_discrete else sp.Integral)(self.family.density.xreplace({self.x: t}), (t, lo, hi))
 
+    def _distinct_tails(self, x: np.ndarray, values: np.ndarray, upper: bool) -> np.ndarray:
+        """Early midpoints are shared by many rows, which matters where each needs a quadrature."""
+        if self.exact_tails is not None:
+            return self.log_tail(x, values, upper=upper)
+        distinct, inverse = np.unique(np.vstack([x, values]), axis=1, return_inverse=True)
+        return self.log_tail(distinct[0], distinct[1:], upper=upper)[inverse.ravel()]
+
     @np.errstate(all="ignore")
     def _solve(self, share: np.ndarray, near: np.ndarray, values: np.ndarray, upper: bool) -> np.ndarray:
         """Take Newton's steps for the logarithm of the tail while they gain, and else bisect."""
@@ -163,14 +170,12 @@ class Law:
         end, live, last = (high if upper else low).copy(), np.flatnonzero(share > 0), np.full(len(share), np.inf)
         result = self.where(False, np.negative, [], values, np.where(share > 0, np.nan, end))
         low -= self.is_discrete
-        near = np.floor(near) if whole else near
+        near = np.floor(near) if whole else np.where(sign * (near - end) < 0, 2 * end - near, near)  # past the end
         x = np.where((low < near) & (near < high), near, _middle(low, high, whole))[live]
         for _ in range(_MOST_STEPS):
             if not len(live):
                 break
-            # Early midpoints are shared by many rows, which matters where each needs a quadrature.
-            distinct, inverse = np.unique(np.vstack([x, values[:, live]]), axis=1, return_inverse=True)
-            tail = self.log_tail(distinct[0], distinct[1:], upper=upper)[inverse.ravel()]
+            tail = self._distinct_tails(x, values[:, live], upper)
             excess = sign * (tail - target[live])
             reached = excess >= -1e-14 * self.is_discrete  # a probability such as 1/2 is often exactly that of a step
             low[live], high[live] = np.where(reached, low[live], x), np.where(reached, x, high[live])
@@ -181,7 +186,9 @@ class Law:
                 step, distance = -excess * np.exp(tail - self.log_density(x, values[:, live])), x - end[live]
                 newton = x + np.where(np.isfinite(distance), distance * np.expm1(step / distance), step)
                 gains = (low[live] < newton) & (newton < high[live]) & (np.abs(excess) < last[live] / 4)
-                is_settled = (np.abs(excess) < _SETTLED) | ((newton == x) & (np.abs(excess) < 0.5))
+                is_settled = (np.abs(excess) < _SETTLED) | (
+                    (np.abs(step) < 2 * np.spacing(abs(x))) & (np.abs(excess) < 0.5)
+                )
                 following = np.where(gains, newton, following)
                 found = np.where(is_settled, np.where(gains, newton, x), found)
                 done, last[live] = done | is_settled, np.fmin(last[live], np.abs(excess))

@@ -32,3 +32,10 @@ def test_differences_keep_the_digits_of_a_flat_direction():
     gamma = "x^(a - 1)*exp(-x/s)/(s^a*Gamma(a))"
     binned, exact = fit(gamma, x - 1, upper=x + 1), fit(gamma, x)
     assert binned.stderr == pytest.approx(exact.stderr, rel=0.01)
+
+
+def test_a_quantile_beside_a_moving_edge_has_the_error_of_the_edge():
+    model = Model("(1 - x/t)^2*x^(a - 1)/(t^a*beta(a, 3))", support=(0, "t"), domain={"a": (0, "oo")})
+    r = fit(model, 4 * np.random.default_rng(0).beta(2, 3, 80))
+    top = r.quantile(1 - 1e-15, kind="model")
+    assert (top.estimate, top.stderr) == pytest.approx((r.estimate["t"], r.stderr["t"]), rel=1e-3)
