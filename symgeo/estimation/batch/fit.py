@@ -26,7 +26,7 @@ from symgeo.runtime.deadline import OutOfTime
 
 _COLLINEAR = 1e-10  # the least eigenvalue of the information, scaled to a unit diagonal
 _LOST_DIGITS = 1e-3  # the rounding error of one row's log-density
-_VAST = 1e38  # its eighth power overflows
+_VAST = 1e75  # its fourth power overflows
 _CERTAIN = -1e-3  # the log-likelihood of discrete data that are predicted without error
 # Another maximum is a rival if a test at 5% would keep it, and it lies 4 standard errors away or more.
 _RIVAL_DROP, _RIVAL_DISTANCE = 1.92, 16.0
@@ -114,7 +114,7 @@ def fit_batch(model: Model, batch: Batch, initial: Mapping[str, float] | None = 
         likelihood, batch, formulas = rewritten
         others = {name: value for name, value in (initial or {}).items() if name not in map(str, formulas)}
         optimum = maximise(batch, others)
-    if is_doubtful:
+    if is_doubtful or _has_lost_digits(batch, optimum):
         _require_maximum(likelihood, batch, optimum, unique)
     if optimum.outcome == "lost" and optimum.cause is None:
         optimum = optimum._replace(cause="ridge")
@@ -153,6 +153,10 @@ def _may_be_collinear(optimum: LocalMaximum) -> bool:
     return optimum.outcome != "maximum" or not is_well_conditioned(optimum.jet.information, _COLLINEAR)
 
 
+def _has_lost_digits(batch: Batch, optimum: LocalMaximum) -> bool:
+    return batch.evaluate(optimum.point)[1] > _LOST_DIGITS * batch.total
+
+
 def _require_moderate_sizes(batch: Batch) -> None:
     """Without a regular maximum, overflow is the first suspect, since it would fake every other cause."""
     for name, column in zip(batch.likelihood.column_names, batch.data, strict=True):
@@ -188,7 +192,7 @@ def _require_maximum(likelihood: ModelLikelihood, batch: Batch, optimum: LocalMa
             f"The likelihood has no maximum: it grows without bound{cause}. If the data were rounded, give each row as "
             "the interval that it stands for, with upper=."
         )
-    if unique and batch.evaluate(optimum.point)[1] > _LOST_DIGITS * batch.total:
+    if unique and _has_lost_digits(batch, optimum):
         raise SymgeoError(
             f"The terms of the log-density cancel beyond the digits of floats{moving}, so no maximum can be located. "
             "If the data vary little beside their size, fit a model with a location, or shift them."

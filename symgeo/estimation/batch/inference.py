@@ -18,7 +18,7 @@ from symgeo.estimation.batch.surfaces import (
     near_rows,
     walls_of,
 )
-from symgeo.estimation.batch.valleys import unsettled_at_limit
+from symgeo.estimation.batch.valleys import DRIFT, approach_to_limit
 from symgeo.estimation.likelihood.censoring import CensoredBatch
 from symgeo.estimation.likelihood.distribution import Intervals, distribution_of, spread_of
 from symgeo.estimation.likelihood.jets import inverse_root, is_well_conditioned
@@ -39,7 +39,8 @@ class Errors(NamedTuple):
 
     The rows of ``fixed`` are the normals of edges, which the data locate faster than a normal law can tell; the first
     ``edges`` are edges of the support, and the next ``jumps`` are jumps. The rows of ``free`` are directions that the
-    data leave open. Both are in coordinates divided by ``units``.
+    data leave open. Both are in coordinates divided by ``units``. On the way to a limit the parameters move along
+    ``valley``, and the axes of those that move are the last rows of ``free``.
     """
 
     model: np.ndarray
@@ -49,10 +50,15 @@ class Errors(NamedTuple):
     edges: int
     jumps: int
     free: np.ndarray
+    valley: np.ndarray | None = None
 
     def are_open(self, gradients: np.ndarray) -> np.ndarray:
         """Flag the quantities, one gradient in each row, that the data do not determine."""
-        return (np.abs(self._directions(gradients) @ self.free.T) > _INVOLVED).any(axis=1)
+        involved = np.abs(self._directions(gradients) @ self.free.T) > _INVOLVED
+        if self.valley is not None:  # what is constant along the valley has a limit, whatever it is made of
+            drifts = (gradients @ self.valley) ** 2 > DRIFT**2 * ((gradients @ self.model) * gradients).sum(axis=1)
+            involved[:, len(self.free) - np.count_nonzero(self.valley) :] &= drifts[:, None]
+        return involved.any(axis=1)
 
     def edge_shares(self, gradients: np.ndarray) -> np.ndarray:
         """Write each gradient in terms of the fixed normals, or give zeros if it is no combination of them."""
@@ -143,8 +149,10 @@ def _irregular(batch: Batch, optimum: LocalMaximum) -> Inference:
     on_bounds = np.any([np.zeros(len(point)), *(contact.normal for contact in bounds)], axis=0)
     boundary = named(runaways.any(axis=0) | on_bounds)
     if len(runaways):
-        unsettled = runaways.any(axis=0) | unsettled_at_limit(batch, optimum, inverse.diagonal())
-        runaways = axes[unsettled]
+        valley, is_unsteady = approach_to_limit(batch, optimum, inverse.diagonal())
+        unsettled = runaways.any(axis=0) | is_unsteady | (valley != 0)
+        runaways = np.vstack([axes[unsettled & (valley == 0)], axes[valley != 0]])
+        errors = errors._replace(valley=valley)
         notes.append(
             f"The likelihood has no maximum, but levels off as {describe_heading(batch, optimum)}. The estimate is a "
             f"point near that limit, where {', '.join(named(unsettled))} can have no standard error. The limiting "
@@ -167,7 +175,7 @@ def _irregular(batch: Batch, optimum: LocalMaximum) -> Inference:
         notes.append(f"The likelihood is unbounded {spike}. The estimate is the best maximum away from there.")
     # Where one row's covariates set the edge, there is no limiting model whose errors could stand in.
     by_rows = [axes[contact.normal != 0] for contact in bounds if contact.surface.moves_with_rows]
-    errors = errors._replace(free=np.vstack([errors.free, runaways, *by_rows]))
+    errors = errors._replace(free=np.vstack([errors.free, *by_rows, runaways]))
     return Inference(snapped(batch, point), errors, boundary, undetermined, tuple(notes))
 
 

@@ -12,6 +12,7 @@ import numpy as np
 import sympy as sp
 
 from symgeo.estimation.batch.predictors import Predictor, has_normal_noise, likely_values, parameters_with_role, unwound
+from symgeo.estimation.batch.steps import LONGEST_STEP
 from symgeo.estimation.likelihood.log_likelihood import Batch
 from symgeo.estimation.likelihood.terms import Likelihood
 from symgeo.simplify.calculus import differentiate
@@ -25,6 +26,7 @@ _JITTER = 1e-3  # keeps two like terms from starting as one
 _FIRST_DAMPING, _MOST_DAMPING = 1e-2, 1e8
 _RANK = 1e-12
 _SETTLED, _SAME_HEIGHT, _ROUNDING = 1e-11, 1e-7, 1e-14  # shares of the sum of squares, and of the response
+_LEVEL = 1e-5  # likewise
 _SIGN_DISTANCE = 10.0
 _SUBSETS = 200
 _MOST_GENERATIONS, _MOST_IDLE_GENERATIONS = 14, 6
@@ -115,7 +117,7 @@ class _Problem:
 
     def descend(self, points: np.ndarray, steps: int) -> _Projection:
         """Take Levenberg and Marquardt's steps from every point, each with its own damping."""
-        now, free = self.project(points), self.formula.nonlinear
+        now, free, bounded = self.project(points), self.formula.nonlinear, self.coordinates.bounded
         damping, scales = np.full(len(points), _FIRST_DAMPING), np.zeros((len(points), len(free)))
         live = np.flatnonzero(now.squares < np.inf) if free else np.empty(0, int)
         for _ in range(steps):
@@ -133,9 +135,13 @@ class _Problem:
             moves[:, free] = (
                 np.einsum("kqr,kq->kr", right, along * singular / (singular**2 + damping[live, None])) / units
             )
+            moves /= np.maximum(np.abs(moves * bounded).max(axis=1, keepdims=True) / LONGEST_STEP, 1.0)
             trial = self.project(np.array(list(map(self.coordinates.shift, here, moves))))
-            better = trial.squares < now.squares[live]
-            unsettled = (along**2).sum(axis=1) > _SETTLED * now.squares[live]
+            # A long step that changes next to nothing is on an asymptote, and further out rounding would fake a fit.
+            is_long = (np.abs(moves) > np.where(bounded, 1.0, np.abs(here)) / 2).any(axis=1)
+            is_level = is_long & (np.abs(trial.squares / now.squares[live] - 1) < _LEVEL)
+            better = (trial.squares < now.squares[live]) & ~is_level
+            unsettled = ((along**2).sum(axis=1) > _SETTLED * now.squares[live]) & ~is_level
             for whole, part in zip(now, trial, strict=True):
                 whole[live[better]] = part[better]
             damping[live] *= np.where(better, 0.2, 8.0)

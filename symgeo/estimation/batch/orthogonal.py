@@ -72,6 +72,8 @@ def _recombined(likelihood: ModelLikelihood, batch: Batch, point: np.ndarray) ->
     """Orthogonalise the columns of the longest linear predictor."""
     family, free = likelihood.family, _free(likelihood)
     sums = [_linear_part(node, free) for node in sp.ordered(family.density.atoms(sp.Add))]
+    # Columns that hold a parameter are collinear only at some points, as on the way to a limit.
+    sums = [{symbol: column for symbol, column in part.items() if not column.has(*family.params)} for part in sums]
     coefficients = max(sums, key=len, default={})
     if len(coefficients) < 2:
         return None

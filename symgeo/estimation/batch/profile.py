@@ -10,18 +10,21 @@ from functools import partial
 
 import numpy as np
 
+from symgeo.estimation.batch.ascent import LocalMaximum
 from symgeo.estimation.batch.edges import ascend
 from symgeo.estimation.batch.quantities import Quantity
-from symgeo.estimation.likelihood.jets import Jet, jet_of
+from symgeo.estimation.batch.valleys import end_of_valley
+from symgeo.estimation.likelihood.jets import Jet, jet_of, scaled_spectrum
 from symgeo.estimation.likelihood.log_likelihood import Batch
 from symgeo.estimation.likelihood.terms import Likelihood
 
-_SLACK = 0.03  # the width of the penalty, as a share of the distance from the estimate
+_SLACK = 0.03  # the width of the penalty, as a share of the stretch in which the end is sought
 _TOLERANCE = 2e-3  # on the root of the deviance, before a last step by Newton's method
-_GROWTH = 3.0
+_NARROWEST = 1e-6  # bracket, as a share of the distance
+_GROWTH, _FURTHEST = 3.0, 1e12  # of the distance: in one trial, and in all
 _MOST_TRIALS = 60
-_FLAT_TRIALS, _FLAT_GAIN = 4, 1e-3  # the profile has levelled off if so many longer steps add so little to the root
-_RESISTED, _MOST_PUSHES = 0.3, 4  # the share of a step below which the quantity resists, and how often to push harder
+_FLATTEST = 1e-6  # of the scatter of the scores, scaled to a unit diagonal
+_FLAT_TRIALS, _FLAT_GAIN = 3, 1e-3  # the profile has levelled off if so many longer steps add so little to the root
 
 
 @dataclass(frozen=True)
@@ -56,46 +59,64 @@ class _Penalised:
 
 
 @np.errstate(all="ignore")
-def profile_end(batch: Batch, top: np.ndarray, quantity: Quantity, root: float, reach: float) -> float:
-    """Return the value at which the deviance from the maximum ``top`` is ``root**2``, on the side of ``reach``.
+def profile_end(batch: Batch, peak: float, start: np.ndarray, quantity: Quantity, root: float, reach: float) -> float:
+    """Return the value at which the deviance from ``peak`` is ``root**2``, going from ``start`` by about ``reach``.
 
-    ``reach`` is a first guess of the distance. The result is infinite if the profile never falls so far, the last
-    value that the quantity can take if it stops short, and nan if a constrained maximum is not found.
+    The result is infinite if the profile never falls so far, the last value that the quantity can take if it stops
+    short, and nan if a constrained maximum is not found.
     """
-    centre, peak, side = quantity.value(top), batch.value(top), math.copysign(1.0, reach)
-    point, inner, inner_root, outer = top, 0.0, 0.0, math.inf
-    distance, slope, slack, pushes, idle = abs(reach), root / abs(reach), _SLACK, 0, 0
+    centre, side = quantity.value(start), math.copysign(1.0, reach)
+
+    def height_at(point: np.ndarray) -> float:
+        return math.sqrt(max(2 * (peak - batch.value(point)), 0.0))
+
+    def tried(last: np.ndarray, target: float, width: float) -> tuple[LocalMaximum, float, float]:
+        """Return a point of the profile, how far the quantity has gone, and the root of the deviance there."""
+        view = partial(_Penalised, quantity=quantity, target=centre + side * target, width=width)
+        found = ascend(batch, last, view=view)
+        if found.outcome == "lost" and found.cause != "spike" and found.jet.finite and not batch.likelihood.kinks:
+            found = end_of_valley(view(batch), found)
+        reached = side * (quantity.value(found.point) - centre) if found.value > -math.inf else math.nan
+        height = 0.0 if found.cause == "spike" else height_at(found.point)  # a spike is as high as one likes
+        return found, reached, height
+
+    # The end lies between the distances ``inner`` and ``outer``.
+    point, inner, outer, is_sure = start, 0.0, math.inf, True
+    first = highest = height_at(start)
+    distance, slope, idle = abs(reach), root / abs(reach), 0
     for _ in range(_MOST_TRIALS):
-        width = slack * distance
-        target = centre + side * (distance + root * slope * width * width)
-        found = ascend(batch, point, view=partial(_Penalised, quantity=quantity, target=target, width=width))
-        reached = side * (quantity.value(found.point) - centre)
-        unbounded = found.cause == "spike"  # and so only as low as the climb happened to leave it
-        height = 0.0 if unbounded else math.sqrt(max(2 * (peak - batch.value(found.point)), 0.0))
-        if found.value == -math.inf or not math.isfinite(reached + height):
+        width = _SLACK * min(distance, outer - inner)
+        target = distance + min(root * slope * width, 1.0) * width
+        found, reached, height = tried(point, target, width)
+        if not math.isfinite(reached + height):
             return math.nan
         # The penalty's pull balances the slope of the profile, which is thus known without differences.
-        pull = (side * (target - centre) - reached) / (width * width)
-        slope = max(pull, 0.0) / height if height else 0.0
-        step = (root - height) / slope if slope else math.inf
+        slope = max(target - reached, 0.0) / (width * width * height) if height else 0.0
+        step = (root - height) / slope if slope and height > highest - _FLAT_GAIN else math.inf
         if abs(height - root) < _TOLERANCE and abs(step) < reached:
-            return math.nan if found.outcome == "lost" and found.cause is None else centre + side * (reached + step)
-        if height > root:
-            outer = min(outer, reached)
-        elif reached - inner < _RESISTED * (distance - inner) and outer == math.inf:
-            inner, slack, pushes = max(inner, reached), slack / 10, pushes + 1
-            if pushes > _MOST_PUSHES:
-                return centre + side * inner
-            slope = 0.0
-            continue
-        else:
-            idle = idle + 1 if unbounded or _FLAT_GAIN < height < inner_root + _FLAT_GAIN else 0
-            inner, inner_root, point = reached, height, point if unbounded else found.point
-            if outer == math.inf and (idle == _FLAT_TRIALS or inner > abs(reach) * _GROWTH**25):
-                return side * math.inf
-        if outer - inner < _TOLERANCE**2 * inner:  # the profile jumps across the level
-            return centre + side * inner
+            return centre + side * (reached + step) if _is_top(found) else math.nan
+        # The profile lies nowhere above the penalised maximum plus the penalty. That also finds a wall or a cliff.
+        excess = 0.0 if found.cause == "spike" else height**2 + ((target - reached) / width) ** 2 - root**2
+        if excess > 0 and (bound := target - width * math.sqrt(excess)) < outer:
+            outer, is_sure = bound, _is_top(found)
+        if height < root:
+            is_level = found.cause == "spike" or (first + _FLAT_GAIN < highest and height < highest + _FLAT_GAIN)
+            idle = idle + 1 if is_level else 0
+            inner, highest = max(inner, reached), max(highest, height)
+            point = found.point if found.outcome == "maximum" else point  # far out in a valley is no place to start
+        if outer == math.inf and (idle == _FLAT_TRIALS or inner > abs(reach) * _FURTHEST):
+            return side * math.inf
+        if outer - inner < _NARROWEST * (inner + abs(reach)):
+            return centre + side * inner if is_sure else math.nan
         distance = min(reached + step, _GROWTH * max(reached, distance))
-        if not inner < distance < outer:
-            distance = (inner + outer) / 2 if outer < math.inf else _GROWTH * inner
+        if not inner < distance < outer or (idle and outer == math.inf):
+            distance = (inner + outer) / 2 if outer < math.inf else _GROWTH * max(inner, target)
     return math.nan
+
+
+def _is_top(found: LocalMaximum) -> bool:
+    """Only the height matters to a profile, so a climb that is lost in a valley will do if its slope is gone."""
+    if found.outcome != "lost" or not found.jet.finite:
+        return found.outcome != "lost"
+    sizes, directions, scales = scaled_spectrum(found.jet.scatter)
+    return bool((((found.jet.gradient / scales) @ directions) ** 2 / (np.abs(sizes) + _FLATTEST)).sum() < _FLAT_GAIN)

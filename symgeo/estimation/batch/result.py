@@ -17,9 +17,10 @@ from symgeo.errors import SymgeoError
 from symgeo.estimation.batch import quantities
 from symgeo.estimation.batch.ascent import LocalMaximum
 from symgeo.estimation.batch.bates_watts import RegressionCurvatures, regression_curvatures
-from symgeo.estimation.batch.inference import Inference
+from symgeo.estimation.batch.inference import Errors, Inference
 from symgeo.estimation.batch.profile import profile_end
 from symgeo.estimation.batch.quantities import Quantity
+from symgeo.estimation.batch.valleys import retreat
 from symgeo.estimation.likelihood.distribution import distribution_of, spread_of
 from symgeo.estimation.likelihood.log_likelihood import Batch, ModelLikelihood
 from symgeo.model import Model, model_of
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MOST_REPEATED_ROWS = 1_000_000
+_RETREAT = 0.025  # the log-likelihood given up to start a profile away from a limit, as a share of the deviance sought
 _LEAST_SLOPE = 1e-6  # of a quantity beside its curvature, over one standard error, for it not to be stationary
 
 CovarianceKind = Literal["model", "sandwich"]
@@ -209,6 +211,11 @@ class Fit(Displayed):
     def _point(self) -> np.ndarray:
         return self.inference.point
 
+    @property
+    def _heading(self) -> np.ndarray:
+        """1 or -1 for each parameter that runs to an end of its range, and otherwise 0."""
+        return np.array(self.optimum.heading) if self.optimum.outcome == "edge" else np.zeros(len(self._point))
+
     @cached_property
     def _dependent_entries(self) -> dict[str, sp.Expr]:
         """What is reported but is no coordinate: recombined parameters, and the end of each probability vector."""
@@ -261,15 +268,16 @@ class Fit(Displayed):
         return row
 
     def _intervals(self, level: float, kind: IntervalKind) -> dict[str, tuple[float, float]]:
-        coordinates, top, intervals = self.likelihood.coordinates, self.optimum.point, {}
+        coordinates, intervals = self.likelihood.coordinates, {}
+        origin = np.where(coordinates.bounded, self.optimum.point, 0.0)
         others = self._dependent_quantities()
         for index, (name, axis) in enumerate(zip(self.likelihood.names, coordinates.axes, strict=True)):
             if name in others:
                 continue
-            runs = self.optimum.heading[index] if self.optimum.outcome == "edge" and self.optimum.heading else 0
-            steps = self._derived(quantities.coordinate(coordinates, index, top), level, kind, runs).interval
+            runs = int(self._heading[index])
+            steps = self._derived(quantities.coordinate(coordinates, index, origin), level, kind, runs).interval
             lo, hi = (
-                (axis.hi if step > 0 else axis.lo) if math.isinf(step) else axis.shift(float(top[index]), step)
+                (axis.hi if step > 0 else axis.lo) if math.isinf(step) else axis.shift(float(origin[index]), step)
                 for step in steps
             )
             intervals[name] = (math.nan if math.isnan(steps[0]) else lo, math.nan if math.isnan(steps[1]) else hi)
@@ -290,15 +298,31 @@ class Fit(Displayed):
         root = math.sqrt(scipy.special.chdtri(freedom, 1 - level))
         if kind != "profile" or not (gradient.any() or hessian.any()):
             return Derived(value, stderr, (value - root * stderr, value + root * stderr), level, kind)
-        # Without a standard error, start from the error that it would have if all else were known.
-        guess = min(np.linalg.norm(gradient * errors.units), np.linalg.norm(gradient))
-        bend = np.nan_to_num(np.abs(hessian * np.outer(errors.units, errors.units)).max())
-        reach = root * float(stderr if stderr > _LEAST_SLOPE * bend else guess if math.isnan(stderr) else bend)
+        start = (
+            retreat(self.batch, self.optimum, _RETREAT * root**2) if self.optimum.outcome == "edge" else self.optimum
+        )
+        reach = root * _first_reach(errors, stderr, gradient, hessian)
+        if math.isnan(stderr):  # what runs away is measured by how it moves on the way
+            nearer = quantity.derivatives(start.point)[0] * np.where(
+                self.likelihood.coordinates.bounded, 1, start.point
+            )
+            reach = max(reach, float(np.abs(nearer * self._heading).max()) / 4)
+        peak = self.batch.value(top)
         lo, hi = (
-            side * math.inf if side == runs else profile_end(self.batch, top, quantity, root, side * reach)
+            side * math.inf
+            if side == runs
+            else profile_end(self.batch, peak, start.point, quantity, root, side * reach)
             for side in (-1, 1)
         )
         return Derived(value, stderr, (min(lo, value), max(hi, value)), level, kind)
+
+
+def _first_reach(errors: Errors, stderr: float, gradient: np.ndarray, hessian: np.ndarray) -> float:
+    """Return the standard error, or else the error that the quantity would have if all else were known."""
+    if math.isnan(stderr):
+        return float(min(np.linalg.norm(gradient * errors.units), np.linalg.norm(gradient)))
+    bend = float(np.nan_to_num(np.abs(hessian * np.outer(errors.units, errors.units)).max()))
+    return stderr if stderr > _LEAST_SLOPE * bend else bend
 
 
 def _bias(model: Model, batch: Batch, point: np.ndarray) -> np.ndarray:

@@ -25,6 +25,7 @@ _PROBED_ROWS, _MIXTURE_ROWS = 32, 4096
 _SCORED_TERMS, _FEWEST_TRIALS, _MOST_TRIALS, _COMPONENT_TRIALS = 20_000_000, 64, 4096, 192
 _ZOOM = 4  # each window of rows around the best point is so many times smaller than the last
 _CLIMBED, _MOST_ROUNDS = 12, 8
+_NARROW, _DISCORD = 3.0, 1.5
 _GAIN, _CONVEX = 1e-6, 1e-9
 _NARROWINGS = (0.1, 0.01)  # of a component's scale
 _ADDED_SHARE = 0.05
@@ -101,9 +102,11 @@ def _is_rippled(batch: Batch, optimum: LocalMaximum, residual: _Residual) -> boo
     misses, slopes, *_ = residual.kernel.terms(list(rows), point.tolist()).T
     ordered, axis = sorted(misses.tolist()), likelihood.coordinates.axes[index]
     spread = (ordered[-1 - _PROBED_ROWS // 8] - ordered[_PROBED_ROWS // 8]) / 4
-    step = np.sqrt(batch.total / max(optimum.jet.information[index, index], optimum.jet.scatter[index, index]))
+    least, most = sorted(matrix[index, index] for matrix in (optimum.jet.information, optimum.jet.scatter))
+    step = np.sqrt(batch.total / most)
     width = abs(axis.shift(point[index], step) - point[index]) * np.sqrt(slopes.dot(slopes) / _PROBED_ROWS)
-    if not (width < spread and ordered[0] < 0 < ordered[-1]):
+    # Where the two informations agree, as they do if the model is right, the kernel has to be much narrower.
+    if not (width < spread / (_NARROW if most < _DISCORD * least else 1) and ordered[0] < 0 < ordered[-1]):
         return False
     steps = np.outer([-step, 0.0, step], np.arange(len(point)) == index)
     left, middle, right = (likelihood.log_densities(rows, likelihood.coordinates.shift(point, s)) for s in steps)

@@ -3,13 +3,13 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from itertools import pairwise
+from itertools import islice, pairwise
 
 import numpy as np
 
 from symgeo.estimation.batch.ascent import LocalMaximum
 from symgeo.estimation.batch.edges import ascend, best_kink
-from symgeo.estimation.batch.predictors import has_normal_noise, predictor_of, unwound
+from symgeo.estimation.batch.predictors import has_normal_noise, parameters_with_role, predictor_of, unwound
 from symgeo.estimation.batch.ripples import other_maxima
 from symgeo.estimation.batch.samples import sample_of
 from symgeo.estimation.batch.starts import Starts
@@ -28,7 +28,7 @@ _STARTS_PER_PARAMETER, _MOST_STARTS, _MOST_COSTLY_STARTS = 5, 40, 16
 _MOST_AGREEING = 6
 _MOST_RESTARTS = 3
 _CHECKED_ROWS = 3
-_LEAST_MEAN_WEIGHT = 0.5
+_LEAST_WEIGHT, _MOST_WEIGHT = 0.5, 1e9  # on average
 _SHELF_CURVATURE, _VALLEY_CURVATURE = 1e-5, 1e-6  # of the information scaled to a unit diagonal
 
 
@@ -36,11 +36,11 @@ _SHELF_CURVATURE, _VALLEY_CURVATURE = 1e-5, 1e-6  # of the information scaled to
 def maximise(batch: Batch, initial: Mapping[str, float] | None = None) -> LocalMaximum:
     """Return the highest maximum found. Among equal ones, that reached from ``initial`` wins."""
     likelihood, initial = batch.likelihood, initial or {}
-    if batch.weights is not None and 0 < (mean := batch.weights.mean()) < _LEAST_MEAN_WEIGHT:
-        # Heights are told apart in units of one observation, which weights that add up to 1 would blur.
-        best = maximise(replace(batch, weights=batch.weights / mean), initial)
-        jet = best.jet._replace(n=batch.n, sums=best.jet.sums * mean)
-        return best._replace(value=best.value * mean, jet=jet)
+    if batch.weights is not None and (mean := batch.weights.mean()) > 0 and not _LEAST_WEIGHT <= mean <= _MOST_WEIGHT:
+        # Heights are told apart in units of one observation, which tiny weights or vast ones would blur.
+        unit = mean if mean < 1 else 2 * mean / _MOST_WEIGHT
+        best = maximise(replace(batch, weights=batch.weights / unit), initial)
+        return best._replace(value=best.value * unit, jet=best.jet._replace(n=batch.n, sums=best.jet.sums * unit))
     size = max(_EXPLORED_ROWS, _EXPLORED_PER_PARAMETER * len(likelihood.params))
     # Which rows keep a wall in place is not known beforehand if it moves with covariates.
     needs_all = likelihood.covariates and any(wall.has(*likelihood.columns) for wall in likelihood.walls)
@@ -63,6 +63,11 @@ def _by_samples(batch: Batch, size: int, initial: Mapping[str, float]) -> list[L
         contenders, size = _contenders(part, optima), size * _GROWTH
         part = batch if batch.data.shape[1] <= 2 * size else sample_of(batch, size)
         optima = _climbs(part, (optimum.point for optimum in contenders))
+    # A rare component that the user points at, or a weak period, may show only in all the rows.
+    is_pointed_at = initial and batch.likelihood.is_mixture
+    if is_pointed_at or parameters_with_role(batch.likelihood, "frequency"):
+        starts = Starts(batch, batch, initial)
+        optima += _climbs(batch, [*starts.from_initial(), *islice(starts.from_periodogram(), 1)])
     best = _highest(batch, optima)
     if best.outcome == "maximum" or best.outcome == first.outcome == "edge" or best.cause == first.cause == "ridge":
         return optima

@@ -17,7 +17,7 @@ _WORTH_DOUBLING = 0.01  # as a share of the first gain
 # Curvatures are those of the information scaled to a unit diagonal.
 _LEAST_CURVATURE, _SADDLE_CURVATURE = 1e-10, -1e-6
 _DAMPINGS = (1e-8, 1e-6, 1e-4, 3e-3, 0.1, 1.0)
-_LONGEST_STEP = 3.0  # in a logarithmic coordinate
+LONGEST_STEP = 3.0  # in a logarithmic coordinate
 _HALVINGS, _PLAIN_HALVINGS = (0, 1, 2, 3, 5, 8, 12, 18, 26, 38, 54, 80, 120, 180, 270, 400, 600), 3
 _MOST_DOUBLINGS = 64
 _PROBE = 0.1  # the share of a step at which the turn of a valley is measured
@@ -143,7 +143,7 @@ class Position:
 
     def _longest(self, step: np.ndarray) -> float:
         reach = max(map(abs, step[self.coordinates.bounded].tolist()), default=0.0)
-        return _LONGEST_STEP / reach if reach else math.inf
+        return LONGEST_STEP / reach if reach else math.inf
 
     def moved(self, step: np.ndarray, length: float, turn: np.ndarray | None = None) -> Move:
         point = self.coordinates.shift(self.point, length * (step if turn is None else step + length * turn))

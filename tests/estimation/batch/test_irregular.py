@@ -158,6 +158,33 @@ def test_a_location_that_drifts_towards_a_limit_has_no_error():
     assert (np.isnan(r.stderr["mu"]), np.isfinite(r.stderr["s"])) == (True, True)
 
 
+def test_a_curve_that_tends_to_a_line_keeps_the_errors_and_intervals_of_that_limit():
+    t = np.linspace(0, 10, 40)
+    y = 5 - t - 0.02 * t**2 + rng().normal(0, 0.3, 40)
+    model = Model(NOISE.format("a + b*exp(-k*t)"), x="y", covariates="t", domain={"k": (0, "oo")})
+    r = fit(model, {"t": t, "y": y}, unique=False)
+
+    def squares(k):
+        return np.linalg.lstsq(np.column_stack([np.ones(40), np.expm1(-k * t) / k]), y)[1][0]
+
+    upper = optimize.brentq(lambda k: 40 * np.log(squares(k) / squares(1e-12)) - stats.chi2.ppf(0.95, 1), 1e-9, 1)
+    assert (r.boundary, r.stderr["s"]) == (("a", "b", "k"), pytest.approx(squares(1e-12) ** 0.5 / 3200**0.5, rel=1e-3))
+    assert r.confidence_interval()["k"] == pytest.approx((0, upper), rel=1e-3)
+    assert np.isfinite(r.derive("b*k", kind="model").stderr)
+
+
+def test_a_profile_that_falls_off_a_cliff_ends_there():
+    t = np.linspace(0, 10, 40)
+    model = Model(NOISE.format("a/(1 + exp(-c*(t - m)))"), x="y", covariates="t")
+    r = fit(model, {"t": t, "y": 3 * (t > 4.2) + rng(2).normal(0, 0.3, 40)})
+    assert r.derive("m").interval == pytest.approx((t[16], t[17]), abs=2e-3)
+
+
+def test_the_direction_of_nearly_uniform_angles_is_unbounded():
+    intervals = fit("exp(k*cos(x - mu))/(2*pi*I0(k))", rng().uniform(-np.pi, np.pi, 50)).confidence_interval()
+    assert (intervals["k"][0], intervals["mu"]) == (0, (-np.inf, np.inf))
+
+
 def test_one_interval_does_not_fix_a_normal_law():
     with pytest.raises(SymgeoError, match="no maximum"):
         fit(NOISE.format("m").replace("y", "x"), [1, 1, 1], upper=[2, 2, 2])
