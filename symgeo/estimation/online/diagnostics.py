@@ -1,12 +1,14 @@
 """An estimator's warnings and refusals, and the tests for drift in its data."""
 
 import math
+import sys
+import warnings
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from symgeo.errors import SymgeoError
+from symgeo.errors import SymgeoError, SymgeoWarning
 from symgeo.estimation.likelihood.jets import Jet, inverse_root
 from symgeo.estimation.likelihood.results import Estimate
 from symgeo.estimation.online.rows import Rows
@@ -27,6 +29,10 @@ OUT_OF_REACH = (
     "One pass over these data, in this order, cannot give their maximum-likelihood estimate: it lies too far from "
     "where the earlier rows were summarised. Call reread with a function that yields the data again, or pass them all "
     "to a new estimator as one array, or shuffle them."
+)
+UNRESOLVED = (
+    "The likelihood depends on finer detail of the data than their summary keeps. Call reread with a function that "
+    "yields the data again, or use symgeo.fit."
 )
 
 FEWEST_FOR_DRIFT = 500
@@ -51,9 +57,22 @@ class Reading(NamedTuple):
     flat: np.ndarray | None = None  # the directions that have no standard error, one in each row
     notes: tuple[str, ...] = ()  # what is worth knowing, and no cause for a warning
     improvable: bool = False  # whether another pass would bring the estimate nearer to the batch fit
+    rough: bool = False  # whether the likelihood has detail that passes may not resolve, as a fit of all the rows does
+
+    @property
+    def in_doubt(self) -> bool:
+        return bool(self.refusal) or self.improvable
 
     def noting(self, *troubles: str) -> "Reading":
         return self._replace(estimate=self.estimate._replace(troubles=troubles + self.estimate.troubles))
+
+
+def warn(message: str) -> None:
+    """Attribute the warning to the first caller outside this package."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] in ("symgeo", "contextlib"):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, SymgeoWarning, stacklevel=level)
 
 
 def is_vague(n: float, variances: np.ndarray) -> bool:

@@ -3,26 +3,22 @@
 import os
 import reprlib
 import sys
-import threading
-import warnings
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, Literal, Self
 
 import numpy as np
-import sympy as sp
 
-from symgeo.errors import SymgeoError, SymgeoWarning
+from symgeo.errors import SymgeoError
 from symgeo.estimation.batch.fit import as_model
-from symgeo.estimation.likelihood.observations import columns_of
+from symgeo.estimation.likelihood.observations import admission_of, columns_of
 from symgeo.estimation.likelihood.results import Estimate
 from symgeo.estimation.online import statefile, summary
-from symgeo.estimation.online.diagnostics import DRIFT, OrderMatters, Reading
-from symgeo.estimation.online.intake import Intake
+from symgeo.estimation.online.diagnostics import OrderMatters, warn
 from symgeo.estimation.online.path import Path, path_from
 from symgeo.estimation.online.rows import Rows
-from symgeo.estimation.online.runs import CENSORING, Run, Runner, likelihood_for, read_settings
+from symgeo.estimation.online.runs import Run, Runner, likelihood_for, read_settings
+from symgeo.estimation.online.stream import Stream
 from symgeo.estimation.online.summary import Summary
 from symgeo.estimation.online.zhu_rohwer.auxiliary import auxiliary_density
 from symgeo.model import Model, family_of
@@ -30,7 +26,6 @@ from symgeo.reading.types import ExprLike, PointLike
 
 Kind = Literal["model", "sandwich"]
 _PLAIN_NUMBERS = frozenset({float, int, np.float64, np.int64})
-_FEW = 256  # rows
 
 
 class OnlineEstimator:
@@ -91,30 +86,24 @@ class OnlineEstimator:
         self._restore(model, runner, runner.new_run(), {})
 
     def _restore(self, model: Model, runner: Runner, run: Run, metadata: dict[str, Any]) -> None:
-        self._model, self._run, self.metadata = model, run, metadata
-        self._pending: list[float] = []  # valid rows from `update` that wait, one after another
-        self._lock, self._drift_announced = threading.RLock(), False
-        self._last_read: tuple[Run, int, Run, Reading] | None = None
-        self._use(runner)
-
-    def _use(self, runner: Runner) -> None:
-        self._runner, self._intake, self._width = runner, Intake(runner), runner.fitting.width
-        lo, hi, self._whole = self._intake.admission.lone_values
+        self._model, self._stream, self.metadata = model, Stream(runner, run), metadata
+        self._likelihood, self._slots = runner.likelihood, self._stream.pending.slots
+        self._free_slots: Iterator[int] = iter(())
+        lo, hi, self._whole = admission_of(runner.likelihood).lone_values
         self._lo, self._hi = max(lo, -sys.float_info.max), min(hi, sys.float_info.max)
         self._plain_type = None if self._whole else float
-        self._room = 0 if runner.settings.censoring else runner.method.most_waiting * self._width
 
     def update(self, x: Any) -> None:
         """Take in one observation: a number, or a row with the observed variables and then the covariates."""
         # The usual case comes first, and is written in the fewest bytecodes.
-        if type(x) is self._plain_type and self._lo < x and x < self._hi and len(self._pending) < self._room:
-            self._pending.append(x)
-            return
-        is_valid = type(x) in _PLAIN_NUMBERS and self._lo < x < self._hi and not (self._whole and x % 1)
-        if is_valid and len(self._pending) < self._room:
-            self._pending.append(float(x))
-        else:
-            self._defer(Rows(columns_of([x], self._intake.admission.names)))
+        if (x.__class__ is self._plain_type and self._lo < x and x < self._hi) or (
+            type(x) in _PLAIN_NUMBERS and self._lo < x < self._hi and not (self._whole and x % 1)
+        ):
+            for slot in self._free_slots:  # the quickest way to take one, if there is one
+                self._slots[slot] = x
+                return
+        self._stream.defer(Rows(columns_of([x], self._likelihood.column_names)))
+        self._free_slots = self._stream.free_slots()
 
     def update_many(
         self, xs: Any, *, weights: Any = None, event: Any = None, upper: Any = None, entry: Any = None
@@ -122,7 +111,7 @@ class OnlineEstimator:
         """Take in observations, in any order.
 
         If the call fails or is interrupted, the estimator is as it was before. But an iterator cannot give its items
-        again, so a bad one among them leaves the valid ones taken in.
+        again, so every valid one that it has given stays taken in, whatever goes wrong.
 
         Parameters
         ----------
@@ -136,22 +125,8 @@ class OnlineEstimator:
         SymgeoError
             For a bad value. The attribute ``position`` is its index in ``xs``.
         """
-        options, error = _given(weights=weights, event=event, upper=upper, entry=entry), None
-        if not options and isinstance(xs, np.ndarray | list) and getattr(xs, "ndim", 1) > 0 and 0 < len(xs) <= _FEW:
-            self._defer(*self._intake.chunks(xs, options))
-            return
-        with self._changing():
-            self._expect(tuple(name for name in CENSORING if name in options))
-            before, used = self._flushed()
-            if isinstance(xs, Iterator) and not options:
-                run, error = self._intake.drained(before, xs)
-            else:
-                run = self._intake.taken(before, self._intake.chunks(xs, options))
-                if not (before.state.n or isinstance(xs, Iterator)) and self._runner.may_need_passes(run):
-                    run = self._settled(run, lambda: [xs], options)
-            self._commit(run, used)
-        if error is not None:
-            raise error
+        options = _given(weights=weights, event=event, upper=upper, entry=entry)
+        (self._stream.drain if isinstance(xs, Iterator) else self._stream.take)(xs, options)
 
     def reread(
         self,
@@ -171,13 +146,9 @@ class OnlineEstimator:
         weights, event, upper, entry : str, optional
             The names of these columns in the blocks.
         """
-        options = _given(weights=weights, event=event, upper=upper, entry=entry)
         if not callable(read):
             raise SymgeoError(f"reread takes a function that yields blocks of the data, not {reprlib.repr(read)}.")
-        with self._changing():
-            self._expect(tuple(name for name in CENSORING if name in options))
-            run, used = self._flushed()
-            self._commit(self._settled(run, read, options), used)
+        self._stream.reread(read, _given(weights=weights, event=event, upper=upper, entry=entry))
 
     def merge(self, other: "OnlineEstimator") -> None:
         """Take in what another estimator, of the same model and method, has learnt from other data."""
@@ -187,17 +158,12 @@ class OnlineEstimator:
             raise SymgeoError("Merging an estimator with itself would count each observation twice. Pass another one.")
         if other.method != self.method:
             raise SymgeoError(f"Cannot merge the methods {self.method!r} and {other.method!r}. Use one for all shards.")
-        if not self._runner.likelihood.same_model(other._runner.likelihood):
+        if not self._likelihood.same_model(other._likelihood):
             raise SymgeoError(
                 f"Cannot merge estimators of different models: {self.model.density} and {other.model.density}. Give "
                 "all shards the same density, order of parameters, support and domain."
             )
-        theirs = other._flushed()[0]
-        with self._changing():
-            if theirs.state.n:
-                self._expect(other._runner.settings.censoring)
-            ours, used = self._flushed()
-            self._commit(self._runner.merge(ours, theirs), used)
+        self._stream.merge(other._stream)
 
     @property
     def model(self) -> Model:
@@ -214,42 +180,41 @@ class OnlineEstimator:
 
     @on_invalid.setter
     def on_invalid(self, value: Literal["raise", "skip"]) -> None:
-        likelihood, settings = self._runner.likelihood, self._runner.settings
-        read_settings(likelihood, settings.method, None, None, value, False)
-        self._use(Runner(likelihood, settings._replace(on_invalid=value)))
+        read_settings(self._likelihood, self.method, None, None, value, False)
+        self._stream.runner = self._runner.with_settings(on_invalid=value)
 
     @property
     def n(self) -> int:
         """The number of rows taken in, whatever their weights."""
-        return self._run.state.n + len(self._pending) // self._width
+        return self._stream.n
 
     @property
     def skipped(self) -> int:
         """The number of observations left out under ``on_invalid="skip"``."""
-        return self._run.skipped
+        return self._stream.run.skipped
 
     @property
     def effective_n(self) -> float:
         """For "ancillary", n discounted by cos^2 of each turn of the osculating plane. For "jet", the total weight."""
-        return self._read()[1].estimate.effective_n
+        return self._stream.read()[1].estimate.effective_n
 
     @property
     def estimate(self) -> dict[str, Any]:
         """The estimate of each parameter, as a float or an array. Before any data it is ``initial``, or NaN."""
-        return summary.named(self._runner.likelihood, self._reading().point, complete=True)
+        return summary.named(self._likelihood, self._reading().point, complete=True)
 
     @property
     def stderr(self) -> dict[str, Any]:
         """The model-based standard errors. They are infinite while the likelihood has no maximum."""
-        return summary.named(self._runner.likelihood, self._runner.standard_errors(self._reading()))
+        return summary.named(self._likelihood, self._runner.standard_errors(self._reading()))
 
     @property
     def flat_directions(self) -> np.ndarray:
         """The directions that have no standard error: unit vectors, one in each row, ordered as `covariance` is."""
-        reading = self._read()[1]
+        reading = self._stream.read()[1]
         if reading.flat is None:
             return np.empty((0, len(reading.estimate.point)))
-        directions = reading.flat * self._runner.likelihood.coordinates.slopes(reading.estimate.point)
+        directions = reading.flat * self._likelihood.coordinates.slopes(reading.estimate.point)
         return directions / np.linalg.norm(directions, axis=1, keepdims=True)
 
     def covariance(self, kind: Kind = "model") -> np.ndarray:
@@ -258,18 +223,18 @@ class OnlineEstimator:
         With H the summed information and J the summed outer product of the score, "model" is ``H^-1``, and "sandwich"
         is ``H^-1 J H^-1``, which also holds if the model is wrong.
         """
-        return summary.covariance(self._runner.likelihood, self._reading(), kind)
+        return summary.covariance(self._likelihood, self._reading(), kind)
 
     def confidence_interval(self, level: float = 0.95, *, kind: Kind = "model") -> dict[str, tuple[Any, Any]]:
         """Return Wald intervals, from the covariance of that ``kind``.
 
         A bounded parameter's interval is symmetric in its logarithm or logit, and so stays in the domain.
         """
-        return summary.intervals(self._runner.likelihood, self._reading(), level, kind)
+        return summary.intervals(self._likelihood, self._reading(), level, kind)
 
     def summary(self, level: float = 0.95, *, kind: Kind = "model") -> Summary:
         """Return the present results as a frozen table, which lists the warnings as well."""
-        run, reading = self._read()
+        run, reading = self._stream.read()
         return replace(summary.summarise(self._runner, run, self._reading(), level, kind), notes=reading.notes)
 
     @property
@@ -277,11 +242,11 @@ class OnlineEstimator:
         """The readings so far, for an estimator created with ``record=True``."""
         if not self._runner.settings.record:
             raise SymgeoError("This estimator has not recorded its path. Create it with record=True.")
-        run = self._flushed()[0]
+        run = self._stream.flushed()[0]
         records = run.records
         if run.state.n and records[-1][0] < run.state.n:
             records += (self._runner.record_of(run.state),)
-        return path_from(records, self._runner.likelihood.names)
+        return path_from(records, self._likelihood.names)
 
     def auxiliary_density(self, *x: Any) -> Any:
         """Return Zhu and Rohwer's ``r = q exp(theta2 l2)`` at the present state, for ``method="ancillary"``.
@@ -290,7 +255,7 @@ class OnlineEstimator:
         """
         if self.method != "ancillary" or not self.n:
             raise SymgeoError('The auxiliary density needs method="ancillary" and at least one observation.')
-        return auxiliary_density(self._runner.likelihood, self._read()[0].state, self._reading().point, x)
+        return auxiliary_density(self._likelihood, self._stream.read()[0].state, self._reading().point, x)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the whole state as JSON. The file is replaced in one step, so a crash leaves the old one or the new."""
@@ -316,91 +281,26 @@ class OnlineEstimator:
         return self._shown()._repr_latex_()
 
     def _shown(self) -> Summary:
-        run, (estimate, refusal, *_) = self._read()
+        run, (estimate, refusal, *_) = self._stream.read()
         if refusal:
             estimate = Estimate(np.nan * estimate.point, None, None, estimate.effective_n, (refusal,))
         return summary.summarise(self._runner, run, estimate, 0.95, "model")
 
     def _snapshot(self) -> statefile.Snapshot:
-        with self._lock:
-            run, used = self._flushed()
-            self._commit(self._runner.compact(run), used)
-            return statefile.Snapshot(self._model, self._runner, self._run, self.metadata)
+        return statefile.Snapshot(self._model, self._runner, self._stream.compacted(), self.metadata)
 
-    @contextmanager
-    def _changing(self) -> Iterator[None]:
-        """Keep other threads out, and afterwards tell of drift, once."""
-        with self._lock:
-            yield
-        if self._run.state.drifted and self.method == "jet" and not self._drift_announced:
-            self._drift_announced = True
-            _warn(DRIFT)
-
-    def _defer(self, rows: Rows) -> None:
-        """Let a few rows wait for others, since each call of a method has a fixed cost."""
-        with self._changing():
-            self._expect(())
-            rows, skipped = self._intake.admitted(rows, 0)
-            run, used = self._flushed() if len(self._pending) >= self._room else (self._run, 0)
-            self._commit(replace(run, skipped=run.skipped + skipped), used)
-            self._pending += rows.data.T.ravel().tolist()
-
-    def _expect(self, censoring: tuple[str, ...]) -> None:
-        """The first rows decide which columns of censoring there are."""
-        if censoring == (earlier := self._runner.settings.censoring):
-            return
-        if self.n:
-            raise SymgeoError(
-                f"The earlier rows came with {' and '.join(earlier) or 'no censoring'}, and these with "
-                f"{' and '.join(censoring) or 'no censoring'}. Give update_many the same options each time."
-            )
-        self._use(Runner(self._runner.likelihood, self._runner.settings._replace(censoring=censoring)))
-        self._run = replace(self._runner.new_run(), skipped=self.skipped)
-
-    def _settled(self, run: Run, read: Callable[[], Iterable[Any]], options: dict[str, Any]) -> Run:
-        intake = Intake(Runner(self._runner.likelihood, self._runner.settings._replace(record=False)))
-
-        def one_pass(blank: Run) -> Run:
-            return intake.taken(blank, (rows for block in read() for rows in intake.chunks(block, options)))
-
-        return self._runner.settled(run, one_pass)
-
-    def _commit(self, run: Run, used: int) -> None:
-        self._run, self._pending[:used] = run, []  # Python delivers no interrupt between two stores
-
-    def _flushed(self) -> tuple[Run, int]:
-        """Return the run as it would be after the pending values, and their number."""
-        with self._lock:
-            data = np.fromiter(self._pending, float, len(self._pending)).reshape(-1, self._width).T.copy()
-            return self._runner.advance(self._run, Rows(data)), data.size
-
-    def _read(self) -> tuple[Run, Reading]:
-        with self._lock:
-            last = self._last_read
-            if last is None or last[0] is not self._run or last[1] != len(self._pending):
-                run, used = self._flushed()
-                reading, family = self._runner.read(run.state), self._runner.likelihood.family
-                if reading.estimate.covariance is not None and not (reading.refusal or family.is_proved):
-                    family.check_point(dict(zip(family.params, map(sp.Rational, reading.estimate.point), strict=True)))
-                last = self._last_read = self._run, used, run, reading
-            return last[2], last[3]
+    @property
+    def _runner(self) -> Runner:
+        return self._stream.runner
 
     def _reading(self) -> Estimate:
-        reading = self._read()[1]
+        reading = self._stream.read()[1]
         if reading.refusal:
             raise OrderMatters(reading.refusal)
         for trouble in reading.estimate.troubles:
-            _warn(trouble)
+            warn(trouble)
         return reading.estimate
 
 
 def _given(**options: Any) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
-
-
-def _warn(message: str) -> None:
-    """Attribute the warning to the first caller outside this package."""
-    frame, level = sys._getframe(), 1
-    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] in ("symgeo", "contextlib"):
-        frame, level = frame.f_back, level + 1
-    warnings.warn(message, SymgeoWarning, stacklevel=level)

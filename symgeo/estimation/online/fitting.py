@@ -1,5 +1,6 @@
 """The batch fit of the rows that a method has kept, which is what every reading rests on."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -17,6 +18,9 @@ from symgeo.estimation.online.diagnostics import BOUNDARY, UNSETTLED, Reading, i
 from symgeo.estimation.online.rows import Rows
 
 _DIFFERENCE = 1e-4  # the step for differences of a censored row's score, in standard errors of one observation
+_PROBE_REACH = 3.0  # standard errors from the estimate, at which the slope of a summary is checked
+_MOST_SLOPE_ERROR = 0.1  # as a share of that slope
+_SAME_HEIGHT, _CLOSE_HEIGHT = 0.01, 20.0  # of two maxima, in log-likelihood
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +40,15 @@ class Fitting:
     def any_point(self) -> np.ndarray:
         return np.array([axis.origin for axis in self.likelihood.coordinates.axes])
 
+    @property
+    def inner_initial(self) -> dict[str, float]:
+        centring = self.likelihood.centring
+        return centring.inward(self.initial) if centring else self.initial
+
+    @property
+    def initial_point(self) -> np.ndarray:
+        return np.array([*map(self.inner_initial.get, self.likelihood.names, self.any_point)])
+
     @cached_property
     def edges(self) -> SumKernel | None:
         """The expressions that vanish at a moving kink or a moving end of the support."""
@@ -54,11 +67,17 @@ class Fitting:
         return censored_batch(self.likelihood, data, rows.weights, checked, **options)
 
     def maximum(self, rows: Rows) -> LocalMaximum:
-        centring = self.likelihood.centring
-        return maximise(self.batch(rows), centring.inward(self.initial) if centring else self.initial)
+        return maximise(self.batch(rows), self.inner_initial)
 
     def climb(self, rows: Rows, start: np.ndarray) -> LocalMaximum:
         return ascend(self.batch(rows), start)
+
+    def is_contested(self, rows: Rows, optimum: LocalMaximum) -> bool:
+        """Tell whether further rows could put another maximum first. One of the same height is a relabelling."""
+        batch = self.batch(rows)
+        return any(
+            _SAME_HEIGHT < batch.value(optimum.point) - batch.value(other) < _CLOSE_HEIGHT for other in optimum.others
+        )
 
     def terms(self, rows: Rows, point: np.ndarray) -> np.ndarray:
         """Return what each row adds to a jet, for a weight of 1."""
@@ -92,6 +111,24 @@ class Fitting:
             return 0.0
         step = self.likelihood.coordinates.between(reading.estimate.point, point)
         return float(np.sqrt(np.nan_to_num(step**2 / reading.estimate.covariance.diagonal())).max())
+
+    def is_rippled(self, reading: Reading, error_at: Callable[[np.ndarray], np.ndarray]) -> bool:
+        """Tell whether a summary loses the slope of the likelihood beside its maximum, where a higher one may then lie.
+
+        ``error_at`` gives the covariance of the gradient's error at a point.
+        """
+        point, covariance, sandwich = reading.estimate[:3]
+        if covariance is None or sandwich is None:
+            return False
+        for index in np.flatnonzero((covariance.diagonal() > 0) & np.isfinite(covariance.diagonal())):
+            variance = covariance[index, index]
+            reach = _PROBE_REACH * np.sqrt(np.fmax(sandwich[index, index] / variance, 1))
+            step = reach * np.nan_to_num(covariance[index], posinf=0) / np.sqrt(variance)
+            for probe in (self.likelihood.coordinates.shift(point, side * step) for side in (1, -1)):
+                # The error is infinite where the probe puts a row outside the support.
+                if _MOST_SLOPE_ERROR * reach < self.doubt(reading, error_at(probe)) < np.inf:
+                    return True
+        return False
 
     @staticmethod
     def doubt(reading: Reading, error: np.ndarray) -> float:

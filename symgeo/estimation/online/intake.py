@@ -1,7 +1,7 @@
 """Turn what a user passes into valid rows, and count or refuse the others."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
@@ -12,7 +12,7 @@ import numpy as np
 from symgeo.errors import SymgeoError
 from symgeo.estimation.likelihood.observations import InvalidObservation, admission_of, chunks_of, columns_of
 from symgeo.estimation.likelihood.tables import read_table, read_weights
-from symgeo.estimation.online.rows import NotFinite, Rows
+from symgeo.estimation.online.rows import NotFinite, Rows, joined, no_rows
 from symgeo.estimation.online.runs import Run, Runner
 from symgeo.runtime.deadline import OutOfTime, suppress_refusal
 
@@ -44,11 +44,14 @@ class Intake:
             read_weights(np.where(np.isnan(weights), 0, weights))
         yield Rows(np.vstack([data, *(given[name] for name in self._runner.settings.censoring)]), weights)
 
-    def taken(self, run: Run, chunks: Iterator[Rows]) -> Run:
-        position = 0
+    def taken(self, run: Run, chunks: Iterable[Rows], position: int = 0) -> Run:
         for rows in chunks:
             run, position = self._advanced(run, rows, position), position + rows.n
         return run
+
+    def gathered(self, chunks: Iterable[Rows]) -> Rows:
+        """Return a copy of the valid rows. Each chunk is copied at once, since its source may use the memory again."""
+        return joined(no_rows(self._runner.fitting.width), *(joined(self.admitted(rows, 0)[0]) for rows in chunks))
 
     def _advanced(self, run: Run, rows: Rows, position: int) -> Run:
         # If all finite numbers are valid, the summary betrays the others, and a second pass over memory is saved.
@@ -65,11 +68,15 @@ class Intake:
         valid = self._valid(rows)
         invalid = ~valid if counted is None else counted & ~valid
         if (skipped := int(np.count_nonzero(invalid))) and self._runner.settings.on_invalid == "raise":
-            first = int(invalid.argmax())
-            row = np.append(rows.data[:, first], [] if rows.weights is None or valid[first] else rows.weights[first])
-            row = row if np.isnan(row).any() else row[: len(self.admission.names)]
-            raise self.admission.refusal(row, position + first) from None
+            raise self._refusal(rows, int(invalid.argmax()), position) from None
         return (rows if valid.all() else rows.at(valid)), skipped
+
+    def _refusal(self, rows: Rows, index: int, position: int) -> InvalidObservation:
+        """The weight and the censoring are shown only if something is missing."""
+        row = np.append(rows.data[:, index], [] if rows.weights is None else rows.weights[index])
+        return self.admission.refusal(
+            row if np.isnan(row).any() else row[: len(self.admission.names)], position + index
+        )
 
     def _valid(self, rows: Rows) -> np.ndarray:
         if rows.weights is None and len(rows.data) == len(self.admission.names):
@@ -77,40 +84,41 @@ class Intake:
         valid = (rows.counts > 0) & ~np.isnan(rows.data).any(axis=0)
         return valid & self.admission.valid(self._runner.fitting.batch(rows, valid).data)
 
-    def drained(self, run: Run, items: Iterator[Any]) -> tuple[Run, SymgeoError | None]:
-        """Take in an iterator up to a bad item. Return the run with every valid item drawn, and the error to raise."""
-        position, names = 0, self.admission.names
-        while drawn := self._drawn(items):
-            try:
-                run = self._advanced(run, Rows(columns_of(drawn, names, position)), position)
-            except OutOfTime:
-                raise
-            except SymgeoError:
-                data = np.hstack([self._column(item) for item in drawn])
-                valid = self.admission.valid(data)
-                if valid.all():
-                    raise
-                first = int(valid.argmin())
-                reason = self.admission.refusal(data[:, first], first).reason
-                unreadable = np.isnan(self._column(drawn[first], 0.0)).sum() < np.isnan(data[:, first]).sum()
-                error = InvalidItem(position + first, drawn[first], "is not a row of numbers" if unreadable else reason)
-                error.rejected = tuple(drawn[index] for index in np.flatnonzero(~valid))
-                return self._runner.advance(run, Rows(data[:, valid])), error
-            position += len(drawn)
-        return run, None
+    def draw(self, items: Iterator[Any], drawn: list[Any], *, whole: bool) -> int:
+        """Fill an empty list with some items, or all, and return their number. It keeps them if the iterator raises.
 
-    def _drawn(self, items: Iterator[Any]) -> list[Any]:
-        """Draw some items. Where a single number can be judged at once, draw none beyond a bad one."""
-        lo, hi, whole = self.admission.lone_values
-        if math.isnan(lo) or self._runner.settings.on_invalid == "skip":
-            return list(islice(items, _DRAWN_AT_ONCE))
-        drawn = []
+        Where a single number can be judged at once, none is drawn beyond a bad one.
+        """
+        lo, hi, is_count = self.admission.lone_values
+        if whole or math.isnan(lo) or self._runner.settings.on_invalid == "skip":
+            drawn.extend(items if whole else islice(items, _DRAWN_AT_ONCE))
+            return len(drawn)
         for item in islice(items, _DRAWN_AT_ONCE):
             drawn.append(item)
             is_number = isinstance(item, float | int | np.number)
-            if item is None or isinstance(item, str) or (is_number and (not lo < item < hi or (whole and item % 1))):
+            if item is None or isinstance(item, str) or (is_number and (not lo < item < hi or (is_count and item % 1))):
                 break
-        return drawn
+        return len(drawn)
+
+    def salvaged(
+        self, run: Run, drawn: list[Any], options: Mapping[str, Any], position: int
+    ) -> tuple[Run, InvalidItem | None]:
+        """Return the run with every valid item that was drawn, and the error for the others."""
+        try:
+            return self.taken(run, self.chunks(drawn, options), position), None
+        except OutOfTime:
+            raise
+        except SymgeoError:
+            (rows,) = self.chunks(np.hstack([self._column(item) for item in drawn]).T, options)
+            valid = self._valid(rows)
+            if not len(bad := np.flatnonzero(~valid & (rows.counts != 0))):
+                raise
+        item, row = drawn[bad[0]], rows.data[: len(self.admission.names), bad[0]]
+        unreadable = np.isnan(self._column(item, 0.0)).sum() < np.isnan(row).sum()
+        reason = "is not a row of numbers" if unreadable else self._refusal(rows, bad[0], position).reason
+        error = InvalidItem(position + int(bad[0]), item, reason)
+        error.rejected = tuple(drawn[index] for index in bad)
+        return self._runner.advance(run, rows.at(valid)), error
 
     def _column(self, item: Any, unreadable: float = np.nan) -> np.ndarray:
         with suppress_refusal():

@@ -6,7 +6,9 @@ from symgeo.errors import SymgeoError, import_extra
 from symgeo.estimation.likelihood.observations import InvalidObservation
 from symgeo.estimation.online.estimator import OnlineEstimator
 from symgeo.estimation.online.intake import Intake
-from symgeo.estimation.online.runs import CENSORING, Run, Runner
+from symgeo.estimation.online.passes import settled
+from symgeo.estimation.online.rows import Rows, joined
+from symgeo.estimation.online.runs import Run, Runner
 from symgeo.model import Model
 from symgeo.reading.types import ExprLike, PointLike
 
@@ -37,7 +39,7 @@ def fit_dask(
     """Fit a model to a Dask array, series or frame, on whichever scheduler Dask is set to use.
 
     Each partition is summarised, and the summaries are merged in a tree. If the order of the rows calls for it, the
-    partitions are read again. No process holds more than a partition.
+    partitions are read again, and if they are small, gathered for a batch fit.
 
     Parameters
     ----------
@@ -79,11 +81,14 @@ def fit_dask(
             raise refusal
         return run
 
-    with estimator._changing():
-        estimator._expect(tuple(option for option in CENSORING if option in options))
+    def all_rows() -> Rows:
+        shared = dask.delayed(estimator._runner, traverse=False, pure=False)
+        return joined(*dask.compute(*(dask.delayed(_gathered)(shared, partition, options) for partition in partitions)))
+
+    with estimator._stream.changing(options):
         runner = estimator._runner
-        run = runner.settled(one_pass(runner.first_of_several()), one_pass)
-        estimator._commit(run if run.state.n else Run(runner.new_run().state, run.skipped), 0)
+        run = settled(runner, one_pass(runner.first_of_several()), one_pass, all_rows)
+        estimator._stream.commit(run if run.state.n else Run(runner.new_run().state, run.skipped), 0)
     return estimator
 
 
@@ -109,6 +114,11 @@ def _summarised(shared: tuple[Runner, Run], partition: Any, options: dict[str, s
         return _Shard(runner.compact(intake.taken(blank, intake.chunks(partition, options))), len(partition))
     except InvalidObservation as refusal:
         return _Shard(blank, len(partition), refusal)
+
+
+def _gathered(runner: Runner, partition: Any, options: dict[str, str]) -> Rows:
+    intake = Intake(runner)
+    return intake.gathered(intake.chunks(partition, options))
 
 
 def _merged(shared: tuple[Runner, Run], *shards: _Shard) -> _Shard:

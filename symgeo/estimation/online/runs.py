@@ -1,4 +1,4 @@
-"""The course of a run: the choice of a method, the recorded path, merges, and further passes.
+"""The course of a run: the choice of a method, the recorded path, and merges.
 
 A Run never changes. An estimator replaces its Run only when a whole call has succeeded, which is why an error or an
 interrupt loses nothing.
@@ -6,7 +6,6 @@ interrupt loses nothing.
 
 import numbers
 import reprlib
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple, Protocol, TypeVar
@@ -18,7 +17,7 @@ from symgeo.estimation.likelihood.log_likelihood import ModelLikelihood, likelih
 from symgeo.estimation.likelihood.results import Estimate
 from symgeo.estimation.likelihood.tables import read_initial
 from symgeo.estimation.online.cells.method import CellMethod, CellState
-from symgeo.estimation.online.diagnostics import OrderMatters, Reading
+from symgeo.estimation.online.diagnostics import Reading
 from symgeo.estimation.online.expansions.method import ExpansionMethod, ExpansionState
 from symgeo.estimation.online.fitting import Fitting
 from symgeo.estimation.online.gauss_newton.method import GaussNewtonMethod, GaussNewtonState
@@ -32,7 +31,6 @@ MOST_FOR_HESSIAN = 20  # parameters; beyond, the information is Gauss and Newton
 MOST_PARAMETERS = 1000
 CENSORING = ("event", "upper", "entry")
 _LONGEST_WARMUP = 10_000_000
-_MOST_PASSES = 12
 
 State = Start | CellState | ExpansionState | GaussNewtonState | AncillaryState
 Record = tuple[float, ...]
@@ -113,18 +111,21 @@ class Runner:
         elif likelihood.order == 1:
             self.method = GaussNewtonMethod(self.fitting)
         else:
-            self.method = CellMethod(self.fitting) if self.fitting.width == 1 else self._expansions
+            self.method = CellMethod(self.fitting) if self.fitting.width == 1 else self.expansions
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Runner, (self.likelihood, self.settings)
 
+    def with_settings(self, **changes: Any) -> "Runner":
+        return Runner(self.likelihood, self.settings._replace(**changes))
+
     @cached_property
-    def _expansions(self) -> ExpansionMethod:
+    def expansions(self) -> ExpansionMethod:
         return ExpansionMethod(self.fitting)
 
     def _method_of(self, state: State) -> Method:
-        """One variable has expansions too, after a second pass and in a file of version 1."""
-        return self._expansions if isinstance(state, ExpansionState) else self.method
+        """One variable has expansions too, in a further pass and in older files."""
+        return self.expansions if isinstance(state, ExpansionState) else self.method
 
     def new_run(self) -> Run:
         return Run(self.method.empty())
@@ -150,11 +151,12 @@ class Runner:
             point = np.array([self.settings.initial.get(name, np.nan) for name in self.likelihood.names])
             return Reading(Estimate(point, None, None, 0.0, ()))
         with np.errstate(all="ignore"):
-            reading, centring = self._inner_reading(state), self.likelihood.centring
+            reading, centring = self.inner_reading(state), self.likelihood.centring
             return reading._replace(estimate=centring.outward(reading.estimate)) if centring else reading
 
-    def _inner_reading(self, state: State) -> Reading:
+    def inner_reading(self, state: State) -> Reading:
         """The reading that shows that no further pass is needed is also the one that the user asks for next."""
+        state = (state.refit or state) if isinstance(state, CellState) else state
         last = self._last_read
         if last is None or last[0] is not state:
             last = self._last_read = state, self._method_of(state).read(state)
@@ -190,7 +192,7 @@ class Runner:
                     for s in (ours, theirs)
                 )
             state = self._method_of(ours).merge(ours, theirs) if theirs.n else ours
-        records = _spaced(run.records) + self._last_record(state) if theirs.n else run.records
+        records = _spaced(run.records) + self.last_record(state) if theirs.n else run.records
         return Run(state, run.skipped + other.skipped, records)
 
     def first_of_several(self) -> Run:
@@ -200,41 +202,7 @@ class Runner:
         """
         return Run(self.method.held_at(None)) if isinstance(self.method, GaussNewtonMethod) else self.new_run()
 
-    def may_need_passes(self, run: Run) -> bool:
-        """Tell, without a reading, whether rows that came in one call may have been summarised in an adverse order."""
-        state = run.state
-        if isinstance(state, ExpansionState):
-            return bool(state.expansions) and (len(state.expansions) > 1 or bool(state.recent.n))
-        return not state.exact if isinstance(state, CellState) else isinstance(state, GaussNewtonState)
-
-    def settled(self, run: Run, one_pass: Callable[[Run], Run]) -> Run:
-        """Pass over the data again, each time summing at the last estimate, until that is the batch fit."""
-        state = run.state
-        if isinstance(self.method, AncillaryMethod) or not state.n:
-            return run
-        method: Any = self.method if isinstance(self.method, GaussNewtonMethod) else self._expansions
-        with np.errstate(all="ignore"):
-            for passes in range(_MOST_PASSES + 1):
-                reading = self._inner_reading(state)
-                if not (reading.refusal or reading.improvable) or passes == _MOST_PASSES:
-                    break
-                state = one_pass(Run(method.again(state, reading))).state
-                if state.n != run.state.n:
-                    raise SymgeoError(
-                        f"The data had {run.state.n:,} valid rows, and {state.n:,} when read again. Each pass must "
-                        "yield all the rows that the estimator has taken in."
-                    )
-        if reading.refusal:
-            raise OrderMatters(
-                f"{_MOST_PASSES} passes over the data have not reached a maximum. Give starting values "
-                "with initial=, or try symgeo.fit on a part of the data to see whether there is one."
-            )
-        if not passes:
-            return run
-        state = method.released(state)
-        return Run(state, run.skipped, tuple(r for r in run.records if r[0] < state.n) + self._last_record(state))
-
-    def _last_record(self, state: State) -> tuple[Record, ...]:
+    def last_record(self, state: State) -> tuple[Record, ...]:
         return (self.record_of(state),) if self.settings.record else ()
 
 

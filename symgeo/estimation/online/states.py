@@ -39,6 +39,7 @@ _PHASES = {
     AncillaryMethod: ("start", "ancillary"),
 }
 _HEAVIEST = 1e200
+_ADDED = {"fitted": 0, "contested": False}  # fields that a file may lack
 
 
 def read_state(source: Fields, runner: Runner) -> State:
@@ -52,7 +53,9 @@ def read_state(source: Fields, runner: Runner) -> State:
         nodes = _rows(source, "nodes", fitting, observed=exact)
         n = whole(source, "n", nodes.n)
         require(nodes.n or not n, "nodes")
-        return CellState(n, nodes, exact, _tally(source, fitting))
+        refit = None if source.get("refit") is None else _expansion_state(table(source, "refit"), fitting)
+        require(refit is None or refit.n == n, "refit")
+        return CellState(n, nodes, exact, _tally(source, fitting), refit=refit)
     if phase == "expansions":
         return _expansion_state(source, fitting)
     return _ancillary_state(source) if phase == "ancillary" else _gauss_newton_state(source, fitting)
@@ -139,7 +142,16 @@ def _expansion_state(source: Fields, fitting: Fitting) -> ExpansionState:
     recent, doubt = _rows(source, "recent", fitting, observed=observed), numbers(source, "doubt", (), finite=False)
     n = whole(source, "n", recent.n + len(expansions))
     require(doubt >= 0 and (expansions or recent.n or not n), "expansions")
-    return ExpansionState(n, tuple(expansions), recent, float(doubt), flag(source, "drifted"))
+    source = _ADDED | source
+    return ExpansionState(
+        n,
+        tuple(expansions),
+        recent,
+        float(doubt),
+        flag(source, "drifted"),
+        fitted=whole(source, "fitted", 0, n if expansions else 0),
+        contested=flag(source, "contested"),
+    )
 
 
 def _gauss_newton_state(source: Fields, fitting: Fitting) -> GaussNewtonState:
@@ -161,6 +173,7 @@ def _gauss_newton_state(source: Fields, fitting: Fitting) -> GaussNewtonState:
         sample=Reservoir(rows, *(numbers(sample, key, (rows.n,), finite=False) for key in ("rates", "keys"))),
         tally=_tally(source, fitting),
         jumped=flag(source, "jumped"),
+        fitted=whole(_ADDED | source, "fitted", 0, n),
     )
 
 

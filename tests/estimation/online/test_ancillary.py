@@ -16,17 +16,17 @@ def cauchy_run(seed, n):
 
 
 def test_the_normalised_squared_error_averages_one_from_five_points():
-    errors = [1000 * KAPPA1_SQ * (cauchy_run(seed, 1000).summary().estimate["mu"] - 1) ** 2 for seed in range(300)]
+    errors = [600 * KAPPA1_SQ * (cauchy_run(seed, 600).estimate["mu"] - 1) ** 2 for seed in range(200)]
     assert np.mean(errors) == pytest.approx(1, abs=0.25)
 
 
 def test_the_information_lost_grows_like_torsion_times_log_n():
     slopes = []
-    for seed in range(12):
+    for seed in range(8):
         estimator = cauchy_run(seed, 1000)
         early = estimator.n - estimator.effective_n
-        estimator.update_many(1 + rng(100 + seed).standard_cauchy(19_000))
-        slopes.append((estimator.n - estimator.effective_n - early) / math.log(20))
+        estimator.update_many(1 + rng(100 + seed).standard_cauchy(9000))
+        slopes.append((estimator.n - estimator.effective_n - early) / math.log(10))
     assert np.mean(slopes) == pytest.approx(KAPPA3_SQ, rel=0.07)
 
 

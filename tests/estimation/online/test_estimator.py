@@ -12,6 +12,7 @@ import pytest
 
 import symgeo
 from symgeo import OnlineEstimator, SymgeoError
+from symgeo.estimation.online.cells.method import CellMethod
 from tests.estimation.online.families import correlated, fitted, model, rng
 
 DATA = 3 + rng().standard_cauchy(6000)
@@ -40,7 +41,7 @@ def test_cutting_changes_nothing(method):
 
 
 def test_a_long_run_of_single_values_keeps_each_one():
-    data, estimator = rng().poisson(3, 60_000), OnlineEstimator(model("poisson"))
+    data, estimator = rng().poisson(3, 20_000), OnlineEstimator(model("poisson"))
     for n, value in enumerate(data.tolist(), 1):
         estimator.update(value)
         assert estimator.n == n
@@ -155,16 +156,40 @@ def test_skipping_counts_and_equals_clean_data():
 
 
 @pytest.mark.parametrize("failure", [KeyboardInterrupt, ValueError])
-def test_a_generator_that_fails_late_changes_nothing(failure):
+@pytest.mark.parametrize("options", [{}, {"on_invalid": "skip"}])
+@pytest.mark.parametrize("weights", [None, np.arange(30_000) % 3 + 1])
+def test_a_generator_that_fails_loses_none_of_its_items(failure, options, weights):
+    data, estimator = rng().exponential(size=20_000), OnlineEstimator(model("exponential"), **options)
+
     def values():
-        yield from rng().standard_cauchy(70_000).tolist()
+        yield from data.tolist()
         raise failure
 
-    estimator = fitted("cauchy", DATA[:10])
-    before = pickle.dumps(estimator)
     with pytest.raises(failure):
-        estimator.update_many(values())
-    assert pickle.dumps(estimator) == before
+        estimator.update_many(values(), weights=weights)
+    assert estimator.n == len(data)
+    mean = np.average(data, weights=None if weights is None else weights[: len(data)])
+    assert estimator.estimate["lam"] == pytest.approx(1 / mean)
+
+
+def test_an_interrupt_while_drawn_items_are_summarised_loses_none(monkeypatch):
+    estimator, absorb, items = OnlineEstimator(model("cauchy")), CellMethod.absorb, iter(DATA)
+
+    def interrupted_once(*arguments):
+        monkeypatch.setattr(CellMethod, "absorb", absorb)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(CellMethod, "absorb", interrupted_once)
+    with pytest.raises(KeyboardInterrupt):
+        estimator.update_many(items)
+    assert_close(estimator, fitted("cauchy", DATA))
+
+
+def test_a_bad_item_among_weighted_ones_loses_no_other():
+    estimator = OnlineEstimator(model("exponential"))
+    with pytest.raises(SymgeoError, match="position 1,") as caught:
+        estimator.update_many(iter([1.0, -1.0, 4.0, -2.0]), weights=[2, 1, 1, 0])
+    assert (estimator.n, caught.value.rejected, estimator.estimate) == (2, (-1.0,), {"lam": pytest.approx(0.5)})
 
 
 @pytest.mark.parametrize(

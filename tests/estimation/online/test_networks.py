@@ -98,6 +98,62 @@ def test_a_classifier_with_many_coefficients_is_at_the_batch_fit_or_refused(drif
     assert np.abs(step / estimator.stderr["b"]).max() < 0.05
 
 
+LINEAR = "(Sum(b[i]*t[i], (i, 0, 20)))"
+
+
+def fed(density, rows, weights=None, **options):
+    estimator = OnlineEstimator(symgeo.Model(density.replace("F", LINEAR), x="y", covariates=["t"], **options))
+    for part in np.array_split(np.arange(len(rows)), 10):
+        estimator.update_many(rows[part], weights=None if weights is None else weights[part])
+    return estimator
+
+
+@pytest.mark.parametrize("kind", ["heavy weights", "overdispersed", "heavy tails"])
+def test_a_shuffled_regression_that_wanders_far_is_at_the_batch_fit(kind):
+    g, weights = rng(), np.full(N, 1000.0 if kind == "heavy weights" else 1.0)
+    t = np.c_[np.ones(N), g.standard_t(2, (N, 20)) / 20 if kind == "heavy tails" else g.normal(size=(N, 20))]
+    y = g.poisson(np.exp(2 + t[:, 1:] @ g.normal(0, 0.1, 20)) * (g.gamma(0.5, 2, N) if kind == "overdispersed" else 1))
+    estimator = fed("exp(y*F - exp(F))/factorial(y)", np.c_[y, t], weights, support=(0, "oo"), discrete=True)
+    step = estimator.covariance() @ t.T @ (weights * (y - np.exp(t @ estimator.estimate["b"])))
+    assert np.abs(step / estimator.stderr["b"]).max() < 0.05
+
+
+def test_a_median_regression_is_at_the_batch_fit_or_refused(monkeypatch):
+    t = rng().normal(size=(2500, 21))
+    y = t.sum(axis=1) + rng(1).normal(size=len(t))
+    best = -optimize.linprog(-y, A_eq=t.T, b_eq=np.zeros(21), bounds=(-1, 1)).eqlin.marginals
+    kept = fed("exp(-abs(y - F)/s)/(2*s)", np.c_[y, t])
+    monkeypatch.setattr("symgeo.estimation.online.gauss_newton.method._LONGEST_START", 1000)
+    summarised = fed("exp(-abs(y - F)/s)/(2*s)", np.c_[y, t])
+    with pytest.raises(SymgeoError, match="reread"):
+        _ = summarised.estimate
+    summarised.reread(lambda: [np.c_[y, t]])
+    for estimator in (kept, summarised):
+        assert np.abs((estimator.estimate["b"] - best) / estimator.stderr["b"]).max() < 0.05
+    # The median of normal noise has the variance pi/2n, whatever the model says.
+    assert kept.covariance("sandwich").diagonal()[:21].mean() == pytest.approx(np.pi / 2 / len(t), rel=0.25)
+
+
+def test_a_curved_valley_is_no_flat_direction():
+    g = rng()
+    teacher = {"a": 2 * g.choice([-1, 1], 4) * g.uniform(0.7, 1.5, 4), "W": g.normal(size=(4, 5)) * 1.5 / 5**0.5}
+    teacher |= {"b": g.normal(size=4) / 2, "c": 0.2}
+    t = g.normal(size=(60_000, 5))
+    rows = np.c_[g.random(len(t)) < special.expit(forward(teacher, t)), t]
+    estimator = streamed("logistic", rows, units=4, initial=teacher)
+    assert not len(estimator.flat_directions)
+    assert np.isfinite(estimator.stderr["a"]).all()
+
+
+def test_a_network_that_one_pass_has_not_pinned_down_says_so(monkeypatch):
+    monkeypatch.setattr("symgeo.estimation.online.gauss_newton.method._LONGEST_START", 8192)
+    estimator = streamed("logistic", data("logistic"), initial=TEACHER)
+    with pytest.warns(SymgeoWarning, match="standard errors from the batch fit"):
+        assert loss(estimator, "logistic") < 0.05
+    estimator.reread(lambda: [data("logistic")])
+    assert loss(estimator, "logistic") < 1e-3
+
+
 def test_a_linear_model_has_the_results_of_least_squares():
     t = rng().normal(size=(20_000, 30)) + 5
     y = t @ np.arange(30) + rng(1).normal(size=len(t))

@@ -12,6 +12,7 @@ from scipy import stats
 
 import symgeo
 from symgeo import OnlineEstimator, SymgeoError
+from symgeo.estimation.online import passes
 from symgeo.estimation.online.cells.gauss import compressed, tabulated
 from symgeo.estimation.online.cells.histogram import binned
 from symgeo.estimation.online.rows import Rows
@@ -91,7 +92,7 @@ def test_detail_finer_than_the_cells_is_refused_and_then_read_again():
 @pytest.mark.parametrize("draw", [lambda g, n: 1e6 + g.standard_cauchy(n), lambda g, n: g.gamma(0.3, 1, n)])
 def test_the_summaries_keep_smooth_sums_and_the_extremes(draw):
     data = draw(rng(), 300_000)
-    centre, thinned = (0 if data.max() < 1e3 else 1e6), binned(data, 0 if data.max() < 1e3 else -np.inf)
+    centre, (thinned,) = (0 if data.max() < 1e3 else 1e6), binned(data, 0 if data.max() < 1e3 else -np.inf)
     for rows in (thinned, compressed(tabulated(Rows(data[None])), 512, np.empty(0, int))):
         assert rows.n < 20_000
         assert (rows.data.min(), rows.data.max(), rows.total) == (data.min(), data.max(), pytest.approx(len(data)))
@@ -102,7 +103,7 @@ def test_the_summaries_keep_smooth_sums_and_the_extremes(draw):
 
 def test_a_peak_within_one_bin_is_left_to_the_sort():
     parts = [rng().normal(size=300_000), rng().normal(1e6, 0.1, 900), rng().uniform(1e7, 1e8, 900)]
-    assert binned(rng().permutation(np.concatenate(parts)), -np.inf) is None
+    assert not binned(rng().permutation(np.concatenate(parts)), -np.inf)
 
 
 @pytest.mark.parametrize("order", [np.array, np.sort])
@@ -138,8 +139,10 @@ def test_an_exponential_family_of_several_columns_is_exact_in_any_order():
     assert distance(streamed("normal line", rows), symgeo.fit(model("normal line"), rows)) < 1e-3
 
 
-def test_rows_in_an_adverse_order_are_refused_or_read_again():
-    rows = regression(20 * rng().standard_cauchy(2 * N), 2 * N)
+@pytest.mark.parametrize("gathered", [0, passes.GATHERED], ids=["by passes", "gathered"])
+def test_rows_in_an_adverse_order_are_refused_or_read_again(monkeypatch, gathered):
+    monkeypatch.setattr(passes, "GATHERED", gathered)
+    rows = regression(20 * rng().standard_cauchy(N))
     rows = rows[np.argsort(rows[:, 0])]
     best, estimator = symgeo.fit(model("cauchy line"), rows), streamed("cauchy line", rows)
     with pytest.raises(SymgeoError, match="reread"):
@@ -147,6 +150,8 @@ def test_rows_in_an_adverse_order_are_refused_or_read_again():
     assert "reread" in repr(estimator)
     with pytest.raises(SymgeoError, match="when read again"):
         estimator.reread(lambda: [rows[:100]])
+    with pytest.raises(SymgeoError, match="same weights"):
+        estimator.reread(lambda: [{"x": rows[:, 0], "t": rows[:, 1], "w": np.full(N, 2)}], weights="w")
     estimator.reread(lambda: np.array_split(rows, 7))
     with dask.config.set(scheduler="synchronous"):
         from_dask = symgeo.fit_dask(model("cauchy line"), da.from_array(rows, chunks=(40_000, 2)))
@@ -155,12 +160,40 @@ def test_rows_in_an_adverse_order_are_refused_or_read_again():
         assert result.stderr == pytest.approx(best.stderr, rel=0.01)
 
 
+@pytest.mark.parametrize("covariates", [None, ["t"]])
+def test_a_rippled_likelihood_is_refused_in_a_stream_and_right_if_read_twice(tmp_path, covariates):
+    rippled = symgeo.Model(f"1/(pi*(1 + (x - mu{'*t' * bool(covariates)})^2))", covariates=covariates)
+    rows = np.c_[300 * rng(1).normal(size=N), 1 + rng(2).random(N)][:, : 1 + bool(covariates)]
+    best, (stream, array) = symgeo.fit(rippled, rows), (OnlineEstimator(rippled) for _ in range(2))
+    for block in np.array_split(rows, 10):
+        stream.update_many(block)
+    with pytest.raises(SymgeoError, match="reread"):
+        _ = stream.estimate
+    stream.reread(lambda: [rows])
+    array.update_many(rows)
+    array.save(tmp_path / "state.json")
+    for estimator in (stream, OnlineEstimator.load(tmp_path / "state.json")):
+        assert distance(estimator, best) < 0.01
+    array.update_many(rows[:5000] + 1)
+    with pytest.raises(SymgeoError, match="reread"):
+        _ = array.estimate
+
+
+def test_one_variable_takes_any_order_after_its_first_array_was_read_again():
+    first, later = 300 * rng(1).normal(size=N), np.sort(2000 + rng().standard_cauchy(2 * N))
+    estimator = fitted("cauchy location", first)
+    for block in np.array_split(later, 5):
+        estimator.update_many(block)
+    assert errors_from_batch(estimator, stats.cauchy.logpdf, np.r_[first, later]) < 0.02
+
+
 def test_data_that_one_pass_suits_are_not_read_again():
     streamed("cauchy", np.sort(rng().standard_cauchy(20_000))).reread(pytest.fail)
 
 
-def test_many_shards_of_a_regression_fit_in_bounded_memory():
-    rows = rng().permutation(regression(rng().standard_cauchy(6 * N), 6 * N))
+def test_many_shards_of_a_regression_fit_in_bounded_memory(monkeypatch):
+    monkeypatch.setattr("symgeo.estimation.online.expansions.method._LEAST_KEPT", 0)
+    rows = rng().permutation(regression(rng().standard_cauchy(140_000), 140_000))
     total, *others = (fitted("cauchy line", shard) for shard in np.array_split(rows, 16))
     for other in others:
         total.merge(other)
@@ -211,9 +244,11 @@ def test_sorted_and_censored_partitions():
         estimator.update(1.0)
 
 
-def test_a_narrow_component_in_a_long_array():
-    data = rng().permutation(np.r_[rng(1).normal(size=3 * N), rng(2).normal(0.3, 3e-4, 600)])
-    estimator = streamed("narrow peak", data, blocks=1, initial={"m": 0.3, "s": 3e-4, "w": 0.002})
+@pytest.mark.parametrize(("rows", "width", "blocks"), [(600, 3e-4, 1)])
+def test_a_narrow_component_may_have_fewer_rows_than_a_cell(rows, width, blocks):
+    data = rng().permutation(np.r_[rng(1).normal(size=3 * N), rng(2).normal(0.3, width, rows)])
+    estimator = streamed("narrow peak", data, blocks=blocks, initial={"m": 0.3, "s": 2 * width, "w": 0.002})
+    assert estimator.estimate["m"] == pytest.approx(0.3, abs=width)
     assert errors_from_batch(estimator, narrow_log_density, data) < 0.02
 
 

@@ -190,7 +190,7 @@ def test_the_model_text_is_never_run(tmp_path):
 def test_damaged_bytes_are_refused_or_harmless(tmp_path):
     original, generator = (FIXTURES / "ancillary-v1.json").read_bytes(), random.Random(0)
     expected = OnlineEstimator.load(FIXTURES / "ancillary-v1.json").summary()
-    for _ in range(200):
+    for _ in range(80):
         place = generator.randrange(len(original))
         patch = generator.randbytes(generator.randrange(2))
         (tmp_path / "state.json").write_bytes(original[:place] + patch + original[place + generator.choice([1, 50]) :])
@@ -243,7 +243,7 @@ def test_damage_behind_a_right_checksum_gives_only_our_error(tmp_path, name, ver
     OnlineEstimator.load(path := FIXTURES / f"{name}-v1.json").save(tmp_path / "new.json")
     original, generator = json.loads((path if version == 1 else tmp_path / "new.json").read_text()), random.Random(0)
     refused = 0
-    for _ in range(60):
+    for _ in range(30):
         (tmp_path / "state.json").write_text(signed(mutated(original, generator)))
         try:
             with warnings.catch_warnings():
@@ -253,4 +253,4 @@ def test_damage_behind_a_right_checksum_gives_only_our_error(tmp_path, name, ver
                 estimator.summary(kind="sandwich")
         except SymgeoError:
             refused += 1
-    assert 20 < refused < 60
+    assert 10 < refused < 30

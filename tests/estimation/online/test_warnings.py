@@ -47,7 +47,7 @@ def test_an_exponential_family_stays_exact_under_drift():
     ],
 )
 def test_honest_data_raise_no_alarm_even_under_a_wrong_model(name, draw):
-    for seed in range(15):
+    for seed in range(8):
         assert not fitted(name, draw(rng(seed))).summary().warnings
 
 

@@ -14,6 +14,7 @@ _LEAST_SHARE = 1e-12  # of the mass, beyond which the tails get no further cells
 _EXTREMES = 8  # values at each end that stay as they are: a support that moves depends on them
 _GRADING = 3.0  # a cell this many times as wide as a neighbour is halved
 _GRADING_ROUNDS, _HALVED_AT_ONCE = 8, 48
+_CLUMP, _CROWDING, _MOST_CLUMPS = 8, 30.0, 128  # so many values in a row, so much denser than those around them
 
 
 def tabulated(rows: Rows) -> Rows:
@@ -39,6 +40,17 @@ def compressed(table: Rows, cells: int, breaks: np.ndarray) -> Rows:
     nodes, masses = _gauss_rules(values[inside], weights[inside], sizes[crowded])
     kept = masses > 0
     return tabulated(Rows(np.append(values[~inside], nodes[kept])[None], np.append(weights[~inside], masses[kept])))
+
+
+def clumps(table: Rows, cells: int) -> np.ndarray:
+    """Return where runs of values start and end that lie far closer together than the others in their cell."""
+    values, reach = table.data[0], max(table.n // cells, 4 * _CLUMP)
+    starts = np.arange(reach, table.n - reach - _CLUMP, _CLUMP // 2)
+    around = (values[starts + _CLUMP + reach] - values[starts - reach]) / (_CLUMP + 2 * reach)
+    crowding = around * _CLUMP / (values[starts + _CLUMP] - values[starts])
+    crowded = np.flatnonzero(crowding > _CROWDING)
+    chosen = starts[crowded[np.argsort(-crowding[crowded])[:_MOST_CLUMPS]]]
+    return np.append(chosen, chosen + _CLUMP)
 
 
 def _cut_by_rank(weights: np.ndarray, cells: int) -> np.ndarray:

@@ -13,13 +13,13 @@ import numpy as np
 
 from symgeo.compiling import jit
 from symgeo.compiling.threads import share_out
-from symgeo.estimation.online.rows import Rows
+from symgeo.estimation.online.rows import Rows, joined
 
 FEWEST_VALUES = 1 << 17  # below this, sorting is as quick
 _BINS_PER_OCTAVE = 64
 _SHIFT = 52 - int(math.log2(_BINS_PER_OCTAVE))  # the bits of a double that lie below those of its bin
 _MOST_OCTAVES = 100
-_PILOT, _PILOT_TAIL = 8192, 3
+_PILOT, _PILOT_TAIL = 8192, 1
 _CLEARANCE = 4  # bins between the histogram and the ends of the data, where the density may be singular
 _FULLEST_BIN = 0.01  # as a share of the values
 _FEWEST_JUDGED, _LEAST_VARIANCE = 64, 1 / 48  # a bin with an even filling has the variance 1/12
@@ -39,9 +39,9 @@ _PREFETCHES = "".join(
 )
 # Adds (1, u, u^2, u^3) to a value's slot, with u its place in the bin in octaves.
 _COUNT = """
-  %slot.at# = getelementptr i64, ptr %slots, i64 #
+  %slot.at# = getelementptr i64, ptr %earlier.slots, i64 #
   %slot# = load volatile i64, ptr %slot.at#
-  %u.at# = getelementptr double, ptr %us, i64 #
+  %u.at# = getelementptr double, ptr %earlier.us, i64 #
   %u# = load volatile double, ptr %u.at#
   %u.one# = insertelement <4 x double> poison, double %u#, i32 0
   %uuuu# = shufflevector <4 x double> %u.one#, <4 x double> poison, <4 x i32> zeroinitializer
@@ -57,19 +57,29 @@ _COUNTS = "".join(_COUNT.replace("#", str(k)) for k in range(_GROUP))
 
 # A slot is the offset in bytes of table[bin, side]. Values beyond lo and hi go to the spare slot before the table, so
 # that counting needs no branch, and are copied to the tails. The result is their number.
+# Each group is counted while the next is binned, since a load that follows a wide store at once has to wait for it. So
+# the last group is left to the caller.
 _LOOP = f"""
 declare {_REALS} @llvm.fabs.v{_GROUP}f64({_REALS})
 declare void @llvm.prefetch.p0(ptr, i32, i32, i32)
 define i64 @bin(ptr noalias %x, i64 %n, double %origin, double %floor, double %lo, double %hi,
                 ptr noalias %table, ptr noalias %tails) {{
 entry:
-  %slots = alloca {_WORDS}
-  %us = alloca {_REALS}
+  %slots.a = alloca {_WORDS}
+  %slots.b = alloca {_WORDS}
+  %us.a = alloca {_REALS}
+  %us.b = alloca {_REALS}
+  store {_WORDS} splat (i64 -32), ptr %slots.b
+  store {_REALS} zeroinitializer, ptr %us.b
 {_ARGUMENTS}  %first = bitcast {_REALS} %floors to {_WORDS}
   br label %group
 group:
   %i = phi i64 [0, %entry], [%i.next, %group.end]
   %outside.before = phi i64 [0, %entry], [%outside.after, %group.end]
+  %slots = phi ptr [%slots.a, %entry], [%earlier.slots, %group.end]
+  %earlier.slots = phi ptr [%slots.b, %entry], [%slots, %group.end]
+  %us = phi ptr [%us.a, %entry], [%earlier.us, %group.end]
+  %earlier.us = phi ptr [%us.b, %entry], [%us, %group.end]
   %start = getelementptr double, ptr %x, i64 %i
   %values = load {_REALS}, ptr %start, align 1
 {_PREFETCHES}  %offset = fsub {_REALS} %values, %origins
@@ -117,7 +127,7 @@ group.end:
   %more.groups = icmp slt i64 %i.next, %n
   br i1 %more.groups, label %group, label %done
 done:
-  ret i64 %outside.after
+  ret i64 %outside.before
 }}"""
 
 
@@ -127,15 +137,15 @@ def _loop() -> Callable[..., int]:
     return jit.compile_ir(_LOOP, "bin", count, address, count, *[ctypes.c_double] * 4, address, address)
 
 
-def binned(values: np.ndarray, lower_end: float) -> Rows | None:
-    """Return weighted values in place of an array's, or None if the bins are too coarse for it.
+def binned(values: np.ndarray, lower_end: float, parts: int = 1) -> list[Rows]:
+    """Return weighted values in place of each of an array's equal parts, or none if the bins are too coarse for it.
 
     ``lower_end`` is that of the support. NaN and infinity are among the values that are set aside.
     """
     pilot = np.sort(values[:: len(values) // _PILOT])
     lower, median, upper = (float(pilot[len(pilot) * k // 4]) for k in (1, 2, 3))
     if not (jit.available() and 0 < upper - lower < 1e300):
-        return None
+        return []
     origin = lower_end if median - lower_end < 2 * (upper - lower) else median
     reach = _CLEARANCE / _BINS_PER_OCTAVE
     least = float(pilot[_PILOT_TAIL]) - origin if origin == lower_end else (upper - lower) / 4
@@ -144,16 +154,24 @@ def binned(values: np.ndarray, lower_end: float) -> Rows | None:
     hi = float(min(pilot[-1 - _PILOT_TAIL], pilot[-1] - reach * (abs(pilot[-1] - origin) + floor)))
     octaves = math.log2(max(abs(hi - origin), abs(lo - origin)) / floor + 1)
     if not (lo < lower and upper < hi and octaves < _MOST_OCTAVES):
-        return None
+        return []
+    bins = int(octaves + 2) * _BINS_PER_OCTAVE
+    filled = _filled(np.ascontiguousarray(values), parts, (origin, floor, lo, hi), bins)
+    rules = [_gauss_rules(table, origin, floor, _FULLEST_BIN * len(values) / parts) for table, _ in filled]
+    if any(rule is None for rule in rules):
+        return []
+    return [joined(rule, tails) for rule, (_, tails) in zip(rules, filled, strict=True) if rule]
 
-    table, tails = _filled(np.ascontiguousarray(values), origin, floor, lo, hi, int(octaves + 2) * _BINS_PER_OCTAVE)
+
+def _gauss_rules(table: np.ndarray, origin: float, floor: float, fullest: float) -> Rows | None:
+    """Return two nodes for each bin, or None if some bin may hide a peak."""
     bins, sides = np.nonzero(table[:, :, 0])
     counts, *sums = table[bins, sides].T
     mean, second, third = (total / counts * _BINS_PER_OCTAVE**k for k, total in enumerate(sums, 1))
     variance = np.maximum(second - mean * mean, 0)
     # A bin that is full, or is filled in a part only, hides a peak. Those at the two ends are cut off by lo and hi.
     peaked = (counts >= _FEWEST_JUDGED) & (variance < _LEAST_VARIANCE)
-    if counts.max(initial=0) > _FULLEST_BIN * len(values) or peaked.sum() > _cut_off(bins, sides, peaked):
+    if not len(counts) or counts.max() > fullest or peaked.sum() > _cut_off(bins, sides, peaked):
         return None
     skew = (third - 3 * mean * variance - mean**3) / np.where(variance > 1e-9, variance, np.inf) / 2
     radius = np.sqrt(variance + skew * skew) + 1e-300
@@ -161,27 +179,26 @@ def binned(values: np.ndarray, lower_end: float) -> Rows | None:
     weights = counts * (1 + np.array([[1], [-1]]) * skew / radius) / 2
     octave, step = np.divmod(bins, _BINS_PER_OCTAVE)
     nodes = origin + (1 - 2 * sides) * floor * (np.ldexp(1 + (step + places) / _BINS_PER_OCTAVE, octave) - 1)
-    return Rows(np.append(nodes, tails)[None], np.append(weights, np.ones(len(tails))))
+    return Rows(nodes.reshape(1, -1), weights.ravel())
 
 
-def _filled(
-    values: np.ndarray, origin: float, floor: float, lo: float, hi: float, bins: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the moments by bin and side of the origin, and the values that are not between lo and hi."""
-    loop, count, groups = _loop(), min(-(-len(values) // _VALUES_PER_PIECE), _MOST_PIECES), len(values) // _GROUP
-    *pieces, rest = np.split(values, [groups * k // count * _GROUP for k in range(1, count + 1)])
+def _filled(values: np.ndarray, parts: int, grid: tuple[float, ...], bins: int) -> list[tuple[np.ndarray, Rows]]:
+    """Return each part's moments by bin and side of the origin, and its values that are not between lo and hi."""
+    each = min(-(-len(values) // parts // _VALUES_PER_PIECE), _MOST_PIECES // parts)
+    loop, count, pieces = _loop(), parts * each, np.array_split(values, parts * each)
     size = 8 * count * (1 + bins)  # with a spare bin before each table
     memory = np.zeros(size + 8)
     first = -memory.ctypes.data // 8 % 8  # so that no slot straddles two lines of the cache
-    tables, tails = memory[first : first + size].reshape(count, -1, 2, 4)[:, 1:], [rest] * (count + 1)
+    tables, tails = memory[first : first + size].reshape(count, -1, 2, 4)[:, 1:], [values[:0]] * count
 
     def work(k: int) -> None:
-        piece, room = pieces[k], np.empty(len(pieces[k]))
-        used = loop(piece.ctypes.data, len(piece), origin, floor, lo, hi, tables[k].ctypes.data, room.ctypes.data)
-        tails[k] = room[:used].copy()
+        piece, room, n = pieces[k], np.empty(len(pieces[k])), len(pieces[k]) // _GROUP * _GROUP
+        used = loop(piece.ctypes.data, n, *grid, tables[k].ctypes.data, room.ctypes.data)
+        tails[k] = np.append(room[:used], piece[n - _GROUP :])
 
-    share_out(work, len(pieces))
-    return tables.sum(axis=0), np.concatenate(tails)
+    share_out(work, count)
+    spans = [slice(first, first + each) for first in range(0, count, each)]
+    return [(tables[span].sum(axis=0), Rows(np.concatenate(tails[span])[None])) for span in spans]
 
 
 def _cut_off(bins: np.ndarray, sides: np.ndarray, peaked: np.ndarray) -> int:

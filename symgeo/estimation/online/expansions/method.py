@@ -9,7 +9,7 @@ from itertools import combinations
 import numpy as np
 
 from symgeo.estimation.batch.ascent import LocalMaximum
-from symgeo.estimation.online.diagnostics import DRIFT, FEWEST_FOR_DRIFT, OUT_OF_REACH, Reading, disagree
+from symgeo.estimation.online.diagnostics import DRIFT, FEWEST_FOR_DRIFT, OUT_OF_REACH, UNRESOLVED, Reading, disagree
 from symgeo.estimation.online.expansions.expansion import Expansion, expansion_at, sample_size
 from symgeo.estimation.online.fitting import Fitting
 from symgeo.estimation.online.rows import Rows, joined, no_rows, require_finite
@@ -29,10 +29,20 @@ class ExpansionState:
     doubt: float = 0.0  # the squared error from moving expansions, in standard errors of a single observation
     drifted: bool = False
     held: np.ndarray | None = None  # the one point of expansion while the data are read again
+    fitted: int = 0  # the n at which the point of expansion was the batch fit of all the rows
+    contested: bool = False  # whether that fit had a close rival
+
+    @property
+    def total(self) -> float:
+        return sum(expansion.total for expansion in self.expansions) + self.recent.total
 
     @property
     def rows(self) -> Rows:
         return joined(*(expansion.rows for expansion in self.expansions), self.recent)
+
+    def error(self, point: np.ndarray) -> np.ndarray:
+        """Return the likely error of the gradient of `rows` at a point, as a covariance matrix."""
+        return np.sum([expansion.error(point) for expansion in self.expansions], axis=0)
 
 
 class ExpansionMethod:
@@ -49,7 +59,11 @@ class ExpansionMethod:
 
     def again(self, state: object, reading: Reading) -> ExpansionState:
         drifted = DRIFT in reading.estimate.troubles
-        return replace(self.empty(), drifted=drifted, held=reading.estimate.point)
+        contested = isinstance(state, ExpansionState) and state.contested
+        return replace(self.empty(), drifted=drifted, held=reading.estimate.point, contested=contested)
+
+    def batch_fit(self, rows: Rows, reading: Reading) -> ExpansionState:
+        return self._expanded(ExpansionState(rows.n, (), rows, drifted=DRIFT in reading.estimate.troubles))
 
     def released(self, state: ExpansionState) -> ExpansionState:
         return replace(self._expanded(state) if state.recent.n else state, held=None)
@@ -64,6 +78,8 @@ class ExpansionMethod:
         if point is None:
             optimum, drifted = self._maximum(state)
             state, point = replace(state, drifted=drifted), optimum.point
+            if not expansions:
+                state = replace(state, fitted=state.n, contested=self._fitting.is_contested(state.recent, optimum))
             if expansions and 2 * expansions[-1].total < optimum.jet.n:
                 step = self._fitting.likelihood.coordinates.between(expansions[-1].point, point)
                 point = (
@@ -74,14 +90,14 @@ class ExpansionMethod:
         return self._fused(replace(state, expansions=(*expansions, last), recent=no_rows(self._fitting.width)))
 
     def _maximum(self, state: ExpansionState) -> tuple[LocalMaximum, bool]:
-        """Return the maximum, and whether the data drift. If so, the highest hill may have become another."""
+        """Return the maximum, and whether the data drift. Then, or after a close contest, another hill may lead."""
         fitting, rows = self._fitting, state.rows
         if not state.expansions:
             optimum = fitting.maximum(rows)
             return optimum, state.drifted or self._drifts(state, optimum.point)
         optimum = fitting.climb(rows, state.expansions[-1].point)
         drifted = state.drifted or self._drifts(state, optimum.point)
-        if optimum.outcome == "lost" or (drifted and state.held is None):
+        if state.fitted < state.n and (optimum.outcome == "lost" or drifted or state.contested):
             other = fitting.maximum(rows)
             if optimum.outcome == "lost" or (other.outcome != "lost" and other.value > optimum.value + 1):
                 optimum = other
@@ -108,6 +124,8 @@ class ExpansionMethod:
             expansions=first.expansions + second.expansions,
             doubt=first.doubt + second.doubt,
             drifted=first.drifted or second.drifted,
+            fitted=first.fitted if first.n else second.fitted,
+            contested=first.contested or second.contested,
         )
         return self.absorb(self._fused(both), second.recent)
 
@@ -147,21 +165,24 @@ class ExpansionMethod:
         return state
 
     def read(self, state: ExpansionState) -> Reading:
-        (optimum, drifted), rows = self._maximum(state), state.rows
-        reading = self._fitting.read(rows, optimum).noting(*[DRIFT] * drifted)
-        if not state.expansions:
+        fitting, (optimum, drifted) = self._fitting, self._maximum(state)
+        reading = fitting.read(state.rows, optimum).noting(*[DRIFT] * drifted)
+        is_fitted = state.fitted == state.n and fitting.distance(reading, state.expansions[0].point) < _MOST_DOUBT
+        if not state.expansions or is_fitted:
             return reading
-        covariance = reading.estimate.covariance
-        if (
-            covariance is None
-        ):  # there is no maximum, unless the summary has missed it or a negative weight has run away
-            has_moved = drifted and len(state.expansions) + state.recent.n > 1
-            return reading._replace(refusal=OUT_OF_REACH) if has_moved or (rows.counts < 0).any() else reading
+        if not self._is_within_reach(state, optimum, reading):
+            return reading._replace(refusal=OUT_OF_REACH, rough=state.contested)
+        return reading._replace(refusal=UNRESOLVED, rough=True) if fitting.is_rippled(reading, state.error) else reading
+
+    def _is_within_reach(self, state: ExpansionState, optimum: LocalMaximum, reading: Reading) -> bool:
+        if (covariance := reading.estimate.covariance) is None:
+            # There is no maximum, unless the summary has missed it or a negative weight has run away.
+            has_moved = DRIFT in reading.estimate.troubles and len(state.expansions) + state.recent.n > 1
+            return not (has_moved or (state.rows.counts < 0).any())
         if np.isnan(covariance.diagonal()).any() and not self._holds_edge(state, optimum.point):
-            return reading._replace(refusal=OUT_OF_REACH)
-        error = np.sum([expansion.error(optimum.point) for expansion in state.expansions], axis=0)
-        doubt = np.hypot(self._fitting.doubt(reading, error), np.sqrt(state.doubt / rows.total))
+            return False
+        error = state.error(optimum.point)
+        doubt = np.hypot(self._fitting.doubt(reading, error), np.sqrt(state.doubt / state.total))
         # A parameter without a standard error is judged by its own score.
         scatter = np.abs(optimum.jet.scatter.diagonal())
-        doubt = np.max([doubt, *np.sqrt(error.diagonal()[scatter > 0] / scatter[scatter > 0])])
-        return reading if doubt <= _MOST_DOUBT else reading._replace(refusal=OUT_OF_REACH)
+        return bool(np.max([doubt, *np.sqrt(error.diagonal()[scatter > 0] / scatter[scatter > 0])]) <= _MOST_DOUBT)

@@ -10,40 +10,37 @@ from itertools import compress
 import numpy as np
 
 from symgeo.estimation.likelihood.results import Estimate
-from symgeo.estimation.online.diagnostics import (
-    OUT_OF_REACH,
-    Reading,
-    Tally,
-    drift_threshold,
-    singular,
-    tally_for,
-)
+from symgeo.estimation.online.diagnostics import OUT_OF_REACH, Reading, Tally, drift_threshold, singular, tally_for
 from symgeo.estimation.online.fitting import Fitting
-from symgeo.estimation.online.gauss_newton.predictors import Linearised, predictors_of, zero_sums
+from symgeo.estimation.online.gauss_newton.flatness import spectrum
+from symgeo.estimation.online.gauss_newton.predictors import predictors_of, zero_sums
 from symgeo.estimation.online.gauss_newton.reservoir import Reservoir
-from symgeo.estimation.online.gauss_newton.training import Quadratic, trained
+from symgeo.estimation.online.gauss_newton.start import is_quadratic
+from symgeo.estimation.online.gauss_newton.training import Quadratic, refined, sharpened, trained
 from symgeo.estimation.online.gauss_newton.transport import Carried, carried
 from symgeo.estimation.online.rows import Rows, Start, joined, no_rows
 
 _ROWS_PER_PARAMETER, _LEAST_ROWS = 32, 4096  # of the start and of the sample
-_LONGEST_START, _MOST_NUMBERS = 1 << 15, 1 << 22
-_ROWS_FOR_AXES = 512
+_LONGEST_START, _MOST_NUMBERS = 1 << 18, 1 << 22
+_LONG_START = 1 << 15  # beyond which only a regular model goes on, since more rows make no other quadratic
+_LARGEST_SAMPLE = 1 << 16
 _ROWS_AT_ONCE = 1 << 16
 _GROWTH = 0.25  # of the data, from one move to the next
 _MARGIN = 3.0  # by which a move must exceed chance to be a jump, since the summary has errors of its own
 _NEGLIGIBLE = 1e-4  # of log-likelihood
 _DAMPINGS = [0.0, *np.logspace(-10, 4, 29)]
-# Doubt is the squared distance of a parameter from the batch fit, in standard errors, as estimated.
-_MOST_DOUBT, _MOST_LINEAR_DOUBT, _MOST_SINGULAR_DOUBT, _GRAVE_DOUBT = 0.03**2, 0.08**2, 0.05, 1.0
 _MOST_STEPS, _SHORT_GAIN = 12, 0.002  # in a move; a step that gains less, for each parameter, is left to the reading
-_START_BEND = 0.02  # the log-likelihood, for each parameter, that the start's summary may be out by
-# An axis is flat if, so many standard errors along it, the predictors bend nearly as much as they change.
-_FLAT_REACH, _FLAT_SHARE = 4.0, 0.9
-_SINGULAR = 1e-11  # a curvature of the information, once that is scaled to a unit diagonal
-_ENOUGH_REGULAR = 8  # axes in a row, after which the shorter ones are not tried
-_RESTLESS = (
-    "The estimate has moved far since the earlier rows were summarised, so it may lie more than a standard error from "
-    "the batch fit. Its predictions suffer less. For the batch fit call reread, or start again with it as initial."
+# Doubt is the squared distance of the worst parameter from the batch fit, in standard errors, as estimated.
+_WORST_OVER_MEAN = 25.0
+_MOST_DOUBT, _MOST_LINEAR_DOUBT, _MOST_SINGULAR_DOUBT, _PROMISED = 0.03**2, 0.06**2, 0.05, 0.1**2
+_MOST_NETWORK_DOUBT = 0.02 * _WORST_OVER_MEAN  # at which about 5% of the information is lost
+_TOO_COARSE = (
+    "One pass has not kept enough of these data to vouch for their maximum-likelihood estimate. Call reread with a "
+    "function that yields the data again, or pass them all to a new estimator as one array."
+)
+_SHORT_OF_BATCH = (
+    "One pass has given up some of the information, so a weight may lie {:.1g} standard errors from the batch fit. "
+    "Predictions suffer less. For the batch fit, call reread."
 )
 
 
@@ -57,6 +54,7 @@ class GaussNewtonState:
     sample: Reservoir
     tally: Tally | None  # None if the order cannot matter
     jumped: bool = False  # whether new rows have ever moved the point beyond chance
+    fitted: int = 0  # the n at which the point was the batch fit of all the rows
 
     drifted = False  # a jump may be a trend that the model has, so it is no cause for a warning
 
@@ -96,6 +94,9 @@ class GaussNewtonMethod:
             point = trained(self._likelihood, state.sample.standing_for(state.total), self._fitting.initial)
         return self.held_at(point)
 
+    def batch_fit(self, rows: Rows, reading: Reading) -> GaussNewtonState:
+        return self._begun(Start(rows, rows.n), exactly=True)
+
     def released(self, state: GaussNewtonState) -> GaussNewtonState:
         data = state.sample.typical
         due, tally = _next_move(state.n), tally_for(data).counted(Rows(data))
@@ -116,33 +117,32 @@ class GaussNewtonMethod:
         start = replace(start, rows=joined(start.rows, rows))
         if start.n < start.due:
             return start
-        state = self._begun(start)
-        if start.n < self._longest_start and not self._is_quadratic(state):
+        state = self._begun(start, exactly=start.n >= self._longest_start)
+        if start.n < self._longest_start and self._needs_more(state):
             return Start(start.rows, min(2 * start.n, self._longest_start), state.point)
         return self.released(state)
 
-    def _is_quadratic(self, state: GaussNewtonState) -> bool:
-        """Tell whether a summary would hold along random steps as long as the estimate's own error."""
+    def _needs_more(self, state: GaussNewtonState) -> bool:
         assert state.point is not None
-        if self._predictors.kinked or not state.summary.sums.finite:
+        sums, sample = state.summary.sums, state.sample.standing_for(state.total)
+        if is_quadratic(self._predictors, sums, sample, state.point, state.sample.rows.counts):
             return False
-        point, sample, axes = state.point, state.sample.standing_for(state.total), Quadratic(state.summary.sums).errors
-        local, steps = (
-            self._predictors.linearised(sample.data, point),
-            np.random.default_rng(0).normal(size=(8, len(axes))),
-        )
-        errors = [
-            self._bend(sample, point, local, step) + abs(self._predictors.beyond_quadratic(sample, point, local, step))
-            for step in steps @ axes
-        ]
-        return bool(np.mean(errors) < _START_BEND * self._size)
+        return state.n < _LONG_START or (sums.finite and not len(self._spectrum(state)[1]))
 
-    def _begun(self, start: Start) -> GaussNewtonState:
-        point = trained(self._likelihood, start.rows, self._fitting.initial, start.point)
-        return self._summed(self.held_at(point), start.rows)
+    def _begun(self, start: Start, *, exactly: bool) -> GaussNewtonState:
+        """Linear predictors have no error but that of the sample, so theirs is as large as the start had to be."""
+        predictors, rows = self._predictors, start.rows
+        if start.point is not None and rows.n > _LONG_START:
+            point = refined(predictors, rows, start.point)
+        else:
+            point = trained(self._likelihood, rows, self._fitting.initial, start.point)
+        point = sharpened(predictors, rows, point) if exactly and predictors.kinked else point
+        state = self._summed(self.held_at(point), rows, min(rows.n, _LARGEST_SAMPLE) * predictors.linear)
+        return replace(state, fitted=rows.n * exactly)
 
-    def _summed(self, state: GaussNewtonState, rows: Rows) -> GaussNewtonState:
-        sample = state.sample.extended(state.total, rows, self._sample_size, rows.generator(state.n + 1))
+    def _summed(self, state: GaussNewtonState, rows: Rows, size: int = 0) -> GaussNewtonState:
+        size = max(size, self._sample_size, state.sample.rows.n)
+        sample = state.sample.extended(state.total, rows, size, rows.generator(state.n + 1))
         state = replace(state, n=state.n + rows.n, total=state.total + rows.total, sample=sample)
         if state.point is None:
             return state
@@ -156,19 +156,22 @@ class GaussNewtonMethod:
         """
         state = replace(state, due=state.due and _next_move(state.n))
         for _ in range(_MOST_STEPS):
-            if state.point is None or not state.summary.sums.finite:
+            if state.point is None or not state.summary.sums.finite or self._is_on_kinks(state):
                 break
             sums, (step, gain) = state.summary.sums, self._step(state, state.point)
             point = self._coordinates.shift(state.point, step)
             if gain < _SHORT_GAIN * self._size * min(1, state.total / state.n):
                 break
-            # A row with a large weight is still one draw.
-            weight = float(np.average(state.sample.rows.counts, weights=state.sample.standing_for(state.total).counts))
+            weight = state.sample.typical_weight(state.total)
             chance = _MARGIN * growth * drift_threshold(self._size) * weight * (step @ sums.scatter @ step)
             jumped = state.jumped or (state.tally is not None and bool((step @ sums.gradient) ** 2 > chance))
             summary = carried(self._predictors, state.summary, state.sample.halves(state.total), (state.point, point))
             state = replace(state, point=point, summary=summary, jumped=jumped)
         return state
+
+    def _is_on_kinks(self, state: GaussNewtonState) -> bool:
+        """The score of a kinked law need not vanish at its batch fit, and a step from there would only lose."""
+        return self._predictors.kinked and state.fitted == state.n
 
     def _step(self, state: GaussNewtonState, point: np.ndarray) -> tuple[np.ndarray, float]:
         """Return the least damped Newton step along which the predictors and the law stay simple enough for it to gain.
@@ -179,20 +182,10 @@ class GaussNewtonMethod:
         quadratic = Quadratic(sums, np.maximum(np.abs(sums.information.diagonal()), sums.scatter.diagonal()))
         local = self._predictors.linearised(sample.data, point)
         for step, gain in map(quadratic.step, _DAMPINGS):
-            is_straight = self._bend(sample, point, local, step) <= gain
+            is_straight = self._predictors.bend(sample, point, local, step) <= gain
             if is_straight and self._predictors.beyond_quadratic(sample, point, local, step) > -gain / 2 - _NEGLIGIBLE:
                 return step, gain
         return np.zeros(self._size), 0.0
-
-    def _bend(self, rows: Rows, point: np.ndarray, local: Linearised, step: np.ndarray) -> float:
-        """Return the sum of squares of what is not linear in the predictors' change, in units of one row's noise."""
-        ahead, count = self._coordinates.shift(point, step), len(self._predictors.sums)
-        if not self._likelihood.allows(ahead) or np.abs(step[self._coordinates.bounded]).max(initial=0) > 1:
-            return np.inf
-        error = (self._predictors.values(rows.data, ahead) - local.predictors - self._predictors.along(local, step))[
-            :count
-        ]
-        return float(rows.counts @ np.abs(np.einsum("in,ijn,jn->n", error, local.information[:count, :count], error)))
 
     def merge(self, first: State, second: State) -> State:
         if isinstance(second, Start):
@@ -209,7 +202,9 @@ class GaussNewtonMethod:
             n=first.n + second.n,
             total=first.total + second.total,
             summary=larger.summary.plus(summary),
-            sample=larger.sample.plus(smaller.sample, self._sample_size),
+            sample=larger.sample.plus(
+                smaller.sample, max(self._sample_size, min(first.sample.rows.n, second.sample.rows.n))
+            ),
             tally=tally,
             jumped=first.jumped or second.jumped,
         )
@@ -221,7 +216,7 @@ class GaussNewtonMethod:
         if not state.summary.sums.finite:
             return state.summary
         sample, step = state.sample.standing_for(state.total), self._coordinates.between(state.point, point)
-        bend = self._bend(sample, state.point, self._predictors.linearised(sample.data, state.point), step)
+        bend = self._predictors.bend(sample, state.point, self._predictors.linearised(sample.data, state.point), step)
         related = bool(bend <= abs(step @ state.summary.sums.information @ step) / 2)
         halves = state.sample.halves(state.total)
         return carried(self._predictors, state.summary, halves, (state.point, point), related=related)
@@ -231,60 +226,56 @@ class GaussNewtonMethod:
 
     def read(self, state: State) -> Reading:
         """A parameter has no standard error if most of its nominal variance lies along flat axes."""
-        kept = isinstance(state, Start)
-        state = self._begun(state) if isinstance(state, Start) else state
-        held, state = state, state if kept else self._moved(state)
+        state = held = self._begun(state, exactly=True) if isinstance(state, Start) else state
+        state = state if state.fitted == state.n else self._moved(state)
+        kinked = self._predictors.kinked
         if state.point is None or not state.summary.sums.finite:
-            return Reading(Estimate(self._fitting.any_point, None, None, state.total, ()), OUT_OF_REACH)
-        (covariance, flat), (step, _) = self._spectrum(state), self._step(state, state.point)
-        state = replace(
-            state, point=(point := self._coordinates.shift(state.point, step)), summary=state.summary.shifted(step)
-        )
+            return Reading(Estimate(self._fitting.any_point, None, None, state.total, ()), OUT_OF_REACH, rough=kinked)
+        covariance, flat = self._spectrum(state)
+        step = np.zeros(self._size) if self._is_on_kinks(state) else self._step(state, state.point)[0]
+        point, bread = self._coordinates.shift(state.point, step), covariance
+        if kinked and not len(flat):
+            bread = self._rounded_covariance(state.sample.standing_for(state.total), point)
+        doubt = self._doubt(replace(state, summary=state.summary.shifted(step)), held, covariance, len(flat))
         loose = (flat**2).sum(axis=0) > covariance.diagonal()
         blank = np.where(loose | loose[:, None], np.where(np.eye(self._size), np.inf, np.nan), 0)
-        sandwich = covariance @ state.summary.sums.scatter @ covariance
-        doubt = 0.0 if kept else self._doubt(state, covariance)
-        if (
-            not kept and held.due is None and held.point is not None
-        ):  # the rows were all summed there, so the move bounds the error
-            doubt = min(doubt, 2 * self._step(held, held.point)[1] / (self._size if len(flat) else 1))
-        troubles = (_RESTLESS,) * (doubt > _GRAVE_DOUBT and not len(flat))
-        troubles += (singular(len(flat), list(compress(self._likelihood.names, loose))),) if len(flat) else ()
+        troubles: tuple[str, ...] = (_SHORT_OF_BATCH.format(np.sqrt(doubt)),) * (doubt > _PROMISED)
+        if len(flat):
+            troubles = (" ".join([singular(len(flat), list(compress(self._likelihood.names, loose))), *troubles]),)
+        sandwich = bread @ state.summary.sums.scatter @ bread
         estimate = Estimate(point, covariance + blank, sandwich + blank, state.total, troubles)
         is_far = doubt > (_MOST_SINGULAR_DOUBT if len(flat) else _MOST_DOUBT)
-        # With linear predictors the maximum is well defined, and the promise holds for shuffled rows too.
-        refused = is_far and (state.ordered or (self._predictors.linear and doubt > _MOST_LINEAR_DOUBT))
-        return Reading(estimate, OUT_OF_REACH * refused, flat, improvable=is_far)
+        # A singular network has no one batch fit to be near to, and is there to predict.
+        most = _MOST_LINEAR_DOUBT if self._predictors.linear else np.inf if len(flat) else _MOST_NETWORK_DOUBT
+        refusal = "" if not is_far else OUT_OF_REACH if state.ordered else _TOO_COARSE * (doubt > most)
+        return Reading(estimate, refusal, flat, improvable=is_far, rough=kinked)
 
-    def _doubt(self, state: GaussNewtonState, covariance: np.ndarray) -> float:
+    def _doubt(self, state: GaussNewtonState, held: GaussNewtonState, covariance: np.ndarray, flats: int) -> float:
         """What was lost with the turns of the tangents is noise if the rows are shuffled, but otherwise may add up."""
+        if state.fitted == state.n:
+            return 0.0
         sums, rough, lost = state.summary
         errors = np.array([sums.gradient, sums.gradient - rough.gradient]) @ covariance
-        doubt = (errors**2 / (covariance.diagonal() + 1e-300)).max() + (lost if state.ordered else lost / state.total)
+        dispersion = state.sample.typical_weight(state.total) * np.vdot(covariance, sums.scatter) / (self._size - flats)
+        noise = _WORST_OVER_MEAN * dispersion / state.total
+        doubt = (errors**2 / (covariance.diagonal() + 1e-300)).max() + lost * max(noise, state.ordered)
+        if held.due is None and held.point is not None:  # the rows were all summed there, so the move bounds the error
+            doubt = min(doubt, 2 * self._step(held, held.point)[1] / (self._size if flats else 1))
+        # At the maximum as many rows lie on kinks as there are parameters, and no sum tells which.
+        doubt += self._predictors.kinked * self._size * state.total / state.n * noise
         return float(doubt) if np.isfinite(doubt) else np.inf
 
     def _spectrum(self, state: GaussNewtonState) -> tuple[np.ndarray, np.ndarray]:
-        """Return the covariance along the regular axes, and the flat axes, each as long as its nominal error."""
         assert state.point is not None
-        # Parameters of the law alone, such as a scale, bend nothing. They get axes of their own at first.
-        sums, inner = state.summary.sums, np.isin(np.arange(self._size), self._predictors.inner)
-        quadratic = Quadratic(sums._replace(information=sums.information * (inner == inner[:, None])))
-        data = state.sample.typical[:, :_ROWS_FOR_AXES]
-        local = self._predictors.linearised(data, state.point)
-        axes = quadratic.errors
-        flat, regular_in_a_row = quadratic.curvatures < _SINGULAR, 0
-        for index in np.argsort(-np.abs(axes).max(axis=1)):
-            bend = state.total / data.shape[1] * self._bend(Rows(data), state.point, local, _FLAT_REACH * axes[index])
-            flat[index] |= not bend < (_FLAT_SHARE * _FLAT_REACH) ** 2
-            regular_in_a_row = 0 if flat[index] else regular_in_a_row + 1
-            if regular_in_a_row == _ENOUGH_REGULAR:
-                break
-        regular = axes[~flat]
-        joint = Quadratic(
-            sums._replace(gradient=regular @ sums.gradient, information=regular @ sums.information @ regular.T)
-        )
-        regular, is_singular = joint.errors @ regular, joint.curvatures < _SINGULAR
-        return regular[~is_singular].T @ regular[~is_singular], np.vstack([axes[flat], regular[is_singular]])
+        data = state.sample.typical
+        sample = Rows(data, np.full(data.shape[1], state.total / data.shape[1]))
+        return spectrum(self._predictors, state.summary.sums, sample, state.point)
+
+    def _rounded_covariance(self, sample: Rows, point: np.ndarray) -> np.ndarray:
+        """The curvature at a kink depends on the true density there. Rounding finds it, as in Powell's sandwich."""
+        smooth = self._predictors.rounded(sample.data, point, (self._size / sample.n) ** (1 / 3) / 2)
+        axes = Quadratic(smooth.summed(sample, point)).errors
+        return axes.T @ axes
 
 
 def _next_move(n: int) -> int:

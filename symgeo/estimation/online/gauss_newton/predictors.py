@@ -6,7 +6,8 @@ omits u times the second derivatives of the predictors, whose mean is 0.
 """
 
 from collections.abc import Sequence
-from functools import lru_cache
+from copy import copy
+from functools import cached_property, lru_cache
 from itertools import combinations_with_replacement
 from typing import NamedTuple
 
@@ -16,7 +17,7 @@ import sympy as sp
 from symgeo.compiling.kernel import on_arrays
 from symgeo.compiling.sums import SumKernel
 from symgeo.errors import SymgeoError
-from symgeo.estimation.likelihood.kinks import moving_kinks
+from symgeo.estimation.likelihood.kinks import moving_kinks, rounded
 from symgeo.estimation.likelihood.log_likelihood import ModelLikelihood
 from symgeo.estimation.online.rows import Rows
 from symgeo.families.family import Family
@@ -59,6 +60,39 @@ class Linearised(NamedTuple):
     jacobians: list[np.ndarray]  # for each predictor, a line for each of its parameters
 
 
+class _Law:
+    """The log-density as a function of some columns, the predictors, and the widths of any kinks that were rounded."""
+
+    def __init__(
+        self,
+        term: sp.Expr,
+        columns: list[sp.Symbol],
+        predictors: list[sp.Symbol],
+        slopes: list[sp.Expr],
+        widths: Sequence[sp.Symbol] = (),
+    ) -> None:
+        self._term, self._columns, self._predictors, self._slopes = term, columns, predictors, slopes
+        self.kinks = () if widths else moving_kinks(term, columns, predictors)
+        self.pairs = list(combinations_with_replacement(range(len(predictors)), 2))
+        first = [slope * differentiate(term, symbol) for symbol, slope in zip(predictors, slopes, strict=True)]
+        # At a kink the second derivative is not a function, and the score's square has the same mean.
+        second = [
+            first[i] * first[j] if self.kinks else -slopes[j] * differentiate(first[i], predictors[j])
+            for i, j in self.pairs
+        ]
+        self.value, self.derivatives = (SumKernel(e, columns + predictors, widths) for e in ([term], first + second))
+
+    @cached_property
+    def gaps(self) -> SumKernel:
+        return SumKernel(self.kinks, self._columns + self._predictors, [])
+
+    @cached_property
+    def rounded(self) -> "_Law":
+        widths = {kink: sp.Dummy("width", positive=True) for kink in self.kinks}
+        term = rounded(self._term, widths, self._columns)
+        return _Law(term, self._columns, self._predictors, self._slopes, list(widths.values()))
+
+
 class Predictors:
     """Evaluates the predictors and the law."""
 
@@ -71,7 +105,8 @@ class Predictors:
                 f"With {len(params)} parameters, one pass needs a regression or a classifier: a law whose support does "
                 f"not move, and which depends on at most {MOST_PREDICTORS} sums or single parameters. Use symgeo.fit."
             )
-        self.coordinates, self.sums, self._bare = likelihood.coordinates, list(sums.values()), bare
+        self.likelihood, self.coordinates = likelihood, likelihood.coordinates
+        self.sums, self._bare = list(sums.values()), bare
         inputs = [*columns, *params]
         program = lower(self.sums, inputs, columns, fast_division=True, scaled=False)
         adjoint, entries = with_gradients(program, range(len(columns), len(inputs)))
@@ -79,23 +114,26 @@ class Predictors:
         self.indices = [np.array(entry, int) - len(columns) for entry in entries] + [np.array([i]) for i in bare]
         self.inner = np.concatenate([np.empty(0, int), *self.indices[: len(sums)]])  # the parameters of the sums
 
-        symbols = [*sums, *(params[index] for index in bare)]
-        slopes = [sp.S.One] * len(sums) + [likelihood.slopes[index] for index in bare]
-        term = stabilise(expanded_log(law, family.region.extended(dict.fromkeys(sums, Range(-sp.oo, sp.oo)))))
-        term = term.as_independent(*symbols, as_Add=True)[1]
-        first = [slope * differentiate(term, symbol) for symbol, slope in zip(symbols, slopes, strict=True)]
-        self._pairs = list(combinations_with_replacement(range(len(symbols)), 2))
-        # At a kink the second derivative is not a function, and the score's square has the same mean.
-        self.kinked = bool(moving_kinks(term, family.variables, symbols))
-        second = [
-            first[i] * first[j] if self.kinked else -slopes[j] * differentiate(first[i], symbols[j])
-            for i, j in self._pairs
-        ]
         factors = (part.as_independent(*params)[1] for total in self.sums for part in sp.Add.make_args(total))
-        self.linear = not self.kinked and all(factor.is_Atom for factor in factors)
+        self.linear = all(factor.is_Atom for factor in factors)
         self._read = [index for index, symbol in enumerate(columns) if symbol in law.free_symbols]
-        arguments = [columns[index] for index in self._read] + symbols
-        self._term, self._derivatives = SumKernel([term], arguments, []), SumKernel(first + second, arguments, [])
+        symbols = [*sums, *(params[index] for index in bare)]
+        term = stabilise(expanded_log(law, family.region.extended(dict.fromkeys(sums, Range(-sp.oo, sp.oo)))))
+        slopes = [sp.S.One] * len(sums) + [likelihood.slopes[index] for index in bare]
+        term = term.as_independent(*symbols, as_Add=True)[1]
+        self._law = _Law(term, [columns[index] for index in self._read], symbols, slopes)
+        self._widths: list[float] = []
+
+    @property
+    def kinked(self) -> bool:
+        return bool(self._law.kinks)
+
+    def rounded(self, data: np.ndarray, point: np.ndarray, softness: float) -> "Predictors":
+        """Return a copy whose law has each kink rounded off, over this share of the rows' usual distance from it."""
+        gaps = np.abs(self._law.gaps.terms([*data[self._read], *self.values(data, point)], []))
+        smooth = copy(self)
+        smooth._law, smooth._widths = self._law.rounded, (softness * np.median(gaps, axis=0) + 1e-150).tolist()
+        return smooth
 
     def values(self, data: np.ndarray, point: np.ndarray) -> np.ndarray:
         return _stacked([*self._forward(*data, *point), *point[self._bare]], data.shape[1])
@@ -114,9 +152,9 @@ class Predictors:
         if self.coordinates.bounded[self.inner].any():
             slopes = self.coordinates.slopes(point)[:, None]
             jacobians = [lines * slopes[index] for lines, index in zip(jacobians, self.indices, strict=False)]
-        derivatives = self._derivatives.terms([*data[self._read], *predictors], []).T
+        derivatives = self._law.derivatives.terms([*data[self._read], *predictors], self._widths).T
         information = np.empty((k, k, n))
-        for (i, j), entry in zip(self._pairs, derivatives[k:], strict=True):
+        for (i, j), entry in zip(self._law.pairs, derivatives[k:], strict=True):
             information[i, j] = information[j, i] = entry
         return Linearised(predictors, derivatives[:k], information, jacobians + [np.ones((1, n))] * len(self._bare))
 
@@ -131,6 +169,19 @@ class Predictors:
             [(predictors - local.predictors)[:count], np.outer(step[self._bare], np.ones(predictors.shape[1]))]
         )
 
+    def beyond_linear(self, rows: Rows, point: np.ndarray, local: Linearised, step: np.ndarray) -> np.ndarray:
+        """Return what a step changes in the predictors beyond the first order."""
+        after = self.values(rows.data, self.coordinates.shift(point, step))
+        return self.change(local, after, step) - self.along(local, step)
+
+    def bend(self, rows: Rows, point: np.ndarray, local: Linearised, step: np.ndarray) -> float:
+        """Return the sum of its squares, in units of one row's noise. It is infinite for a step that goes too far."""
+        is_long = np.abs(step[self.coordinates.bounded]).max(initial=0) > 1
+        if is_long or not self.likelihood.allows(self.coordinates.shift(point, step)):
+            return np.inf
+        rest = self.beyond_linear(rows, point, local, step)
+        return float(rows.counts @ np.abs(np.einsum("in,ijn,jn->n", rest, local.information, rest)))
+
     def beyond_quadratic(self, rows: Rows, point: np.ndarray, local: Linearised, step: np.ndarray) -> float:
         """Return what a step gains in log-likelihood beyond the law's first two derivatives."""
         after = self.values(rows.data, self.coordinates.shift(point, step))
@@ -139,7 +190,7 @@ class Predictors:
         return float(rows.counts @ (self._terms(rows, after) - self._terms(rows, local.predictors) - promised))
 
     def _terms(self, rows: Rows, predictors: np.ndarray) -> np.ndarray:
-        return self._term.terms([*rows.data[self._read], *predictors], [])[:, 0]
+        return self._law.value.terms([*rows.data[self._read], *predictors], self._widths)[:, 0]
 
     def pulled_back(self, local: Linearised, score: np.ndarray) -> np.ndarray:
         """Return the summed gradient for a score in the predictors."""

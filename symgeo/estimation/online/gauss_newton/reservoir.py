@@ -38,6 +38,10 @@ class Reservoir(NamedTuple):
         keys = self.keys * self.rates / self.rows.counts
         return self.rows.data[:, np.argsort(keys)[: max(1, np.count_nonzero(keys <= self.keys[-1]))]]
 
+    def typical_weight(self, total: float) -> float:
+        """Return the weight of a typical row. One with a large weight is still one draw."""
+        return float(np.average(self.rows.counts, weights=self.standing_for(total).counts))
+
     def standing_for(self, total: float) -> Rows:
         """Return the rows, with weights that make up for their chances of being drawn from rows of this weight."""
         weights = self.rows.counts / self._chances(total)

@@ -19,6 +19,7 @@ _MOST_TRIAL_ROWS = 8192
 _MOST_SEARCHED, _SEARCHED_ROWS = 12, 512  # a curve with few parameters also gets the search of a batch fit
 _MOST_STEPS = 100
 _NEGLIGIBLE_GAIN = 1e-3  # of log-likelihood, for each parameter
+_SOFTNESS, _FINAL_GAIN = (1e-1, 1e-2, 1e-3, 1e-4, 1e-5), 1e-9  # the stages in which a rounded kink is sharpened
 
 
 class Quadratic:
@@ -61,7 +62,7 @@ def trained(
             rows.at(slice(None, None, max(1, rows.n // size))),
             size > _MOST_TRIAL_ROWS and earlier is not None,
         )
-        starts = [] if is_late else [refined(likelihood, part, start, _TRIAL_STEPS) for start in starts]
+        starts = [] if is_late else [refined(predictors, part, start, _TRIAL_STEPS) for start in starts]
     if is_open and earlier is None and len(likelihood.names) <= _MOST_SEARCHED:
         part = rows.at(slice(None, None, 1 + rows.n // _SEARCHED_ROWS))
         starts.append(maximise(Batch(likelihood, part.data.copy(), part.weights), initial).point)
@@ -69,12 +70,26 @@ def trained(
     values = [predictors.log_likelihood(rows, start) for start in starts]
     if max(values, default=-np.inf) == -np.inf:
         raise SymgeoError("The data have no likelihood at the starting values. Give better ones with initial=.")
-    return refined(likelihood, rows, starts[int(np.argmax(values))], _MOST_STEPS if earlier is None else _TRIAL_STEPS)
+    return refined(predictors, rows, starts[int(np.argmax(values))], _MOST_STEPS if earlier is None else _TRIAL_STEPS)
 
 
-def refined(likelihood: ModelLikelihood, rows: Rows, point: np.ndarray, steps: int) -> np.ndarray:
+def sharpened(predictors: Predictors, rows: Rows, point: np.ndarray) -> np.ndarray:
+    """Return the maximum of a law with kinks, on which a plain climb stalls. They are rounded, less at each stage."""
+    for softness in _SOFTNESS:
+        smooth = predictors.rounded(rows.data, point, softness)
+        point = refined(smooth, rows, point, negligible=_FINAL_GAIN * min(1, rows.n / rows.total))
+    return point
+
+
+def refined(
+    predictors: Predictors,
+    rows: Rows,
+    point: np.ndarray,
+    steps: int = _MOST_STEPS,
+    negligible: float = _NEGLIGIBLE_GAIN,
+) -> np.ndarray:
     """Climb from a point. The damping is scaled as by Moré (1978), so that a unit that has gone quiet stays put."""
-    predictors, coordinates = predictors_of(likelihood), likelihood.coordinates
+    likelihood, coordinates = predictors.likelihood, predictors.coordinates
     value, sizes, damping, idle = predictors.log_likelihood(rows, point), np.zeros(len(point)), 1e-2, 0
     for _ in range(steps):
         sums = predictors.summed(rows, point, far=True)
@@ -92,7 +107,7 @@ def refined(likelihood: ModelLikelihood, rows: Rows, point: np.ndarray, steps: i
         else:
             break
         point, value, damping = ahead, value + gain, max(damping, LEAST_CURVATURE)
-        idle = idle + 1 if gain < _NEGLIGIBLE_GAIN * len(point) * rows.total / rows.n else 0
+        idle = idle + 1 if gain < negligible * len(point) * rows.total / rows.n else 0
     return point
 
 
