@@ -1,6 +1,6 @@
 """The public front of a statistical model."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
@@ -14,7 +14,7 @@ from symgeo.families.declarations import read_draft
 from symgeo.families.designs import read_design
 from symgeo.families.family import Family
 from symgeo.families.sources import LogDensity
-from symgeo.families.transformations import reparametrised
+from symgeo.families.transformations import reparametrised, with_values
 from symgeo.geometry import divergences, frenet_curvatures, functionals, tensors
 from symgeo.geometry.design import Experiment, RowTensor, by_formula, row_fisher
 from symgeo.geometry.frenet_curvatures import Curvatures
@@ -53,7 +53,7 @@ def _limited(function: Callable[..., T], *args: Any) -> T:
             raise
         raise OutOfTime(
             f"This took over {_SECONDS} s. State support= and domain=, give values with at= or fix(), or ask about "
-            "fewer parameters with params=."
+            "fewer parameters with params=, which takes the others as known."
         ) from None
     except RecursionError:
         raise SymgeoError("The formula nests too deeply to work with. Flatten it.") from None
@@ -133,27 +133,27 @@ class Model(Displayed):
     @property
     def density(self) -> sp.Expr:
         """The density on its support."""
-        return self._shown([self._family.density])[0]
+        return self._family.shown([self._family.density])[0]
 
     @property
     def x(self) -> tuple[sp.Symbol, ...]:
         """The observed variables."""
-        return self._shown(self._family.variables)
+        return self._family.shown(self._family.variables)
 
     @property
     def params(self) -> tuple[sp.Symbol, ...]:
         """The parameters, in the order of every index."""
-        return self._shown(self._family.params)
+        return self._family.shown(self._family.params)
 
     @property
     def constants(self) -> tuple[sp.Symbol, ...]:
         """The symbols that are neither observed, nor parameters, nor covariates."""
-        return self._shown(s for s in self._family.constants if s not in self._family.covariates)
+        return self._family.shown(s for s in self._family.constants if s not in self._family.covariates)
 
     @property
     def covariates(self) -> tuple[sp.Symbol, ...]:
         """The inputs that the density is conditional on."""
-        return self._shown(self._family.covariates)
+        return self._family.shown(self._family.covariates)
 
     @property
     def support(self) -> tuple[sp.Set, ...]:
@@ -173,13 +173,13 @@ class Model(Displayed):
     @property
     def constraints(self) -> tuple[sp.Basic, ...]:
         """The inequalities that hold beside `domain`."""
-        return tuple(map(as_relation, self._shown(self._family.domain.positive)))
+        return tuple(map(as_relation, self._family.shown(self._family.domain.positive)))
 
     def score(self) -> sp.Matrix:
         """Return the column of first derivatives ``l_i``."""
         self._geometry.check([((i,),) for i in range(self._size)], {})
         return sp.Matrix(
-            self._shown(frenet_curvatures.short_derivative(self._geometry, (i,)) for i in range(self._size))
+            self._family.shown(frenet_curvatures.short_derivative(self._geometry, (i,)) for i in range(self._size))
         )
 
     def expect(self, expr: ExprLike, at: PointLike | None = None) -> sp.Expr:
@@ -316,11 +316,7 @@ class Model(Displayed):
         >>> Model("t*exp(-t*x)").fix(t=2).density
         2*exp(-2*x)
         """
-        point = self._point(values) | self._point(named)
-        fixed = self._family.fixed(point)
-        if fixed.density.has(sp.nan, sp.zoo):
-            raise SymgeoError("The formula of the density is undefined at these values. Type its limit as a new model.")
-        return model_of(fixed)
+        return model_of(with_values(self._family, self._point(values) | self._point(named)))
 
     def reparametrise(
         self, formulas: Mapping[Any, ExprLike], params: SymbolsLike | None = None, *, domain: DomainLike | None = None
@@ -401,10 +397,6 @@ class Model(Displayed):
             raise SymgeoError("The model has no parameter, so it has no geometry. Put a symbol in the density.")
         return self._geometry
 
-    def _shown(self, expressions: Iterable[sp.Expr]) -> tuple[sp.Expr, ...]:
-        """Write in the user's symbols and arrays."""
-        return tuple(self._restored(self._family.to_user(sp.Tuple(*expressions))))
-
     def _point(self, at: PointLike | None) -> Point:
         return {} if at is None else _limited(partial(self._family.read_point, at, partial=True))
 
@@ -430,22 +422,10 @@ class Model(Displayed):
         return self._family.layout.restore(result)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Model) and self._key() == other._key()
+        return isinstance(other, Model) and self._family.key == other._family.key
 
     def __hash__(self) -> int:
-        return hash(self._key())
-
-    def _key(self) -> tuple[object, ...]:
-        family = self._family
-        return (
-            family.density,
-            family.variables,
-            family.params,
-            family.supports,
-            family.covariates,
-            frozenset(family.domain.ranges),
-            frozenset(family.domain.positive),
-        )
+        return hash(self._family.key)
 
     def __getstate__(self) -> dict[str, Family]:
         return {"_family": self._family}
@@ -460,6 +440,7 @@ class Model(Displayed):
             *([Row("covariates", self.covariates)] if self.covariates else []),
             Row("domain", self.domain),
             *([Row("constraints", self.constraints)] if self.constraints else []),
+            *([Row("note", "a density on only part of this domain")] if self._family.is_loose else []),
         ]
 
 

@@ -1,5 +1,6 @@
 """Turn a draft into a family: infer what is missing, and check that the result is a density."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import sympy as sp
@@ -11,32 +12,35 @@ from symgeo.families.cores import Core, core_of, pulled_back
 from symgeo.families.declarations import Draft
 from symgeo.families.elliptical import Elliptical, elliptical_components
 from symgeo.families.family import Family, assemble
-from symgeo.families.find_domain import find_domains, narrowed, pruned
+from symgeo.families.find_domain import search_domain
 from symgeo.families.find_support import Candidate, find_support, limits_for
 from symgeo.families.mass import KERNEL_ADVICE, check_sign, derived_mass, normalised, with_mass_one
+from symgeo.families.narrowing import narrowed, pruned
 from symgeo.integration.support import Support
 from symgeo.reading.arrays import flattened
 from symgeo.reading.expressions import sorted_symbols
-from symgeo.reading.tokens import split_entry
+from symgeo.reading.tokens import Unreadable, split_entry
 from symgeo.runtime.deadline import OutOfTime, suppress_refusal
-from symgeo.simplify.domain import Domain, Range
+from symgeo.simplify.domain import Domain, Point, Range
 from symgeo.simplify.tidy import size
 
 # Of a formula whose support is to be inferred. A mixture of a hundred normals is within both.
 _MAX_SIZE, _MAX_DEPTH = 5_000, 40
 _MAX_PROBED = 16  # symbols, with which a regression is still probed whole if its core fails
+_UNKNOWN_BOUNDARY = (
+    "The formula is a density for only some values of its symbols, and their boundary was not found. Give domain= and "
+    "constraints= within which it is one."
+)
 
 
 def build(draft: Draft, *, normalise: bool = False) -> Family:
-    draft = (
-        replace(draft, density=flattened(draft.density, every_sum=True))
-        if draft.density.has(sp.Sum, sp.Product)
-        else draft
-    )
+    if draft.density.has(sp.Sum, sp.Product):
+        with suppress(Unreadable):
+            draft = replace(draft, density=flattened(draft.density, every_sum=True))
     if draft.density.has(sp.Integral, sp.Sum, sp.Product):
         raise SymgeoError(
-            "The density holds an integral or a sum with no fixed end. If that is its normalising constant, give the "
-            "kernel alone, with normalise=True."
+            "The density holds an integral, or a sum that is too long to write out. If that is its normalising "
+            "constant, give the kernel alone, with normalise=True."
         )
     if normalise:
         check_uncensored(draft, any_flag=False)
@@ -54,9 +58,12 @@ def build(draft: Draft, *, normalise: bool = False) -> Family:
 def _likelier_advice(draft: Draft) -> str:
     """Name the other usual causes of a wrong mass, for which dividing by it would give the wrong model."""
     advice = ""
-    counted = sp.Tuple(*draft.density.atoms(sp.factorial, sp.binomial, sp.gamma))
+    orders = [call.order for call in draft.density.atoms(sp.besseli)]
+    counted = sp.Tuple(*draft.density.atoms(sp.factorial, sp.binomial, sp.gamma), *orders)
     if counts := [x for x, flag in zip(draft.variables, draft.discrete, strict=True) if not flag and counted.has(x)]:
         advice += f" If {counts[0]} is a count, pass discrete=True."
+    if not draft.density.has(*draft.variables):
+        advice += f" The formula has no {draft.variables[0]}. If another symbol is observed, name it in x=."
     others = draft.density.free_symbols - {*draft.variables, *draft.covariates, *(draft.params or ())}
     if any(symbol.name == "y" for symbol in others):
         advice += " If y is observed, name it in x=, and name the inputs of a regression in covariates=."
@@ -87,6 +94,8 @@ def _by_best_route(draft: Draft, normalise: bool) -> Family:
 
 def _from_core(draft: Draft, core: Core, normalise: bool) -> Family:
     small = _inferred(core.draft, normalise)
+    if small.is_loose and draft.covariates:
+        raise SymgeoError(_UNKNOWN_BOUNDARY)
     density, supports, domain = pulled_back(draft, core, small)
     family = _family(replace(draft, density=density), supports, domain)
     return family.with_core(small, core.links)
@@ -149,15 +158,20 @@ def _depth(expr: sp.Basic) -> int:
 
 
 def _first_valid(draft: Draft, candidate: Candidate, normalise: bool) -> Family:
+    """Return the family on the domain that the probes of its sign find, or else those of its mass too."""
     errors: dict[Domain, SymgeoError] = {}
-    for domain in find_domains(draft, candidate):
-        try:
-            if domain not in errors:
-                return _checked(draft, candidate.supports, domain, normalise)
-        except OutOfTime:
-            raise
-        except SymgeoError as error:
-            errors[domain] = error
+    for weighs in (False,) if normalise else (False, True):
+        search = search_domain(draft, candidate, normalise, weighs=weighs)
+        for points in (None, search.valid_points()) if search.is_loose else (None,):
+            if points is not None and draft.covariates:
+                raise SymgeoError(_UNKNOWN_BOUNDARY)  # a point is not checked in every row of the data
+            try:
+                if points or search.domain not in errors:
+                    return _checked(draft, candidate.supports, search.domain, normalise, points)
+            except OutOfTime:
+                raise
+            except SymgeoError as error:
+                errors.setdefault(search.domain, error)
     raise next(iter(errors.values()))
 
 
@@ -222,14 +236,18 @@ def _family(draft: Draft, supports: tuple[Support, ...], domain: Domain) -> Fami
     )
 
 
-def _checked(draft: Draft, supports: tuple[Support, ...], domain: Domain, normalise: bool) -> Family:
-    family = trimmed(_family(draft, supports, domain))
+def _checked(
+    draft: Draft, supports: tuple[Support, ...], domain: Domain, normalise: bool, valid: list[Point] | None = None
+) -> Family:
+    """Return the family if it is a density all over the domain, or for a loose domain at the ``valid`` points."""
+    family = trimmed(replace(_family(draft, supports, domain), is_loose=valid is not None))
     mass = derived_mass(family)
     if mass.conditions:
-        family = family.rebuilt(
-            domain=narrowed(family.domain, mass.conditions, frozenset(s.name for s in draft.declared))
-        )
+        declared = frozenset(symbol.name for symbol in draft.declared)
+        family = family.rebuilt(domain=narrowed(family.domain, mass.conditions, declared))
         mass = derived_mass(family)
-    check_sign(family)
-    family = (normalised if normalise else with_mass_one)(family, mass.value)
-    return replace(family, is_proved=False) if mass.conditions else family
+    if valid is not None:
+        valid = [{family.from_user(symbol): value for symbol, value in point.items()} for point in valid]
+    check_sign(family, valid)
+    family = (normalised if normalise else with_mass_one)(family, mass.value, valid)
+    return replace(family, is_proved=False) if mass.conditions or family.is_loose else family

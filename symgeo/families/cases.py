@@ -5,7 +5,7 @@ from itertools import pairwise
 import sympy as sp
 
 from symgeo.families.family import Family
-from symgeo.families.find_domain import narrowed
+from symgeo.families.narrowing import narrowed
 from symgeo.integration.pieces import pieces
 from symgeo.integration.substitutions import Unsolved
 from symgeo.integration.support import Support

@@ -23,10 +23,11 @@ def check_uncensored(draft: Draft, *, any_flag: bool) -> None:
     times = [x for x, is_discrete in zip(draft.variables, draft.discrete, strict=True) if not is_discrete]
     for flag in (flag for flag in _flags(density, rows) if any_flag or flag in rows):
         for x in (x for x in times if x != flag):
-            if _is_slope(density, flag, x):
+            if (observed := _uncensored_value(density, flag, x)) is not None:
+                event = flag if observed else 1 - flag
                 raise SymgeoError(
                     f"The formula is the likelihood of censored data, with {flag} as the flag, and not a density. Give "
-                    f"the density of an uncensored {x} alone, and pass the flags to fit as event=."
+                    f"the density of an uncensored {x} alone, and pass {event} to fit as event=."
                 )
 
 
@@ -38,12 +39,15 @@ def _flags(density: sp.Expr, rows: set[sp.Symbol]) -> list[sp.Symbol]:
     return sorted({s for e in candidates for s in (e, 1 - e) if s.is_Symbol}, key=str)
 
 
-def _is_slope(density: sp.Expr, flag: sp.Symbol, x: sp.Symbol) -> bool:
+def _uncensored_value(density: sp.Expr, flag: sp.Symbol, x: sp.Symbol) -> int | None:
+    """Return the value of the flag at which the formula is the slope of what it is at the other."""
     symbols = sorted(density.free_symbols, key=str)
     values = {s: np.array([0.6 + 0.07 * k]) for k, s in enumerate(symbols)} | {x: _TIMES}
     heights, slopes = (
         [floats(e, values | {flag: np.array([value])}) for value in (0.0, 1.0)]
         for e in (density, differentiate(density, x))
     )
-    pairs = zip(heights, slopes[::-1], strict=True)
-    return any(np.all(q > 0) and np.allclose(q, np.abs(slope), rtol=1e-9, atol=0) for q, slope in pairs)
+    for value, (height, slope) in enumerate(zip(heights, slopes[::-1], strict=True)):
+        if np.all(height > 0) and np.allclose(height, np.abs(slope), rtol=1e-9, atol=0):
+            return value
+    return None

@@ -9,10 +9,10 @@ from symgeo.errors import SymgeoError
 from symgeo.families.boundaries import requirements
 from symgeo.families.declarations import Draft
 from symgeo.families.family import Family
-from symgeo.families.find_domain import bounds_on, narrowed
 from symgeo.families.find_support import natural_ends
 from symgeo.families.layout import Layout
 from symgeo.families.links import Links, contract
+from symgeo.families.narrowing import bounds_on, narrowed
 from symgeo.integration.conditions import open_conditions
 from symgeo.integration.support import Support
 from symgeo.simplify.domain import Domain, Range

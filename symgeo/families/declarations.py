@@ -1,5 +1,6 @@
 """Read what the user says of a model. What is left unsaid is inferred later."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,14 +11,15 @@ from sympy.core.relational import Relational
 from symgeo.errors import SymgeoError
 from symgeo.families.blocks import KINDS, find_layout, in_free_entries, limits_of
 from symgeo.families.layout import Kind, Layout
-from symgeo.families.sources import read_density
-from symgeo.integration.support import Support
+from symgeo.families.sources import LogDensity, read_density
+from symgeo.integration.support import Space, Support
 from symgeo.reading.expressions import read_conditions, read_expression, read_expressions, read_symbols, sorted_symbols
 from symgeo.reading.steps import decided
 from symgeo.reading.tokens import name_key
 from symgeo.simplify.domain import Domain, Range
 
 _MAX_SYMBOLS = 2_000
+_BARE_E = re.compile(r"(?<![\w.])([eE])\b(?!\s*(?:\^|\*\*)|\[)")
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,9 @@ class Draft:
     users: dict[str, sp.Symbol]
     covariates: tuple[sp.Symbol, ...] = ()
     layout: Layout = field(default_factory=Layout)
+
+    def space(self, supports: Iterable[Support]) -> Space:
+        return dict(zip(self.variables, supports, strict=True))
 
 
 class _Symbols:
@@ -97,6 +102,8 @@ def read_draft(
     # A bare name leaves room for the Symbol inside the density, with its assumptions.
     names = [s.name if s == sp.Symbol(s.name) else s for s in (*ranges, *inputs, *named, *observed)]
     source = read_density(density, observed, names)
+    if params is None and (inputs or len(observed) > 1 or {"d", "f"} & {s.name for s in source.density.free_symbols}):
+        _check_eulers_number(density, source.density)
     support = source.support if support is None else support
     is_simplex = isinstance(support, str) and support == "simplex"
 
@@ -131,6 +138,17 @@ def read_draft(
     )
 
 
+def _check_eulers_number(typed: Any, formula: sp.Expr) -> None:
+    """A mean such as ``c + (d - c)/(1 + (t/e)^b)`` gives mass 1 whatever e is, so no later check would object."""
+    typed = typed.formula if isinstance(typed, LogDensity) else typed
+    texts = typed.values() if isinstance(typed, Mapping) else typed if isinstance(typed, list | tuple) else [typed]
+    names = {name for text in texts if isinstance(text, str) for name in _BARE_E.findall(text)}
+    for name in sorted(names - {symbol.name for symbol in formula.free_symbols}):
+        raise SymgeoError(
+            f"{name} could be a parameter or Euler's number. List it in params= with the others, or write exp(1)."
+        )
+
+
 def _check_variables(
     formula: sp.Expr,
     variables: tuple[sp.Symbol, ...],
@@ -149,7 +167,10 @@ def _check_variables(
                 "Name the observed variable with x=, or give support= if the density is constant."
             )
         if support is not None and any(end.has(*variables[index:]) for end in support.ends):
-            raise SymgeoError(f"The support of {variable} may use only the variables before it. Reorder x.")
+            raise SymgeoError(
+                f"The support of {variable} may use only the variables before it. Reorder x=, and the lists in "
+                "support= and discrete= with it."
+            )
 
 
 def _read_flags(discrete: Any, count: int) -> tuple[bool, ...]:

@@ -3,21 +3,28 @@
 import re
 from collections import Counter
 from collections.abc import Mapping
+from contextlib import suppress
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 import sympy as sp
 
+from symgeo.algebra.realzeros import has_solution
 from symgeo.display import describe_point
 from symgeo.errors import SymgeoError
 from symgeo.families.family import Family
+from symgeo.families.narrowing import bounds_on
 from symgeo.reading.expressions import read_expression
 from symgeo.simplify.domain import Domain, Point
+from symgeo.simplify.fractions import Field, TooManyTerms
+from symgeo.verdict import Verdict
 
 Design = list[tuple[Point, int]]
 """The distinct rows, each with the number of times that it occurs."""
 
 _MAX_CELLS = 2_000_000
+_MAX_COMPARED = 200
 _DATE = re.compile(r"[0-9]+[-/][0-9]+[-/][0-9]+|[0-9]{4}-[0-9]{2}")
 
 
@@ -30,7 +37,10 @@ def read_design(family: Family, source: Any, point: Point) -> Design:
     if {column.shape for column in columns} != {(columns[0].size,)} or not columns[0].size:
         raise SymgeoError("Give design= one column for each covariate, all of one length, and at least one row.")
     if columns[0].size * len(columns) > _MAX_CELLS:
-        raise SymgeoError(f"The design has more than {_MAX_CELLS:,} values. Add up the results for parts of it.")
+        raise SymgeoError(
+            f"The design has more than {_MAX_CELLS:,} values. Only fisher, amari_chentsov and connection may be added "
+            "up over parts of it."
+        )
     try:
         counts = Counter(zip(*(column.tolist() for column in columns), strict=True))
     except TypeError:
@@ -46,7 +56,29 @@ def read_design(family: Family, source: Any, point: Point) -> Design:
                 "Check the design, and the point."
             )
         family.check_point(point | {symbol: value for symbol, value in row.items() if value.is_number})
+    _check_compatible(rest, [row for row, _ in design])
     return design
+
+
+def _check_compatible(domain: Domain, rows: list[Point]) -> None:
+    """Raise an error if it is proved that no value of the symbols that are left meets the constraints in every row."""
+    shared = [e for e in domain.positive if not e.free_symbols <= rows[0].keys()]
+    if not any(e.has(*rows[0]) for e in shared):
+        return
+    if len(rows) > _MAX_COMPARED:  # the rows that are extreme in a covariate constrain the most
+        numeric = [row for row in rows if all(value.is_number for value in row.values())] or rows[:1]
+        extremes = [pick(numeric, key=itemgetter(t)) for t in rows[0] for pick in (min, max)]
+        rows = [*extremes, *rows[:: len(rows) // _MAX_COMPARED]]
+    free = Domain(tuple(pair for pair in domain.ranges if pair[0] not in rows[0]))
+    needed = [*shared, *(gap for symbol, span in free.ranges for gap in bounds_on(symbol, span))]
+    conditions = list(dict.fromkeys(e.xreplace(row) for e in needed for row in rows))
+    # Each function stands for a further unknown, which can only add solutions.
+    with suppress(TooManyTerms, ZeroDivisionError):
+        field = Field(conditions)
+        conditions += [leaf for leaf in field.generators if free.strict_sign(leaf) == 1]
+        if has_solution([(f.top * f.bottom, ">") for f in map(field.fraction, conditions)]) is Verdict.FAILS:
+            listing = " and ".join(f"{e} > 0" for e in shared)[:200]
+            raise SymgeoError(f"No values of the parameters give {listing} in every row. Check the design.")
 
 
 def _columns(family: Family, source: Any, names: list[str]) -> list[np.ndarray]:

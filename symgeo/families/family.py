@@ -1,6 +1,6 @@
 """A family of densities, in the form that the rest of the library computes with."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -9,7 +9,7 @@ import sympy as sp
 
 from symgeo.display import describe_point
 from symgeo.errors import SymgeoError
-from symgeo.families.boundaries import requirements
+from symgeo.families.boundaries import is_real, requirements
 from symgeo.families.layout import Layout
 from symgeo.families.links import Links
 from symgeo.families.rechecking import check_defined, check_density, check_real
@@ -35,6 +35,8 @@ class Family:
         Those of the constants that vary from row to row. A constraint of the domain that uses them holds in each row.
     is_proved
         Whether the formula is proved to be a density on the whole domain. If not, each point used is checked.
+    is_loose
+        Whether the domain is known to hold points at which the formula is no density, beyond a boundary not found.
     conditional
         For a joint law of inputs and responses, the law of the responses given the inputs. Fits use that one.
     core
@@ -51,6 +53,7 @@ class Family:
     covariates: tuple[sp.Symbol, ...] = ()
     layout: Layout = field(default_factory=Layout)
     is_proved: bool = field(default=False, compare=False)
+    is_loose: bool = field(default=False, compare=False)
     conditional: "Family | None" = field(default=None, compare=False)
     core: "tuple[Family, Links] | None" = field(default=None, compare=False, init=False)
 
@@ -61,6 +64,12 @@ class Family:
     @property
     def space(self) -> dict[sp.Symbol, Support]:
         return dict(zip(self.variables, self.supports, strict=True))
+
+    @property
+    def key(self) -> tuple[object, ...]:
+        """What two families share if they are the same model, in whatever order its domain was stated."""
+        limits = frozenset(self.domain.ranges), frozenset(self.domain.positive)
+        return self.density, self.variables, self.params, self.supports, self.covariates, limits
 
     @cached_property
     def region(self) -> Domain:
@@ -79,6 +88,12 @@ class Family:
     @cached_property
     def margins(self) -> tuple[sp.Expr, ...]:
         """What is positive at each possible observation, besides its distance from ends that are numbers."""
+        factors = sp.Mul.make_args(self._written[0]) if self.is_loose else ()
+        unsigned = [factor for factor in factors if self.region.sign(factor) != 1]
+        return (*self._edges, *[sp.Mul(*unsigned)] * bool(unsigned))
+
+    @cached_property
+    def _edges(self) -> tuple[sp.Expr, ...]:
         gaps = ((x - s.lo, s.hi - x) for x, s in self.space.items())
         ends = zip(gaps, self.supports, strict=True)
         moving = [gap for pair, s in ends for gap, end in zip(pair, s.ends, strict=True) if end.free_symbols]
@@ -100,7 +115,7 @@ class Family:
                 return formula, relations
         return self.density, []
 
-    @property
+    @cached_property
     def is_nonnegative(self) -> bool:
         """Whether the formula is proved never to be negative."""
         region = self.region.constrained(self.written_margins)
@@ -109,9 +124,14 @@ class Family:
         smooth = sp.Mul(*(factor for factor in factors if not factor.is_Piecewise))
         return all(region.sign(part) in (0, 1) for part in (smooth, *branches))
 
+    @property
+    def is_real(self) -> bool:
+        """Whether the formula is proved to be real."""
+        return is_real(self._written[0], self.region.constrained(self.written_margins))
+
     @cached_property
     def moving_support(self) -> bool:
-        return any(margin.has(*self.params) for margin in self.margins)
+        return any(edge.has(*self.params) for edge in self._edges)
 
     def period(self, x: sp.Symbol) -> sp.Expr | None:
         """Return the length of the support if x is an angle, whose values beyond the ends are the same directions."""
@@ -130,6 +150,10 @@ class Family:
         names = dict(zip(self.symbols, self.user_symbols, strict=True))
         return expr.xreplace(names) if isinstance(expr, sp.Basic) else expr.applyfunc(lambda e: e.xreplace(names))
 
+    def shown(self, expressions: Iterable[sp.Expr]) -> tuple[sp.Expr, ...]:
+        """Rewrite in the user's symbols and arrays."""
+        return tuple(self.layout.restore(self.to_user(sp.Tuple(*expressions))))
+
     def user_supports(self) -> dict[sp.Symbol, sp.Set]:
         return {self.to_user(x): self.to_user(support.as_set()) for x, support in self.space.items()}
 
@@ -146,13 +170,13 @@ class Family:
         new = replace(self, **changes)
         users = {symbol.name: symbol for symbol in new.user_symbols}
         covariates = tuple(symbol for symbol in new.covariates if symbol in new.domain.symbols)
-        others = {name: getattr(new, name) for name in ("layout", "is_proved", "conditional")}
+        others = {name: getattr(new, name) for name in ("layout", "is_proved", "is_loose", "conditional")}
         return assemble(
             new.density, new.variables, new.params, new.supports, new.domain, users, covariates=covariates, **others
         )
 
     def with_core(self, small: "Family", links: Links) -> "Family":
-        family = replace(self, is_proved=small.is_proved)
+        family = replace(self, is_proved=small.is_proved, is_loose=small.is_loose)
         object.__setattr__(family, "core", (small, links))
         return family
 
@@ -164,6 +188,7 @@ class Family:
             params=tuple(symbol for symbol in self.params if symbol not in point),
             supports=tuple(support.replaced(point) for support in self.supports),
             domain=self.domain.fixed(point),
+            is_loose=self.is_loose and len(point) < len(self.domain.ranges),
             layout=self.layout.without({symbol.name for symbol in point}),
             conditional=given and given.fixed({given.from_user(s): value for s, value in point.items()}),
         )
@@ -204,6 +229,8 @@ class Family:
         if self.is_proved or not point:
             return Verdict.HOLDS
         rest = self.domain.fixed(point)
+        if self.is_loose and rest.ranges:
+            return Verdict.UNKNOWN  # what fails may be the values chosen for the others
         points = [point | others for others in rest.samples(_COMPLETIONS if rest.ranges else 1)]
         verdicts = [check_density(self.density, tuple(self.space.items()), tuple(p.items())) for p in points]
         return Verdict.all(verdicts or [Verdict.UNKNOWN])

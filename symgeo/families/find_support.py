@@ -1,6 +1,7 @@
 """Find the support that the user left out, and a value of the parameters at which the formula is a density."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import combinations, islice, product
 from typing import NamedTuple
 
@@ -11,7 +12,8 @@ from sympy.functions.elementary.trigonometric import TrigonometricFunction
 from symgeo.errors import SymgeoError
 from symgeo.families.boundaries import definiteness, irreducible_factors, orderings, remainders, requirements
 from symgeo.families.declarations import Draft
-from symgeo.families.probing import as_values, describe_space, floats, grid, has_light_ends, is_plausible, mass_at
+from symgeo.families.probing import as_values, describe_space, floats, grid
+from symgeo.families.screening import MASS_TOLERANCE, Screen, has_light_ends, screened_mass
 from symgeo.integration.conditions import open_conditions
 from symgeo.integration.support import Support
 from symgeo.simplify.calculus import differentiate, with_gammas
@@ -24,8 +26,9 @@ _MAX_COMBINATIONS = 60
 _MAX_ROOTS = 4
 _MAX_TERMS = 20
 _MAX_SYMBOLS_AS_ENDS = 6
-# Where to look for a first valid point. The domain grows from there.
-_STARTS = (Range(_ZERO, _ONE), Range(sp.Integer(2), sp.oo), Range(_ZERO, sp.oo), Range(-sp.oo, _ZERO), Range())
+# Where to look for a first valid point, from which the domain grows. Any support is likelier than a negative scale.
+_POSITIVE_STARTS = (Range(_ZERO, _ONE), Range(sp.Integer(2), sp.oo), Range(_ZERO, sp.oo))
+_OTHER_STARTS = (Range(-sp.oo, _ZERO), Range(), Range(_ZERO, _ONE / 20))
 
 
 class Candidate(NamedTuple):
@@ -39,28 +42,40 @@ class Candidate(NamedTuple):
 def find_support(draft: Draft, *, any_mass: bool) -> Candidate | None:
     """Return the one candidate with mass 1, or with ``any_mass`` the first that has a finite mass."""
     is_given = None not in draft.supports
-    for is_usual in (True,) if is_given or any_mass else (True, False):
-        for start, index in product(_STARTS, range(2)):
+    for starts, is_usual in product(
+        (_POSITIVE_STARTS, _OTHER_STARTS), [True] if is_given or any_mass else [True, False]
+    ):
+        for start, index in product(starts, range(2)):
             found: list[Candidate] = []
             for supports in _combinations(draft, start, index, is_usual):
                 # Half of a Gaussian response over twice the range of its input has mass 1 too, but makes no sense.
                 if len(supports) > 1 and any(_whole_lines(supports) < _whole_lines(r.supports) for r in found):
                     continue
-                candidate = _candidate(draft, supports, start, index)
-                if candidate is None or any(_is_nested(candidate, other) for other in found):
+                if any(_is_nested(supports, other) for other in found):
+                    continue
+                if (candidate := _candidate(draft, supports, start, index)) is None:
                     continue
                 if is_given:
                     return candidate
-                mass = mass_at(draft.density, dict(zip(draft.variables, supports, strict=True)), candidate.witness)
-                if mass is None:
+                if any_mass and not _is_natural(draft, supports):
                     continue
-                if any_mass and 0 < mass < np.inf and _is_natural(draft, candidate):
+                mass = screened_mass(draft.density, draft.space(supports), candidate.witness)
+                if mass is not None and any_mass and 0 < mass < np.inf:
+                    _check_not_radial(draft, supports)
                     return candidate
-                if abs(mass - 1) < 1e-6 and not any_mass:
+                if mass is not None and abs(mass - 1) < MASS_TOLERANCE:
                     found.append(candidate)
             if found:
                 return _only(found, draft)
     return None
+
+
+def _check_not_radial(draft: Draft, supports: Supports) -> None:
+    """A kernel such as Maxwell's ``x^2*exp(-x^2)`` has a finite mass on the whole line too."""
+    for x, given, support in zip(draft.variables, draft.supports, supports, strict=True):
+        is_factor = any(factor.as_base_exp()[0] == x for factor in sp.Mul.make_args(draft.density))
+        if given is None and support.ends == (-sp.oo, sp.oo) and is_factor:
+            raise SymgeoError(f"{x} may range over (0, oo) or over the whole line. Choose one with support=.")
 
 
 def _whole_lines(supports: Supports) -> int:
@@ -71,7 +86,7 @@ def _only(found: list[Candidate], draft: Draft) -> Candidate:
     most = max(_whole_lines(candidate.supports) for candidate in found)
     found = [candidate for candidate in found if _whole_lines(candidate.supports) == most]
     if len(found) > 1:
-        spaces = (describe_space(dict(zip(draft.variables, r.supports, strict=True))) for r in found)
+        spaces = (describe_space(draft.space(r.supports)) for r in found)
         raise SymgeoError(f"The density has mass 1 on {' and on '.join(spaces)}. Choose one with support=.")
     return found[0]
 
@@ -96,8 +111,8 @@ def limits_for(draft: Draft, supports: Supports) -> Domain:
 def _trial_point(draft: Draft, limits: Domain, start: Range, index: int) -> Point | None:
     narrowed = {}
     for symbol, (lo, hi, integer) in limits.ranges:
-        if symbol not in draft.declared and not integer and sp.Max(lo, start.lo) < sp.Min(hi, start.hi):
-            narrowed[symbol] = Range(sp.Max(lo, start.lo), sp.Min(hi, start.hi))
+        if symbol not in draft.declared and not integer and max(lo, start.lo) < min(hi, start.hi):
+            narrowed[symbol] = Range(max(lo, start.lo), min(hi, start.hi))
     likely = [*remainders(draft.density, draft.variables), *orderings(draft.density, draft.variables)]
     return limits.extended(narrowed).constrained(likely).sample(index)
 
@@ -105,22 +120,22 @@ def _trial_point(draft: Draft, limits: Domain, start: Range, index: int) -> Poin
 def _candidate(draft: Draft, supports: Supports, start: Range, index: int) -> Candidate | None:
     limits = limits_for(draft, supports)
     point = _trial_point(draft, limits, start, index)
-    if point is None or not is_plausible(draft.density, draft.variables, supports, point):
+    if point is None or not next(Screen(draft.density, draft.space(supports), [point]).plausible()):
         return None
     return Candidate(supports, limits, point)
 
 
-def _is_nested(candidate: Candidate, found: Candidate) -> bool:
+def _is_nested(supports: Supports, found: Candidate) -> bool:
     """A part of a support with mass 1 has less, and a larger one adds only zeros."""
-    ends = sp.Tuple(*(end for support in (*candidate.supports, *found.supports) for end in support.ends))
-    values = as_values(dict.fromkeys(ends.free_symbols, sp.Rational(1, 5)) | found.witness)
+    ends = [end for support in (*supports, *found.supports) for end in support.ends]
+    values = as_values({symbol: 0.2 for end in ends for symbol in end.free_symbols} | found.witness)
     new, old = np.array([floats(end, values)[0] for end in ends]).reshape(2, -1, 2) * [-1, 1]
     return bool(np.all(new <= old) or np.all(old <= new))
 
 
-def _is_natural(draft: Draft, candidate: Candidate) -> bool:
+def _is_natural(draft: Draft, supports: Supports) -> bool:
     """Any finite interval has some mass. Only ends that the formula itself suggests will do for a bare kernel."""
-    for x, given, support in zip(draft.variables, draft.supports, candidate.supports, strict=True):
+    for x, given, support in zip(draft.variables, draft.supports, supports, strict=True):
         natural = {
             *natural_ends(draft.density, x, support.discrete),
             *([-sp.pi, sp.pi] * _is_periodic(draft.density, x)),
@@ -149,12 +164,10 @@ def _fits_alone(draft: Draft, x: sp.Symbol, support: Support, start: Range, inde
         return False
     small = sp.Rational(1, 4 * len(draft.variables))
     point |= {v: _ZERO if flag else small for v, flag in zip(draft.variables, draft.discrete, strict=True) if v != x}
-    values = grid(draft.density, [x], [support], point)
-    heights = floats(draft.density, values)
-    is_bounded = not support.hi.is_infinite
-    return (is_bounded or not np.isnan(heights[:30]).any()) and has_light_ends(
-        draft.density, x, support, as_values(point)
-    )
+    values = as_values(point)
+    heights = floats(draft.density, grid(draft.density, {x: support}, values))
+    is_real = not support.hi.is_infinite or not np.isnan(heights[:30]).any()
+    return is_real and bool(has_light_ends(draft.density, x, support, values))
 
 
 def _options(draft: Draft, position: int, is_usual: bool) -> list[Support]:
@@ -197,6 +210,7 @@ def _may_be_lines(expr: sp.Expr, x: sp.Symbol) -> bool:
     return len(expr.args) <= _MAX_TERMS and expr.has(x) and bool(expr.is_rational_function(x))
 
 
+@lru_cache(maxsize=256)
 def natural_ends(density: sp.Expr, x: sp.Symbol, discrete: bool) -> dict[sp.Expr, sp.Expr]:
     """Return the slope at each zero of a linear factor, or for a sum, of the argument of a factorial that divides."""
     if discrete:

@@ -8,7 +8,8 @@ import sympy as sp
 from symgeo.errors import SymgeoError
 from symgeo.families.expectations import is_closed, is_nested
 from symgeo.families.family import Family
-from symgeo.families.probing import describe_space, describe_values, fault
+from symgeo.families.probing import describe_space, describe_values
+from symgeo.families.screening import Screen
 from symgeo.integration.iterated import integrate
 from symgeo.integration.terms import Moment
 from symgeo.quadrature.evaluation import Divergent, approximate, evaluate
@@ -37,12 +38,16 @@ def derived_mass(family: Family) -> Moment:
         ) from None
 
 
-def check_sign(family: Family) -> None:
-    points = family.domain.samples(2 * _POINTS)
-    if not points:
+def check_sign(family: Family, points: list[Point] | None) -> None:
+    """Prove that the density is real and not negative, or else probe it, by default all over the domain."""
+    if (sample := family.domain.sample(0)) is None:
         raise SymgeoError("No value of the parameters was found in the domain. Check domain= and constraints=.")
-    for point in [*points, *family.domain.near_edges(points[0]), *_far_out(family.domain, points[0])]:
-        if (problem := fault(family.density, family.variables, family.supports, point)) is not None:
+    if family.is_nonnegative and family.is_real:
+        return
+    domain = family.domain
+    points = points or [*domain.samples(2 * _POINTS), *domain.near_edges(sample), *_far_out(domain, sample)]
+    for point, problem in zip(points, Screen(family.density, family.space, points).faults(), strict=True):
+        if problem is not None:
             raise SymgeoError(
                 f"The density {problem}{_when(point)}. Check the formula, support=, domain= and constraints=."
             )
@@ -59,12 +64,12 @@ def _far_out(domain: Domain, point: Point) -> list[Point]:
     return [candidate for candidate in moved if domain.violation(candidate) is None]
 
 
-def normalised(family: Family, mass: sp.Expr) -> Family:
+def normalised(family: Family, mass: sp.Expr, points: list[Point] | None) -> Family:
     """Return the family of a kernel, divided by its mass."""
     # The variable of a leftover integral must not pass for the observed one.
     primed = {x: sp.Symbol(f"{x.name}'", **x.assumptions0) for x in family.variables}
     total = tidy(mass, family.domain).xreplace(primed)
-    for point in [] if is_closed(total) else family.domain.samples(_POINTS):
+    for point in [] if is_closed(total) else (points or family.domain.samples(_POINTS))[:_POINTS]:
         try:
             approximate([total], point, tolerance=1e-5, timeout=_SECONDS)
         except Divergent:
@@ -76,14 +81,16 @@ def normalised(family: Family, mass: sp.Expr) -> Family:
     return replace(family, density=density, is_proved=is_closed(total) and family.is_nonnegative)
 
 
-def with_mass_one(family: Family, mass: sp.Expr) -> Family:
+def with_mass_one(family: Family, mass: sp.Expr, points: list[Point] | None) -> Family:
     """Return the family if its mass is 1, and otherwise raise an error that reports the mass."""
     mass = tidy(mass, family.domain)
     if mass == 1:
         return replace(family, is_proved=family.is_nonnegative)
     failures = []
-    points = family.domain.samples(_POINTS if mass.free_symbols else 1)
-    far = _far_out(family.domain, points[0]) if mass.free_symbols and not is_nested(mass) else []
+    points = (points or family.domain.samples(_POINTS))[: _POINTS if mass.free_symbols else 1]
+    far = (
+        _far_out(family.domain, points[0]) if mass.free_symbols and not is_nested(mass) and not family.is_loose else []
+    )
     for point in [*points, *far]:
         try:
             excess = _excess(mass, point)

@@ -6,12 +6,11 @@ import sympy as sp
 
 from symgeo.algebra.constants import sign_of
 from symgeo.errors import SymgeoError
-from symgeo.families.probing import describe_values, fault, mass_at, tail_fault
+from symgeo.families.probing import describe_values
+from symgeo.families.screening import MASS_TOLERANCE, Screen, mass_at
 from symgeo.integration.support import Support
 from symgeo.simplify.domain import Point
 from symgeo.verdict import Verdict
-
-_TOLERANCE = 1e-6
 
 
 def check_real(radicands: list[sp.Expr], point: Point) -> None:
@@ -39,10 +38,10 @@ def check_density(
 ) -> Verdict:
     """Raise an error if the formula is negative somewhere or its mass is not 1, and otherwise say if both were seen."""
     supports, point = dict(space), dict(values)
-    problem = fault(density, list(supports), list(supports.values()), point, sign_only=True)
-    problem = problem or tail_fault(density, supports, point)
+    screen = Screen(density, supports, [point])
+    problem = next(screen.faults(sign_only=True)) or screen.far_fault()
     mass = mass_at(density, supports, point) if problem is None else None
-    if mass is not None and abs(mass - 1) > _TOLERANCE:
+    if mass is not None and abs(mass - 1) > MASS_TOLERANCE:
         problem = f"has mass {mass:.7g}"
     if problem is not None:
         raise SymgeoError(

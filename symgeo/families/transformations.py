@@ -11,10 +11,10 @@ from symgeo.families.blocks import in_free_entries
 from symgeo.families.building import build
 from symgeo.families.declarations import assumed_range, read_draft
 from symgeo.families.family import Family
-from symgeo.families.find_domain import bounds_on
 from symgeo.families.layout import Layout
+from symgeo.families.narrowing import bounds_on
 from symgeo.reading.expressions import read_expression, read_symbols, sorted_symbols
-from symgeo.simplify.domain import Range
+from symgeo.simplify.domain import Point, Range
 
 _LINKS = ("log", "logit")
 
@@ -27,6 +27,13 @@ def with_constants(family: Family, expr: sp.Expr) -> tuple[Family, sp.Expr]:
         domain = family.domain.extended({symbol: assumed_range(symbol) for symbol in new})
         family = family.rebuilt(domain=domain, user_symbols=(*family.user_symbols, *new))
     return family, family.from_user(expr)
+
+
+def with_values(family: Family, point: Point) -> Family:
+    fixed = family.fixed(point)
+    if fixed.density.has(sp.nan, sp.zoo):
+        raise SymgeoError("The formula of the density is undefined at these values. Type its limit as a new model.")
+    return fixed
 
 
 def reparametrised(family: Family, formulas: Any, params: Any, domain: Any) -> Family:

@@ -217,7 +217,7 @@ class _Parser:
         if is_value:
             return self.named(token)  # p(1 - p) is a product
         close = difflib.get_close_matches(name[:40], FUNCTIONS, n=1)
-        hint = f"Did you mean {close[0]}? " if close else ""
+        hint = f"Did you mean {close[0]}? If it is another function, write out its formula. " if close else ""
         raise Unreadable(f"{name[:40]} is not a known function. {hint}For a product, write the * sign", token.position)
 
     def of_matrix(self, token: Token) -> sp.Expr:

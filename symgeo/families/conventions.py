@@ -1,0 +1,63 @@
+"""The places where a range ends by convention, although the formula may be a density beyond them too."""
+
+import numpy as np
+import sympy as sp
+
+from symgeo.families.probing import Probe, as_values, floats, grid
+from symgeo.integration.support import Space
+
+_MAX_PARTNERS = 8
+
+
+def is_scale(density: sp.Expr, space: Space, symbol: sp.Symbol) -> bool:
+    """Tell whether a symbol multiplies or divides a function of the observations, and no bars allow for its sign."""
+    bars = (node.args[0] for node in density.atoms(sp.Abs, sp.sign) if not node.has(*space))
+    if any(inside.has(symbol) for inside in bars):
+        return False
+    products = (product.args for product in density.atoms(sp.Mul) if product.has(*space))
+    return any(factor.as_base_exp()[0] == symbol for factors in products for factor in factors)
+
+
+def is_mirrored(density: sp.Expr, space: Space, point: Probe, symbol: sp.Symbol, others: list[sp.Symbol]) -> bool:
+    """Tell whether the other sign of a symbol gives the same law, perhaps with the other sign of a second one."""
+    changes = [{}, *({other: -point[other]} for other in others[:_MAX_PARTNERS])]
+    return any(_is_same(density, space, point, change | {symbol: -point[symbol]}) for change in changes)
+
+
+def is_half_turn(density: sp.Expr, space: Space, point: Probe, symbol: sp.Symbol, others: list[sp.Symbol]) -> bool:
+    """Tell whether the other sign of a concentration only repeats the family, with its direction turned by pi."""
+    waves, flipped = density.atoms(sp.sin, sp.cos), {symbol: -point[symbol]}
+    turns = [{angle: point[angle] + np.pi} for angle in others if any(wave.has(angle) for wave in waves)]
+    is_turned = any(_is_same(density, space, point, flipped | turn) for turn in turns)
+    return is_turned and not _is_same(density, space, point, flipped)
+
+
+def _is_same(density: sp.Expr, space: Space, point: Probe, changes: Probe) -> bool:
+    values = grid(density, space, as_values(point))
+    return np.allclose(floats(density, values), floats(density, values | as_values(changes)), rtol=1e-9, atol=0)
+
+
+def mixing_weights(density: sp.Expr, space: Space) -> set[sp.Symbol]:
+    """Return the w of each mixture ``w*f + (1 - w)*g``, and of those with more components."""
+    tables = {cases: sp.S.One for cases in density.atoms(sp.Piecewise) if not any(e.has(*space) for e, _ in cases.args)}
+    found: set[sp.Symbol] = set()
+    for total in density.atoms(sp.Add) if density.xreplace(tables).has(*space) else ():
+        factors = [set(sp.Mul.make_args(term)) for term in total.args]
+        for last in factors:
+            others = set().union(*(own for own in factors if own is not last))
+            for weights in (sp.Add.make_args(1 - f) for f in last if f.is_Add and f.args[0] == 1):
+                if others.issuperset(weights) and all(w.is_Symbol and w not in space for w in weights):
+                    found.update(weights)
+    return found
+
+
+def positive_weights(density: sp.Expr, space: Space, point: Probe) -> set[sp.Symbol]:
+    """Return the symbols that weight a sum of positive terms, each with a weight, such as a sum of hazards."""
+    values, found = grid(density, space, as_values(point)), set()
+    for total in (factor for factor in sp.Mul.make_args(density) if factor.is_Add and factor.has(*space)):
+        constant, varying = total.as_independent(*space, as_Add=True)
+        terms = [*sp.Add.make_args(varying), *[constant] * (constant != 0)]
+        weights = [{f for f in sp.Mul.make_args(term) if f.free_symbols and not f.has(*space)} for term in terms]
+        if all(weights) and not any(np.any(floats(term, values) < 0) for term in terms):
+            found |= {symbol for factors in weights for factor in factors for symbol in factor.free_symbols}
+    return found

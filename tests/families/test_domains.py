@@ -1,0 +1,72 @@
+"""An inferred support or domain holds every law that the formula describes, but for the stated conventions."""
+
+import numpy as np
+import pytest
+import sympy as sp
+
+from symgeo import Model, SymgeoError, fit
+
+R, oo = sp.Rational, sp.oo
+LINE, POSITIVE, UNIT = (-oo, oo), (0, oo), (0, 1)
+REGRESSION = "exp(-(y - ({}))^2/2)/sqrt(2*pi)"
+Z = "((x - m)/s)"
+
+
+@pytest.mark.parametrize(
+    ("density", "options", "ranges"),
+    [
+        (f"exp(-{Z}^2/2)/(s*sqrt(2*pi))*(1 + k/24*({Z}^4 - 6*{Z}^2 + 3))", {}, [(0, 4), LINE, POSITIVE]),
+        ("exp(-x^2/2)/sqrt(2*pi)*(1 + k*(x^4 - 6*x^2 + 3))", {}, [(0, R(1, 6))]),
+        ("l*exp(-l*x)*(1 - a + 2*a*exp(-l*x))", {}, [(-1, 1), POSITIVE]),
+        ("exp(-(x - m)^2/(2*(1 + a*sign(x - m))^2))/sqrt(2*pi)", {}, [(-1, 1), LINE]),
+        ("exp(-(x - t)^2/(2*t^2))/sqrt(2*pi*t^2)", {}, [LINE]),
+        (["2*exp(-t)", "1 - 2*exp(-t)"], {}, [(sp.log(2), oo)]),
+        ("x^a*exp(-b*x)", {"normalise": True}, [(-1, oo), POSITIVE]),
+        ("w*exp(-x) + (1 - w)*2*exp(-2*x)", {}, [UNIT]),
+        ("w*a*x^(a - 1) + 1 - w", {"support": UNIT}, [POSITIVE, UNIT]),
+        (REGRESSION.format("a + K1(b)"), {"x": "y"}, [LINE, POSITIVE]),
+    ],
+)
+def test_ranges_end_where_the_density_does_or_by_convention(density, options, ranges):
+    assert list(Model(density, **options).domain.values()) == [sp.Interval.open(*ends) for ends in ranges]
+
+
+def test_the_last_allele_has_a_probability_though_it_is_squared():
+    model = Model(["p^2 + 2*p*(1 - p - q)", "q^2 + 2*q*(1 - p - q)", "2*p*q", "(1 - p - q)^2"])
+    assert str(model.constraints) == "(p + q < 1,)"
+
+
+def test_an_upper_end_is_likelier_than_a_negative_scale():
+    assert Model("c/s*((m - x)/s)^(c - 1)*exp(-((m - x)/s)^c)").support == (sp.Interval.open(-oo, sp.Symbol("m")),)
+
+
+def test_a_domain_with_an_unknown_boundary_is_too_wide_and_its_points_are_checked():
+    model = Model("(1 + a*cos(x) + b*cos(2*x))/(2*pi)")
+    assert "only part" in repr(model)
+    assert model.expect("cos(x)", at=[-1.2, 0.4]) == R(-3, 5)
+    with pytest.raises(SymgeoError, match="negative"):
+        model.expect("cos(x)", at=[0, 2])
+    x, height = np.random.default_rng(0).uniform([-np.pi, 0], [np.pi, 2], (4000, 2)).T
+    found = fit(model, x[height < 1 - 0.5 * np.cos(x) - 0.2 * np.cos(2 * x)]).estimate
+    assert (found["a"], found["b"]) == pytest.approx((-0.5, -0.2), abs=0.1)
+
+
+@pytest.mark.parametrize(
+    ("density", "options", "message"),
+    [
+        ("x^2*exp(-x^2/a^2)", {"normalise": True}, "whole line"),
+        (REGRESSION.format("c + (d - c)/(1 + exp(b*(t - e)))"), {"x": "y", "covariates": "t"}, "Euler"),
+        (REGRESSION.format("a*exp(-E/t)"), {"x": "y", "covariates": "t"}, "Euler"),
+        ("l^(1 - c)*exp(-l*x)", {"covariates": "c", "normalise": True}, "pass 1 - c to fit"),
+    ],
+)
+def test_a_second_reading_is_not_passed_over(density, options, message):
+    with pytest.raises(SymgeoError, match=message):
+        Model(density, **options)
+
+
+def test_the_rows_of_a_design_must_leave_some_value_of_the_parameters():
+    model = Model("a*t*exp(-a*t*y)", x="y", covariates="t")
+    assert model.fisher(design=[1, 2])[0].subs("a", 1) == 2
+    with pytest.raises(SymgeoError, match="every row"):
+        model.fisher(design=[1, -2])
