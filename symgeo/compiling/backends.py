@@ -212,7 +212,7 @@ class PreciseBackend:
         """Where there is no limit, an infinity of IEEE arithmetic stands."""
         with np.errstate(all="ignore"):
             value = self._program.run(DOUBLE, [np.float64(number) for number in point])[line]
-        return arb(value if np.isinf(value) else math.nan)
+        return arb(float(value) if np.isinf(value) else math.nan)
 
 
 def _to_mpmath(ball: Any, bits: int) -> Any:

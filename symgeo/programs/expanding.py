@@ -24,14 +24,21 @@ from symgeo.programs.series import (
 
 _MAX_MULTIPLIED_POWER = 4
 
+
+def _chosen(first: sp.Expr, second: sp.Expr, lead: sp.Expr) -> sp.Expr:
+    """Like the functions that it stands for, it is not real unless both are."""
+    pieces = (first, sp.Gt(lead, 0, evaluate=False)), (second, sp.Le(lead, 0, evaluate=False))
+    return sp.Piecewise(*pieces, evaluate=False)
+
+
 ELEMENTARY: dict[type, Callable[..., sp.Expr]] = {
     log_abs: lambda z: sp.log(sp.Abs(z, evaluate=False), evaluate=False),
     softplus: lambda z: sp.log(1 + sp.exp(z)),
     expit: lambda z: 1 / (1 + sp.exp(-z)),
     sp.tan: lambda z: sp.sin(z) / sp.cos(z),
     sp.atan2: lambda y, x: 2 * sp.atan(y / (sp.sqrt(x**2 + y**2) + x)),
-    sp.Max: lambda *args: reduce(lambda a, b: sp.Piecewise((a, a > b), (b, True)), args),
-    sp.Min: lambda *args: reduce(lambda a, b: sp.Piecewise((a, a < b), (b, True)), args),
+    sp.Max: lambda *args: reduce(lambda a, b: _chosen(a, b, a - b), args),
+    sp.Min: lambda *args: reduce(lambda a, b: _chosen(a, b, b - a), args),
     sp.Mod: lambda a, b: a - b * sp.floor(a / b),
     sp.ceiling: lambda z: -sp.floor(-z, evaluate=False),
     sp.binomial: lambda n, k: symbolic.gamma(n + 1) / (symbolic.gamma(k + 1) * symbolic.gamma(n - k + 1)),

@@ -67,6 +67,9 @@ class Limits:
         self._use((sp.Eq, sp.Gt, sp.Lt)[sign], formula, 0)
         return sign
 
+    def is_zero(self, coefficient: sp.Expr) -> bool:
+        return not self.sign(coefficient) and self.formula(coefficient) == coefficient
+
     def floor(self, coefficient: sp.Expr) -> sp.Integer:
         whole = self._nearest_whole(coefficient)
         whole -= int(self.sign(coefficient - whole) < 0)
@@ -170,7 +173,7 @@ class Limits:
             sign = self.sign(left - right)
         except NotReal:
             return None
-        if not sign and self.formula(left - right) != left - right:  # 1/x > 0 holds all the way to infinity
+        if not (sign or self.is_zero(left - right)):  # 1/x > 0 holds all the way to infinity
             raise Unproved
         return sign
 
@@ -180,13 +183,7 @@ class Limits:
             raise Unproved
         parts = [self.formula(part, edges) for part in expr.args]
         if any(part.is_infinite for part in parts):
-            if expr.is_Add:
-                total = sp.Add(*[part if part.is_infinite else 0 * self.finite(part) for part in parts])
-            else:
-                total = sp.oo * sp.prod(map(self.sign, parts)) if expr.is_Mul else sp.nan
-            if total is sp.nan:
-                raise Unproved
-            return total
+            return self._from_infinite_parts(expr, parts)
         whole = expr.func(*map(self.finite, parts), evaluate=False)
         if expr.is_Pow:
             is_continuous = self.sign(parts[0]) > 0 or (expr.exp.is_Integer and (expr.exp > 0 or self.sign(parts[0])))
@@ -195,6 +192,23 @@ class Limits:
         if not is_continuous or parts == list(expr.args):
             raise Unproved
         return self.formula(whole)
+
+    def _from_infinite_parts(self, expr: sp.Expr, parts: Sequence[sp.Expr]) -> sp.Expr:
+        if expr.is_Add or expr.is_Mul:
+            terms = (part if part.is_infinite else 0 * self.finite(part) for part in parts)
+            if (total := sp.Add(*terms) if expr.is_Add else sp.oo * sp.prod(map(self.sign, parts))) is sp.nan:
+                raise Unproved
+            return total
+        if expr.is_Pow and parts[1].is_infinite:
+            return self.formula(sp.exp(expr.exp * sp.log(expr.base, evaluate=False), evaluate=False))
+        # Only the limit of an argument matters, and so a new symbol can stand for it.
+        far = {
+            arg: sp.Dummy() for arg, part in zip(expr.args, parts, strict=True) if part.is_infinite and not arg.is_Atom
+        }
+        if not far or (expr.is_Pow and not self.sign(parts[1])):
+            raise Unproved
+        self._point |= {far[arg]: part for arg, part in zip(expr.args, parts, strict=True) if arg in far}
+        return self.formula(expr.func(*[far.get(arg, arg) for arg in expr.args]))
 
     def _from_series(self, expr: sp.Expr, edges: Edges) -> sp.Expr:
         failure = NoLimit if expr.is_Pow and expr.base == 0 else Unproved
@@ -233,7 +247,7 @@ class Limits:
                 yield symbol, self.finite(-zero.xreplace({symbol: 0}) / slope)
                 continue
             for other in [sp.S.Zero, *sp.ordered(zero.free_symbols - {symbol})]:
-                if self._is_zero(symbol - other) and zero.xreplace({symbol: other}) == 0:
+                if self._seems_zero(symbol - other) and zero.xreplace({symbol: other}) == 0:
                     self._use(sp.Eq, symbol, other)
                     yield symbol, other
 
@@ -244,13 +258,14 @@ class Limits:
             if type(part) in ELEMENTARY:
                 yield from self._zeros(ELEMENTARY[type(part)](*part.args))
             elif part.is_Pow and not (part.exp.is_Integer and part.exp > 0):
-                yield from filter(self._is_zero, [*sp.Mul.make_args(part.base), part.base])
+                yield from filter(self._seems_zero, [*sp.Mul.make_args(part.base), part.base])
             elif entry and isinstance(part, sp.Expr) and entry.analytic is not everywhere:
                 for z in part.args:  # the singular points of the table's functions are whole numbers up to 1
                     if type(ball := self._ball(z)) is arb and ball < 1.5 and ball.contains_integer():
-                        yield from filter(self._is_zero, [*sp.Mul.make_args(z), z - self._nearest_whole(z)])
+                        yield from filter(self._seems_zero, [*sp.Mul.make_args(z), z - self._nearest_whole(z)])
 
-    def _is_zero(self, expr: sp.Expr) -> bool:
+    def _seems_zero(self, expr: sp.Expr) -> bool:
+        """For the search. It seeks no limit, and records no fact."""
         return bool(expr.free_symbols) and type(ball := self._ball(expr)) is arb and ball.is_zero()
 
     def _is_zero_beside(self, expr: sp.Expr) -> bool:

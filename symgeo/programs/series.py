@@ -36,6 +36,9 @@ class Coefficients(Protocol):
     def sign(self, coefficient: sp.Expr) -> int:
         """At the point."""
 
+    def is_zero(self, coefficient: sp.Expr) -> bool:
+        """Whether 0 is its value at the point, and not just its limit."""
+
     def vanishes(self, coefficient: sp.Expr) -> bool:
         """Whether it is proved to be 0 all around the point."""
 
@@ -95,7 +98,7 @@ class SeriesArithmetic:
         """Powers of ``X`` count as equal if their exponents are equal at the point, just as ``0**0`` is 1."""
         pairs = dict(monomial)
         if 1 in pairs:
-            equal = (known for known in self._exponents if not self._coefficients.sign(pairs[1] - known))
+            equal = (known for known in self._exponents if self._coefficients.is_zero(pairs[1] - known))
             pairs[1] = pairs[1] if pairs[1] in self._exponents else next(equal, pairs[1])
             self._exponents[pairs[1]] = None
         return frozenset(pair for pair in pairs.items() if not self._coefficients.vanishes(pair[1]))
@@ -187,7 +190,7 @@ class SeriesArithmetic:
         return total
 
     def power(self, base: Series, exponent: sp.Expr) -> Series:
-        """The power of a negative base that tends to 0 or infinity counts as real only for a whole exponent."""
+        """The power of a negative base that tends to 0 counts as real only for a whole exponent."""
         try:
             coefficient, monomial, small = self.leading(base)
         except (NoLimit, TooFewTerms) as failure:
@@ -195,7 +198,7 @@ class SeriesArithmetic:
                 self.is_rough |= isinstance(failure, NoLimit)
                 return self.bound(base, exponent)
             raise
-        if self._coefficients.sign(coefficient) < 0 and monomial != ONE and not exponent.is_integer:
+        if self._coefficients.sign(coefficient) < 0 and self.growth(monomial) < 0 and not exponent.is_integer:
             raise NotReal
         first = Series({_times(ONE, monomial, exponent): self._coefficients.finite(coefficient**exponent)})
         return self.multiply(first, self.taylor(lambda k: constant(sp.ff(exponent, k) / sp.factorial(k)), small))

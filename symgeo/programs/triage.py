@@ -23,6 +23,7 @@ _EXACT_WHOLE = 2.0**53
 _WITH_POLES = ("div", "gamma", "polygamma", "zeta")
 _AT_JUMP: dict[str, Callable[[Any, Any], Any]] = {
     **dict.fromkeys(("floor", "ceil"), lambda z, _: z % 1 == 0),
+    **dict.fromkeys(("gamma", "log_gamma_size"), lambda z, _: z == -np.inf),
     "sign": lambda z, _: z == 0,
     "power": lambda base, exponent: (base == 0) & (exponent == 0),
     "atan2": lambda y, x: (y == 0) | (np.isinf(y) & np.isinf(x)),
@@ -100,8 +101,8 @@ def _marks(op: str, is_decisive: bool, y: Any, args: list[_Estimate]) -> tuple[A
     if op in COMPARISONS:
         return False, may_jump | (is_decisive & is_limit & (a.value == b.value) & np.isfinite(a.value))
     if op in _WITH_POLES:
-        may_jump = may_jump | (np.isinf(y) & np.isfinite(a.value))
-    elif op in _AT_JUMP:
+        may_jump = may_jump | (np.isinf(y) & np.isfinite(b.value))
+    if op in _AT_JUMP:
         may_jump = may_jump | (is_limit & _AT_JUMP[op](a.value, b.value))
     return is_limit | np.isinf(y), may_jump
 

@@ -36,6 +36,7 @@ LIMITS = [
     ("(x >= 0)*exp(-1/x)/x^2", [0], 0),
     ("x^(-a - 1)*exp(-b/x)", [0, 2, 1], 0),
     ("((2^x + a^x)/2)^(1/x)", [-inf, 8], 2),
+    ("(1 + 2^(1/x^2))^(x^2)", [0], 2),
     ("x^(1/log(x))", [0], np.e),
     ("floor(1 - 1/x) + 2*sign(1/x) + 4*(exp(-x) > 0)", [inf], 6),
     ("x*lowergamma(x, a)", [0, 1], 1),
@@ -44,6 +45,7 @@ LIMITS = [
 IN_SEVERAL_ARGUMENTS = [
     ("x*log(x) + a*log(a) + x*a*log(x*a)", [0, 0], 0),
     ("sin(sqrt(x^2 + a^2))/sqrt(x^2 + a^2)", [0, 0], 1),
+    ("exp(-(x*a)^2) + 1/(x^a - 1)", [inf, inf], 0),
     ("(x - a)/(log(x) - log(a))", [2, 2], 2),
     ("(a*exp(-a^2/2) - x*exp(-x^2/2))/(Phi(a) - Phi(x))", [-inf, inf], 0),
 ]
@@ -67,6 +69,10 @@ NO_FINITE_VALUE = [
     ("1/(x^2 - a*x^2)", [0, 2], -inf),
     ("(-2)^(sin(x)/x)", [0], nan),
     ("atan2(x, a)", [inf, inf], nan),
+    ("atan(x/a)", [inf, 0], nan),
+    ("log(1 + gamma(x))", [-inf], nan),
+    ("max(log(x), 2)", [-inf], nan),
+    ("x^(1/a)", [inf, inf], nan),
     ("x*log(a)", [0, 0], nan),
     ("x - floor(x)", [inf], nan),
     ("x^2*a/(x^4 + a^2)", [0, 0], nan),
