@@ -97,8 +97,8 @@ def _read_weights(weights: Any, shapes: list[tuple[int, int]]) -> list[sp.Matrix
         raise SymgeoError(f"Give weights as a list of {len(shapes)} matrices, from the first layer to the last.")
     layers = [read_matrix(layer, what=f"the weights of layer {k + 1}") for k, layer in enumerate(weights)]
     for k, (layer, (rows, columns)) in enumerate(zip(layers, shapes, strict=True)):
-        if layer.shape != (rows, columns) or layer.free_symbols:
+        if layer.shape != (rows, columns) or layer.free_symbols or layer.has(sp.oo, -sp.oo):
             raise SymgeoError(
-                f"Layer {k + 1} needs a {rows} x {columns} matrix of numbers: a row for each of its units."
+                f"Layer {k + 1} needs a {rows} x {columns} matrix of finite numbers: a row for each of its units."
             )
     return layers

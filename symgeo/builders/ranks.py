@@ -13,7 +13,7 @@ import sympy as sp
 from symgeo.errors import SymgeoError
 from symgeo.singular.from_model.rounding import rounding_of
 
-Run = tuple[int, int]
+Stretch = tuple[int, int]
 """The positions of two rows of units, which stand for the product of the layers between them."""
 
 
@@ -54,11 +54,11 @@ def _rank(arrays: list[np.ndarray], tolerance: float) -> int:
     return int(np.linalg.matrix_rank(reduce(operator.matmul, reversed(arrays)), tol=tolerance))
 
 
-def _of_ranks(ranks: dict[Run, int], layers: list[sp.Matrix]) -> list[sp.Matrix]:
+def _of_ranks(ranks: dict[Stretch, int], layers: list[sp.Matrix]) -> list[sp.Matrix]:
     """Return 0-1 weights with these ranks. In suitable bases a linear network is a sum of paths of single units."""
     widths = [layers[0].cols, *(layer.rows for layer in layers)]
     rank = (ranks | {(i, i): width for i, width in enumerate(widths)}).get
-    paths: list[Run] = []
+    paths: list[Stretch] = []
     for i, j in itertools.combinations_with_replacement(range(len(widths)), 2):
         count = rank((i, j), 0) - rank((i - 1, j), 0) - rank((i, j + 1), 0) + rank((i - 1, j + 1), 0)
         if count < 0:

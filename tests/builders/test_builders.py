@@ -66,6 +66,14 @@ def test_floats_within_rounding_of_a_lower_rank_need_a_tolerance(dtype, scale, t
     assert (learning_coefficient(intended).value, learning_coefficient(literal).value) == (sp.Rational(7, 2), 4)
 
 
+@pytest.mark.parametrize(
+    ("first", "cause"), [([[np.inf], [1.0]], "finite"), (sp.sqrt(2) * sp.Matrix([0.1 + 0.2, 0.3]), "within rounding")]
+)
+def test_floats_are_checked_in_any_form(first, cause):
+    with pytest.raises(SymgeoError, match=cause):
+        builders.deep_linear([1, 2, 1], weights=[first, [[1, -1]]])
+
+
 def test_a_whole_layer_may_be_rounding_error():
     weights = [[[0.1 + 0.2 - 0.3]], [[0.7]], [[0]]]
     with pytest.raises(SymgeoError, match="Layer 1 is within rounding of rank 0"):

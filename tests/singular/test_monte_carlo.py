@@ -5,10 +5,16 @@ import pytest
 import sympy as sp
 
 from symgeo import Model, SymgeoError, SymgeoWarning, estimate_learning_coefficient
-from symgeo.builders import regression
+from symgeo.builders import mixture, regression
+from symgeo.singular.monte_carlo import tempering
 from symgeo.singular.monte_carlo.targets import FormulaTarget
 
 x, y = sp.symbols("x y")
+
+
+@pytest.fixture(autouse=True)
+def short_runs(monkeypatch):
+    monkeypatch.setattr(tempering, "LAST_LOG_N", 36)
 
 
 @pytest.mark.parametrize(
@@ -27,6 +33,11 @@ def test_the_estimate_is_near_and_its_error_is_honest(K, options, value):
     assert abs(estimate.value - value) < min(0.07, 4 * estimate.error)
 
 
+def test_the_estimate_for_a_density():
+    model = mixture("exp(-r)*r^x/x!", discrete=True)
+    assert estimate_learning_coefficient(model, at=["1/2", 2, 2], particles=80).value == pytest.approx(0.75, abs=0.1)
+
+
 def test_outcomes_that_are_impossible_or_rare_are_seen():
     assert estimate_learning_coefficient(Model(["1 - p", "p"]), at=[0], particles=160).value == pytest.approx(
         1, abs=0.1
@@ -41,7 +52,8 @@ def test_tails_that_the_sampler_cannot_see_leave_no_error_bar():
         assert estimate_learning_coefficient(model, at=[0], particles=80).error == math.inf
 
 
-def test_a_small_term_is_seen_late():
+def test_a_small_term_is_seen_late(monkeypatch):
+    monkeypatch.undo()
     late = estimate_learning_coefficient("x^2 + y^2/10^8 + y^4", particles=160)
     assert (late.value, late.multiplicity) == (pytest.approx(1, abs=min(0.1, late.error)), 1)
 

@@ -11,7 +11,7 @@ from symgeo.quadrature.evaluation import evaluate
 from symgeo.simplify.calculus import differentiate
 from symgeo.simplify.domain import Domain
 from symgeo.singular.from_model.generators.atoms import Atoms
-from symgeo.singular.from_model.generators.series import Powers, Series, require_analytic
+from symgeo.singular.from_model.generators.series import ParameterSeries, Powers, require_analytic
 from symgeo.singular.from_model.generators.slots import depends
 from symgeo.singular.from_model.generators.terms import weighted_terms
 from symgeo.singular.from_model.true_point import ModelAtTruth
@@ -26,24 +26,22 @@ def _under_truth(model: ModelAtTruth) -> Expectations:
 def whole(model: ModelAtTruth) -> sp.Expr:
     """Return K itself. A part with no closed form is an Integral or a Sum."""
     truth = model.truth
-    log_density = model.family.log_density.xreplace(model.constants)
+    log_density = model.log_density
     terms = weighted_terms(truth.at_point(log_density) - log_density, truth.variables, truth.params)
     fixed = [unit for unit in terms if not depends(unit, truth.params)]
     means = {unit: mean.value for unit, mean in zip(fixed, _under_truth(model).of_each(fixed), strict=True)}
     rest = sp.Add(*(weight * unit for unit, weight in terms.items() if unit not in means))
-    space = dict(zip(truth.variables, truth.supports, strict=True))
-    left = nested(rest * truth.at_point(model.density), space) if rest != 0 else rest
+    left = nested(rest * truth.at_point(model.density), truth.space) if rest != 0 else rest
     return sp.Add(left, *(terms[unit] * mean for unit, mean in means.items()))
 
 
 def _coefficients(model: ModelAtTruth, order: int) -> dict[Powers, sp.Expr]:
     """Return the Taylor coefficients of K = -E[log(p/p0)]. Those with no closed form hold an Integral or a Sum."""
-    truth, family, atoms = model.truth, model.family, Atoms()
-    log_density = family.log_density.xreplace(model.constants)
+    truth, log_density, atoms = model.truth, model.log_density, Atoms()
     require_analytic(log_density, truth.point)
     offsets = [sp.Dummy(real=True) for _ in truth.params]
     shift = {w: truth.point[w] + offset for w, offset in zip(truth.params, offsets, strict=True)}
-    jet = Series(atoms, offsets, order)(log_density.xreplace(shift))
+    jet = ParameterSeries(atoms, offsets, order)(log_density.xreplace(shift))
     # The score has mean zero, so the series starts at degree 2.
     parts = {
         powers: [term.as_independent(*truth.variables, as_Add=False) for term in sp.Add.make_args(atoms.expression(c))]
@@ -70,7 +68,7 @@ def taylor_polynomial(model: ModelAtTruth, order: int) -> sp.Expr:
 
 def hessian(model: ModelAtTruth) -> sp.Matrix:
     """Return the Fisher matrix."""
-    truth, log_density = model.truth, model.family.log_density.xreplace(model.constants)
+    truth, log_density = model.truth, model.log_density
     scores = sp.Matrix([truth.at_point(differentiate(log_density, w)) for w in truth.params])
     means = _under_truth(model).of_each(list(scores * scores.T))
     return sp.Matrix(len(scores), len(scores), [mean.value for mean in means])

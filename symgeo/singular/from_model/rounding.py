@@ -27,6 +27,8 @@ def rounding_of(given: Any) -> float:
         given = list(given.values())
     elif hasattr(given, "tolist"):
         given = given.tolist()
+    elif isinstance(given, sp.Basic) and given.args:
+        given = given.args
     if isinstance(given, list | tuple):
         return max(map(rounding_of, given), default=0.0)
     if not isinstance(given, float | sp.Float):

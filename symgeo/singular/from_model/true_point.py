@@ -130,6 +130,10 @@ class ModelAtTruth(NamedTuple):
     prior: sp.Expr
 
     @property
+    def log_density(self) -> sp.Expr:
+        return self.family.log_density.xreplace(self.constants)
+
+    @property
     def options(self) -> dict[str, Any]:
         """The arguments with which a function of the parameters is resolved at the point, in the user's symbols."""
         return {

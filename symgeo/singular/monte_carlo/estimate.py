@@ -130,7 +130,7 @@ def estimate_learning_coefficient(
     """
     seconds = read_timeout(timeout)
     _check_options(radius, particles, seed)
-    run = _Run(np.random.default_rng(seed), particles)
+    run = _Sampling(np.random.default_rng(seed), particles)
 
     def sample(bar: Any) -> tuple[str, str]:
         if not isinstance(K, Model):
@@ -159,7 +159,7 @@ def estimate_learning_coefficient(
 
 
 @dataclass
-class _Run:
+class _Sampling:
     """What the sampler has found, which outlasts a time-out. A ``doubt`` says why there is no error bar."""
 
     rng: np.random.Generator

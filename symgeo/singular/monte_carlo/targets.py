@@ -30,7 +30,7 @@ _MAX_TERMS_SEARCHED = 100
 _NOISE_IN_SCORES = 30 * _EPSILON
 
 
-class _Compiled:
+class _OnRows:
     """Several expressions as one function of the rows of an array.
 
     The sampler lives where they cancel, and measures their rounding itself, so nothing is recomputed.
@@ -44,7 +44,7 @@ class _Compiled:
         return self._function(columns, np.broadcast_shapes(*map(np.shape, columns)))
 
 
-class _Box:
+class _PriorOnBox:
     """The part that every target shares: a box around a point, with a prior and constraints on it."""
 
     def __init__(self, point: Point, prior: sp.Expr, constraints: Sequence[Any], radius: float) -> None:
@@ -59,7 +59,7 @@ class _Box:
                 )
             gaps.append(constraint.gts - constraint.lts)
         parts = [part.xreplace(self.shift) for part in (prior, *gaps)]
-        self._prior = None if prior == 1 and not gaps else _Compiled(self.offsets, parts)
+        self._prior = None if prior == 1 and not gaps else _OnRows(self.offsets, parts)
 
     def log_prior(self, w: Floats) -> Floats:
         if self._prior is None:
@@ -71,7 +71,7 @@ class _Box:
         return np.where(allowed, np.log(np.abs(values[0])), -np.inf)
 
 
-class FormulaTarget(_Box):
+class FormulaTarget(_PriorOnBox):
     """A K that is given as a formula. ``spread`` is the ratio of its extreme coefficients."""
 
     def __init__(self, K: sp.Expr, point: Point, prior: sp.Expr, constraints: Sequence[Any], radius: float) -> None:
@@ -79,10 +79,10 @@ class FormulaTarget(_Box):
         K = _with_squares(K.xreplace(self.shift), self.offsets)
         least, largest = _coefficient_range(K)
         self.spread = float(largest / least)
-        self._energy = _Compiled(self.offsets, [K])
+        self._energy = _OnRows(self.offsets, [K])
         self._precise = lambdify(self.offsets, K, backend="mpmath", digits=80)
         self._functions = list(dict.fromkeys(_valley_functions(K, self.offsets)))
-        self._valleys: dict[int, _Compiled] = {}
+        self._valleys: dict[int, _OnRows] = {}
         self.valley_count = len(self._functions)
 
     def energy(self, w: Floats) -> Floats:
@@ -91,9 +91,7 @@ class FormulaTarget(_Box):
     def valleys(self, w: Floats, rows: list[int]) -> tuple[Floats, Floats]:
         for row in set(rows) - self._valleys.keys():
             function = self._functions[row]
-            self._valleys[row] = _Compiled(
-                self.offsets, [function, *(differentiate(function, u) for u in self.offsets)]
-            )
+            self._valleys[row] = _OnRows(self.offsets, [function, *(differentiate(function, u) for u in self.offsets)])
         values = np.array([self._valleys[row](*w) for row in rows]).reshape(len(rows), len(w) + 1, w.shape[1])
         return values[:, 0], values[:, 1:]
 
@@ -105,7 +103,7 @@ class FormulaTarget(_Box):
         return float(np.abs(self.energy(probes) - exact).mean())
 
 
-class ModelTarget(_Box):
+class ModelTarget(_PriorOnBox):
     """A model's K, with the mean over x taken at fixed values drawn from the true law and from its flanks.
 
     Each value adds r - 1 - log(r), where r = p/p0, so the sum has no cancellation and vanishes where K does. An outcome
@@ -115,14 +113,14 @@ class ModelTarget(_Box):
     def __init__(
         self, model: ModelAtTruth, constraints: Sequence[Any], radius: float, rng: np.random.Generator
     ) -> None:
-        truth, log_density = model.truth, model.family.log_density.xreplace(model.constants)
+        truth, log_density = model.truth, model.log_density
         super().__init__(truth.point, model.prior, constraints, radius)
         possible, impossible = true_support(model.density, truth)
-        self._impossible = _Compiled(self.offsets, [sp.Add(*impossible).xreplace(self.shift)]) if impossible else None
+        self._impossible = _OnRows(self.offsets, [sp.Add(*impossible).xreplace(self.shift)]) if impossible else None
         symbols, shifted = [*truth.variables, *self.offsets], log_density.xreplace(self.shift)
-        self._log = _Compiled(symbols, [shifted])
+        self._log = _OnRows(symbols, [shifted])
         scores = [differentiate(shifted, u) for u in self.offsets]
-        self._with_score = _Compiled(symbols, [shifted, *scores])
+        self._with_score = _OnRows(symbols, [shifted, *scores])
         self._has_score = [score.xreplace(dict.fromkeys(self.offsets, sp.S.Zero)) != 0 for score in scores]
         nodes = np.unique(np.hstack([self._draw_nodes(truth, rng), self._in_each_cell(possible, truth)]), axis=1)
         self._nodes = nodes[:, np.isfinite(self._at_truth(nodes)), None]
@@ -153,7 +151,7 @@ class ModelTarget(_Box):
         nodes = np.array(
             [[float(value) for value in sample.values()] for sample in sample_points(truth.space, count)]
         ).T
-        ends = _Compiled(truth.variables, [end for support in truth.supports for end in support.ends])
+        ends = _OnRows(truth.variables, [end for support in truth.supports for end in support.ends])
         powers, level = np.linspace(0.3, 1.0, count), self._at_truth(nodes)
         for step in range(_WALK * len(nodes)):
             axis, proposal = step % len(nodes), nodes.copy()

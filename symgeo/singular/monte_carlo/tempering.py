@@ -85,6 +85,8 @@ class Population:
     def distance_from_origin(self) -> float:
         """Return how far off the particles are, if they lie on a quadric that misses the origin, and else 0."""
         terms = np.vstack([self.w, self.w**2]).T
+        if len(terms) < 2 * terms.shape[1]:  # so few lie on some quadric anyway
+            return 0.0
         misses = terms @ np.linalg.lstsq(terms, np.ones(len(terms)), rcond=_FLAT)[0] - 1
         return float(np.abs(self.w).max(axis=0).min()) if np.abs(misses).max() < _FLAT**0.5 else 0.0
 

@@ -23,7 +23,7 @@ from symgeo.singular.selection.coefficients import coefficient_of
 from symgeo.singular.selection.energy import read_size
 
 Order = Iterable[tuple[int, int]] | Callable[[int, int], bool]
-Entry = tuple[sp.Expr, int] | LearningCoefficient | None
+TableEntry = tuple[sp.Expr, int] | LearningCoefficient | None
 
 MAX_MODELS = 1_000
 
@@ -56,7 +56,7 @@ class SingularBIC(Displayed):
     best: int | None
     best_by_bic: int
     probabilities: tuple[float, ...]
-    coefficients: tuple[tuple[Entry, ...], ...]
+    coefficients: tuple[tuple[TableEntry, ...], ...]
     score_bounds: tuple[tuple[float, float], ...]
     possible: tuple[int, ...]
 
@@ -258,7 +258,7 @@ def _score(i: int, terms: dict[int, float], scores: list[tuple[float, float]], l
     return low if excess(low) <= 0 else high if excess(high) >= 0 else float(brentq(excess, low, high))
 
 
-def _plain(result: LearningCoefficient | None) -> Entry:
+def _plain(result: LearningCoefficient | None) -> TableEntry:
     if result is None:
         return None
     return (

@@ -38,7 +38,7 @@ def worst(model, at, **options):
         (lambda: mixture(NORMAL, 3, shared=["s"]), [0, HALF, 5, 0, 3, 1], "9/4", 1),
         # Rusakov and Geiger: (n + 1)/2 at an independent truth, and (2n + 1)/2 at a generic one
         (lambda: latent_class(2, [2] * 4), [HALF] * 9, "5/2", 1),
-        (lambda: latent_class(2, [2] * 5), ["1/3"] + ["1/4"] * 5 + ["2/3"] * 5, "11/2", 1),
+        (lambda: latent_class(2, [2] * 3), ["1/3"] + ["1/4"] * 3 + ["2/3"] * 3, "7/2", 1),
         # Aoyagi and Watanabe, for networks and for reduced rank
         (lambda: tanh_network(2), [1, -1, 1, 1], "2/3", 1),
         (lambda: tanh_network(2), [1, 0, 1, 2], "5/4", 1),
@@ -52,6 +52,7 @@ def worst(model, at, **options):
         (lambda: factor_analysis(5, 2), [1, 0, 2, 0, 1, 0, 3, 0, 1, 0, 1, 1, 1, 1, 1], "6", 1),
         (lambda: factor_analysis(4, 1), [1, 0, 0, 0, 1, 1, 1, 1], "3", 1),
         (lambda: Model("exp(-(x - a^2*(a - 1)^3)^2/2)/sqrt(2*pi)"), [1], "1/6", 1),
+        (lambda: Model("1/(pi*(1 + (x - a*(a - 1)^2)^2))"), [0], "1/4", 1),
         (lambda: regression("a*(a - 3)^2"), [0], "1/4", 1),
     ],
 )

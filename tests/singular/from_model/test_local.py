@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 import sympy as sp
 
-import symgeo
 from symgeo import Model, SymgeoError, SymgeoWarning
 from symgeo.builders import mixture, reduced_rank_regression, regression
 from symgeo.cli.main import main
@@ -337,12 +336,6 @@ def test_the_command_line_takes_a_density(capsys):
     output = capsys.readouterr().out
     assert "1/2" in output
     assert "a*b" in output
-
-
-def test_the_numeric_check_agrees_with_a_density():
-    model = mixture(COMPONENTS["poisson"]())
-    estimate = symgeo.estimate_learning_coefficient(model, at=["1/2", 2, 2], particles=80)
-    assert estimate.value == pytest.approx(0.75, abs=0.1)
 
 
 def test_charts_where_the_fisher_matrix_has_no_closed_form():

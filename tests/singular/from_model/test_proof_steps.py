@@ -7,7 +7,7 @@ from symgeo.integration.support import Support
 from symgeo.singular.from_model.generators.atoms import Atoms
 from symgeo.singular.from_model.generators.moments import truncate
 from symgeo.singular.from_model.generators.nakayama import sufficient_forms
-from symgeo.singular.from_model.generators.series import NotAnalytic, Series, require_analytic
+from symgeo.singular.from_model.generators.series import NotAnalytic, ParameterSeries, require_analytic
 from symgeo.singular.from_model.generators.slots import template
 from symgeo.singular.from_model.generators.terms import decompose
 from symgeo.singular.from_model.tails.growth import falls_like_a_logarithm
@@ -55,7 +55,7 @@ def test_independence(last, expected):
 )
 def test_series_agree_with_derivatives(function):
     atoms = Atoms()
-    jet = Series(atoms, [a, b], 3)(function)
+    jet = ParameterSeries(atoms, [a, b], 3)(function)
     for i, j in [(0, 0), (1, 0), (1, 1), (1, 2), (3, 0)]:
         expected = function.diff((a, i), (b, j)).subs({a: 0, b: 0}) / (sp.factorial(i) * sp.factorial(j))
         assert abs((atoms.expression(jet.get((i, j), atoms.zero)) - expected).subs(x, 0.3).evalf()) < 1e-12

@@ -6,7 +6,8 @@ import sympy as sp
 
 from symgeo.algebra.balls import Balls, precision
 from symgeo.integration.support import Support
-from symgeo.singular.from_model.spans import Span, Spans
+from symgeo.singular.from_model.intervals import Span
+from symgeo.singular.from_model.spans import Spans
 from symgeo.singular.from_model.tails.growth import falls_like_a_logarithm
 
 COUNT = 150

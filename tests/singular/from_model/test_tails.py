@@ -38,6 +38,7 @@ def coefficient(density, supports, at, counts=""):
         ("gamma((n + 1)/2)/(gamma(n/2)*sqrt(n*pi))*(1 + (x - m)^2/n)^(-(n + 1)/2)", [LINE], {"n": 1, "m": 0}, ""),
         ("b/(2*gamma(1/b))*exp(-Abs(x)^b)", [LINE], {"b": 2}, ""),
         ("gamma(x + r)/(gamma(r)*x!)*w^x*(1 - w)^r", [HALF], {"r": 2, "w": "1/3"}, "x"),
+        ("binomial(x, y)*w^y*(1 - w)^(x - y)*exp(-r)*r^x/x!", [HALF, (0, "x")], {"w": "1/2", "r": 1}, "xy"),
         ("r*beta(x, r + 1)", [(1, "oo")], {"r": 2}, "x"),
         ("binomial(10^5, x)*w^x*(1 - w)^(10^5 - x)", [(0, 10**5)], {"w": "1/2"}, "x"),
         ("w/(pi*(1 + (x - a)^2)) + (1 - w)*exp(-(x - b)^2/2)/sqrt(2*pi)", [LINE], {"w": "1/2", "a": 0, "b": 0}, ""),
@@ -101,6 +102,23 @@ def test_a_count_that_the_truth_rules_out_adds_its_probability(rare):
 def test_every_group_counts_if_it_has_probability(law, span, mean, value):
     result = coefficient(f"{law}*{noise(mean)}", [span, LINE], {"a": 0, "b": 0}, "x")
     assert tuple(result) == (sp.Rational(value), 1)
+
+
+def test_a_network_on_a_count_is_regular_in_its_mean_at_every_count():
+    density = f"exp(-1)/x!*{noise('a*tanh(b*x) + c*tanh(d*x)')}"
+    assert coefficient(density, [HALF, LINE], {"a": 1, "b": 1, "c": 0, "d": 1}, "x").value == sp.Rational(5, 4)
+
+
+@pytest.mark.parametrize(
+    ("component", "supports"),
+    [
+        ("exp(-((x - {0})^2 - (x - {0})*y + y^2)*2/3)/(pi*sqrt(3))", [LINE, LINE]),
+        ("{0}*(x - pi)^({0} - 1)", [("pi", "pi + 1")]),
+    ],
+)
+def test_mixtures_with_correlation_or_irrational_ends(component, supports):
+    density = f"w*{component.format('a')} + (1 - w)*{component.format('b')}"
+    assert coefficient(density, supports, {"w": "1/2", "a": 2, "b": 2}).value == sp.Rational(3, 4)
 
 
 def test_an_interval_that_the_truth_rules_out_adds_its_probability():

@@ -41,7 +41,7 @@ from symgeo.singular.from_model.result import of_sum, regular, strength
 from symgeo.singular.from_model.true_point import ModelAtTruth
 from symgeo.singular.from_model.witnesses import has_rank, proved_sign
 
-Law = list[sp.Expr]
+Probabilities = list[sp.Expr]
 
 _MAX_GROUP = 8
 
@@ -81,7 +81,7 @@ def _of_covariances(sizes: list[int], spare: int, power: sp.Expr, budget: Budget
     return of_sum([regular(sum(sizes)), max(bounds, key=strength)])
 
 
-def _least_rank(tables: list[list[Law]], *, is_unique: bool) -> int | None:
+def _least_rank(tables: list[list[Probabilities]], *, is_unique: bool) -> int | None:
     classes, sizes = len(tables[0]), [len(table[0]) - 1 for table in tables]
     if (first := _enough(tables, classes)) is None or (second := _enough(tables[first:], classes)) is None:
         return None
@@ -90,7 +90,9 @@ def _least_rank(tables: list[list[Law]], *, is_unique: bool) -> int | None:
     return classes * (sum(sizes[first:]) + 1) - 1
 
 
-def _tables(mixture: Mixture, model: ModelAtTruth, measure: dict[Location, sp.Expr]) -> list[list[Law]] | None:
+def _tables(
+    mixture: Mixture, model: ModelAtTruth, measure: dict[Location, sp.Expr]
+) -> list[list[Probabilities]] | None:
     """Return each variable's law in each true class, if it is independent and its probabilities are the parameters."""
     rest, laws, own = mixture.component, [], []
     for x, support in model.truth.space.items():
@@ -105,7 +107,7 @@ def _tables(mixture: Mixture, model: ModelAtTruth, measure: dict[Location, sp.Ex
     return [[[p.xreplace(values) for p in law] for values in classes] for law in sorted(laws, key=len)]
 
 
-def _enough(tables: list[list[Law]], classes: int) -> int | None:
+def _enough(tables: list[list[Probabilities]], classes: int) -> int | None:
     """Return how many of the first variables it takes for the classes to have independent joint laws."""
     for count in range(min(len(tables), _MAX_GROUP) + 1):
         laws = [itertools.product(*(table[k] for table in tables[:count])) for k in range(classes)]
@@ -116,6 +118,6 @@ def _enough(tables: list[list[Law]], classes: int) -> int | None:
     return None
 
 
-def _tells_apart(table: list[Law]) -> bool:
+def _tells_apart(table: list[Probabilities]) -> bool:
     pairs = itertools.combinations(table, 2)
     return all(any(proved_sign(p - q) for p, q in zip(*pair, strict=True)) for pair in pairs)

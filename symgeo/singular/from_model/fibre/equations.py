@@ -25,7 +25,7 @@ from symgeo.singular.from_model.cells import outcomes
 from symgeo.singular.from_model.generators.atoms import Atoms
 from symgeo.singular.from_model.generators.gaussian import mean_and_covariance
 from symgeo.singular.from_model.generators.log_linear import walsh_generators
-from symgeo.singular.from_model.generators.series import Series, monomials
+from symgeo.singular.from_model.generators.series import ParameterSeries, monomials
 from symgeo.singular.from_model.generators.slots import depends, folded
 from symgeo.singular.from_model.generators.terms import weighted_terms
 from symgeo.singular.from_model.reparametrising import in_tanh_coordinates
@@ -180,7 +180,7 @@ def _coefficients(function: sp.Expr, model: ModelAtTruth) -> list[sp.Expr]:
     found: list[sp.Expr] = []
     for order in range(1, _MAX_DEGREE):
         atoms = Atoms()
-        jet = Series(atoms, inputs, order)(function)
+        jet = ParameterSeries(atoms, inputs, order)(function)
         found = [atoms.expression(jet[powers]) for powers in sorted(jet, key=sum)]
         if len(found) >= len(function.free_symbols & {*truth.params}):
             break

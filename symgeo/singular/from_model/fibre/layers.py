@@ -23,21 +23,21 @@ from symgeo.singular.from_model.generators.terms import weighted_terms
 from symgeo.singular.from_model.result import least, of_sum, regular
 from symgeo.singular.from_model.true_point import ModelAtTruth
 
-Weights = tuple[sp.Expr, ...]
+Vector = tuple[sp.Expr, ...]
 
 
-class Unit(NamedTuple):
+class TanhUnit(NamedTuple):
     """A weight for each output; and one for each input, followed by the bias if there is one."""
 
-    outer: Weights
-    inner: Weights
+    outer: Vector
+    inner: Vector
 
 
 class Layer(NamedTuple):
     """The units, the true ones, the number of inputs, whether the outputs have biases, and the remaining equations."""
 
-    units: list[Unit]
-    true_units: list[Unit]
+    units: list[TanhUnit]
+    true_units: list[TanhUnit]
     inputs: int
     has_offsets: bool
     others: list[sp.Expr]
@@ -49,7 +49,7 @@ class Layer(NamedTuple):
 
     def points(self) -> list[Point]:
         """Return the weights at which the spare units have no outer weights, and lie on a true unit or at 0."""
-        idle = Unit(*((sp.S.Zero,) * len(weights) for weights in self.units[0]))
+        idle = TanhUnit(*((sp.S.Zero,) * len(weights) for weights in self.units[0]))
         spares = [*(idle._replace(inner=unit.inner) for unit in self.true_units[:1]), idle]
         values = (sp.flatten([*self.true_units, *[spare] * len(self.units)]) for spare in spares)
         return [dict(zip(sp.flatten(self.units), each, strict=False)) for each in values]
@@ -82,27 +82,27 @@ def as_layer(natural: list[sp.Expr], model: ModelAtTruth) -> Layer | None:
         return None
     if len(set(symbols)) < len(symbols) or sp.Tuple(model.prior, *truth.boundaries, *others).has(*symbols):
         return None
-    units = list(map(Unit, zip(*outer, strict=True), inner))
+    units = list(map(TanhUnit, zip(*outer, strict=True), inner))
     if not all(truth.point[w].is_Rational for w in symbols) or any(
         call.args[0] != sp.Add(*map(sp.Mul, weights, [*inputs, 1])) for call, weights in zip(calls, inner, strict=True)
     ):
         return None
-    true_units = _merged([Unit(*(tuple(truth.point[w] for w in weights) for weights in unit)) for unit in units])
+    true_units = _merged([TanhUnit(*(tuple(truth.point[w] for w in weights) for weights in unit)) for unit in units])
     if not all(any(unit.inner[: len(inputs)]) for unit in true_units):
         return None
     return Layer(units, true_units, len(inputs), len(outer[0]) > len(calls), others)
 
 
-def _merged(units: list[Unit]) -> list[Unit]:
+def _merged(units: list[TanhUnit]) -> list[TanhUnit]:
     """Add up the units that are equal up to sign, and drop those that vanish."""
-    totals: dict[Weights, sp.Matrix] = {}
+    totals: dict[Vector, sp.Matrix] = {}
     for a, b in (map(sp.Matrix, unit) for unit in units):
         if side := next((sp.sign(value) for value in b if value), 0):
             totals[tuple(side * b)] = totals.get(tuple(side * b), 0 * a) + side * a
-    return [Unit(tuple(a), b) for b, a in totals.items() if any(a)]
+    return [TanhUnit(tuple(a), b) for b, a in totals.items() if any(a)]
 
 
-def _weights(total: sp.Expr, functions: list[sp.Expr], inputs: list[sp.Symbol], model: ModelAtTruth) -> Weights:
+def _weights(total: sp.Expr, functions: list[sp.Expr], inputs: list[sp.Symbol], model: ModelAtTruth) -> Vector:
     """Return the parameters that multiply the functions, and then the constant one if any, up to a common number."""
     terms = weighted_terms(total, inputs, model.truth.params)
     if terms.keys() - {sp.S.One} != set(functions):

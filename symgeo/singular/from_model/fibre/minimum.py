@@ -17,7 +17,13 @@ from symgeo.singular.from_model.budget import Budget, T
 from symgeo.singular.from_model.fibre.classes import class_bound
 from symgeo.singular.from_model.fibre.equations import Equations, centred, equations_of, natural_parameters
 from symgeo.singular.from_model.fibre.layers import as_layer
-from symgeo.singular.from_model.fibre.mixtures import Kind, Mixture, as_mixture, dirichlet_exponent, identifiability
+from symgeo.singular.from_model.fibre.mixtures import (
+    Identifiability,
+    Mixture,
+    as_mixture,
+    dirichlet_exponent,
+    identifiability,
+)
 from symgeo.singular.from_model.fibre.networks import as_network, by_groups
 from symgeo.singular.from_model.fibre.normals import normal_bounds, shared_variance_bound
 from symgeo.singular.from_model.fibre.points import Fibre
@@ -144,7 +150,9 @@ class _FibreSearch:
             self._try(split)
         return kind is not None or bound is not None
 
-    def _by_identifiability(self, kind: Kind, mixture: Mixture, deepest: ModelCoefficient, exponent: sp.Expr) -> None:
+    def _by_identifiability(
+        self, kind: Identifiability, mixture: Mixture, deepest: ModelCoefficient, exponent: sp.Expr
+    ) -> None:
         """The prior is that power of the weights, and at ``deepest`` all spare components are empty on one true one."""
         clusters = list((mixture.clusters(deepest._model.truth.point) or {}).values())
         by_cumulants = "The mixture is identifiable, and the cumulants of its clusters bound K below."

@@ -33,7 +33,7 @@ from symgeo.singular.from_model.true_point import ModelAtTruth, TruePoint
 from symgeo.singular.from_model.witnesses import proved_sign
 
 Location = tuple[sp.Expr, ...]
-Kind = Literal["strong", "normal", "shared variance", "plain"]
+Identifiability = Literal["strong", "normal", "shared variance", "plain"]
 """How a mixture is identifiable: strongly; as normal laws are, with free variances or one for all; or otherwise."""
 
 _MAX_PERMUTED = 4
@@ -114,7 +114,7 @@ def as_mixture(density: sp.Expr, family: Family) -> Mixture | None:
     return Mixture(tuple(weights), tuple(own), parts[0])
 
 
-def identifiability(mixture: Mixture, model: ModelAtTruth, count: int) -> Kind | None:
+def identifiability(mixture: Mixture, model: ModelAtTruth, count: int) -> Identifiability | None:
     """Say what is proved about a mixing measure with so many components, inside the ranges of their parameters."""
     truth, family = model.truth, model.family
     params = [w for w in truth.params if mixture.component.has(w)]

@@ -24,13 +24,19 @@ Square = list[list[fmpq_mpoly]]
 _MAX_DEGREE = 4
 
 
-def quadratic_parts(exponent: sp.Expr, variables: list[sp.Symbol]) -> tuple[sp.Matrix, sp.Matrix] | None:
-    """Return P and h where the exponent is -x'Px/2 + h'x plus a constant."""
-    slopes = sp.Matrix([differentiate(exponent, x) for x in variables])
-    precision = sp.Matrix([[-differentiate(slope, x) for x in variables] for slope in slopes])
-    if not exponent.is_polynomial(*variables) or precision.has(*variables):
+def precision_and_mean(exponent: sp.Expr, x: sp.Symbol, truth: TruePoint) -> tuple[sp.Expr, sp.Expr] | None:
+    """Return p and m where the exponent is ``-p*(x - m)**2/2`` plus a constant, and p is positive at the point."""
+    slope = differentiate(exponent, x)
+    precision = -differentiate(slope, x)
+    if not exponent.is_polynomial(x) or depends(precision, truth.variables) or proved_sign(precision, truth.point) < 1:
         return None
-    return precision, slopes.xreplace(dict.fromkeys(variables, sp.S.Zero))
+    return precision, slope.xreplace({x: sp.S.Zero}) / precision
+
+
+def root_near(square: sp.Expr, truth: TruePoint) -> sp.Expr:
+    """Return the square root near the point, with no absolute values."""
+    constant, moving = square.as_independent(*truth.params, as_Add=False)
+    return sp.sqrt(moving).replace(sp.Abs, lambda u: proved_sign(u, truth.point) * u) * sp.sqrt(constant)
 
 
 def mean_and_covariance(density: sp.Expr, truth: TruePoint) -> list[sp.Expr] | None:
@@ -72,20 +78,17 @@ def normal_unit(unit: sp.Expr, weight: sp.Expr, truth: TruePoint) -> tuple[sp.Ex
     if len(variables) != 1:
         return None
     (x,), exponent = variables, sp.Add(*(factor.exp for factor in sp.Mul.make_args(unit)))
-    parts = quadratic_parts(exponent, variables)
-    if parts is None or not depends(parts[0], truth.params) or proved_sign(parts[0][0], truth.point) != 1:
+    parts = precision_and_mean(exponent, x, truth)
+    if parts is None or not depends(parts[0], truth.params):
         return None
-    variance = 1 / parts[0][0]
-    field = Field([parts[1][0], variance, exponent])
-    mean = field.quotient(field.fraction(parts[1][0] * variance))
+    variance, field = 1 / parts[0], Field([parts[1], exponent])
+    mean = field.quotient(field.fraction(parts[1]))
     height = field.quotient(field.fraction(exponent.xreplace({x: mean})))
     if not depends(mean, truth.params):
         return None
     m, v = sp.Dummy("m", real=True), sp.Dummy("v", real=True)
     formula = sp.exp(-((x - m) ** 2) / (2 * v)) / sp.sqrt(v)
-    constant, moving = variance.as_independent(*truth.params, as_Add=False)
-    root = sp.sqrt(moving).replace(sp.Abs, lambda u: proved_sign(u, truth.point) * u) * sp.sqrt(constant)
-    return weight * root * sp.exp(height), Template(formula, {m: mean, v: variance})
+    return weight * root_near(variance, truth) * sp.exp(height), Template(formula, {m: mean, v: variance})
 
 
 def _inverse(matrix: list[list[Fraction]], field: Field) -> list[list[Fraction]]:

@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 import sympy as sp
 
-from symgeo.singular.from_model.cells import MAX_OUTCOMES, Cell, cut
+from symgeo.singular.from_model.cells import MAX_OUTCOMES, Cell, cut, outcomes
 from symgeo.singular.from_model.generators.exponentials import deciding_derivatives
 from symgeo.singular.from_model.generators.gaussian import mean_and_covariance
 from symgeo.singular.from_model.generators.immersion import identified_params, regular_contents, stripped
 from symgeo.singular.from_model.generators.log_linear import walsh_generators
-from symgeo.singular.from_model.generators.moments import Column, Truncation, truncate
+from symgeo.singular.from_model.generators.moments import Moment, Truncation, truncate
 from symgeo.singular.from_model.generators.nakayama import sufficient_forms
 from symgeo.singular.from_model.generators.slots import depends, folded
 from symgeo.singular.from_model.generators.terms import decompose
@@ -112,14 +112,9 @@ def _simpler(task: Task, ideal: Ideal) -> list[Cell] | None:
 
 def _outcomes(function: sp.Expr, truth: TruePoint, limit: int) -> list[Cell] | None:
     """Go through the values of the first variable that has at most ``limit``, unless all together have too many."""
-    pairs = zip(truth.variables, truth.supports, strict=True)
-    finite = [(x, values) for x, support in pairs if function.has(x) and (values := support.values()) is not None]
-    if math.prod(len(values) for _, values in finite) > MAX_OUTCOMES:
-        return None
-    for x, values in finite:
-        if len(values) <= limit:
-            return [(function.xreplace({x: value}), truth.given(x, value)) for value in values]
-    return None
+    counts = {x: len(values) for x, support in truth.space.items() if function.has(x) and (values := support.values())}
+    x = next((x for x, count in counts.items() if count <= limit), None)
+    return None if x is None or math.prod(counts.values()) > MAX_OUTCOMES else outcomes(function, truth, (x,))
 
 
 def _expand(function: sp.Expr, task: Task, ideal: Ideal, *, impatient: bool) -> bool:
@@ -164,7 +159,7 @@ def _sufficient(truncation: Truncation, truth: TruePoint, ideal: Ideal) -> list[
     if unsettled:
         ideal.record(f"By Nakayama's lemma, the terms past order {truncation.order} add nothing.")
 
-    def is_implied(column: Column) -> bool:
+    def is_implied(column: Moment) -> bool:
         return column.degree > 0 and (
             column.degree > (ends[column.source] or math.inf) or column.degree == dominating[column.source]
         )

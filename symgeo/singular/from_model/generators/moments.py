@@ -18,7 +18,7 @@ from flint import fmpq_mpoly
 
 from symgeo.algebra.balls import Balls, is_nonzero, precision
 from symgeo.singular.from_model.generators.atoms import Atoms
-from symgeo.singular.from_model.generators.series import Powers, Series, degree_of, monomials
+from symgeo.singular.from_model.generators.series import ParameterSeries, Powers, degree_of, monomials
 from symgeo.singular.from_model.generators.terms import Decomposition
 from symgeo.singular.from_model.true_point import TruePoint
 from symgeo.singular.from_model.witnesses import has_rank
@@ -26,7 +26,7 @@ from symgeo.singular.from_model.witnesses import has_rank
 _BITS = (384, 3_000)
 
 
-class Column(NamedTuple):
+class Moment(NamedTuple):
     """The moment of a cluster with these powers, or, with no powers, the change in the weight of a base function."""
 
     degree: int
@@ -34,8 +34,8 @@ class Column(NamedTuple):
     powers: Powers = ()
 
 
-Form = dict[Column, sp.Expr]
-_Row = dict[Column, fmpq_mpoly]
+Form = dict[Moment, sp.Expr]
+_Row = dict[Moment, fmpq_mpoly]
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Truncation:
     order: int
     forms: list[Form]
 
-    def quantity(self, column: Column) -> sp.Expr:
+    def quantity(self, column: Moment) -> sp.Expr:
         if column.degree == 0:
             return list(self.decomposition.bases.values())[column.source]
         return self.decomposition.clusters[column.source].moment(column.powers)
@@ -59,7 +59,7 @@ class Truncation:
         cluster = self.decomposition.clusters[source]
         alone = {column for form in self.forms if len(form) == 1 for column in form}
         return {
-            degree: all(Column(degree, source, powers) in alone for powers in monomials(cluster.grades, degree))
+            degree: all(Moment(degree, source, powers) in alone for powers in monomials(cluster.grades, degree))
             for degree in range(1, self.order + 1)
             if degree % 2 == cluster.parity or cluster.parity is None
         }
@@ -100,10 +100,10 @@ class Truncation:
 def truncate(decomposition: Decomposition, order: int, truth: TruePoint) -> Truncation | None:
     """Return the forms, or None if the functions that multiply them cannot be proved independent."""
     atoms = Atoms()
-    functions = {Column(0, source): atoms.embed(base) for source, base in enumerate(decomposition.bases)}
+    functions = {Moment(0, source): atoms.embed(base) for source, base in enumerate(decomposition.bases)}
     for source, cluster in enumerate(decomposition.clusters):
-        jet = Series(atoms, cluster.slots, order, cluster.grades)(cluster.shape)
-        functions.update({Column(degree_of(k, cluster.grades), source, k): c for k, c in jet.items() if any(k)})
+        jet = ParameterSeries(atoms, cluster.slots, order, cluster.grades)(cluster.shape)
+        functions.update({Moment(degree_of(k, cluster.grades), source, k): c for k, c in jet.items() if any(k)})
     rows = _reduced(_rows(functions, atoms, truth), atoms)
     if not _are_independent([functions[pivot] for pivot in rows], [row[p] for p, row in rows.items()], atoms, truth):
         return None
@@ -124,9 +124,9 @@ def _rows(functions: _Row, atoms: Atoms, truth: TruePoint) -> list[_Row]:
     return sorted(rows.values(), key=len)
 
 
-def _reduced(rows: list[_Row], atoms: Atoms) -> dict[Column, _Row]:
+def _reduced(rows: list[_Row], atoms: Atoms) -> dict[Moment, _Row]:
     """Return the reduced echelon form over the field of the constants, with pivots of low degree."""
-    basis: dict[Column, _Row] = {}
+    basis: dict[Moment, _Row] = {}
     for row in rows:
         for pivot in basis.keys() & row.keys():
             row = _eliminated(row, basis[pivot], pivot, atoms)
@@ -137,7 +137,7 @@ def _reduced(rows: list[_Row], atoms: Atoms) -> dict[Column, _Row]:
     return basis
 
 
-def _eliminated(row: _Row, by: _Row, pivot: Column, atoms: Atoms) -> _Row:
+def _eliminated(row: _Row, by: _Row, pivot: Moment, atoms: Atoms) -> _Row:
     if pivot not in row:
         return row
     zero = atoms.zero

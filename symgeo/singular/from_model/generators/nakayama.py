@@ -16,15 +16,15 @@ from flint import fmpq_mpoly
 from symgeo.algebra.balls import Balls, is_nonzero, precision
 from symgeo.algebra.polynomials import factors
 from symgeo.singular.from_model.generators.atoms import Atoms
-from symgeo.singular.from_model.generators.moments import Column, Form, Truncation
+from symgeo.singular.from_model.generators.moments import Form, Moment, Truncation
 from symgeo.singular.from_model.generators.series import Powers, degree_of, monomials
 from symgeo.singular.from_model.generators.slots import depends
 from symgeo.singular.from_model.true_point import TruePoint
 
-Polynomial = dict[Powers, fmpq_mpoly]
+InOffsets = dict[Powers, fmpq_mpoly]
 
 
-class _Weights:
+class _WeightRing:
     """The local ring of the weights, whose variables are the changes in their independent-looking parts."""
 
     def __init__(self, truth: TruePoint) -> None:
@@ -58,7 +58,7 @@ class _Weights:
                 self._units[key] = is_nonzero(self.atoms.value(poly, Balls({})))
         return self._units[key]
 
-    def without_units(self, poly: Polynomial) -> Polynomial:
+    def without_units(self, poly: InOffsets) -> InOffsets:
         """Drop zero terms, and the common factors that do not vanish at the point."""
         entries = zip(poly, self.atoms.cleared(list(poly.values())), strict=True)
         poly = {powers: entry for powers, entry in entries if not entry.is_zero()}
@@ -73,18 +73,18 @@ class _Weights:
         return {powers: entry / unit for powers, entry in poly.items()}
 
 
-class _Basis:
+class _StandardBasis:
     """Members of J, known up to degree ``order``, whose lowest terms reduce others."""
 
-    def __init__(self, weights: _Weights, order: int, grades: Powers) -> None:
+    def __init__(self, weights: _WeightRing, order: int, grades: Powers) -> None:
         self._weights, self._order = weights, order
         self._degree = cache(partial(degree_of, grades=grades))
-        self._members: list[tuple[Powers, Polynomial]] = []
+        self._members: list[tuple[Powers, InOffsets]] = []
 
-    def _lead(self, poly: Polynomial) -> Powers:
+    def _lead(self, poly: InOffsets) -> Powers:
         return min(poly, key=lambda powers: (self._degree(powers), powers))
 
-    def reduced(self, poly: Polynomial) -> Polynomial:
+    def reduced(self, poly: InOffsets) -> InOffsets:
         while poly := self._weights.without_units(poly):
             lead = self._lead(poly)
             for powers, member in self._members:
@@ -96,7 +96,7 @@ class _Basis:
                 break
         return poly
 
-    def add(self, poly: Polynomial) -> None:
+    def add(self, poly: InOffsets) -> None:
         pending = [poly]
         while pending:
             if poly := self.reduced(pending.pop(0)):
@@ -107,10 +107,10 @@ class _Basis:
                         pending.append(self._cancelled(poly, lead, member, powers))
                 self._members.append((lead, poly))
 
-    def _cancelled(self, left: Polynomial, left_lead: Powers, right: Polynomial, right_lead: Powers) -> Polynomial:
+    def _cancelled(self, left: InOffsets, left_lead: Powers, right: InOffsets, right_lead: Powers) -> InOffsets:
         """Return the combination of two polynomials in which their lowest terms cancel."""
         target, common = tuple(map(max, left_lead, right_lead)), left[left_lead].gcd(right[right_lead])
-        result: Polynomial = {}
+        result: InOffsets = {}
         for poly, lead, factor in ((left, left_lead, right[right_lead]), (right, right_lead, -left[left_lead])):
             shift, factor = tuple(map(sub, target, lead)), factor / common
             for powers, entry in poly.items():
@@ -119,11 +119,11 @@ class _Basis:
         return result
 
 
-class _Problem:
+class _FormsInOffsets:
     """The forms of some clusters, as polynomials in their offsets."""
 
     def __init__(self, truncation: Truncation, sources: Collection[int], truth: TruePoint) -> None:
-        self.truncation, self.weights = truncation, _Weights(truth)
+        self.truncation, self.weights = truncation, _WeightRing(truth)
         self.clusters = {source: truncation.decomposition.clusters[source] for source in sources}
         grade_of: dict[sp.Expr, int] = {}
         for cluster in self.clusters.values():
@@ -145,7 +145,7 @@ class _Problem:
             result[self.offsets.index(side * offset)] += power
         return sign, tuple(result)
 
-    def _terms(self, column: Column) -> Iterator[tuple[Powers, fmpq_mpoly]]:
+    def _terms(self, column: Moment) -> Iterator[tuple[Powers, fmpq_mpoly]]:
         if column.degree == 0:
             yield (0,) * len(self.offsets), self.weights.embed(self.truncation.quantity(column))
             return
@@ -153,14 +153,14 @@ class _Problem:
             sign, powers = self._monomial(offsets, column.powers)
             yield powers, sign * self.weights.embed(weight)
 
-    def polynomial(self, form: Form) -> Polynomial:
-        result: Polynomial = {}
+    def polynomial(self, form: Form) -> InOffsets:
+        result: InOffsets = {}
         for column, coefficient in form.items():
             for powers, entry in self._terms(column):
                 result[powers] = result.get(powers, 0) + self.weights.atoms.embed(coefficient) * entry
         return result
 
-    def graded_generators(self, polys: list[Polynomial]) -> Iterator[tuple[Powers, fmpq_mpoly]]:
+    def graded_generators(self, polys: list[InOffsets]) -> Iterator[tuple[Powers, fmpq_mpoly]]:
         """Yield generators of Q, each a monomial in the offsets with a coefficient."""
         constant = (0,) * len(self.offsets)
         yield from ((constant, poly[constant]) for poly in polys if constant in poly)
@@ -173,7 +173,7 @@ class _Problem:
 
 def sufficient_forms(truncation: Truncation, sources: Collection[int], truth: TruePoint) -> list[Form] | None:
     """Return forms that generate the whole ideal, if the series of these clusters is proved to add nothing more."""
-    problem, order = _Problem(truncation, sources, truth), truncation.order
+    problem, order = _FormsInOffsets(truncation, sources, truth), truncation.order
     weights, grades = problem.weights, problem.grades
     polys = {k: problem.polynomial(form) for k, form in enumerate(truncation.forms) if problem.covers(form)}
     degrees = {k: {degree_of(powers, grades) for powers in poly} for k, poly in polys.items()}
@@ -184,7 +184,7 @@ def sufficient_forms(truncation: Truncation, sources: Collection[int], truth: Tr
     )
     if frozen:
         polys = {k: {powers: weights.at_point(c) for powers, c in poly.items()} for k, poly in polys.items()}
-    basis, implied = _Basis(weights, order, grades), set()
+    basis, implied = _StandardBasis(weights, order, grades), set()
     for k, poly in polys.items():
         if rest := basis.reduced(poly):
             basis.add(rest)

@@ -16,7 +16,7 @@ from symgeo.singular.from_model.generators.atoms import Atoms
 from symgeo.singular.from_model.witnesses import proved_sign
 
 Powers = tuple[int, ...]
-Jet = dict[Powers, fmpq_mpoly]
+SeriesTerms = dict[Powers, fmpq_mpoly]
 
 _ARGUMENT = sp.Dummy("u", real=True)
 
@@ -29,7 +29,7 @@ def not_analytic(part: sp.Basic) -> NotAnalytic:
     )
 
 
-class Series:
+class ParameterSeries:
     """Expands expressions about zero in ``symbols``, up to a degree. They have passed `require_analytic`.
 
     Each symbol counts for its grade, which is 1 by default.
@@ -39,12 +39,12 @@ class Series:
         self._atoms, self._order, self._grades = atoms, order, grades or (1,) * len(symbols)
         self._origin = dict.fromkeys(symbols, sp.S.Zero)
         self._constant = (0,) * len(symbols)
-        self._known: dict[sp.Expr, Jet] = {
+        self._known: dict[sp.Expr, SeriesTerms] = {
             s: {tuple(int(s == other) for other in symbols): atoms.one} if grade <= order else {}
             for s, grade in zip(symbols, self._grades, strict=True)
         }
 
-    def __call__(self, expr: sp.Expr) -> Jet:
+    def __call__(self, expr: sp.Expr) -> SeriesTerms:
         if expr not in self._known:
             self._known[expr] = {powers: c for powers, c in self._expand(expr).items() if not c.is_zero()}
         return self._known[expr]
@@ -52,7 +52,7 @@ class Series:
     def _moves(self, expr: sp.Expr) -> bool:
         return not self._origin.keys().isdisjoint(expr.free_symbols)
 
-    def _expand(self, expr: sp.Expr) -> Jet:
+    def _expand(self, expr: sp.Expr) -> SeriesTerms:
         if not self._moves(expr):
             return {self._constant: self._atoms.embed(expr)}
         if expr.is_Add or expr.is_Mul:
@@ -68,13 +68,13 @@ class Series:
             raise not_analytic(expr)
         return self._composed(expr, moving[0])
 
-    def _composed(self, expr: sp.Expr, inner: sp.Expr) -> Jet:
+    def _composed(self, expr: sp.Expr, inner: sp.Expr) -> SeriesTerms:
         step = {powers: c for powers, c in self(inner).items() if any(powers)}
         centre = inner.xreplace(self._origin)
         if isinstance(expr, sp.Abs) and (side := proved_sign(centre)):
             return self(side * inner)
         outer = expr.func(*(_ARGUMENT if argument == inner else argument for argument in expr.args))
-        total: Jet = {}
+        total: SeriesTerms = {}
         power = {self._constant: self._atoms.one}
         for k in range(self._order + 1):
             coefficient = _coefficient(outer, k).xreplace({_ARGUMENT: centre})
@@ -84,8 +84,8 @@ class Series:
             power = self._times(power, step)
         return total
 
-    def _times(self, left: Jet, right: Jet) -> Jet:
-        product: Jet = {}
+    def _times(self, left: SeriesTerms, right: SeriesTerms) -> SeriesTerms:
+        product: SeriesTerms = {}
         by_degree = sorted((degree_of(powers, self._grades), powers) for powers in right)
         for first, a in left.items():
             room = self._order - degree_of(first, self._grades)
@@ -111,7 +111,7 @@ def monomials(grades: Powers, degree: int) -> Iterator[Powers]:
         yield from ((power, *rest) for rest in monomials(grades[1:], degree - power * grades[0]))
 
 
-def _plus(left: Jet, right: Jet) -> Jet:
+def _plus(left: SeriesTerms, right: SeriesTerms) -> SeriesTerms:
     return {**left, **{powers: left[powers] + c if powers in left else c for powers, c in right.items()}}
 
 

@@ -16,7 +16,7 @@ from symgeo.algebra.balls import Balls, precision
 from symgeo.algebra.polynomials import TooLarge
 from symgeo.singular.from_model.generators.atoms import Atoms
 from symgeo.singular.from_model.generators.gaussian import normal_unit
-from symgeo.singular.from_model.generators.series import Powers, Series, require_analytic
+from symgeo.singular.from_model.generators.series import ParameterSeries, Powers, require_analytic
 from symgeo.singular.from_model.generators.slots import Symbols, Template, depends, in_terms_of, template
 from symgeo.singular.from_model.true_point import TruePoint
 from symgeo.singular.from_model.witnesses import proved_sign
@@ -226,7 +226,7 @@ def _join(
 def _slopes(shape: sp.Expr, slots: list[sp.Dummy], truth: TruePoint) -> dict[sp.Dummy, float]:
     """Return rough derivatives, summed over a few values of x. They only suggest which slots correspond."""
     atoms = Atoms()
-    jet = Series(atoms, slots, 1)(shape)
+    jet = ParameterSeries(atoms, slots, 1)(shape)
     slopes = dict.fromkeys(slots, 0.0)
     with precision():
         for powers, coefficient in jet.items():

@@ -9,8 +9,9 @@ import sympy as sp
 from symgeo.functions.symbolic import erfc
 from symgeo.functions.table import analytic_margin
 from symgeo.singular.from_model.generators.slots import depends
-from symgeo.singular.from_model.spans import Modulus, Spans
-from symgeo.singular.from_model.tails.growth import Unproved
+from symgeo.singular.from_model.intervals import Modulus
+from symgeo.singular.from_model.spans import Spans
+from symgeo.singular.from_model.tails.growth import NoBound
 from symgeo.singular.from_model.tails.quadratics import is_positive_quadratic
 from symgeo.singular.from_model.true_point import TruePoint
 
@@ -80,7 +81,7 @@ class Derivatives:
         elif isinstance(call, (*_WAVES, sp.sinh)) or self._is_analytic_on_closure(call):
             self.sizes.add(self.bound(inner))
         else:
-            raise Unproved
+            raise NoBound
         return sp.cosh(inner) if isinstance(call, sp.sinh) else sp.S.One
 
     def _is_analytic_on_closure(self, call: sp.Expr) -> bool:
@@ -99,7 +100,7 @@ class Derivatives:
             return
         if not self._varies(expr):
             if not self._spans(expr).is_clear_of_zero:
-                raise Unproved
+                raise NoBound
         elif expr.is_Mul or isinstance(expr, sp.Abs):
             for factor in expr.args:
                 self.bound_logarithm(factor)
@@ -125,7 +126,7 @@ class Derivatives:
             self.sizes |= {self.bound(inner), sp.log(inner), 1 / inner}
         elif isinstance(call, sp.besseli | sp.besselk):
             if call.order.free_symbols or self._spans(call.order).lo <= -1 or self.sign(inner) < 1:
-                raise Unproved
+                raise NoBound
             self.bound_logarithm(inner)
             self.sizes.add(inner)
         else:

@@ -23,10 +23,10 @@ from symgeo.singular.from_model.generators.terms import weighted_terms
 from symgeo.singular.from_model.spans import Spans, halves
 from symgeo.singular.from_model.tails.derivatives import Derivatives
 from symgeo.singular.from_model.tails.envelopes import is_integrable, logarithm
-from symgeo.singular.from_model.tails.growth import Unproved
+from symgeo.singular.from_model.tails.growth import NoBound
 from symgeo.singular.from_model.tails.regressions import is_tame_regression
 from symgeo.singular.from_model.tails.responses import (
-    Integrand,
+    SizedDensity,
     on_a_box,
     standardised,
     summed_as_poisson,
@@ -147,7 +147,7 @@ class _Domination:
         derivatives = Derivatives(self._truth, self._spans)
         try:
             derivatives.bound_logarithm(self._moving)
-        except Unproved:
+        except NoBound:
             return False
         sizes = self._at_another_parameter(derivatives.sizes)
         return all(self._converges(unit, sizes) for unit in self._terms)
@@ -157,7 +157,7 @@ class _Domination:
         derivatives = Derivatives(self._truth, self._spans)
         try:
             square = 2 * self._log(derivatives.envelope(unit).xreplace(self._primed))
-        except Unproved:
+        except NoBound:
             return False
         sizes, measure = self._at_another_parameter(derivatives.sizes), self._log(self._measure)
         floors = [unit] if unit in live else [*live, *([sp.Add(*live)] if len(live) > 1 else [])]
@@ -174,7 +174,7 @@ class _Domination:
         responses = [y for y in variables if not self._measure.has(y) or self._truth.space[y].discrete]
         responses = [y for y in responses if not spans(y).is_finite] or [variables[-1]]
         measure, own = self._measure.as_independent(*responses, as_Add=False)
-        integrand = Integrand(own * unit, sizes)
+        integrand = SizedDensity(own * unit, sizes)
         for y in reversed(responses):
             integrand = standardised(integrand, y, spans)
         exponent, sizes = self._log(integrand.density), integrand.sizes

@@ -11,8 +11,9 @@ from collections.abc import Iterable, Iterator, Mapping
 import sympy as sp
 
 from symgeo.simplify.domain import Point
-from symgeo.singular.from_model.spans import Modulus, Span, Spans
-from symgeo.singular.from_model.tails.growth import Unproved, falls_like_a_logarithm
+from symgeo.singular.from_model.intervals import Modulus, Span
+from symgeo.singular.from_model.spans import Spans
+from symgeo.singular.from_model.tails.growth import NoBound, falls_like_a_logarithm
 from symgeo.singular.from_model.tails.quadratics import as_quadratic, is_positive_quadratic, least_squares_below
 
 _FAR = sp.Dummy("t", positive=True)
@@ -48,7 +49,7 @@ def is_integrable(exponent: sp.Expr, sizes: Iterable[sp.Expr], spans: Spans, poi
         bound.add_exponent(exponent)
         for size in sizes:
             bound.add_size(size)
-    except Unproved:
+    except NoBound:
         return False
     return all(bound.converges(x, point) for x in spans.space)
 
@@ -123,7 +124,7 @@ class _Separated:
                 self._terms[x].append(multiple * sp.log(1 + x**2) / len(variables))
         elif not spans(term).hi.is_finite():
             if inner is None:
-                raise Unproved
+                raise NoBound
             for power in {1, -1} - {-spans(multiple).side}:
                 self.add_size(inner**power)
 
@@ -141,7 +142,7 @@ class _Separated:
         if len(spans.variables_of(size)) == 1:
             return [size]
         if not spans.variables_of(size):
-            raise Unproved
+            raise NoBound
         if isinstance(size, sp.log):
             parts = [part for power in (1, -1) for part in self._separate_sizes(size.args[0] ** power)]
             return [sp.log(1 + Modulus(part)) for part in parts]
@@ -163,7 +164,7 @@ class _Separated:
                 return [part**side for part in sp.Mul.make_args(base)]
             if base.is_Add and {spans(term).side for term in base.args} in ({1}, {-1}):
                 return [1 / max(base.args, key=lambda term: abs(spans(term).sign))]
-        raise Unproved
+        raise NoBound
 
     def converges(self, x: sp.Symbol, point: Mapping[sp.Symbol, sp.Expr]) -> bool:
         spans, support, sizes = self._spans, self._spans.space[x], self._sizes[x]

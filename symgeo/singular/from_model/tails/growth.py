@@ -14,7 +14,8 @@ from symgeo.algebra.balls import precision
 from symgeo.functions.symbolic import erfc
 from symgeo.integration.support import Support
 from symgeo.simplify.calculus import gamma_form
-from symgeo.singular.from_model.spans import Modulus, Span, Spans
+from symgeo.singular.from_model.intervals import Modulus, Span
+from symgeo.singular.from_model.spans import Spans
 
 Scale = tuple[sp.Rational, sp.Rational, sp.Rational]
 
@@ -28,7 +29,7 @@ _LARGE = sp.Integer(2) ** 64
 _SLIGHT = Span.of(-(arb(2) ** -200), arb(2) ** -200)
 
 
-class Unproved(Exception):
+class NoBound(Exception):
     """The rules do not prove the bound that was asked for."""
 
 
@@ -56,7 +57,7 @@ def falls_like_a_logarithm(
             mass = rates.of(sp.Add(*(rates.by_stirling(term) for term in sp.Add.make_args(expr))))
             logs = (_log_of_scale(rates.of(size)).times(Span.of(MOMENTS)) for size in sizes)
             return _falls(mass) and all(_falls(_plus(mass, log)) for log in logs)
-        except Unproved:
+        except NoBound:
             return False
 
 
@@ -66,7 +67,7 @@ def outgrows(larger: sp.Expr, smaller: sp.Expr, t: sp.Symbol) -> bool:
         rates = _Rates(t, Spans({}))
         try:
             return rates.of(larger).size.is_clear_of_zero and _compare(rates.of(larger), rates.of(smaller)) == 1
-        except Unproved:
+        except NoBound:
             return False
 
 
@@ -100,7 +101,7 @@ class _Rates:
         if expr not in self._known:
             try:
                 growth = self._leading(expr)
-            except Unproved:
+            except NoBound:
                 growth = _constant(self._spans(expr))
             if not growth.size.is_clear_of_zero and _trend(growth) != -1 and self._spans(expr).is_finite:
                 growth = growth if _trend(growth) == 0 else _constant(self._spans(expr))
@@ -126,7 +127,7 @@ class _Rates:
         if (formula := gamma_form(expr)) is not None:
             return self.of(formula)
         if not expr.is_Function or expr.is_Piecewise or any(argument.has(t) for argument in expr.args[:-1]):
-            raise Unproved
+            raise NoBound
         return self._call(expr, self.of(expr.args[-1]))
 
     def _sum(self, total: sp.Expr) -> _Growth:
@@ -160,7 +161,7 @@ class _Rates:
             return _plus(_log_of_scale(growth), _Growth(growth.size.log()))
         if self._spans(expr).lo > 0 and _trend(growth) == 1:
             return _log_of_scale(growth).times(_FRACTION)
-        raise Unproved
+        raise NoBound
 
     def _call(self, call: sp.Expr, inner: _Growth) -> _Growth:
         if isinstance(call, sp.exp):
@@ -178,7 +179,7 @@ class _Rates:
             limit = self._spans.symbol((inner.size if trend == 0 else _ZERO) + _SLIGHT)
             return _constant(self._spans(call.func(*call.args[:-1], limit)))
         if trend is None:
-            raise Unproved
+            raise NoBound
         return self._at_infinity(call, inner)
 
     def _at_infinity(self, call: sp.Expr, inner: _Growth) -> _Growth:
@@ -200,12 +201,12 @@ class _Rates:
         if side > 0 and isinstance(call, sp.loggamma | sp.gamma):
             stirling = _times(inner, _log_of_scale(inner))
             return _exp(stirling) if isinstance(call, sp.gamma) else stirling
-        raise Unproved
+        raise NoBound
 
 
 def _constant(size: Span) -> _Growth:
     if not size.is_finite:
-        raise Unproved
+        raise NoBound
     return _Growth(size)
 
 

@@ -9,13 +9,13 @@ from flint import arb
 
 from symgeo.singular.from_model.spans import Spans
 
-Quadratic = dict[tuple[int, ...], arb]
+BallQuadratic = dict[tuple[int, ...], arb]
 """Coefficients, by the positions of the variables in a monomial."""
 
 _MARGIN = arb(2) ** -40
 
 
-def as_quadratic(expr: sp.Expr, spans: Spans) -> Quadratic | None:
+def as_quadratic(expr: sp.Expr, spans: Spans) -> BallQuadratic | None:
     if not spans.variables_of(expr):
         return {(): spans(expr).ball}
     if expr.is_Symbol:
@@ -31,19 +31,19 @@ def as_quadratic(expr: sp.Expr, spans: Spans) -> Quadratic | None:
     return result if max(map(len, result)) <= 2 else None
 
 
-def _plus(left: Quadratic, right: Quadratic) -> Quadratic:
+def _plus(left: BallQuadratic, right: BallQuadratic) -> BallQuadratic:
     return {**left, **{monomial: left.get(monomial, 0) + c for monomial, c in right.items()}}
 
 
-def _times(left: Quadratic, right: Quadratic) -> Quadratic:
-    product: Quadratic = defaultdict(arb)
+def _times(left: BallQuadratic, right: BallQuadratic) -> BallQuadratic:
+    product: BallQuadratic = defaultdict(arb)
     for first, a in left.items():
         for second, b in right.items():
             product[tuple(sorted(first + second))] += a * b
     return product
 
 
-def least_squares_below(quadratic: Quadratic, axes: Sequence[tuple[int, ...]]) -> list[arb] | None:
+def least_squares_below(quadratic: BallQuadratic, axes: Sequence[tuple[int, ...]]) -> list[arb] | None:
     """Return positive c such that the form in these monomials is at least ``sum(c*axis**2)``, if it is definite."""
     rows = [[quadratic.get(tuple(sorted(a + b)), arb(0)) / (1 if a == b else 2) for b in axes] for a in axes]
     floors = [_MARGIN * row[k] for k, row in enumerate(rows)]

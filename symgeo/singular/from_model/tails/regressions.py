@@ -9,14 +9,14 @@ import sympy as sp
 
 from symgeo.integration.support import Support
 from symgeo.singular.from_model.generators.atoms import Atoms
-from symgeo.singular.from_model.generators.gaussian import quadratic_parts
+from symgeo.singular.from_model.generators.gaussian import precision_and_mean, root_near
 from symgeo.singular.from_model.generators.series import is_analytic
 from symgeo.singular.from_model.generators.slots import depends
 from symgeo.singular.from_model.generators.terms import weighted_terms
-from symgeo.singular.from_model.spans import Modulus, Spans
+from symgeo.singular.from_model.intervals import Modulus
+from symgeo.singular.from_model.spans import Spans
 from symgeo.singular.from_model.tails.envelopes import is_integrable, logarithm
 from symgeo.singular.from_model.true_point import TruePoint
-from symgeo.singular.from_model.witnesses import proved_sign
 
 
 def is_tame_regression(density: sp.Expr, truth: TruePoint) -> bool:
@@ -45,11 +45,7 @@ def _as_regression(density: sp.Expr, y: sp.Symbol, truth: TruePoint) -> tuple[sp
     if truth.space[y] != Support(-sp.oo, sp.oo) or not all(isinstance(factor, sp.exp) for factor in factors):
         return None
     exponent = sp.Add(*(factor.exp for factor in factors))
-    parts = quadratic_parts(exponent, [y])
-    if parts is None or depends(precision := parts[0][0], truth.variables) or not is_analytic(precision, truth.point):
+    if (parts := precision_and_mean(exponent, y, truth)) is None or not is_analytic(parts[0], truth.point):
         return None
-    if proved_sign(precision, truth.point) < 1:
-        return None
-    mean = sp.expand_mul(parts[1][0] / precision)
-    root = sp.sqrt(precision).replace(sp.Abs, lambda u: proved_sign(u, truth.point) * u)
-    return mean, rest * sp.exp(sp.expand(exponent.xreplace({y: mean}))) / root
+    mean = sp.expand_mul(parts[1])
+    return mean, rest * sp.exp(sp.expand(exponent.xreplace({y: mean}))) / root_near(parts[0], truth)

@@ -7,14 +7,15 @@ import sympy as sp
 from symgeo.integration.support import Support
 from symgeo.simplify.calculus import differentiate
 from symgeo.singular.from_model.cells import Cell
-from symgeo.singular.from_model.spans import Modulus, Spans
+from symgeo.singular.from_model.intervals import Modulus
+from symgeo.singular.from_model.spans import Spans
 from symgeo.singular.from_model.tails.growth import MOMENTS
 from symgeo.singular.from_model.true_point import TruePoint
 
 _LINE, _HALF_LINE, _COUNTS = Support(-sp.oo, sp.oo), Support(sp.S.Zero, sp.oo), Support(sp.S.Zero, sp.oo, True)
 
 
-class Integrand(NamedTuple):
+class SizedDensity(NamedTuple):
     """A density at one parameter, and sizes at another."""
 
     density: sp.Expr
@@ -22,10 +23,10 @@ class Integrand(NamedTuple):
 
     def substituted(
         self, y: sp.Symbol, value: sp.Expr, jacobian: sp.Expr, known: dict[sp.Expr, sp.Expr]
-    ) -> "Integrand":
+    ) -> "SizedDensity":
         """``known`` gives the results for some parts of the density, which SymPy would not simplify."""
         sizes = frozenset(size.xreplace({y: value}) for size in self.sizes)
-        return Integrand(jacobian * self.density.xreplace({y: value, **known}), sizes)
+        return SizedDensity(jacobian * self.density.xreplace({y: value, **known}), sizes)
 
 
 def on_a_box(density: sp.Expr, truth: TruePoint) -> Cell:
@@ -34,7 +35,10 @@ def on_a_box(density: sp.Expr, truth: TruePoint) -> Cell:
     for y, support in reversed(truth.space.items()):
         lo, hi = support.ends
         is_bounded = not (lo.is_infinite or hi.is_infinite)
-        if (lo.free_symbols or hi.free_symbols) and not (is_bounded and support.discrete):
+        is_sole_use = sum(sp.Tuple(*other.ends).has(hi) for other in truth.supports) == 1
+        if support.discrete and lo == 0 and truth.space.get(hi) == _COUNTS and is_sole_use:  # a part of a count
+            density, truth = density.xreplace({hi: hi + y}), truth.within(y, _COUNTS)
+        elif (lo.free_symbols or hi.free_symbols) and not (is_bounded and support.discrete):
             start, length = (lo, hi - lo) if is_bounded else (hi, -1) if lo.is_infinite else (lo, 1)
             density = density.xreplace({y: start + length * y}) * (length if is_bounded else 1)
             density = density.replace(lambda node: node.is_Add and node.free_symbols <= variables, sp.factor)
@@ -42,7 +46,7 @@ def on_a_box(density: sp.Expr, truth: TruePoint) -> Cell:
     return density, truth
 
 
-def standardised(integrand: Integrand, y: sp.Symbol, spans: Spans) -> Integrand:
+def standardised(integrand: SizedDensity, y: sp.Symbol, spans: Spans) -> SizedDensity:
     """Measure a response from its location and in units of its scale, where these depend on other variables."""
     if spans.space[y] == _LINE:
         for total in sp.ordered(integrand.density.atoms(sp.Add)):
