@@ -13,6 +13,7 @@ import numpy as np
 import sympy as sp
 
 from symgeo.estimation.batch.ascent import LocalMaximum, climb
+from symgeo.estimation.batch.interval_ends import onto_ends
 from symgeo.estimation.batch.steps import Objective
 from symgeo.estimation.batch.surfaces import UNBOUNDED_EXPONENT, Contact, Surface, contacts, kinks_of, walls_of
 from symgeo.estimation.likelihood.jets import scaled_spectrum
@@ -47,10 +48,10 @@ def ascend(
     """Return the nearest maximum of ``view(batch)``. It stays a hair's breadth off walls and kinks: see `snapped`."""
     likelihood, objective = batch.likelihood, view(batch)
     # A plain climb is quicker if it gets through, which is unlikely once another has ended on a wall or a kink.
-    touching = known and known[0].touches
+    touching = known and known[0].touches and _surfaces(batch)
     if touching and (optimum := _follow(batch, start, known, view, stages)) is not None:
-        return optimum
-    optimum = climb(objective, start, known=known)
+        return onto_ends(batch, optimum, view)
+    optimum = onto_ends(batch, climb(objective, start, known=known), view)
     if optimum.outcome != "lost" or optimum.value == -math.inf or not (surfaces := _surfaces(batch)):
         return optimum
     if likelihood.kinks or any(wall.nearest(batch, optimum.point).relative_gap < _JAMMED for wall in surfaces):

@@ -7,6 +7,7 @@ import numpy as np
 
 from symgeo.estimation.batch.ascent import LocalMaximum
 from symgeo.estimation.batch.edges import relaxed, snapped
+from symgeo.estimation.batch.interval_ends import end_contacts
 from symgeo.estimation.batch.surfaces import (
     REGULAR_EXPONENT,
     REGULAR_ROUGHNESS,
@@ -116,7 +117,7 @@ def infer(batch: Batch, optimum: LocalMaximum) -> Inference:
 
 def _irregular(batch: Batch, optimum: LocalMaximum) -> Inference:
     likelihood, point, axes = batch.likelihood, optimum.point, np.eye(len(optimum.point))
-    touched = contacts(batch, point, walls_of(likelihood))
+    touched = contacts(batch, point, walls_of(likelihood)) + end_contacts(batch, point)
     # Walls hold nothing in place if no row pushes against any, as with a uniform law of known width.
     if not any(optimum.jet.scatter.diagonal()[contact.normal != 0].any() for contact in touched):
         touched = []

@@ -60,6 +60,14 @@ def test_a_row_is_censored_within_its_own_support():
         fit(binomial, {"x": [1, 3], "n": [30, 3]}, event=[1, 0])
 
 
+def test_an_edge_may_rest_on_the_end_of_a_bracket():
+    pareto = Model("a*m^a/x^(a + 1)", support=("m", "oo"))
+    r = fit(pareto, [10, 20, 40], upper=[20, 40, np.inf], weights=[80, 10, 10])
+    # Each bracket then holds the same share, 1 - 2^-a, of what reaches it.
+    assert r.estimate == pytest.approx({"a": 2, "m": 10})
+    assert r.stderr == pytest.approx({"a": (3 / 120) ** 0.5 / np.log(2), "m": np.nan}, nan_ok=True)
+
+
 def test_a_stream_with_a_centred_location_may_be_censored():
     logistic, x = "b*exp(a + b*x)/(1 + exp(a + b*x))^2", np.random.default_rng(0).logistic(5, 2, 100)
     estimator = OnlineEstimator(logistic)
