@@ -47,8 +47,7 @@ class Kernel:
         out, flags = empty_table(self._count, padding + rows), np.zeros(padding + rows, dtype=bool)
         if compiled and out.nbytes > _MANY_BYTES and "_loop" not in vars(self):
             # New memory can take as long to touch as the loop takes to compile, so a second core does that meanwhile.
-            tasks = (lambda: self._loop, lambda: out[:, ::_FLOATS_PER_PAGE].fill(0))
-            share_out(lambda task: tasks[task](), len(tasks))
+            share_out(lambda task: out[task - 1, ::_FLOATS_PER_PAGE].fill(0) if task else self._loop, 1 + len(out))
         self._run(inputs, rows, compiled, lambda _: [out, flags[None]] if self._mode == "checked" else [out])
         return out[:, padding:], flags[padding:]
 
