@@ -11,10 +11,9 @@ from typing import Any
 
 from flint import fmpq, fmpq_mpoly
 
-from symgeo.algebra.lp import Vector
 from symgeo.algebra.polynomials import monic, rational, ring
 from symgeo.algebra.realzeros import Condition
-from symgeo.algebra.simplex import optimal_vertex
+from symgeo.algebra.simplex import Vector, optimal_vertex
 
 
 class Trace:

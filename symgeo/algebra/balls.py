@@ -1,41 +1,19 @@
-"""Ball arithmetic, which can prove that a number is not zero and that functions are linearly independent."""
+"""Ball arithmetic, which can prove that a number is not zero."""
 
 import operator
-import os
-import threading
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping
 from functools import reduce
 
-import flint
 import sympy as sp
 from flint import arb
 
+from symgeo.algebra.flint_precision import precision as precision
 from symgeo.algebra.polynomials import rational
 from symgeo.functions.table import BY_CLASS
 
 Values = Mapping[sp.Symbol, sp.Expr]
 
-BITS = 384
-_LOCK = threading.RLock()
 _CONSTANTS = {sp.pi: arb.pi, sp.E: arb.const_e, sp.EulerGamma: arb.const_euler, sp.Catalan: arb.const_catalan}
-
-
-@contextmanager
-def precision(bits: int = BITS) -> Iterator[None]:
-    """Set FLINT's working precision, which is one for the process, and put it back afterwards."""
-    with _LOCK, flint.ctx.workprec(bits):
-        yield
-
-
-def _renew_lock() -> None:
-    """After a fork, the thread that held it may be gone."""
-    global _LOCK
-    _LOCK = threading.RLock()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_renew_lock)
 
 
 class Balls:
@@ -73,27 +51,3 @@ class Balls:
 
 def is_nonzero(ball: arb) -> bool:
     return ball.is_finite() and not ball.contains(0)
-
-
-def proved_sign(expr: sp.Expr, point: Values | None = None) -> int:
-    """Return 1 or -1 where that is the proved sign at the point, and 0 otherwise."""
-    with precision():
-        ball = Balls(point or {})(expr)
-        return 0 if not is_nonzero(ball) else 1 if ball > 0 else -1
-
-
-def are_independent(samples: Iterator[Sequence[arb]], count: int) -> bool:
-    """Tell whether ``count`` functions are proved linearly independent by their values, one row for each point."""
-    basis: list[tuple[int, list[arb]]] = []
-    while len(basis) < count:
-        row = list(next(samples, ()))
-        if not row:
-            return False
-        for column, earlier in basis:
-            row = [entry - row[column] * other for entry, other in zip(row, earlier, strict=True)]
-            row[column] = arb(0)
-        candidates = [column for column, entry in enumerate(row) if is_nonzero(entry)]
-        if candidates and all(entry.is_finite() for entry in row):
-            column = max(candidates, key=lambda j: row[j].abs_lower())
-            basis.append((column, [entry / row[column] for entry in row]))
-    return True

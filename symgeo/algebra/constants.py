@@ -5,16 +5,16 @@ from collections.abc import Sequence
 import sympy as sp
 from flint import arb, fmpq, fmpq_poly
 
-from symgeo.algebra.balls import BITS, Balls, is_nonzero, precision
-from symgeo.algebra.numberfields import RATIONALS, RealRoot
+from symgeo.algebra.balls import Balls, is_nonzero
+from symgeo.algebra.flint_precision import BITS, precision
+from symgeo.algebra.guesses import MIDDLE_BITS, short_interval
+from symgeo.algebra.guesses import is_algebraic as is_algebraic
+from symgeo.algebra.numberfields import RealRoot, isolated_real_roots
 from symgeo.algebra.polynomials import rational
-from symgeo.algebra.realroots import adjoin_roots, isolated_real_roots
+from symgeo.algebra.realroots import field_of
 from symgeo.errors import SymgeoError
 
 _PRECISIONS = (BITS, 8 * BITS)
-# An enclosure is short, so that z3 can work with it: its middle has this many bits, and its radius is a share of that.
-_MIDDLE_BITS, _RADIUS = 136, fmpq(1, 10**25)
-_LARGEST = 10**300
 
 
 def sign_of(constant: sp.Expr) -> int | None:
@@ -37,14 +37,9 @@ def sign_of(constant: sp.Expr) -> int | None:
 def enclosure(constant: sp.Expr) -> tuple[fmpq | None, fmpq | None]:
     """Return the ends of an open interval that holds the constant. None is an infinite end."""
     with precision():
-        ball = arb.nan() if constant.free_symbols else _ball(constant)
-        if is_nonzero(ball) and 1 / arb(_LARGEST) < abs(ball) < _LARGEST:
-            mantissa, exponent = map(int, ball.mid().man_exp())
-            step = fmpq(2) ** (mantissa.bit_length() + exponent - _MIDDLE_BITS)
-            middle = (ball.mid().fmpq() / step + fmpq(1, 2)).floor() * step
-            low, high = middle - abs(middle) * _RADIUS, middle + abs(middle) * _RADIUS
-            if low < ball < high:
-                return low, high
+        low, high = short_interval(ball := arb.nan() if constant.free_symbols else _ball(constant))
+        if low < ball < high:
+            return low, high
     sign = strict_sign(constant)
     return (fmpq(0) if sign == 1 else None), (fmpq(0) if sign == -1 else None)
 
@@ -77,7 +72,7 @@ def _ball(number: sp.Expr) -> arb:
     for bits in _PRECISIONS:
         with precision(bits):
             ball = Balls({}, {root: _root_ball(root) for root in number.atoms(sp.CRootOf)})(number)
-        if is_nonzero(ball) and ball.rel_accuracy_bits() > _MIDDLE_BITS:
+        if is_nonzero(ball) and ball.rel_accuracy_bits() > MIDDLE_BITS:
             break
     if not ball.is_finite() and (number.has(sp.nan) or number.is_real is False):
         raise SymgeoError(f"The constant {number} is not a finite real number. Check the point and the formula.")
@@ -86,32 +81,19 @@ def _ball(number: sp.Expr) -> arb:
 
 def _root_ball(root: sp.CRootOf) -> arb:
     """SymPy numbers the real roots of an irreducible polynomial first, from the left."""
-    real = isolated_real_roots(fmpq_poly([rational(c) for c in reversed(root.poly.all_coeffs())]))
+    real = isolated_real_roots(_as_flint(root.poly))
     return real[root.index] if root.index < len(real) else arb.nan()
-
-
-def is_algebraic(constant: sp.Expr) -> bool:
-    """Tell whether a constant is built from rationals by arithmetic, radicals and roots of polynomials."""
-    if constant.is_Add or constant.is_Mul:
-        return all(map(is_algebraic, constant.args))
-    if constant.is_Pow:
-        return constant.exp.is_Rational and is_algebraic(constant.base)
-    if isinstance(constant, sp.sin | sp.cos):
-        return (constant.args[0] / sp.pi).is_Rational
-    return constant.is_Rational or constant is sp.GoldenRatio or isinstance(constant, sp.CRootOf)
 
 
 def common_field(numbers: Sequence[sp.Expr]) -> tuple[RealRoot, list[fmpq_poly]]:
     """Return one field that holds the given real algebraic numbers, and each number as an element of it."""
-    field = RATIONALS
-    elements: list[fmpq_poly] = []
-    for number in numbers:
-        minimal = sp.minimal_polynomial(number, polys=True).all_coeffs()[::-1]
-        low, high = enclosure(number)
-        extensions = adjoin_roots(field, [fmpq_poly([rational(c)]) for c in minimal])
-        matches = [e for e in extensions if low and high and e.field.lies_between(e.new, low, high)]
-        if len(matches) != 1:
-            raise SymgeoError(f"Cannot tell {number} from its conjugates. Write it in a simpler form.")
-        field, old, new = matches[0]
-        elements = [*(element(old) % field.minimal for element in elements), new]
+    roots = [RealRoot._make([_as_flint(sp.minimal_polynomial(n, polys=True)), *enclosure(n)]) for n in numbers]
+    field, elements = field_of(roots)
+    with precision(_PRECISIONS[-1]):
+        if not all(field.equals(element, root) for element, root in zip(elements, roots, strict=True)):
+            raise ArithmeticError("A number field does not hold the numbers for which it was made.")
     return field, elements
+
+
+def _as_flint(poly: sp.Poly) -> fmpq_poly:
+    return fmpq_poly([rational(c) for c in reversed(poly.all_coeffs())])

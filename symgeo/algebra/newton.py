@@ -1,15 +1,15 @@
 """Newton polyhedra: the threshold of a product of monomial ideals."""
 
-import math
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
-from flint import fmpq
+from flint import fmpq, fmpq_mat
 
-from symgeo.algebra.lp import Vector, maximise
-from symgeo.algebra.polynomials import at_sample
+from symgeo.algebra.simplex import Vector, maximise
+from symgeo.algebra.simplex import coprime_integers as coprime_integers
 
 Points = tuple[tuple[int, ...], ...]
 
@@ -24,34 +24,18 @@ class NewtonThreshold(NamedTuple):
 
 def minimal_points(points: np.ndarray) -> np.ndarray:
     """Drop every row of exponents that is a multiple of another, or repeats one."""
-    if len(points) <= 1:
-        return points
     remaining, kept = points, []
-    while len(remaining):
+    while len(remaining) > 1:
         # Distinct rows of the least degree cannot be multiples of anything.
         degrees = remaining.sum(axis=1)
-        lowest = sorted(set(map(tuple, remaining[degrees == degrees.min()].tolist())))
-        kept += lowest
+        kept += (lowest := sorted(set(map(tuple, remaining[degrees == degrees.min()].tolist()))))
         remaining = remaining[degrees > degrees.min()]
         for row in lowest:
-            if len(remaining):
-                remaining = remaining[(remaining < row).any(axis=1)]
-    return np.array(kept, dtype=np.int64).reshape(len(kept), points.shape[1])
+            remaining = remaining[(remaining < row).any(axis=1)] if len(remaining) else remaining
+    return np.array([*kept, *remaining], dtype=np.int64) if kept else points
 
 
-def coprime_integers(vector: Vector) -> tuple[int, ...]:
-    """Scale a rational vector by a positive number, to integers with no common factor."""
-    scale = math.lcm(*(int(entry.denominator) for entry in vector))
-    integers = [int((entry * scale).numerator) for entry in vector]
-    divisor = math.gcd(*integers) or 1
-    return tuple(entry // divisor for entry in integers)
-
-
-def newton_threshold(
-    ideals: Sequence[tuple[np.ndarray | Sequence[Sequence[int]], fmpq | int]],
-    volume: Vector,
-    monomial: Vector | None = None,
-) -> NewtonThreshold | None:
+def newton_threshold(ideals: Sequence[Any], volume: Vector, monomial: Vector = ()) -> NewtonThreshold | None:
     """Return the threshold at the origin of ``K = |x^monomial| prod_j (sum_mu |x^mu|)^power_j``.
 
     `ideals` lists the pairs (exponents mu, power). The measure is ``|x|^(volume - 1) dx``, with ``volume > 0``. The
@@ -61,7 +45,7 @@ def newton_threshold(
     >>> newton_threshold([([[2, 0], [0, 4]], 1)], [1, 1])
     NewtonThreshold(value=3/4, multiplicity=1, weights=(2, 1))
     """
-    common = [fmpq(entry) for entry in (monomial if monomial is not None else [0] * len(volume))]
+    common = [fmpq(entry) for entry in monomial or [0] * len(volume)]
     proper = []
     for points, power in ideals:
         rows = minimal_points(np.asarray(points, dtype=np.int64).reshape(len(points), len(volume))).tolist()
@@ -69,37 +53,35 @@ def newton_threshold(
             common = [entry + power * k for entry, k in zip(common, rows[0], strict=True)]
         elif power:
             proper.append((tuple(sorted(map(tuple, rows))), fmpq(power)))
-    if not proper:
-        return _principal_threshold(common, volume)
-    # An `Affine` volume has a trace, on which the comparisons must be noted each time.
-    trace = next((size.trace for size in volume if hasattr(size, "trace")), None)
-    return (_threshold if trace else _remembered_threshold)(tuple(proper), tuple(volume), tuple(common), trace)
-
-
-def _principal_threshold(monomial: Vector, volume: Vector) -> NewtonThreshold | None:
-    ratios = [size / fmpq(order) if order else None for size, order in zip(volume, monomial, strict=True)]
-    value = min((ratio for ratio in ratios if ratio is not None), default=None)
-    if value is None:
+    if proper:
+        # An `Affine` volume notes its comparisons on a trace, so its threshold must not be remembered.
+        solve = _threshold.__wrapped__ if any(hasattr(size, "trace") for size in volume) else _threshold
+        return solve(tuple(proper), tuple(volume), tuple(common))
+    ratios = [size / order if order else None for size, order in zip(volume, common, strict=True)]
+    if (value := min((ratio for ratio in ratios if ratio is not None), default=None)) is None:
         return None
     weights = tuple(int(ratio == value) for ratio in ratios)
     return NewtonThreshold(value, sum(weights), weights)
 
 
-def _threshold(
-    ideals: tuple[tuple[Points, fmpq], ...], volume: Vector, monomial: Vector, trace: Any
-) -> NewtonThreshold:
+@lru_cache(maxsize=4096)
+def _threshold(ideals: tuple[tuple[Points, fmpq], ...], volume: Vector, monomial: Vector) -> NewtonThreshold:
     """Find the largest s for which ``volume`` lies in s times the polyhedron; the dual variables are the weights."""
     columns = [(j, point) for j, (points, _) in enumerate(ideals) for point in points]
     used = [i for i, order in enumerate(monomial) if order or any(point[i] for _, point in columns)]
     matrix = [[monomial[i], *(point[i] for _, point in columns)] for i in used]
     matrix += [[power, *(-int(j == owner) for owner, _ in columns)] for j, (_, power) in enumerate(ideals)]
     costs, limits = [1, *[0] * len(columns)], [*(volume[i] for i in used), *[fmpq(0)] * len(ideals)]
-    if (optimum := maximise(costs, matrix, [at_sample(limit) for limit in limits])) is None:
-        raise ArithmeticError("The simplex method found no threshold for an ideal that vanishes at the origin.")
-    value = trace.maximum(costs, matrix, limits, optimum.dual) if trace else optimum.value
-    weights = dict(zip(used, optimum.dual, strict=False))
+    sample = [getattr(limit, "sample", limit) for limit in limits]
+    _, primal, dual = maximise(costs, matrix, sample) or (0, [], [])
+    # Feasibility and strict complementarity prove the value, and determine the face of the optimal weights.
+    spare = (fmpq_mat([sample]).transpose() - fmpq_mat(matrix) * fmpq_mat([primal]).transpose()).entries()
+    excess = (fmpq_mat([dual]) * fmpq_mat(matrix) - fmpq_mat([costs])).entries()
+    if not all(min(pair) == 0 < max(pair) for pair in zip([*primal, *spare], [*excess, *dual], strict=True)):
+        raise ArithmeticError("The simplex method returned a point that fails the check of optimality.")
+    tight = fmpq_mat([list(compress(row, primal)) for row in compress(matrix, dual)])
+    trace = next((limit.trace for limit in limits if hasattr(limit, "trace")), None)
+    weights = dict(zip(used, dual, strict=False))
     spread = coprime_integers([weights.get(i, 0) for i in range(len(volume))])
-    return NewtonThreshold(value, optimum.dual_dimension + 1, spread)
-
-
-_remembered_threshold = lru_cache(maxsize=4096)(_threshold)
+    value = trace.maximum(costs, matrix, limits, dual) if trace else primal[0]
+    return NewtonThreshold(value, tight.nrows() - tight.rank() + 1, spread)

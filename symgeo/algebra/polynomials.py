@@ -1,7 +1,7 @@
 """Polynomials with rational coefficients, on FLINT, and their conversion to and from SymPy."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cache
+from functools import cache, reduce
 from itertools import chain, compress, count
 from typing import Any
 
@@ -10,15 +10,9 @@ import sympy as sp
 from flint import fmpq, fmpq_mat, fmpq_mpoly, fmpq_mpoly_ctx
 
 from symgeo.algebra import sizes
-from symgeo.algebra.sizes import MAX_DEGREE as MAX_DEGREE
 from symgeo.algebra.sizes import MAX_TERMS
 from symgeo.algebra.sizes import TooLarge as TooLarge
 from symgeo.errors import SymgeoError
-
-MAX_TERMS_TO_FACTOR = 30_000
-MAX_DEGREE_TO_FACTOR = 300
-_QUICK_TO_FACTOR = 40
-_QUICK_TO_COMPOSE = 100_000
 
 
 @cache
@@ -30,11 +24,6 @@ def ring(size: int) -> fmpq_mpoly_ctx:
 def rational(number: Any) -> fmpq:
     """Convert an integer, a Fraction or a SymPy Rational."""
     return fmpq(int(number.numerator), int(number.denominator))
-
-
-def at_sample(number: Any) -> Any:
-    """Return a rational as it is, and an `Affine` number at its sample: for choices on which no result depends."""
-    return getattr(number, "sample", number)
 
 
 def to_rational(number: fmpq) -> sp.Rational:
@@ -54,10 +43,7 @@ def from_terms(size: int, powers: np.ndarray, coefficients: Iterable[fmpq]) -> f
 
 def select_terms(poly: fmpq_mpoly, powers: np.ndarray, chosen: np.ndarray) -> fmpq_mpoly:
     """Keep the terms that the Boolean array `chosen` marks. `powers` is ``exponents(poly)``."""
-    if chosen.all():
-        return poly
-    coefficients = poly.coeffs()
-    return from_terms(powers.shape[1], powers[chosen], (coefficients[i] for i in np.flatnonzero(chosen)))
+    return poly if chosen.all() else from_terms(powers.shape[1], powers[chosen], compress(poly.coeffs(), chosen))
 
 
 def without_multiples(poly: fmpq_mpoly, monomials: np.ndarray) -> fmpq_mpoly:
@@ -67,6 +53,14 @@ def without_multiples(poly: fmpq_mpoly, monomials: np.ndarray) -> fmpq_mpoly:
     for row in monomials:
         absorbed |= (powers[:, : len(row)] >= row).all(axis=1)
     return select_terms(poly, powers, ~absorbed)
+
+
+def monomial(powers: np.ndarray) -> fmpq_mpoly:
+    return ring(len(powers)).term(1, tuple(powers.tolist()))
+
+
+def constant_term(poly: fmpq_mpoly) -> fmpq:
+    return poly[(0,) * poly.context().nvars()]
 
 
 def variables_of(poly: fmpq_mpoly) -> list[int]:
@@ -132,12 +126,10 @@ def substitute(poly: fmpq_mpoly, images: Mapping[int, fmpq_mpoly], limit: int = 
     """Replace several variables at once by polynomials of the same ring."""
     context, degrees = poly.context(), poly.degrees()
     moved = [i for i in images if degrees[i] > 0]
-    if not moved:
-        return poly
-    if len(moved) == 1:
-        return substitute_fraction(poly, moved[0], images[moved[0]], context.constant(1), limit)
+    if len(moved) <= 1:
+        return substitute_fraction(poly, moved[0], images[moved[0]], context.constant(1), limit) if moved else poly
     arguments = [images.get(i, context.gen(i)) for i in range(context.nvars())]
-    if sizes.work_to_compose(exponents(poly), arguments, moved, limit) <= _QUICK_TO_COMPOSE:
+    if sizes.is_quick_to_compose(exponents(poly), arguments, moved, limit):
         return poly.compose(*arguments)
     # Horner's rule in one variable keeps each call into FLINT short, so that a time limit can end the work.
     result = context.constant(0)
@@ -147,20 +139,9 @@ def substitute(poly: fmpq_mpoly, images: Mapping[int, fmpq_mpoly], limit: int = 
 
 
 def factors(poly: fmpq_mpoly) -> list[tuple[fmpq_mpoly, int]]:
-    """Return monic factors with their multiplicities, in a fixed order.
-
-    They are irreducible over the rationals, unless the polynomial is too large to factor; it is then returned whole.
-    """
-    if poly.is_constant():
-        return []
-    if poly.total_degree() == 1 or len(poly) > MAX_TERMS_TO_FACTOR or poly.total_degree() > MAX_DEGREE_TO_FACTOR:
-        return [(monic(poly), 1)]
-    if len(poly) > _QUICK_TO_FACTOR and (linear := [i for i, degree in enumerate(poly.degrees()) if degree == 1]):
-        # a*y + b is irreducible when a and b are coprime, and a gcd is far quicker than factoring.
-        slope = min((poly.derivative(i) for i in linear), key=len)
-        if slope.gcd(poly).is_constant():
-            return [(monic(poly), 1)]
-    found = [(monic(factor), int(times)) for factor, times in poly.factor()[1]]
+    """Return monic factors with their multiplicities. They are irreducible, unless the polynomial is too large."""
+    pairs = [] if poly.is_constant() else [(poly, 1)] if sizes.is_left_whole(poly) else poly.factor()[1]
+    found = [(monic(factor), int(times)) for factor, times in pairs]
     return found if len(found) == 1 else sorted(found, key=lambda pair: (len(pair[0]), str(pair[0])))
 
 
@@ -170,57 +151,38 @@ def row_reduce(polys: Sequence[fmpq_mpoly]) -> list[fmpq_mpoly]:
     columns = sorted({term for row in rows for term in row}, key=lambda term: (sum(term), term))
     sizes.check_terms(len(rows) * len(columns) // 8, MAX_TERMS)
     matrix, rank = fmpq_mat([[row.get(term, 0) for term in columns] for row in rows]).rref()
-    context = polys[0].context()
-    return [
-        context.from_dict({term: c for term, c in zip(columns, row, strict=True) if c})
-        for row in matrix.tolist()[:rank]
-    ]
+    basis = ({term: c for term, c in zip(columns, row, strict=True) if c} for row in matrix.tolist()[:rank])
+    return [polys[0].context().from_dict(terms) for terms in basis]
 
 
 def to_polynomial(expression: sp.Expr, symbols: Sequence[sp.Symbol]) -> fmpq_mpoly:
     """Expand a SymPy polynomial with rational coefficients. ``symbols[i]`` becomes variable i."""
-    context = ring(len(symbols))
-    known: dict[sp.Expr, fmpq_mpoly] = dict(zip(symbols, context.gens(), strict=True))
+    variables = dict(zip(symbols, ring(len(symbols)).gens(), strict=True))
 
-    def convert(term: sp.Expr) -> fmpq_mpoly:
-        if term not in known:
-            known[term] = expand(term)
-        return known[term]
-
+    @cache
     def expand(term: sp.Expr) -> fmpq_mpoly:
-        if term.is_Rational:
-            return context.constant(rational(term))
-        if term.is_Add:
-            return add_all([convert(argument) for argument in term.args])
-        if term.is_Mul:
-            return multiply_all([convert(argument) for argument in term.args])
+        if term.is_Rational or term in variables:
+            return ring(len(symbols)).constant(rational(term)) if term.is_Rational else variables[term]
+        if term.is_Add or term.is_Mul:
+            return (add_all if term.is_Add else multiply_all)(list(map(expand, term.args)))
         if term.is_Pow and term.exp.is_Integer and term.exp >= 0:
-            return power(convert(term.base), int(term.exp))
-        names = ", ".join(map(str, symbols))
-        raise SymgeoError(f"{term} is not a polynomial in {names} with rational coefficients.")
+            return power(expand(term.base), int(term.exp))
+        raise SymgeoError(f"{term} is not a polynomial in {', '.join(map(str, symbols))} with rational coefficients.")
 
-    return convert(expression)
+    return expand(expression)
 
 
 def add_all(polys: Sequence[fmpq_mpoly]) -> fmpq_mpoly:
     """Add in a balanced tree, which keeps a sum of many terms from taking quadratic time."""
-    if len(polys) <= 8:
-        return sum(polys[1:], polys[0])
     half = len(polys) // 2
-    return add_all(polys[:half]) + add_all(polys[half:])
+    return sum(polys[1:], polys[0]) if half <= 4 else add_all(polys[:half]) + add_all(polys[half:])
 
 
 def multiply_all(polys: Sequence[fmpq_mpoly], limit: int = MAX_TERMS) -> fmpq_mpoly:
-    product = polys[0]
-    for poly in polys[1:]:
-        product = multiply(product, poly, limit)
-    return product
+    return reduce(lambda left, right: multiply(left, right, limit), polys)
 
 
 def to_expression(poly: fmpq_mpoly, symbols: Sequence[sp.Expr]) -> sp.Expr:
     """Write a polynomial in SymPy, with ``symbols[i]`` for variable i."""
-    terms = (
-        sp.Mul(to_rational(coefficient), *(symbols[i] ** k for i, k in enumerate(row) if k))
-        for row, coefficient in zip(exponents(poly).tolist(), poly.coeffs(), strict=True)
-    )
-    return sp.Add(*terms)
+    terms = zip(exponents(poly).tolist(), map(to_rational, poly.coeffs()), strict=True)
+    return sp.Add(*(sp.Mul(c, *(symbols[i] ** k for i, k in enumerate(row) if k)) for row, c in terms))

@@ -4,10 +4,12 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import count, pairwise
 from typing import NamedTuple, cast
 
-from flint import acb, arb, fmpq, fmpq_poly
+from flint import acb, fmpq, fmpq_poly
 
-from symgeo.algebra.numberfields import MAX_FIELD_DEGREE, RATIONALS, RealRoot, as_univariate, evaluate
+from symgeo.algebra.numberfields import RATIONALS, RealRoot, as_univariate, evaluate
+from symgeo.algebra.numberfields import isolated_real_roots as isolated_real_roots
 from symgeo.algebra.polynomials import TooLarge, coefficients_in, ring
+from symgeo.algebra.sizes import MAX_FIELD_DEGREE
 
 
 class Extension(NamedTuple):
@@ -52,11 +54,6 @@ def complex_roots(poly: fmpq_poly) -> list[tuple[acb, int]]:
     return cast(list[tuple[acb, int]], poly.complex_roots())  # python-flint's stub leaves out the multiplicities
 
 
-def isolated_real_roots(poly: fmpq_poly) -> list[arb]:
-    """Return disjoint balls around the distinct real roots, from the left."""
-    return sorted((root.real for root, _ in complex_roots(poly) if root.imag.is_zero()), key=lambda x: x.mid().fmpq())
-
-
 def adjoin_roots(field: RealRoot, coefficients: Sequence[fmpq_poly]) -> list[Extension]:
     """Return an extension for each real root of the non-zero polynomial ``sum coefficients[k] y^k`` over `field`."""
     if field.minimal.degree() * (len(coefficients) - 1) > MAX_FIELD_DEGREE:
@@ -68,9 +65,21 @@ def adjoin_roots(field: RealRoot, coefficients: Sequence[fmpq_poly]) -> list[Ext
     extensions = []
     for minimal, old, new in candidates:
         for root in real_roots(minimal):
-            if root.lies_between(old, field.low, field.high):
+            if root.sign(old - field.low) > 0 > root.sign(old - field.high):
                 extensions.append(Extension(root if minimal.degree() > 1 else RATIONALS, old, new))
     return extensions
+
+
+def field_of(numbers: Sequence[RealRoot]) -> tuple[RealRoot, list[fmpq_poly]]:
+    """Return one field that holds some real algebraic numbers, and each number as an element of it."""
+    field, elements = RATIONALS, list[fmpq_poly]()
+    for minimal, low, high in numbers:
+        if not (low and high):
+            raise TooLarge("An algebraic number is too large, or too close to 0. Write it in a simpler form.")
+        extensions = adjoin_roots(field, [fmpq_poly([c]) for c in minimal.coeffs()])
+        field, old, new = next(e for e in extensions if e.field.sign(e.new - low) > 0 > e.field.sign(e.new - high))
+        elements = [*(element(old) % field.minimal for element in elements), new]
+    return field, elements
 
 
 def _primitive_elements(

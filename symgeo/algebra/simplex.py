@@ -1,21 +1,34 @@
-"""The simplex method in exact arithmetic. `lp` checks what it finds."""
+"""The simplex method in exact arithmetic. `newton` checks what it finds."""
 
+import math
 from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 from flint import fmpq, fmpq_mat
 
-from symgeo.algebra.polynomials import at_sample
-
-_Row = Sequence[fmpq | int]
+Vector = Sequence[fmpq | int]
 
 # After this many pivots without gain, Bland's rule takes over; it is slower but cannot cycle.
 _PATIENCE = 20
 
 
+class Optimum(NamedTuple):
+    """An optimum whose two solutions lie in the relative interiors of their optimal faces."""
+
+    value: fmpq
+    primal: list[fmpq]
+    dual: list[fmpq]
+
+
+def at_sample(number: Any) -> Any:
+    """Return a rational as it is, and an `Affine` number at its sample: for choices on which no result depends."""
+    return getattr(number, "sample", number)
+
+
 class _Tableau:
     """The rows are the constraints, then the reduced costs; the last column is the right-hand side."""
 
-    def __init__(self, costs: _Row, matrix: Sequence[_Row], limits: _Row) -> None:
+    def __init__(self, costs: Vector, matrix: Sequence[Vector], limits: Vector) -> None:
         self.height, self.width = len(matrix), len(costs) + len(matrix)
         rows = [[*row, *(int(i == j) for j in range(self.height)), limits[i]] for i, row in enumerate(matrix)]
         rows.append([*(-cost for cost in costs), *[0] * (self.height + 1)])
@@ -73,16 +86,25 @@ class _Tableau:
             self.table[self.height + 1, j] = cost - int(j in columns)
 
 
-def interior_optimum(costs: _Row, matrix: Sequence[_Row], limits: _Row) -> tuple[list[fmpq], list[fmpq]] | None:
-    """Return strictly complementary primal and dual solutions, or None if the objective is unbounded."""
+def maximise(costs: Vector, matrix: Sequence[Vector], limits: Vector) -> Optimum | None:
+    """Maximise ``costs . x`` subject to ``matrix x <= limits`` and ``x >= 0``, where ``limits >= 0``.
+
+    Returns None if the objective is unbounded. The dual solution y minimises ``limits . y`` subject to
+    ``y matrix >= costs`` and ``y >= 0``.
+
+    >>> maximise([1, 1], [[2, 0], [0, 4]], [1, 1]).value
+    3/4
+    """
+    if any(limit < 0 for limit in limits):
+        raise ValueError("The limits of a linear program must not be negative.")
     tableau = _Tableau(costs, matrix, limits)
     if not tableau.optimise(tableau.height, range(tableau.width)):
         return None
     primal, slacks = _interior_solutions(tableau)
-    return primal[: len(costs)], slacks[len(costs) :]
+    return Optimum(tableau.table[tableau.height, tableau.width], primal[: len(costs)], slacks[len(costs) :])
 
 
-def optimal_vertex(costs: _Row, matrix: Sequence[_Row], limits: _Row) -> list[fmpq]:
+def optimal_vertex(costs: Vector, matrix: Sequence[Vector], limits: Vector) -> list[fmpq]:
     """Return the vertex that is optimal at the sample of some `Affine` limits, as a function of them."""
     tableau = _Tableau(costs, matrix, [at_sample(limit) for limit in limits])
     tableau.optimise(tableau.height, range(tableau.width))
@@ -109,3 +131,10 @@ def _interior_solutions(tableau: _Tableau) -> tuple[list[fmpq], list[fmpq]]:
             return primal, [s + room / 2 * d for s, d in zip(slacks, shift, strict=True)]
         primal = [(x + y) / 2 for x, y in zip(primal, other, strict=True)]
     return primal, slacks
+
+
+def coprime_integers(vector: Vector) -> tuple[int, ...]:
+    """Scale a rational vector by a positive number, to integers with no common factor."""
+    integers = fmpq_mat([list(vector)]).numer_denom()[0].entries()
+    divisor = math.gcd(*map(int, integers)) or 1
+    return tuple(int(entry) // divisor for entry in integers)

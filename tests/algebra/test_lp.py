@@ -5,8 +5,8 @@ import pytest
 from flint import fmpq
 from scipy.optimize import linprog
 
-from symgeo.algebra.lp import maximise
 from symgeo.algebra.newton import minimal_points, newton_threshold
+from symgeo.algebra.simplex import maximise
 
 
 def test_a_program_that_sympy_gets_wrong():

@@ -3,7 +3,7 @@ from flint import fmpq_mat
 from symgeo.algebra.heuristics.flows import moving_fields
 from symgeo.algebra.implicit import polynomial_inverse, pull_back, solve_to_order
 from symgeo.algebra.polynomials import ring
-from symgeo.singular.coefficient.proof.optional.symmetries import preserves
+from symgeo.singular.coefficient.proof.strata import preserves
 
 x, y = ring(2).gens()
 

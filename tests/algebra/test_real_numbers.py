@@ -1,3 +1,5 @@
+from contextlib import nullcontext
+
 import pytest
 import sympy as sp
 from flint import fmpq, fmpq_poly
@@ -6,8 +8,11 @@ from symgeo.algebra.constants import common_field, sign_of
 from symgeo.algebra.numberfields import RATIONALS
 from symgeo.algebra.polynomials import ring
 from symgeo.algebra.realroots import adjoin_roots, real_roots
-from symgeo.algebra.realzeros import find_point, has_solution, holds_at
-from symgeo.singular.coefficient.proof.optional.regions import is_negative_around_origin
+from symgeo.algebra.realzeros import find_point, has_solution
+from symgeo.algebra.solver import holds_at
+from symgeo.singular.coefficient.proof.node import NEAR, Node, Variable
+from symgeo.singular.coefficient.proof.theorems import InvalidStep
+from symgeo.singular.coefficient.witnesses.steps import Step, bound_leaf
 from symgeo.verdict import Verdict
 
 x, y = ring(2).gens()
@@ -43,7 +48,9 @@ def test_a_point_in_a_thin_region():
     ],
 )
 def test_the_sign_around_the_origin_of_the_plane(poly, is_positive):
-    assert is_negative_around_origin(-poly) == is_positive
+    negative_region = Node((Variable(NEAR),) * 2, constraints=(-poly,))
+    with nullcontext() if is_positive else pytest.raises(InvalidStep):
+        assert not bound_leaf(negative_region, Step("discriminant"), 0).bounds.lower.is_finite
 
 
 def test_conjugates_have_different_real_roots():

@@ -1,4 +1,4 @@
-"""Write a proof as JSON. `proof/replay.py` reads it."""
+"""Write a proof as JSON. `replay.py` reads it."""
 
 import json
 from collections.abc import Sequence
@@ -7,8 +7,12 @@ from typing import Any
 import sympy as sp
 from sympy.printing.str import StrPrinter
 
-from symgeo.singular.coefficient.proof.replay import FORMAT, VERSION, Entry, ProofRecord
 from symgeo.singular.coefficient.proof.statement import SIGNS, Statement
+from symgeo.singular.coefficient.proof.theorems import Bounds
+from symgeo.singular.coefficient.record import Entry, ProofRecord
+from symgeo.singular.coefficient.witnesses.forms import constants_of
+
+FORMAT, VERSION = "symgeo learning coefficient", 2
 
 
 class _Printer(StrPrinter):
@@ -34,12 +38,13 @@ class _Printer(StrPrinter):
 
 def write(record: ProofRecord) -> str:
     """Return JSON text with one step on each line."""
+    outcome = record.conclusion()
     head = {
         "format": FORMAT,
         "version": VERSION,
         "problem": _statement_data(record.statement),
-        "claim": record.claim(),
-        **record.posing._asdict(),
+        "claim": {**_bounds_data(outcome.bounds), "exact": outcome.exact},
+        **record.expansion._asdict(),
         "squares": record.squares,
         "roots": [{"role": root.role, "step": root.entry} for root in record.roots],
     }
@@ -72,7 +77,7 @@ def _statement_data(statement: Statement) -> dict[str, Any]:
         "prior": printer.doprint(statement.prior),
         "positive": texts(statement.positive),
         "nonnegative": texts(statement.nonnegative),
-        "constants": {c.name: sign_name(c) for c in statement.constants},
+        "constants": {c.name: sign_name(c) for c in constants_of(statement)},
         "exponents": {symbol.name: str(value) for symbol, value in statement.exponents.items()},
         "tail": texts(statement.tail),
         "unknowns": texts(statement.unknowns),
@@ -85,7 +90,10 @@ def _entry_data(entry: Entry) -> dict[str, Any]:
         "rule": entry.step.rule,
         "data": entry.step.data,
         "children": [index for index, _ in entry.children],
-        "lower": entry.bounds.lower.data(),
-        "upper": entry.bounds.upper.data(),
+        **_bounds_data(entry.bounds),
         "node": entry.node._asdict(),
     }
+
+
+def _bounds_data(bounds: Bounds) -> dict[str, Any]:
+    return {key: [str(p.value) if p.is_finite else "oo", p.multiplicity] for key, p in bounds._asdict().items()}

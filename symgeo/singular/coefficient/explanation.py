@@ -7,9 +7,9 @@ from itertools import count
 import sympy as sp
 
 from symgeo.display import latex, latex_text
-from symgeo.singular.coefficient.proof.node import FUNCTION, ROOT, NodeText
+from symgeo.singular.coefficient.proof.node import FUNCTION, ROOT
 from symgeo.singular.coefficient.proof.posing import SIGN_ROLES, K
-from symgeo.singular.coefficient.proof.replay import ProofRecord
+from symgeo.singular.coefficient.record import NodeText, ProofRecord
 from symgeo.singular.coefficient.stating import place_of
 from symgeo.singular.coefficient.wording import Line, Wording, as_number, describe_bounds, listed
 
@@ -105,7 +105,7 @@ def _preamble(record: ProofRecord) -> Iterator[Line]:
     if statement.prior != 1:
         yield ["with the prior ", _short(statement.prior)]
     if statement.exponents:
-        yield ["where ", *listed([symbol, " = ", sp.Rational(v)] for symbol, v in statement.exponents.items())]
+        yield ["where ", *listed([symbol, " = ", v] for symbol, v in statement.exponents.items())]
     if sides := [*((side, " > ") for side in statement.positive), *((side, " >= ") for side in statement.nonnegative)]:
         yield ["on the region ", *listed([_short(side), relation, "0"] for side, relation in sides)]
     if statement.tail:
@@ -113,11 +113,11 @@ def _preamble(record: ProofRecord) -> Iterator[Line]:
     outcome = record.conclusion()
     yield ["Result: ", *describe_bounds(outcome.bounds), ", if nothing is negative." if outcome.doubts else "."]
     wording = Wording(record.entries[0], [symbol.name for symbol in statement.variables])
-    if record.posing.inner:
-        pairs = zip(record.posing.inner, statement.variables, strict=True)
+    if record.expansion.inner:
+        pairs = zip(record.expansion.inner, statement.variables, strict=True)
         yield ["About the point, take ", *listed([*wording.formula(text), " as the new ", s] for text, s in pairs), "."]
-    if record.posing.images:
-        pairs = zip(record.posing.images, statement.variables, strict=True)
+    if record.expansion.images:
+        pairs = zip(record.expansion.images, statement.variables, strict=True)
         yield ["About the point, substitute ", *listed([s, " -> ", *wording.formula(text)] for text, s in pairs), "."]
     if (count := sum(root.role == K for root in record.roots)) > 1:
         yield [f"The kinks of K cut the region into {count} pieces, and the worst one decides."]

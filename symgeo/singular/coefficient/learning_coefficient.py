@@ -12,12 +12,12 @@ from symgeo.reading.types import ConstraintsLike, ExprLike, PointLike, SymbolsLi
 from symgeo.runtime.deadline import Deadline, OutOfTime, call_with_limit, read_timeout, suppress_refusal
 from symgeo.runtime.progress import progress_bar
 from symgeo.singular.coefficient.negative_point import negative_point
-from symgeo.singular.coefficient.proof.normal import NotIntegrable
-from symgeo.singular.coefficient.proof.optional.phases import meets_axis
-from symgeo.singular.coefficient.proof.poles import EMPTY, Bounds
+from symgeo.singular.coefficient.proof.phases import meets_axis
 from symgeo.singular.coefficient.proof.posing import K_NEGATIVE
 from symgeo.singular.coefficient.proof.statement import Statement
+from symgeo.singular.coefficient.proof.theorems import EMPTY, Bounds
 from symgeo.singular.coefficient.result import LearningCoefficient, result_of
+from symgeo.singular.coefficient.search.branching import NotIntegrable
 from symgeo.singular.coefficient.search.driver import Driver, Formulation
 from symgeo.singular.coefficient.stating import place_of, statement_of
 from symgeo.singular.coefficient.transitions import prove_phases, symbolic_exponents
@@ -158,8 +158,8 @@ def _why_stopped(deadline: Deadline) -> str:
 
 def _refuse_if_undefined(statement: Statement, attempt: Formulation) -> None:
     if (role := attempt.negative()) is not None:
-        raise SymgeoError(_negative_message(statement, role, attempt.posing.order))
-    for node in (root.node for root in attempt.problem.roots):
+        raise SymgeoError(_negative_message(statement, role, attempt.expansion.order))
+    for node in (root.node for root in attempt.posing.roots):
         if any(variable.prior <= -1 and meets_axis(node, i) for i, variable in enumerate(node.variables)):
             raise NotIntegrable
     lower = attempt.conclusion().bounds.lower

@@ -6,11 +6,10 @@ from typing import Any
 import sympy as sp
 
 from symgeo.algebra.polynomials import to_expression, variables_of
-from symgeo.algebra.realzeros import Condition, has_solution, holds_at
-from symgeo.singular.coefficient.proof.optional.phases import PhaseCell
-from symgeo.singular.coefficient.proof.replay import ProofRecord
+from symgeo.algebra.solver import Condition, holds_at, is_impossible
+from symgeo.singular.coefficient.proof.phases import PhaseCell
+from symgeo.singular.coefficient.record import ProofRecord
 from symgeo.singular.coefficient.result import LearningCoefficient
-from symgeo.verdict import Verdict
 
 _RELATIONS = {">": sp.Gt, ">=": sp.Ge, "==": sp.Eq}
 
@@ -80,7 +79,7 @@ class PhaseDiagram:
 
     def _implies(self, known: list[Condition], poly: Any, relation: str) -> bool:
         opposite = {">": ">=", ">=": ">", "==": "!="}[relation]
-        return has_solution([*known, (-poly, opposite)]) is Verdict.FAILS
+        return is_impossible([*known, (-poly, opposite)])
 
     def _solved(self, poly: Any, relation: str) -> Any:
         """Write a linear condition with its first symbol alone on the left."""

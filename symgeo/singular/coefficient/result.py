@@ -10,7 +10,8 @@ from symgeo.display import Displayed, Row
 from symgeo.errors import SymgeoError
 from symgeo.singular.coefficient import certificate
 from symgeo.singular.coefficient.proof.posing import K_NEGATIVE
-from symgeo.singular.coefficient.proof.replay import ProofRecord
+from symgeo.singular.coefficient.record import ProofRecord
+from symgeo.singular.coefficient.witnesses.forms import constants_of
 from symgeo.singular.coefficient.wording import Line, as_number
 
 if TYPE_CHECKING:
@@ -140,7 +141,7 @@ def result_of(record: ProofRecord, reason: str = "", interrupted: bool = False) 
     for role in outcome.doubts:
         subject = "K" if role == K_NEGATIVE else "the prior"
         notes.append(f"It is not proved that {subject} is non-negative; the bounds hold if it is.")
-    if constants := record.statement.constants:
+    if constants := constants_of(record.statement):
         names = ", ".join(map(str, constants))
         advice = f"Put in numbers, or give signs with constraints such as '{constants[0]} > 0'."
         notes.append(f"The bounds hold for all values of {names}. {advice}")

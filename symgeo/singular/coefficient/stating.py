@@ -7,10 +7,12 @@ from typing import Any
 import sympy as sp
 
 from symgeo.algebra.constants import sign_of
+from symgeo.algebra.sizes import MAX_VARIABLES
 from symgeo.errors import SymgeoError
 from symgeo.reading.expressions import read_expressions
 from symgeo.singular.coefficient.certificate import sign_name
-from symgeo.singular.coefficient.proof.statement import MAX_VARIABLES, SIGNS, Statement, constant_symbol
+from symgeo.singular.coefficient.proof.statement import SIGNS, Statement, constant_symbol
+from symgeo.singular.coefficient.witnesses.forms import constants_of
 from symgeo.singular.problem import Problem, describe_briefly, positive_sides
 from symgeo.singular.variables import degree_bound
 
@@ -55,7 +57,7 @@ def _in_plain_symbols(statement: Statement) -> Statement:
     A variable has none: its sign is among the constraints, and would not survive a change of coordinates.
     """
     plain = {symbol: sp.Symbol(symbol.name) for symbol in (*statement.variables, *statement.unknowns)}
-    for c in statement.constants:
+    for c in constants_of(statement):
         gaps = [[side - own for side in statement.constraints if (side - own).is_number] for own in (c, -c)]
         strict = [own in statement.positive or -1 in map(sign_of, gap) for own, gap in zip((c, -c), gaps, strict=True)]
         stated = [*strict, c in statement.nonnegative, -c in statement.nonnegative, True]
@@ -76,14 +78,14 @@ def _is_implied(side: sp.Expr) -> bool:
 
 
 def _centre_of_quadratic(statement: Statement) -> tuple[sp.Expr, ...] | None:
-    if not any(map(statement.at_point, statement.summands)):
+    if not any(summand.xreplace(statement.place) for summand in statement.summands):
         return None
     variables, listed = statement.variables, isinstance(statement.function, tuple)
     if not all(degree_bound(summand, frozenset(variables)) <= (1 if listed else 2) for summand in statement.summands):
         return None
     equations = statement.summands if listed else [statement.summands[0].diff(variable) for variable in variables]
     for solution in sp.linsolve([sp.expand(equation) for equation in equations], variables):
-        return tuple(statement.at_point(value) for value in solution)
+        return tuple(value.xreplace(statement.place) for value in solution)
     return None
 
 
@@ -91,7 +93,7 @@ def _check_point(statement: Statement) -> None:
     if statement.point is None:
         return
     for summand in statement.summands:
-        value = statement.at_point(summand)
+        value = summand.xreplace(statement.place)
         if symbolic := [power.exp for power in value.atoms(sp.Pow) if power.base == 0]:
             raise SymgeoError(f"K has the exponent {symbolic[0]}. Put in a number: only the prior's may be symbols.")
         # An undefined value may be a removable singularity, which the expansion decides.
@@ -101,7 +103,7 @@ def _check_point(statement: Statement) -> None:
                 f"{subject} is {value} at {place_of(statement)}, not 0. Pass a zero of K as at=, or at='global'."
             )
     for side in statement.constraints:
-        value = statement.at_point(side)
+        value = side.xreplace(statement.place)
         if not value.has(sp.nan, sp.zoo) and sign_of(value) == -1:
             raise SymgeoError(
                 f"The constraint {side} >= 0 fails at {place_of(statement)}. Choose another point with at=."

@@ -2,24 +2,24 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from fractions import Fraction
 from itertools import combinations
 
 import sympy as sp
 from flint import fmpq
 
 from symgeo.algebra.constants import sign_of
-from symgeo.algebra.polynomials import to_polynomial
-from symgeo.algebra.realzeros import Condition, find_point, holds_at
+from symgeo.algebra.polynomials import to_polynomial, to_rational
+from symgeo.algebra.realzeros import Condition, find_point
+from symgeo.algebra.solver import holds_at
 from symgeo.errors import SymgeoError
 from symgeo.runtime.deadline import Deadline, OutOfTime, call_with_limit
 from symgeo.singular.coefficient.piecewise import result_of_phases
-from symgeo.singular.coefficient.proof.normal import NotIntegrable
-from symgeo.singular.coefficient.proof.optional.phases import PhaseCell, cell_of, gaps, stated_range
-from symgeo.singular.coefficient.proof.replay import ProofRecord
+from symgeo.singular.coefficient.proof.phases import PhaseCell, cell_of, gaps, stated_range
 from symgeo.singular.coefficient.proof.statement import Statement
-from symgeo.singular.coefficient.proof.steps import InvalidStep
+from symgeo.singular.coefficient.proof.theorems import InvalidStep
+from symgeo.singular.coefficient.record import ProofRecord
 from symgeo.singular.coefficient.result import LearningCoefficient
+from symgeo.singular.coefficient.search.branching import NotIntegrable
 
 _SLIGHT_POLE = fmpq(1, 50)
 _HALVINGS = 8
@@ -38,7 +38,7 @@ def symbolic_exponents(statement: Statement) -> list[sp.Expr]:
 
 
 def _is_unit(base: sp.Expr, statement: Statement) -> bool:
-    value = statement.at_point(base)
+    value = base.xreplace(statement.place)
     return statement.point is not None and not value.has(sp.nan, sp.zoo) and sign_of(value) == 1
 
 
@@ -58,7 +58,7 @@ def prove_phases(
 
     def cover(point: list[fmpq]) -> str:
         """Add the cell around a point, or return why that failed."""
-        sample = {symbol: Fraction(str(value)) for symbol, value in zip(symbols, point, strict=True)}
+        sample = {symbol: to_rational(value) for symbol, value in zip(symbols, point, strict=True)}
         where = ", ".join(f"{symbol} = {value}" for symbol, value in sample.items())
         try:
             found = prove(replace(statement, exponents=sample))

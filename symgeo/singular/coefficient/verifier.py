@@ -10,23 +10,20 @@ from typing import Any
 import sympy as sp
 
 from symgeo.algebra.mpmath_precision import keeping_precision
+from symgeo.algebra.sizes import MAX_FIELD_DEGREE, MAX_VARIABLES
 from symgeo.errors import SymgeoError
 from symgeo.runtime.deadline import Deadline, OutOfTime, call_with_limit, read_timeout
+from symgeo.singular.coefficient.certificate import FORMAT, VERSION
+from symgeo.singular.coefficient.piecewise import result_of_phases
 from symgeo.singular.coefficient.proof.node import CONSTANT
+from symgeo.singular.coefficient.proof.phases import cells_of, stated_range
 from symgeo.singular.coefficient.proof.posing import UPPER
-from symgeo.singular.coefficient.proof.reading import read_statement
-from symgeo.singular.coefficient.proof.replay import (
-    FORMAT,
-    VERSION,
-    BadCertificate,
-    ProofRecord,
-    WrongRoots,
-    parse,
-    read_bounds,
-    replay,
-)
-from symgeo.singular.coefficient.proof.steps import InvalidStep
+from symgeo.singular.coefficient.proof.statement import parse, read_statement
+from symgeo.singular.coefficient.proof.theorems import InvalidStep, require
+from symgeo.singular.coefficient.record import ProofRecord
+from symgeo.singular.coefficient.replay import BadCertificate, WrongRoots, read_bounds, replay
 from symgeo.singular.coefficient.result import LearningCoefficient, result_of
+from symgeo.singular.coefficient.witnesses.forms import constants_of, formulas_of
 
 MAX_CERTIFICATE_BYTES = 500_000_000
 _CALL_OR_ROOT = re.compile(r"\w\s*\(|(\*\*|\^)(?!\d)")
@@ -85,6 +82,8 @@ def _parsed(certificate: Any) -> Any:
         if len(certificate) > MAX_CERTIFICATE_BYTES:
             raise BadCertificate(f"it is longer than {MAX_CERTIFICATE_BYTES:,} bytes")
         return parse(certificate)
+    except InvalidStep:
+        raise BadCertificate("a field appears twice") from None
     except OSError as fault:
         raise SymgeoError(f"Cannot read the certificate: {fault}.") from None
     except (ValueError, TypeError, RecursionError):
@@ -98,10 +97,12 @@ def _checked(data: Any, deadline: Deadline) -> LearningCoefficient:
         raise BadCertificate(f"this symgeo reads version 1 and version {VERSION}; a newer release may read it")
     _limit_sizes(data["problem"])
     if "cases" in data:
-        from symgeo.singular.coefficient.piecewise import result_of_phases
-        from symgeo.singular.coefficient.proof.optional.phases import replay_phases, stated_range
-
-        records, cells = replay_phases(data, deadline)
+        require(set(data) == {"format", "version", "problem", "cases"}, "the certificate has the usual fields")
+        require(
+            all(case["problem"] | {"exponents": {}} == data["problem"] for case in data["cases"]), "it has one problem"
+        )
+        records = [replay(case, deadline) for case in data["cases"]]
+        cells = cells_of(data["problem"], records, deadline)
         symbols = [sp.Symbol(symbol.name) for symbol in records[0].statement.exponents]
         return result_of_phases(symbols, stated_range(records[0].statement), cells, records)
     record = replay(data, deadline) if data["version"] == VERSION else _replay_version_1(_upgraded(data), deadline)
@@ -119,6 +120,10 @@ def _replay_version_1(data: Mapping[str, Any], deadline: Deadline) -> ProofRecor
 
 def _limit_sizes(problem: Mapping[str, Any]) -> None:
     """The reader of users' text refuses formulas such as factorial(10**9), which would keep the core busy for ever."""
+    require(0 < len(problem["variables"]) <= MAX_VARIABLES, f"there are from 1 to {MAX_VARIABLES} variables")
+    require(
+        all(len(root) <= MAX_FIELD_DEGREE + 2 for root in problem["algebraic"].values()), "the degrees are moderate"
+    )
     names = [*problem["variables"], *problem["unknowns"], *problem["constants"]]
     for key in ("K", "at", "prior", "positive", "nonnegative", "tail"):
         texts = problem.get(key, [])
@@ -146,12 +151,12 @@ def _proved_anew(data: Mapping[str, Any], deadline: Deadline) -> ProofRecord | N
     Version 1 posed those in a way that was not always sound, so its steps may be about other nodes than today's.
     """
     statement = read_statement(data["problem"])
-    parts = list(sp.preorder_traversal(statement.formulas))[1:]
+    parts = list(sp.preorder_traversal(formulas_of(statement)))[1:]
     has_denominator = any(part.is_Pow and part.exp.is_negative for part in parts)
     has_irrational = any(part.is_number and not part.is_Rational for part in parts) or any(
         variable[0] == CONSTANT for step in data["steps"] for variable in step["node"]["variables"]
     )
-    if not (has_denominator or has_irrational or statement.constants):
+    if not (has_denominator or has_irrational or constants_of(statement)):
         return None
     # Only this case needs the search.
     from symgeo.singular.coefficient.learning_coefficient import prove
@@ -160,7 +165,7 @@ def _proved_anew(data: Mapping[str, Any], deadline: Deadline) -> ProofRecord | N
     found = prove(statement, deadline, enough=None if is_exact else claimed)
     record = replay(parse(found.certificate()) | {"problem": data["problem"]}, deadline)
     outcome = record.conclusion()
-    if outcome.bounds.lower < claimed.lower or outcome.bounds.upper > claimed.upper or (is_exact and not outcome.exact):
+    if not outcome.bounds.imply(claimed) or (is_exact and not outcome.exact):
         lower, upper = found.bounds
         raise BadCertificate(
             f"version 1 posed this problem unsoundly, and a new proof, which gives {lower} <= lambda <= {upper}, "

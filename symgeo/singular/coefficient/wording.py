@@ -7,11 +7,10 @@ from fractions import Fraction
 import sympy as sp
 
 from symgeo.algebra.polynomials import to_expression
-from symgeo.singular.coefficient.proof.node import CONSTANT, FREE, FUNCTION, NEAR, ROOT, NodeText
-from symgeo.singular.coefficient.proof.poles import EMPTY, NO_ZERO, Bounds
-from symgeo.singular.coefficient.proof.replay import Entry
-from symgeo.singular.coefficient.proof.rules import rule_named
-from symgeo.singular.coefficient.proof.steps import read_polynomial
+from symgeo.singular.coefficient.proof.node import CONSTANT, FREE, FUNCTION, NEAR, ROOT
+from symgeo.singular.coefficient.proof.theorems import EMPTY, NO_ZERO, Bounds
+from symgeo.singular.coefficient.record import Entry, NodeText
+from symgeo.singular.coefficient.witnesses.steps import LEAVES, REDUCTIONS, read_polynomial
 
 # A line is words and formulas in turn.
 Line = list[str | sp.Basic]
@@ -153,7 +152,7 @@ class Wording:
                 weights = ", ".join(str(data[1][i]) for i in centre)
                 weighted = f", with weights {weights}" if max(data[1]) > 1 else ""
                 return ["Blow up ", *listed((symbols[i] for i in centre), " = "), f" = 0{weighted}."]
-        return [_FIXED_WORDS.get(rule) or (rule_named(rule).__doc__ or rule).splitlines()[0]]
+        return [_FIXED_WORDS.get(rule) or ((REDUCTIONS | LEAVES)[rule].__doc__ or rule).splitlines()[0]]
 
     def cases(self) -> list[Line]:
         """Return a heading for each child."""

@@ -12,7 +12,7 @@ import sympy as sp
 
 from symgeo import SymgeoError, standard_form, verify_certificate
 from symgeo.singular.coefficient.learning_coefficient import resolve
-from symgeo.singular.coefficient.proof.normal import NotIntegrable
+from symgeo.singular.coefficient.search.branching import NotIntegrable
 
 X = x, y = sp.symbols("x y")
 c, alpha = sp.symbols("c alpha")

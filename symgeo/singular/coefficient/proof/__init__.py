@@ -1,1 +1,1 @@
-"""The trusted core: what a certificate states, how that is posed as nodes, and the rules that bound a node."""
+"""The trusted rules of proof. The manual lists what they import, and how that is checked."""

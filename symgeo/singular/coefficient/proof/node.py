@@ -11,28 +11,24 @@ but if it has a *relation*, its one FUNCTION variable is the implicit function o
 the stratum says which values it takes.
 """
 
+import dataclasses
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import NamedTuple
+from itertools import chain
+from typing import Any, NamedTuple
 
 import numpy as np
 from flint import fmpq, fmpq_mpoly, fmpq_mpoly_ctx
 
 from symgeo.algebra.numberfields import RATIONALS, RealRoot, evaluate
-from symgeo.algebra.polynomials import exponents, factors, ring, variables_of
-from symgeo.algebra.realzeros import Condition, has_solution
-from symgeo.verdict import Verdict
+from symgeo.algebra.polynomials import exponents, factors, ring, variables_of, widen
+from symgeo.algebra.solver import Condition, is_impossible
 
 NEAR = "near"  # a coordinate that is 0 on the stratum
 FREE = "free"  # a coordinate that ranges over the stratum
 ROOT = "root"  # the generator of the node's number field
 CONSTANT = "constant"  # an unknown number in an open interval
 FUNCTION = "function"  # an unknown analytic function of the tied coordinates
-
-# No step may make a polynomial larger than this.
-MAX_NODE_TERMS = 60_000
-MAX_ORDER = 200  # of a series
 ZERO = fmpq(0)
 
 
@@ -59,16 +55,17 @@ class Part(NamedTuple):
     prior: fmpq = ZERO
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Node:
     variables: tuple[Variable, ...]
+    field: RealRoot = RATIONALS
     parts: tuple[Part, ...] = ()
     constraints: tuple[fmpq_mpoly, ...] = ()
     equations: tuple[fmpq_mpoly, ...] = ()
     nonzeros: tuple[fmpq_mpoly, ...] = ()
-    field: RealRoot = RATIONALS
     relations: tuple[fmpq_mpoly, ...] = ()
-    idle: tuple[Variable, ...] = ()  # those that the normal form has just left out
+    idle: tuple[Variable, ...] = dataclasses.field(default=(), compare=False)  # just left out by the normal form
+    _powers: dict[int, Any] = dataclasses.field(default_factory=dict, init=False, compare=False, repr=False)
 
     @property
     def size(self) -> int:
@@ -94,42 +91,43 @@ class Node:
     def generators(self) -> Iterator[fmpq_mpoly]:
         return (generator for part in self.parts for generator in part.generators)
 
+    @property
+    def conditions(self) -> tuple[Any, ...]:
+        return self.constraints, self.equations, self.nonzeros, self.relations
+
+    def used(self) -> set[int]:
+        return {i for poly in self.polynomials() for i in variables_of(poly)}
+
     def polynomials(self) -> list[fmpq_mpoly]:
-        return [*self.generators(), *self.constraints, *self.equations, *self.nonzeros, *self.relations]
+        return list(chain(self.generators(), *self.conditions))
 
     def mapped(self, change: Callable[[fmpq_mpoly], fmpq_mpoly], variables: Iterable[Variable] | None = None) -> "Node":
-        """Apply `change` to every polynomial."""
-        return Node(
-            self.variables if variables is None else tuple(variables),
-            tuple(part._replace(generators=tuple(map(change, part.generators))) for part in self.parts),
-            tuple(map(change, self.constraints)),
-            tuple(map(change, self.equations)),
-            tuple(map(change, self.nonzeros)),
-            self.field,
-            tuple(map(change, self.relations)),
-        )
+        """Apply `change` to every polynomial, in the order of `polynomials`."""
+        parts = tuple(part._replace(generators=tuple(map(change, part.generators))) for part in self.parts)
+        conditions: Any = (tuple(map(change, polys)) for polys in self.conditions)
+        return Node(self.variables if variables is None else tuple(variables), self.field, parts, *conditions)
 
-    def with_kind(self, indices: Iterable[int], kind: str) -> "Node":
+    def extended(self, *variables: Variable) -> "Node":
+        return self.mapped(lambda poly: widen(poly, self.size + len(variables)), self.variables + variables)
+
+    def with_tied(self, indices: Iterable[int]) -> "Node":
+        """Let the unknown functions depend on some more coordinates."""
+        return self.with_variables((i for i in indices if self.variables[i].is_coordinate), tied=True)
+
+    def with_variables(self, indices: Iterable[int], **changes: Any) -> "Node":
         chosen = set(indices)
-        variables = (v._replace(kind=kind) if i in chosen else v for i, v in enumerate(self.variables))
-        return replace(self, variables=tuple(variables))
+        variables = (v._replace(**changes) if i in chosen else v for i, v in enumerate(self.variables))
+        return replace(self, variables=tuple(variables)) if chosen else self
 
     def with_divisors_as_parts(self, indices: Iterable[int]) -> "Node":
         """Turn the powers of some coordinates into parts, so that a substitution reaches them."""
-        variables, parts = list(self.variables), list(self.parts)
-        for i in indices:
-            if variables[i].is_divisor:
-                parts.append(Part((self.ring.gen(i),), variables[i].order, variables[i].prior))
-                variables[i] = variables[i]._replace(order=ZERO, prior=ZERO)
-        return replace(self, variables=tuple(variables), parts=tuple(parts))
-
-    @cached_property
-    def _near_zero(self) -> dict[int, int]:
-        return dict.fromkeys(self.of_kind(NEAR), 0)
+        divisors = {i: self.variables[i] for i in indices if self.variables[i].is_divisor}
+        parts = (*self.parts, *(Part((self.ring.gen(i),), v.order, v.prior) for i, v in divisors.items()))
+        return replace(self.with_variables(divisors, order=ZERO, prior=ZERO), parts=parts)
 
     def restrict(self, poly: fmpq_mpoly) -> fmpq_mpoly:
         """Set the NEAR coordinates to 0."""
-        present: dict[int | str, int] = {i: 0 for i in variables_of(poly) if i in self._near_zero}
+        present: dict[int | str, int] = {i: 0 for i in variables_of(poly) if self.variables[i].kind == NEAR}
         return poly.subs(present) if present else poly
 
     def powers(self, poly: fmpq_mpoly) -> np.ndarray:
@@ -138,21 +136,14 @@ class Node:
             self._powers[id(poly)] = poly, exponents(poly)
         return self._powers[id(poly)][1]
 
-    @cached_property
-    def _powers(self) -> dict[int, tuple[fmpq_mpoly, np.ndarray]]:
-        return {}
-
     def is_monomial(self, poly: fmpq_mpoly) -> bool:
         return len(poly) == 1 and not self.involves(poly, ROOT, CONSTANT, FUNCTION)
 
     def facts(self) -> list[Condition]:
         """Return what is known of the ROOT and CONSTANT variables."""
-        known = []
+        known = [(evaluate(self.field.minimal, self.ring.gen(i)), "==") for i in self.of_kind(ROOT)]
         for i in self.of_kind(ROOT, CONSTANT):
-            x, (low, high) = self.ring.gen(i), self.variables[i][-2:]
-            if self.variables[i].kind == ROOT:
-                low, high = self.field.low, self.field.high
-                known.append((evaluate(self.field.minimal, x), "=="))
+            x, (low, high) = self.ring.gen(i), (self.field if i in self.of_kind(ROOT) else self.variables[i])[-2:]
             known += [(side, ">") for side in (low is not None and x - low, high is not None and high - x) if side]
         return known
 
@@ -161,7 +152,7 @@ class Node:
 
     def open_factors(self, restricted: fmpq_mpoly) -> list[fmpq_mpoly]:
         """Return the factors of a restricted polynomial that are not known to be free of zeros on the stratum."""
-        if restricted.is_constant() or any(restricted == known for known in self.nonzeros):
+        if restricted.is_constant() or restricted in self.nonzeros:
             return []
         return [factor for factor, _ in factors(restricted) if not self._is_known_nonzero(factor)]
 
@@ -171,44 +162,8 @@ class Node:
         return not restricted.is_zero() and not self.open_factors(restricted)
 
     def _is_known_nonzero(self, factor: fmpq_mpoly) -> bool:
-        if any(factor == known for known in self.nonzeros):
-            return True
-        if self.involves(factor, FREE, FUNCTION):
-            return False
+        if factor in self.nonzeros or self.involves(factor, FREE, FUNCTION):
+            return factor in self.nonzeros
         if not self.involves(factor, CONSTANT):
             return factor.total_degree() < self.field.minimal.degree()
-        return has_solution([(factor, "=="), *self.facts()]) is Verdict.FAILS
-
-    @cached_property
-    def text(self) -> "NodeText":
-        """Return the node as plain data, which identifies it."""
-        return NodeText(
-            tuple(_variable_text(variable, self.field) for variable in self.variables),
-            tuple((str(part.order), str(part.prior), tuple(map(str, part.generators))) for part in self.parts),
-            *(tuple(map(str, polys)) for polys in (self.constraints, self.equations, self.nonzeros, self.relations)),
-        )
-
-
-class NodeText(NamedTuple):
-    """Each variable is (kind, order, prior, remark); each part is (order, prior, generators)."""
-
-    variables: tuple[tuple[str, str, str, str], ...]
-    parts: tuple[tuple[str, str, tuple[str, ...]], ...]
-    constraints: tuple[str, ...]
-    equations: tuple[str, ...]
-    nonzeros: tuple[str, ...]
-    relations: tuple[str, ...]
-
-
-def _variable_text(variable: Variable, field: RealRoot) -> tuple[str, str, str, str]:
-    remark = "tied" if variable.tied else ""
-    if variable.kind == ROOT:
-        remark = f"{evaluate(field.minimal, ring(1).gen(0))} = 0 in ({field.low}, {field.high})"
-    elif variable.kind == CONSTANT:
-        remark = (
-            f"({'-oo' if variable.low is None else variable.low}, {'oo' if variable.high is None else variable.high})"
-        )
-    return variable.kind, str(variable.order), str(variable.prior), remark
-
-
-EMPTY_NODE = Node((), equations=(ring(0).constant(1),))
+        return is_impossible([(factor, "=="), *self.facts()])

@@ -1,35 +1,20 @@
 """The normal form of a node: the same value, without unit factors, absorbed terms or idle variables."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
-from flint import fmpq, fmpq_mpoly
+from flint import fmpq_mpoly
 
+from symgeo.algebra import polynomials
 from symgeo.algebra.newton import minimal_points
 from symgeo.algebra.numberfields import RATIONALS, as_univariate, evaluate
-from symgeo.algebra.polynomials import (
-    at_sample,
-    coefficients_in,
-    exponents,
-    factors,
-    from_terms,
-    monic,
-    variables_of,
-    without_multiples,
-)
+from symgeo.algebra.polynomials import exponents, factors, from_terms, monic, monomial, variables_of
 from symgeo.errors import SymgeoError
-from symgeo.singular.coefficient.proof.node import CONSTANT, EMPTY_NODE, FREE, FUNCTION, NEAR, ROOT, ZERO, Node, Part
-from symgeo.singular.coefficient.proof.steps import require
-from symgeo.singular.coefficient.witnesses.ordering import canonical_order
-
-Factored = dict[str, tuple[fmpq_mpoly, int]]
-
-
-class NotIntegrable(SymgeoError):
-    def __init__(self) -> None:
-        super().__init__("The prior has infinite mass near the point. Its exponents must be above -1.")
+from symgeo.singular.coefficient.proof.node import CONSTANT, FREE, FUNCTION, NEAR, ROOT, ZERO, Node, Part
+from symgeo.singular.coefficient.witnesses.ordering import canonical_order, part_key, polynomial_key
+from symgeo.singular.coefficient.witnesses.terms import common_factors
 
 
 def normalise(node: Node) -> tuple[Node, tuple[int, ...]]:
@@ -38,45 +23,30 @@ def normalise(node: Node) -> tuple[Node, tuple[int, ...]]:
         modulus = evaluate(node.field.minimal, node.ring.gen(i))
         node = node.mapped(lambda poly, modulus=modulus: poly % modulus)  # type: ignore[misc]
     on_stratum = _simplify_stratum(node)
-    in_region = on_stratum and _simplify_constraints(on_stratum)
-    if in_region is None:
-        return EMPTY_NODE, ()
+    if (in_region := on_stratum and _simplify_constraints(on_stratum)) is None:
+        return Node((), equations=(polynomials.ring(0).constant(1),)), ()
     node = _drop_idle_conditions(_simplify_parts(in_region))
-    if not node.constraints and not node.equations and any(v.prior <= -1 for v in node.variables):
-        raise NotIntegrable
-    used = {i for poly in node.polynomials() for i in variables_of(poly)}
+    used = node.used()
     kept = [i for i, variable in enumerate(node.variables) if i in used or variable.order or variable.prior <= -1]
-    kinds = {node.variables[i].kind for i in kept}
-    if FUNCTION not in kinds:
-        node = replace(node, variables=tuple(variable._replace(tied=False) for variable in node.variables))
-    return _in_canonical_order(node if ROOT in kinds else replace(node, field=RATIONALS), kept)
-
-
-def _in_canonical_order(node: Node, kept: Sequence[int]) -> tuple[Node, tuple[int, ...]]:
-    """Return the node on the variables `kept`, sorted, and the old index of each."""
-    origin = canonical_order(node, kept)
-    require(sorted(origin) == list(kept), "the new order is a renumbering")
-    columns, powers = list(origin), node.powers
-    variables = (node.variables[i] for i in origin)
+    if used.isdisjoint(node.of_kind(FUNCTION)):
+        node = node.with_variables((i for i, variable in enumerate(node.variables) if variable.tied), tied=False)
+    if sorted(origin := canonical_order(node, kept)) != kept:
+        raise ArithmeticError("The new order of the variables is no renumbering.")
+    columns, variables = list(origin), (node.variables[i] for i in origin)
+    new = node.mapped(lambda poly: from_terms(len(kept), node.powers(poly)[:, columns], poly.coeffs()), variables)
+    parts = sorted((part._replace(generators=_scaled(part.generators)) for part in new.parts), key=part_key)
+    field = RATIONALS if used.isdisjoint(node.of_kind(ROOT)) else node.field
+    conditions = _scaled(new.constraints, _unit_scale), *map(_scaled, new.conditions[1:])
     idle = tuple(variable for i, variable in enumerate(node.variables) if i not in kept)
-    node = node.mapped(lambda poly: from_terms(len(origin), powers(poly)[:, columns], poly.coeffs()), variables)
-    parts = [part._replace(generators=_sorted(map(monic, part.generators))) for part in node.parts]
-    ordered = replace(
-        node,
-        parts=tuple(
-            sorted(parts, key=lambda part: (at_sample(part.prior), part.order, list(map(str, part.generators))))
-        ),
-        constraints=_sorted(poly / abs(poly.leading_coefficient()) for poly in node.constraints),
-        equations=_sorted(map(monic, node.equations)),
-        nonzeros=_sorted(map(monic, node.nonzeros)),
-        relations=_sorted(map(monic, node.relations)),
-        idle=idle,
-    )
-    return ordered, origin
+    return Node(new.variables, field, tuple(parts), *conditions, idle=idle), origin  # type: ignore[misc, arg-type]
 
 
-def _sorted(polys: Iterable[fmpq_mpoly]) -> tuple[fmpq_mpoly, ...]:
-    return tuple(sorted(polys, key=lambda poly: (poly.total_degree(), len(poly), str(poly))))
+def _unit_scale(poly: fmpq_mpoly) -> fmpq_mpoly:
+    return poly / abs(poly.leading_coefficient())
+
+
+def _scaled(polys: Sequence[fmpq_mpoly], scale: Callable[..., fmpq_mpoly] = monic) -> tuple[fmpq_mpoly, ...]:
+    return tuple(sorted(map(scale, polys), key=polynomial_key))
 
 
 def _distinct(polys: Sequence[fmpq_mpoly]) -> tuple[fmpq_mpoly, ...]:
@@ -91,129 +61,99 @@ def _simplify_stratum(node: Node) -> Node | None:
     """Factor the nonzeros, make the equations square-free, and make NEAR the coordinates that vanish."""
     if not node.equations and not node.nonzeros:
         return node
-    bare = replace(node, nonzeros=())
-    nonzeros = [node.restrict(poly) for poly in node.nonzeros]
-    if any(poly.is_zero() for poly in nonzeros):
+    bare, nonzeros = replace(node, nonzeros=()), list(map(node.restrict, node.nonzeros))
+    if not all(nonzeros):
         return None
     node = replace(node, nonzeros=_distinct([factor for poly in nonzeros for factor in bare.open_factors(poly)]))
-    restricted = (node.restrict(poly) for poly in node.equations)
-    equations = _distinct([_product(node, node.open_factors(poly)) for poly in restricted if not poly.is_zero()])
+    equations = _distinct([_product(node, node.open_factors(e)) for e in map(node.restrict, node.equations) if e])
     if any(poly.is_constant() for poly in equations):
         return None
     node = replace(node, equations=tuple(e for e in equations if not any(e is not d and e % d == 0 for d in equations)))
     vanishing = [variables_of(e)[0] for e in node.equations if node.is_monomial(e) and e.total_degree() == 1]
-    return _simplify_stratum(node.with_kind(vanishing, NEAR)) if vanishing else node
+    return _simplify_stratum(node.with_variables(vanishing, kind=NEAR)) if vanishing else node
 
 
 def _simplify_constraints(node: Node) -> Node | None:
     """Drop squared factors, and replace each unit by its restriction, which has the same sign near the stratum."""
+    if not all(node.constraints):
+        return None
     kept = []
     for constraint in node.constraints:
-        if constraint.is_zero():
-            return None
-        simple = node.ring.constant(1 if constraint.leading_coefficient() > 0 else -1)
-        for factor in (factor for factor, count in factors(constraint) if count % 2):
-            simple *= _sign_near_stratum(node, factor)
-        if simple.is_constant() and simple.leading_coefficient() < 0:
-            return None
-        if not simple.is_constant():
-            kept.append(simple / abs(simple.leading_coefficient()))
-    if any(left == -right for left in kept for right in kept):
+        odd = [_sign_near_stratum(node, factor) for factor, count in factors(constraint) if count % 2]
+        kept.append(_unit_scale(constraint.leading_coefficient() * _product(node, odd)))
+    if any(-side == 1 or -side in kept for side in kept):
         return None
-    return replace(node, constraints=_distinct(kept)) if node.constraints else node
+    return replace(node, constraints=_distinct([side for side in kept if side != 1])) if kept else node
 
 
 def _sign_near_stratum(node: Node, factor: fmpq_mpoly) -> fmpq_mpoly:
-    if not node.is_unit(factor):
+    factor = node.restrict(factor) if node.is_unit(factor) else factor
+    if factor.is_constant() or node.involves(factor, NEAR, FREE, CONSTANT, FUNCTION):
         return factor
-    restricted = node.restrict(factor)
-    if restricted.is_constant() or node.involves(restricted, FREE, CONSTANT, FUNCTION):
-        return restricted
-    return node.ring.constant(node.field.sign(as_univariate(restricted, node.of_kind(ROOT)[0])))
+    return node.ring.constant(node.field.sign(as_univariate(factor, node.of_kind(ROOT)[0])))
 
 
 def _simplify_parts(node: Node) -> Node:
     """Move factors that all generators of a part share into parts of their own, or onto the coordinates."""
-    principal: dict[str, Part] = {}
-    proper = []
-    for part in node.parts:
-        common, root, generators = _simplify_ideal(node, part.generators)
-        for name, (factor, count) in common.items():
-            _, order, prior = principal.get(name, Part((), ZERO))
-            principal[name] = Part((factor,), order + count * part.order, prior + count * part.prior)
-        if generators:
-            proper.append(Part(generators, part.order * root, part.prior * root))
-    variables = list(node.variables)
-    for (factor,), order, prior in principal.values():
-        if node.is_monomial(factor):
-            (i,) = variables_of(factor)
-            variables[i] = variables[i]._replace(order=variables[i].order + order, prior=variables[i].prior + prior)
-        elif order or prior:
-            proper.append(Part((factor,), order, prior))
-    for i in (variables_of(p)[0] for p in node.nonzeros if node.is_monomial(p)):
-        variables[i] = variables[i]._replace(order=ZERO, prior=ZERO)
-    return replace(node, variables=tuple(variables), parts=tuple(proper))
-
-
-def _simplify_ideal(node: Node, generators: Sequence[fmpq_mpoly]) -> tuple[Factored, fmpq, tuple[fmpq_mpoly, ...]]:
-    """Write an ideal as ``common * (rest)**root``, up to bounded factors. An empty rest is the unit ideal."""
-    common: Factored = {}
-    root = 1
-    while True:
-        generators = _absorb(node, generators)
-        if not generators:
+    principal, proper, pending = dict[str, Part](), [], list(node.parts)
+    while pending:
+        generators, order, prior = pending.pop()
+        if not (generators := tuple(_absorb(node, generators))):
             raise SymgeoError("K or the prior is zero on a whole neighbourhood, so there is no learning coefficient.")
         if any(generator.is_constant() for generator in generators):
-            return common, fmpq(root), ()
-        split = [_without_units(node, generator) for generator in generators]
-        for name, (factor, _) in list(split[0].items()):
-            if count := min(other.get(name, (factor, 0))[1] for other in split):
-                common[name] = factor, common.get(name, (factor, 0))[1] + root * count
-                for other in split:
-                    other[name] = factor, other[name][1] - count
-        shared = math.gcd(*(count for other in split for _, count in other.values())) or 1
-        root *= shared
-        rest = [_product(node, [f ** (count // shared) for f, count in other.values()]) for other in split]
-        if all(new.total_degree() == old.total_degree() for new, old in zip(rest, generators, strict=True)):
-            return common, fmpq(root), _distinct(rest)
-        generators = rest
+            continue
+        if (found := common_factors(node, generators)) is None:
+            proper.append(Part(_distinct(generators), order, prior))
+            continue
+        # Each generator has to be a unit, times the common factors, times a power of its rest.
+        common, rests, power = found
+        shared = _product(node, [factor**count for factor, count in common])
+        if not all(node.is_unit(g / (shared * rest**power)) for g, rest in zip(generators, rests, strict=True)):
+            raise ArithmeticError("A factor that was taken for a unit may vanish.")
+        pending.append(Part(rests, order * power, prior * power))
+        for factor, count in common:
+            old = principal.get(str(factor), Part((factor,), ZERO))
+            principal[str(factor)] = old._replace(order=old.order + count * order, prior=old.prior + count * prior)
+    node = with_monomials_as_divisors(replace(node, parts=(*proper, *principal.values())))
+    units = (i for poly in node.nonzeros if node.is_monomial(poly) for i in variables_of(poly))
+    return node.with_variables(units, order=ZERO, prior=ZERO)
 
 
-def _without_units(node: Node, generator: fmpq_mpoly) -> Factored:
-    content = generator.term_content()
-    found = [(node.ring.gen(i), int(degree)) for i, degree in enumerate(content.degrees()) if degree]
-    cofactor = generator / content
-    if not node.is_unit(cofactor):
-        found += factors(cofactor)
-    return {str(factor): (factor, count) for factor, count in found if not node.is_unit(factor)}
+def with_monomials_as_divisors(node: Node) -> Node:
+    variables, parts = list(node.variables), []
+    for part in node.parts:
+        if len(part.generators) == 1 and node.is_monomial(part.generators[0]):
+            for i in variables_of(part.generators[0]):
+                v, k = variables[i], int(part.generators[0].degrees()[i])
+                variables[i] = v._replace(order=v.order + k * part.order, prior=v.prior + k * part.prior)
+        elif len(part.generators) > 1 or part.order or part.prior:
+            parts.append(part)
+    return replace(node, variables=tuple(variables), parts=tuple(parts))
 
 
 def _absorb(node: Node, generators: Sequence[fmpq_mpoly]) -> list[fmpq_mpoly]:
     """Remove the terms that are multiples of a monomial generator."""
     generators = [monic(generator) for generator in generators if not generator.is_zero()]
-    monomials = [generator for generator in generators if node.is_monomial(generator)]
+    monomials = list(filter(node.is_monomial, generators))
     if not monomials or len(generators) == 1:
         return generators
-    rows = minimal_points(np.vstack([exponents(monomial) for monomial in monomials]))
-    others = [without_multiples(generator, rows) for generator in generators if not node.is_monomial(generator)]
-    kept = [node.ring.term(1, tuple(row)) for row in rows.tolist()] + [monic(g) for g in others if not g.is_zero()]
+    rows = minimal_points(np.vstack(list(map(exponents, monomials))))
+    others = [
+        polynomials.without_multiples(generator, rows) for generator in generators if not node.is_monomial(generator)
+    ]
+    kept = list(map(monomial, rows)) + [monic(g) for g in others if not g.is_zero()]
     return _absorb(node, kept) if any(map(node.is_monomial, others)) else kept
 
 
 def _drop_idle_conditions(node: Node) -> Node:
     """Drop nonzeros that a coordinate which matters to nothing else can always meet."""
-    if not node.nonzeros:
-        return node
-    busy = {
-        i
-        for poly in (*node.generators(), *node.constraints, *node.equations, *node.relations)
-        for i in variables_of(poly)
-    }
-    nonzeros = node.nonzeros
-    for i in node.of_kind(FREE):
-        if i in busy or node.variables[i].is_divisor:
+    for i in node.of_kind(FREE) if node.nonzeros else ():
+        if i in replace(node, nonzeros=()).used() or node.variables[i].is_divisor:
             continue
-        with_it = [poly for poly in nonzeros if poly.degrees()[i] > 0]
-        if all(any(c.is_constant() and not c.is_zero() for c in coefficients_in(poly, i)) for poly in with_it):
-            nonzeros = tuple(poly for poly in nonzeros if poly.degrees()[i] == 0)
-    return replace(node, nonzeros=nonzeros)
+        if all(
+            any(c.total_degree() == 0 for c in polynomials.coefficients_in(p, i))
+            for p in node.nonzeros
+            if p.degrees()[i]
+        ):
+            node = replace(node, nonzeros=tuple(poly for poly in node.nonzeros if not poly.degrees()[i]))
+    return node

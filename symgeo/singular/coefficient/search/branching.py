@@ -9,14 +9,15 @@ from functools import partial
 from itertools import chain
 
 from symgeo.algebra.polynomials import TooLarge
+from symgeo.errors import SymgeoError
 from symgeo.runtime.deadline import Deadline
-from symgeo.singular.coefficient.proof.node import Node, NodeText
-from symgeo.singular.coefficient.proof.poles import EMPTY, Bounds, Pole, of_product, of_sum, tightest
-from symgeo.singular.coefficient.proof.rules import BOTH, LEAVES, Reduction, bound_leaf, reduce_node
-from symgeo.singular.coefficient.proof.steps import InvalidStep, Step
-from symgeo.singular.coefficient.record import Proof
+from symgeo.singular.coefficient.proof.node import Node
+from symgeo.singular.coefficient.proof.strata import of_product, of_sum
+from symgeo.singular.coefficient.proof.theorems import EMPTY, Bounds, InvalidStep, Pole, Reduction, tightest
+from symgeo.singular.coefficient.record import NodeText, Proof, text_of
 from symgeo.singular.coefficient.search.proposals import Strategy, lemma_leaves, propose
 from symgeo.singular.coefficient.search.simplifications import shortening_change
+from symgeo.singular.coefficient.witnesses.steps import BOTH, LEAVES, Step, bound_leaf, reduce_node
 
 _NEWTON = Step("newton")
 _MAX_PATH = 250
@@ -26,6 +27,11 @@ _WORK_PER_LEAF = 200
 _WORK_PER_SECOND = 10_000
 # Beyond this much work the table of nodes would fill the memory.
 _MAX_WORK = 6_000_000
+
+
+class NotIntegrable(SymgeoError):
+    def __init__(self) -> None:
+        super().__init__("The prior has infinite mass near the point. Its exponents must be above -1.")
 
 
 class Stop(Exception):
@@ -65,7 +71,7 @@ class State:
             while other.step == BOTH:
                 other = next(p for p, _ in other.children if tightest([p.bounds, proof.bounds]) == best)
             same = tuple(range(self.node.size))
-            proof = Proof(self.node.text, BOTH, ((other, same), (proof, same)), best)
+            proof = Proof(proof.node, BOTH, ((other, same), (proof, same)), best)
         self.proof = proof
 
 
@@ -76,7 +82,7 @@ class Search:
         self.work, self.work_limit = 0, math.inf
         self.order, self.z3_seconds = 4, 0.5
         self.depth, self.reached_depth = 0, False
-        self._changes: dict[NodeText, Step | None] = {}
+        self._changes: dict[State, Step | None] = {}
         self._path: set[State] = set()
         self._visited: dict[State, tuple[int, Pole]] = {}
 
@@ -85,17 +91,19 @@ class Search:
         return self.deadline.expired or self.work >= _MAX_WORK
 
     def state_of(self, node: Node) -> State:
-        if node.text not in self.states:
-            state = State(node, Proof(node.text, _NEWTON, (), Bounds()))
+        if (text := text_of(node)) not in self.states:
+            if not node.constraints and not node.equations and any(v.prior <= -1 for v in node.variables):
+                raise NotIntegrable
+            state = State(node, Proof(text, _NEWTON, (), Bounds()))
             # On a large node a lemma is far quicker than the Newton polyhedron.
             for step in chain(lemma_leaves(node), [_NEWTON]):
                 with suppress(TooLarge, InvalidStep):
-                    state.offer(self._leaf(node, step))
+                    state.offer(self._leaf(state, step))
                 if state.bounds.exact:
                     break
-            self.states[node.text] = state
+            self.states[text] = state
             self.on_node()
-        return self.states[node.text]
+        return self.states[text]
 
     def deepen(self, state: State, is_needed: Callable[[], bool], strategy: Strategy, work: float) -> bool:
         """Allow ever more blow-ups in a row. Return whether more work could help."""
@@ -112,12 +120,12 @@ class Search:
             return True
         return False
 
-    def _leaf(self, node: Node, step: Step) -> Proof:
+    def _leaf(self, state: State, step: Step) -> Proof:
         allowed = Deadline(self.z3_seconds)
-        bounds = bound_leaf(node, step, min(self.z3_seconds, self.deadline.left))
+        bounds = bound_leaf(state.node, step, min(self.z3_seconds, self.deadline.left)).bounds
         if allowed.expired:
             self.work += int(_WORK_PER_SECOND * self.z3_seconds)
-        return Proof(node.text, step, (), bounds)
+        return Proof(state.proof.node, step, (), bounds)
 
     def _spend(self, work: int) -> None:
         self.work += work
@@ -157,7 +165,7 @@ class Search:
         if bounds.lower > state.bounds.lower or bounds.upper < state.bounds.upper:
             origins = (origin for _, origin in expansion.reduction.children)
             children = tuple(zip((child.proof for child in expansion.children), origins, strict=True))
-            state.offer(Proof(state.node.text, expansion.step, children, bounds))
+            state.offer(Proof(state.proof.node, expansion.step, children, bounds))
 
     def _choose(self, state: State, cutoff: Pole, strategy: Strategy, depth: int) -> Expansion | None:
         key = strategy, self.order if strategy.series else 0
@@ -184,34 +192,33 @@ class Search:
         self.work += _WORK_PER_NODE + sum(map(len, node.polynomials()))
         if not before_blow_ups:
             return propose(node, strategy, self.order, lambda: None, EMPTY)
-        return propose(node, strategy, self.order, partial(self._change, node), state.bounds.upper)
+        return propose(node, strategy, self.order, partial(self._change, state), state.bounds.upper)
 
-    def _change(self, node: Node) -> Step | None:
-        if node.text not in self._changes:
-            self._changes[node.text] = shortening_change(node, self.deadline)
-        return self._changes[node.text]
+    def _change(self, state: State) -> Step | None:
+        if state not in self._changes:
+            self._changes[state] = shortening_change(state.node, self.deadline)
+        return self._changes[state]
 
     def _try_leaf(self, state: State, step: Step) -> None:
         if step not in state.expansions:
             self._spend(_WORK_PER_LEAF)
             with suppress(TooLarge, InvalidStep):
-                state.offer(self._leaf(state.node, step))
+                state.offer(self._leaf(state, step))
             state.expansions[step] = None
 
     def _expand(self, state: State, step: Step) -> Expansion | None:
         if step not in state.expansions:
-            # A step once begun is finished, unless time runs out: a step larger than any allowance must still happen.
-            def charge(child: Node) -> None:
-                self.work += _WORK_PER_NODE + sum(map(len, child.polynomials()))
+            try:
+                reduction = reduce_node(state.node, step)
+                # A step once begun is finished while there is time: one larger than any allowance must still happen.
+                self.work += sum(_WORK_PER_NODE + sum(map(len, case.polynomials())) for case in reduction.cases.nodes)
                 if self.is_exhausted:
                     raise Stop
-
-            try:
-                reduction = reduce_node(state.node, step, charge)
+                cases = reduction.children
             except (TooLarge, InvalidStep):
                 state.expansions[step] = None
             else:
-                children = [self.state_of(child) for child, _ in reduction.children]
+                children = [self.state_of(child) for child, _ in cases]
                 state.expansions[step] = Expansion(step, reduction, children)
         return state.expansions[step]
 
@@ -219,10 +226,10 @@ class Search:
 def _cutoff_for(child: State, expansion: Expansion, cutoff: Pole) -> Pole:
     """Return the pole beyond which the exact value of a child cannot matter to its parent."""
     if not cutoff.is_finite:
-        return cutoff if expansion.reduction.combine not in (of_product, of_sum) else EMPTY
-    if expansion.reduction.combine is of_product:
+        return cutoff if expansion.reduction.cases.combine not in (of_product, of_sum) else EMPTY
+    if expansion.reduction.cases.combine is of_product:
         return Pole(cutoff.value, 0)
-    if expansion.reduction.combine is of_sum:
+    if expansion.reduction.cases.combine is of_sum:
         others: Sequence[State] = [other for other in expansion.children if other is not child]
         share = (cutoff.value - sum((other.bounds.lower.value for other in others), Fraction(0))) / (
             len(expansion.children) - len(others)

@@ -6,9 +6,9 @@ import numpy as np
 
 from symgeo.algebra.newton import minimal_points, newton_threshold
 from symgeo.singular.coefficient.proof.node import NEAR, Node
-from symgeo.singular.coefficient.proof.steps import Step
 from symgeo.singular.coefficient.search.factors import NonmonomialFactor
 from symgeo.singular.coefficient.witnesses.ordering import Colouring
+from symgeo.singular.coefficient.witnesses.steps import Step
 
 # What a blow-up should make simpler: all the non-monomial factors, the lowest one, or the ideals with their monomials.
 FACTORS, LOWEST, IDEALS = "factors", "lowest", "ideals"

@@ -10,26 +10,18 @@ from itertools import count, product
 from symgeo.algebra.heuristics.coordinates import simpler_coordinates
 from symgeo.algebra.polynomials import TooLarge
 from symgeo.runtime.deadline import Deadline, OutOfTime, call_with_limit, suppress_refusal
-from symgeo.singular.coefficient.proof.comparison import SumOfSquares
-from symgeo.singular.coefficient.proof.poles import EMPTY, Bounds
-from symgeo.singular.coefficient.proof.posing import (
-    SIGN_ROLES,
-    UPPER,
-    Conclusion,
-    LocalExpansion,
-    RootNodes,
-    conclusion,
-    pose,
-)
-from symgeo.singular.coefficient.proof.replay import ProofRecord, RootEntry, SquaresText
+from symgeo.singular.coefficient.proof.posing import SIGN_ROLES, UPPER, Conclusion, Posing, conclusion
 from symgeo.singular.coefficient.proof.statement import Statement
-from symgeo.singular.coefficient.proof.steps import InvalidStep
-from symgeo.singular.coefficient.record import flatten
+from symgeo.singular.coefficient.proof.theorems import EMPTY, Bounds, InvalidStep
+from symgeo.singular.coefficient.record import ProofRecord, RootEntry, SquaresText, flatten
 from symgeo.singular.coefficient.search.branching import Search, State
 from symgeo.singular.coefficient.search.hints import SquareFinder, vanishing_factors
 from symgeo.singular.coefficient.search.nesting import inner_coordinates
 from symgeo.singular.coefficient.search.proposals import JETS, MANY_VARIABLES, STRATEGIES, Strategy
 from symgeo.singular.coefficient.search.simplifications import density
+from symgeo.singular.coefficient.witnesses.estimating import SumOfSquares
+from symgeo.singular.coefficient.witnesses.forms import has_rational_point
+from symgeo.singular.coefficient.witnesses.posing import LocalExpansion, names_of, pose
 
 # These constants steer the search only: they change how soon a proof is found, and never what is proved.
 _ORDERS = (4, 8, 12, 20, 32, 50)  # of Taylor series, turn by turn
@@ -50,21 +42,24 @@ _OVERRUN_SECONDS = 0.3
 class Formulation:
     """One way of posing the statement, and the state of each of its roots."""
 
-    posing: LocalExpansion
+    expansion: LocalExpansion
     squares: tuple[SquaresText, ...]
-    problem: RootNodes
+    posing: Posing
     states: list[State]
 
     def conclusion(self) -> Conclusion:
-        return conclusion([root.role for root in self.problem.roots], [state.bounds for state in self.states])
+        return conclusion([root.role for root in self.posing.roots], [state.bounds for state in self.states])
 
     def negative(self) -> str | None:
         """Return the role of a region that should be empty and is not."""
-        pairs = zip(self.problem.roots, self.states, strict=True)
+        pairs = zip(self.posing.roots, self.states, strict=True)
         return next((r.role for r, state in pairs if r.role in SIGN_ROLES and state.bounds.upper != EMPTY), None)
 
     def is_finished(self) -> bool:
         return self.conclusion().exact or self.negative() is not None
+
+    def is_truncated(self) -> bool:
+        return any(root.lift.truncated for root in self.posing.roots)
 
     def size(self) -> int:
         return sum(len(poly) for state in self.states for poly in state.node.polynomials())
@@ -103,8 +98,8 @@ class Driver:
 
     def record(self, attempt: Formulation) -> ProofRecord:
         positions, entries = flatten([state.proof for state in attempt.states])
-        roots = (RootEntry(r.role, at, r.names) for r, at in zip(attempt.problem.roots, positions, strict=True))
-        return ProofRecord(self.statement, attempt.posing, attempt.squares, tuple(roots), entries)
+        roots = (RootEntry(r.role, at, names_of(r)) for r, at in zip(attempt.posing.roots, positions, strict=True))
+        return ProofRecord(self.statement, attempt.expansion, attempt.squares, tuple(roots), entries)
 
     def run(self) -> None:
         with suppress(OutOfTime):
@@ -152,7 +147,7 @@ class Driver:
     def _first_attempts(self) -> list[Formulation]:
         """Pose the statement in the coordinates that its form suggests, and as it is unless that is far longer."""
         plain = LocalExpansion(_ORDERS[0])
-        proposals = inner_coordinates(self.statement) if self.statement.is_rational else iter(())
+        proposals = inner_coordinates(self.statement) if has_rational_point(self.statement) else iter(())
         while not self.attempts and (inner := call_with_limit(self._seconds(), next, proposals, None)):
             # Any fault in the statement shows again below, in the user's own coordinates.
             with suppress_refusal():
@@ -167,12 +162,12 @@ class Driver:
                     return self.attempts[1:]
         return list(self.attempts)
 
-    def _pose(self, posing: LocalExpansion) -> Formulation:
+    def _pose(self, expansion: LocalExpansion) -> Formulation:
         used: dict[str, SumOfSquares] = {}
-        problem = call_with_limit(self._seconds(), pose, self.statement, posing, partial(self._squares.find, used))
+        posing = call_with_limit(self._seconds(), pose, self.statement, expansion, partial(self._squares.find, used))
         squares = tuple((text, tuple((str(c), str(f)) for c, f in found)) for text, found in used.items())
-        states = call_with_limit(self._seconds(), lambda: [self.search.state_of(root.node) for root in problem.roots])
-        self.attempts.append(Formulation(posing, squares, problem, states))
+        states = call_with_limit(self._seconds(), lambda: [self.search.state_of(root.node) for root in posing.roots])
+        self.attempts.append(Formulation(expansion, squares, posing, states))
         return self.attempts[-1]
 
     def _pose_again(self, active: list[Formulation], square_seconds: float | None) -> list[Formulation]:
@@ -180,10 +175,12 @@ class Driver:
         retry = square_seconds is not None and self._squares.retry(square_seconds)
         renewed = []
         for attempt in active:
-            wants_order = attempt.problem.truncated and self.search.order > attempt.posing.order
+            wants_order = attempt.is_truncated() and self.search.order > attempt.expansion.order
             if not self._is_over() and (wants_order or (retry and attempt.conclusion().doubts)):
                 with suppress(TooLarge, InvalidStep):
-                    attempt = self._pose(attempt.posing._replace(order=max(self.search.order, attempt.posing.order)))
+                    attempt = self._pose(
+                        attempt.expansion._replace(order=max(self.search.order, attempt.expansion.order))
+                    )
                     if attempt.density() <= 1:
                         self._work_on(attempt, _GLANCE, attempt.quickest())
             renewed.append(attempt)
@@ -194,7 +191,7 @@ class Driver:
     def _in_simpler_coordinates(self) -> list[Formulation]:
         """Pose the statement in coordinates that shorten K, in which its squares or its sign may be easier to see."""
         with suppress(TooLarge, InvalidStep):
-            polys = vanishing_factors(self.statement) if self.statement.is_rational else []
+            polys = vanishing_factors(self.statement) if has_rational_point(self.statement) else []
             if images := simpler_coordinates(polys, self.deadline.within(_COORDINATE_SECONDS)):
                 self._squares.seconds = _SQUARE_SECONDS[0]
                 attempt = self._pose(LocalExpansion(_ORDERS[0], (), tuple(map(str, images))))
@@ -205,7 +202,7 @@ class Driver:
     def _work_on(self, attempt: Formulation, work: float, strategies: Sequence[Strategy]) -> bool:
         """Give each strategy its share on each root, signs first. Return whether more work could help."""
         hopeful = False
-        states = zip(attempt.problem.roots, attempt.states, strict=True)
+        states = zip(attempt.posing.roots, attempt.states, strict=True)
         ordered = sorted(states, key=lambda pair: pair[0].role not in SIGN_ROLES)
         for strategy, (root, state) in product(strategies, ordered):
             if self._is_over():

@@ -6,8 +6,8 @@ from flint import fmpq_mpoly
 from symgeo.algebra.heuristics.squares import as_sum_of_squares
 from symgeo.algebra.polynomials import factors, ring, substitute, to_polynomial, variables_of, widen
 from symgeo.runtime.deadline import Deadline, suppress_refusal
-from symgeo.singular.coefficient.proof.comparison import SumOfSquares
 from symgeo.singular.coefficient.proof.statement import Statement
+from symgeo.singular.coefficient.witnesses.estimating import SumOfSquares
 
 
 class SquareFinder:

@@ -9,10 +9,10 @@ import sympy as sp
 from flint import fmpq, fmpq_mat, fmpq_mpoly
 
 from symgeo.algebra.implicit import independent_columns
-from symgeo.algebra.polynomials import TooLarge, exponents, monic, ring, variables_of
-from symgeo.singular.coefficient.proof.lemmas.hypotheses import constant_term
-from symgeo.singular.coefficient.proof.optional.coordinates import about_point, flat_part, is_multiplied_out
+from symgeo.algebra.lift import Lift
+from symgeo.algebra.polynomials import TooLarge, constant_term, exponents, monic, ring, variables_of
 from symgeo.singular.coefficient.proof.statement import Statement
+from symgeo.singular.coefficient.witnesses.rewriting import is_multiplied_out, is_term
 
 _CANDIDATES_PER_VARIABLE = 10
 
@@ -20,15 +20,16 @@ _CANDIDATES_PER_VARIABLE = 10
 def inner_coordinates(statement: Statement) -> Iterator[tuple[str, ...]]:
     """Propose polynomials in K as the coordinates, unless they are the variables themselves."""
     size = len(statement.variables)
+    lift = Lift(statement.variables, statement.point or (sp.S.Zero,) * size, 1)
     with suppress(TooLarge):
-        arguments = _arguments_of_functions(statement)
+        arguments = _arguments_of_functions(statement, lift)
         if 0 < len(arguments) < size and len(_independent(arguments)) == len(arguments):
             yield from _as_coordinates(arguments, size)
     with suppress(TooLarge):
-        yield from _as_coordinates(_innermost_sums(statement)[: _CANDIDATES_PER_VARIABLE * size], size)
+        yield from _as_coordinates(_innermost_sums(statement, lift)[: _CANDIDATES_PER_VARIABLE * size], size)
 
 
-def _arguments_of_functions(statement: Statement) -> list[fmpq_mpoly]:
+def _arguments_of_functions(statement: Statement, lift: Lift) -> list[fmpq_mpoly]:
     """Return the largest polynomials of which an analytic K is a function, such as the logits of a network."""
     variables, found = set(statement.variables), {}
     if not sp.Tuple(*statement.summands).has(sp.Function):
@@ -38,21 +39,21 @@ def _arguments_of_functions(statement: Statement) -> list[fmpq_mpoly]:
         expression = pending.pop()
         if not is_multiplied_out(expression, variables):
             pending += expression.args
-        elif not (poly := about_point(expression, statement)).is_constant():
+        elif not (poly := lift.polynomial(expression)).is_constant():
             # The scale is kept, since series do not know how exp(x) and exp(-x) are related.
             found[str(_centred(poly))] = poly - constant_term(poly)
     return list(found.values())
 
 
-def _innermost_sums(statement: Statement) -> list[fmpq_mpoly]:
+def _innermost_sums(statement: Statement, lift: Lift) -> list[fmpq_mpoly]:
     """Rank the sums of monomials in K: those that stand alone and occur most come first."""
     polys: dict[str, fmpq_mpoly] = {}
     counts = Counter[tuple[bool, str]]()
 
     @cache
     def read(expression: sp.Expr) -> tuple[list[tuple[bool, str]], list[sp.Expr]]:
-        flat, others = flat_part(expression, statement)
-        flat = _centred(flat)
+        terms, others = sp.sift(sp.Add.make_args(expression), lambda term: is_term(term, lift.varying), binary=True)
+        flat = _centred(lift.polynomial(sp.Add(*terms)))
         found = [(bool(others), flat)] if flat else []
         if flat and exponents(flat).sum(axis=1).min() > 1:
             # These monomials are no part of a coordinate, so their variables have been left as they were.

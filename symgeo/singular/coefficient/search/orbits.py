@@ -6,15 +6,14 @@ import numpy as np
 from flint import fmpq, fmpq_mat
 
 from symgeo.algebra.heuristics.flows import moving_fields
-from symgeo.algebra.lp import maximise
 from symgeo.algebra.newton import coprime_integers
-from symgeo.algebra.polynomials import variables_of
-from symgeo.singular.coefficient.proof.lemmas.hypotheses import constant_term
+from symgeo.algebra.polynomials import constant_term, variables_of
+from symgeo.algebra.simplex import maximise
 from symgeo.singular.coefficient.proof.node import FREE, NEAR, Node
-from symgeo.singular.coefficient.proof.steps import Step
 from symgeo.singular.coefficient.search.factors import burden_of
 from symgeo.singular.coefficient.search.structures.positivity import in_cone
 from symgeo.singular.coefficient.search.structures.spans import combined
+from symgeo.singular.coefficient.witnesses.steps import Step
 
 
 def deepest_point(node: Node) -> Iterator[Step]:

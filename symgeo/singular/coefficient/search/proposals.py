@@ -13,9 +13,7 @@ from symgeo.algebra.newton import minimal_points
 from symgeo.algebra.polynomials import TooLarge, digits, exponents, factors, select_terms, variables_of
 from symgeo.singular.coefficient.proof.lemmas.hypotheses import is_one_ideal
 from symgeo.singular.coefficient.proof.node import CONSTANT, FREE, FUNCTION, NEAR, ROOT, Node
-from symgeo.singular.coefficient.proof.poles import Pole
-from symgeo.singular.coefficient.proof.separation import factor_blocks, summand_blocks
-from symgeo.singular.coefficient.proof.steps import Step
+from symgeo.singular.coefficient.proof.theorems import Pole
 from symgeo.singular.coefficient.search import centres, orbits, simplifications
 from symgeo.singular.coefficient.search.factors import NonmonomialFactor, burden_of, nonmonomial_factors
 from symgeo.singular.coefficient.search.structures.inner_products import inner_products
@@ -24,6 +22,8 @@ from symgeo.singular.coefficient.search.structures.linear_forms import linear_fo
 from symgeo.singular.coefficient.search.structures.matrix_products import matrix_products
 from symgeo.singular.coefficient.search.structures.mixtures import mixtures
 from symgeo.singular.coefficient.search.structures.positivity import positive_sums
+from symgeo.singular.coefficient.witnesses.blocks import factor_blocks, summand_blocks
+from symgeo.singular.coefficient.witnesses.steps import Step
 
 MANY_VARIABLES = 60  # beyond this, series are cheaper than exact elimination
 FEW_VARIABLES = 5  # below this, blow-ups are as quick as a lemma

@@ -12,9 +12,9 @@ from symgeo.algebra.polynomials import TooLarge, coefficients_in, rational, row_
 from symgeo.runtime.deadline import Deadline
 from symgeo.singular.coefficient.proof.leaves import initial_form
 from symgeo.singular.coefficient.proof.node import FREE, FUNCTION, NEAR, Node
-from symgeo.singular.coefficient.proof.poles import Pole
-from symgeo.singular.coefficient.proof.steps import Step
+from symgeo.singular.coefficient.proof.theorems import Pole
 from symgeo.singular.coefficient.search.factors import burden_of
+from symgeo.singular.coefficient.witnesses.steps import Step
 from symgeo.singular.coefficient.witnesses.terms import high_terms
 
 _EXACT_ORDER = 8  # the highest degree at which an implicit function is tested for being a polynomial

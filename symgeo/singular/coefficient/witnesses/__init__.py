@@ -1,1 +1,1 @@
-"""Finders that the trusted core calls. None is trusted itself: the caller checks whatever it returns."""
+"""Finders of the witnesses that the rules in `proof` check. None of them is trusted."""

@@ -5,10 +5,21 @@ Any order is correct. A poor one only makes the search solve the same node twice
 
 import zlib
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
+from flint import fmpq_mpoly
 
-from symgeo.singular.coefficient.proof.node import Node
+from symgeo.algebra.simplex import at_sample
+from symgeo.singular.coefficient.proof.node import Node, Part
+
+
+def polynomial_key(poly: fmpq_mpoly) -> tuple[Any, ...]:
+    return poly.total_degree(), len(poly), str(poly)
+
+
+def part_key(part: Part) -> tuple[Any, ...]:
+    return at_sample(part.prior), part.order, list(map(str, part.generators))
 
 
 def canonical_order(node: Node, kept: Sequence[int]) -> tuple[int, ...]:

@@ -1,9 +1,12 @@
 """Other ways to write an expression, in which its size or its sign is easier to see."""
 
+from collections.abc import Collection
+from functools import lru_cache
+
 import sympy as sp
 from flint import fmpq_mpoly
 
-from symgeo.algebra.lift import PolynomialLift
+from symgeo.algebra.lift import Lift
 from symgeo.algebra.polynomials import to_polynomial
 from symgeo.runtime.deadline import suppress_refusal
 
@@ -70,7 +73,13 @@ def _powers(product: sp.Expr) -> dict[sp.Expr, sp.Rational]:
     return powers
 
 
-def _terms(expression: sp.Expr, lift: PolynomialLift) -> list[sp.Expr]:
+def value_at_point(expression: sp.Expr, lift: Lift) -> sp.Expr | None:
+    """Put in the point. Returns None if that gives no finite value."""
+    value = expression.xreplace(dict(zip(lift.symbols, lift.point, strict=True)))
+    return None if value.has(sp.nan, sp.zoo, sp.oo, -sp.oo) else value
+
+
+def _terms(expression: sp.Expr, lift: Lift) -> list[sp.Expr]:
     """Return the terms of a sum, with constant factors multiplied through."""
     terms = []
     for term in sp.Add.make_args(expression):
@@ -79,7 +88,7 @@ def _terms(expression: sp.Expr, lift: PolynomialLift) -> list[sp.Expr]:
     return terms
 
 
-def separate_groups(expression: sp.Expr, lift: PolynomialLift) -> list[sp.Expr]:
+def separate_groups(expression: sp.Expr, lift: Lift) -> list[sp.Expr]:
     """Split a sum that vanishes at the point into sums that do so too and share no variable."""
     if not expression.is_Add or expression.free_symbols & lift.varying - set(lift.symbols):
         return [expression]
@@ -89,13 +98,13 @@ def separate_groups(expression: sp.Expr, lift: PolynomialLift) -> list[sp.Expr]:
             touching = [group for group in groups if not group[0].isdisjoint(symbols)]
             merged = symbols.union(*(own for own, _ in touching)), [t for _, terms in touching for t in terms] + [term]
             groups = [*(group for group in groups if group[0].isdisjoint(symbols)), merged]
-    if len(groups) < 2 or lift.at_point(expression) is None:
+    if len(groups) < 2 or value_at_point(expression, lift) is None:
         return [expression]
-    return [group - lift.at_point(group) for group in (sp.Add(*terms) for _, terms in groups)]
+    return [group - value_at_point(group, lift) for group in (sp.Add(*terms) for _, terms in groups)]
 
 
 def calls_by_argument(
-    expression: sp.Expr, lift: PolynomialLift, symbol: sp.Symbol
+    expression: sp.Expr, lift: Lift, symbol: sp.Symbol
 ) -> tuple[dict[sp.Expr, sp.Expr], list[sp.Expr]]:
     """See a sum as terms F(u) and a rest: return each F, in `symbol`, under its argument u, and the other terms."""
     functions: dict[sp.Expr, sp.Expr] = {}
@@ -107,3 +116,24 @@ def calls_by_argument(
         else:
             rest.append(term)
     return functions, rest
+
+
+def is_term(expression: sp.Expr, variables: Collection[sp.Symbol]) -> bool:
+    """Tell whether an expression is a rational multiple of a monomial."""
+    if not isinstance(expression, sp.Expr):
+        return False
+    powers = (factor.as_base_exp() for factor in sp.Mul.make_args(expression) if not factor.is_Rational)
+    return all(base in variables and exponent.is_Integer and exponent > 0 for base, exponent in powers)
+
+
+def is_multiplied_out(expression: sp.Expr, variables: Collection[sp.Symbol]) -> bool:
+    """Tell whether an expression is a polynomial that holds no power of a sum, so that it is cheap to expand."""
+    is_compound = expression.is_Add or expression.is_Mul
+    return is_term(expression, variables) or (
+        is_compound and all(is_multiplied_out(a, variables) for a in expression.args)
+    )
+
+
+@lru_cache(maxsize=16)
+def has_denominator(expression: sp.Expr) -> bool:
+    return any(power.exp.is_negative for power in expression.atoms(sp.Pow))

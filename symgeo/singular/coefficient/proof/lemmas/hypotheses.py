@@ -7,10 +7,9 @@ import numpy as np
 from flint import fmpq, fmpq_mat, fmpq_mpoly
 
 from symgeo.algebra.newton import newton_threshold
-from symgeo.algebra.polynomials import add_all, exponents, multiply
+from symgeo.algebra.polynomials import add_all, constant_term, exponents, multiply
 from symgeo.singular.coefficient.proof.node import FREE, NEAR, Node, Part
-from symgeo.singular.coefficient.proof.poles import NO_ZERO, Pole, pole
-from symgeo.singular.coefficient.proof.steps import read_polynomial, require
+from symgeo.singular.coefficient.proof.theorems import NO_ZERO, Pole, pole, require
 
 Matrix = list[list[fmpq_mpoly]]
 
@@ -27,14 +26,13 @@ def ideal_at_origin(node: Node) -> Part:
     return node.parts[0]
 
 
-def read_row(texts: Any, size: int) -> list[fmpq_mpoly]:
-    require(isinstance(texts, tuple), "the data is a list of polynomials")
-    return [read_polynomial(text, size) for text in texts]
+def read_row(data: Any) -> list[fmpq_mpoly]:
+    require(isinstance(data, tuple) and all(isinstance(p, fmpq_mpoly) for p in data), "the data are polynomials")
+    return list(data)
 
 
-def read_matrix(texts: Any, size: int) -> Matrix:
-    require(isinstance(texts, tuple), "the data is a list of rows")
-    rows = [read_row(row, size) for row in texts]
+def read_matrix(data: Any) -> Matrix:
+    rows = list(map(read_row, data))
     require(rows and all(len(row) == len(rows[0]) > 0 for row in rows), "the data is a matrix")
     return rows
 
@@ -50,10 +48,6 @@ def transpose(matrix: Matrix) -> Matrix:
 def times(left: Matrix, right: Matrix) -> Matrix:
     require(len(left[0]) == len(right), "the matrices can be multiplied")
     return [[add_all(list(map(multiply, row, column))) for column in transpose(right)] for row in left]
-
-
-def constant_term(poly: fmpq_mpoly) -> fmpq:
-    return poly[(0,) * poly.context().nvars()]
 
 
 def at_origin(matrix: Matrix) -> fmpq_mat:

@@ -9,10 +9,9 @@ import numpy as np
 from flint import fmpq_mat
 
 from symgeo.algebra.newton import minimal_points
-from symgeo.algebra.polynomials import exponents
+from symgeo.algebra.polynomials import constant_term, exponents
 from symgeo.singular.coefficient.proof.lemmas.hypotheses import (
     at_origin,
-    constant_term,
     entries,
     ideal_at_origin,
     monomial_pole,
@@ -22,21 +21,21 @@ from symgeo.singular.coefficient.proof.lemmas.hypotheses import (
     transpose,
 )
 from symgeo.singular.coefficient.proof.node import FREE, NEAR, Node
-from symgeo.singular.coefficient.proof.poles import EMPTY, UNKNOWN, Bounds
-from symgeo.singular.coefficient.proof.steps import read_integers, require
+from symgeo.singular.coefficient.proof.theorems import EMPTY, UNKNOWN, Bounds, leaf, read_integers, require
 
 _MAX_SUBSETS = 200_000
 
 
-def inner_products(node: Node, row_texts: Any, metric_texts: Any, pair_indices: Any, seconds: float) -> Bounds:
+@leaf
+def inner_products(node: Node, row_data: Any, metric_data: Any, pair_indices: Any, seconds: float) -> Bounds:
     """The generators are inner products of distinct vectors: sort these by length, and take angles as coordinates.
 
     `pair_indices` names the generator of each pair of rows, in lexicographic order.
     """
     if is_global := node.mask(FREE).all():
-        node = node.with_kind(range(node.size), NEAR)
+        node = node.with_variables(range(node.size), kind=NEAR)
     generators, order, _ = ideal_at_origin(node)
-    rows, metric = read_matrix(row_texts, node.size), read_matrix(metric_texts, node.size)
+    rows, metric = read_matrix(row_data), read_matrix(metric_data)
     count, dimension, near = len(rows), len(rows[0]), node.mask(NEAR)
     indices = read_integers(pair_indices, 0, len(generators))
     require(len(indices) == math.comb(count, 2) > 0, "each pair of rows has a generator")

@@ -5,15 +5,16 @@ from typing import Any
 
 from flint import fmpq_mpoly
 
-from symgeo.algebra.polynomials import add_all, multiply
-from symgeo.singular.coefficient.proof.lemmas.hypotheses import LinearSpan, constant_term, read_row
+from symgeo.algebra.polynomials import add_all, constant_term, multiply
+from symgeo.singular.coefficient.proof.lemmas.hypotheses import LinearSpan, read_row
 from symgeo.singular.coefficient.proof.node import NEAR, Node
-from symgeo.singular.coefficient.proof.steps import Outcome, require
+from symgeo.singular.coefficient.proof.theorems import Cases, reduction, require
 
 
-def into_interior(node: Node, speed_texts: Any) -> Outcome:
+@reduction
+def into_interior(node: Node, speed_data: Any) -> Cases:
     """A symmetry of K and of the prior carries the point into the interior of the region, so the constraints can go."""
-    speeds = read_row(speed_texts, node.size)
+    speeds = read_row(speed_data)
     require(len(speeds) == node.size > 0 and node.mask(NEAR).all(), "each variable is near 0 and has a speed")
     require(not any(s and v.is_divisor for s, v in zip(speeds, node.variables, strict=True)), "no divisor moves")
 
@@ -22,4 +23,4 @@ def into_interior(node: Node, speed_texts: Any) -> Outcome:
 
     require(all(LinearSpan(p.generators).holds(map(rate, p.generators)) for p in node.parts), "the flow is a symmetry")
     require(all(constant_term(rate(c)) > 0 == constant_term(c) for c in node.constraints), "the flow enters the region")
-    return Outcome([replace(node, constraints=())])
+    return Cases([replace(node, constraints=())])

@@ -9,11 +9,11 @@ import numpy as np
 from flint import fmpq, fmpq_mpoly
 
 from symgeo.algebra.newton import minimal_points, newton_threshold
-from symgeo.algebra.polynomials import MAX_DEGREE, exponents, power, select_terms
+from symgeo.algebra.polynomials import constant_term, exponents, power, select_terms
+from symgeo.algebra.sizes import MAX_DEGREE
 from symgeo.singular.coefficient.proof.lemmas.hypotheses import (
     LinearSpan,
     Matrix,
-    constant_term,
     entries,
     ideal_at_origin,
     monomial_pole,
@@ -23,18 +23,18 @@ from symgeo.singular.coefficient.proof.lemmas.hypotheses import (
     require_same_span,
     times,
 )
+from symgeo.singular.coefficient.proof.maps import with_generators
 from symgeo.singular.coefficient.proof.node import NEAR, Node
-from symgeo.singular.coefficient.proof.poles import Bounds, pole
-from symgeo.singular.coefficient.proof.steps import Outcome, read_integers, require
+from symgeo.singular.coefficient.proof.theorems import Bounds, Cases, leaf, pole, read_integers, reduction, require
 
 _MAX_REMOVALS = 250  # ways to remove monomials from a unit, each of which costs a linear program
 
 
 def _read_power_sums(
-    node: Node, layer_texts: Any, point_texts: Any, degrees: Any
+    node: Node, layer_data: Any, point_data: Any, degrees: Any
 ) -> tuple[Matrix, list[fmpq_mpoly], range]:
     """Require generators ``A V``, less its value, with ``V[h][k] = b_h^degrees[k]`` and degrees in equal steps."""
-    layer, points = read_matrix(layer_texts, node.size), read_row(point_texts, node.size)
+    layer, points = read_matrix(layer_data), read_row(point_data)
     powers = read_integers(degrees, 0, MAX_DEGREE)
     require(len(powers) > 1 and powers[0] < powers[1], "the degrees rise")
     steps = range(powers[0], powers[-1] + 1, powers[1] - powers[0])
@@ -45,9 +45,10 @@ def _read_power_sums(
     return layer, points, steps
 
 
-def clusters(node: Node, layer_texts: Any, point_texts: Any, degrees: Any) -> Outcome:
+@reduction
+def clusters(node: Node, layer_data: Any, point_data: Any, degrees: Any) -> Cases:
     """The generators are weighted power sums: by Hermite interpolation, points with different limits come apart."""
-    layer, points, powers = _read_power_sums(node, layer_texts, point_texts, degrees)
+    layer, points, powers = _read_power_sums(node, layer_data, point_data, degrees)
     places, generators, needed = [power(b, powers.step) for b in points], [], 0
     for centre in dict.fromkeys(map(constant_term, places)):
         own = [h for h, place in enumerate(places) if constant_term(place) == centre]
@@ -59,12 +60,13 @@ def clusters(node: Node, layer_texts: Any, point_texts: Any, degrees: Any) -> Ou
         generators += [moment - constant_term(moment) for row in moments for moment in row[:count]]
         needed += count
     require(needed <= len(powers), "there is a power sum for each point and each true atom")
-    return Outcome([replace(node, parts=(node.parts[0]._replace(generators=tuple(generators)),))])
+    return Cases([with_generators(node, 0, generators)])
 
 
-def vandermonde(node: Node, layer_texts: Any, point_texts: Any, degrees: Any, seconds: float) -> Bounds:
+@leaf
+def vandermonde(node: Node, layer_data: Any, point_data: Any, degrees: Any, seconds: float) -> Bounds:
     """The generators are weighted power sums: take divided differences, starting with the points farthest apart."""
-    layer, points, powers = _read_power_sums(node, layer_texts, point_texts, degrees)
+    layer, points, powers = _read_power_sums(node, layer_data, point_data, degrees)
     require(not any(map(constant_term, [*entries(layer), *points])), "the weights and the points are near 0")
     first, step, order = powers.start, powers.step, node.parts[0].order
     outputs, units, sums, regular = len(layer), len(points), len(powers), 0
@@ -79,14 +81,15 @@ def vandermonde(node: Node, layer_texts: Any, point_texts: Any, degrees: Any, se
     return Bounds(value, value)
 
 
-def independent_units(node: Node, layer_texts: Any, feature_texts: Any, weights: Any, seconds: float) -> Bounds:
+@leaf
+def independent_units(node: Node, layer_data: Any, feature_data: Any, weights: Any, seconds: float) -> Bounds:
     """Each unit seldom lies near the span of the earlier ones, so the last layer can be integrated out.
 
     The entries of ``A V`` are lowest forms of generators, and row h of V holds distinct monomials in its own variables.
     `weights` has an integer for each column of V: they show how large the thresholds of those monomials are.
     """
     generators, order, _ = ideal_at_origin(replace(node, constraints=()))  # a larger region has a lower pole
-    layer, features = read_matrix(layer_texts, node.size), read_matrix(feature_texts, node.size)
+    layer, features = read_matrix(layer_data), read_matrix(feature_data)
     shares = read_integers(weights, 0, 2**31)
     require(len(shares) == len(features[0]), "each feature has a weight")
     require(all(len(entry) == 1 for entry in entries(layer, features)), "the entries are monomials")
@@ -122,7 +125,8 @@ def _after_removals(monomials: frozenset[tuple[int, ...]], count: int) -> fmpq:
     if not count:
         return threshold.value
     # The threshold stays as it is until a monomial on the face that gives it is removed.
-    orders = rows @ np.array(threshold.weights, dtype=object)
+    orders = rows @ np.array(weights := threshold.weights, dtype=object)
+    require(min(weights) >= 0 and 0 < sum(weights) == threshold.value * orders.min(), "the weights give the threshold")
     return min(_after_removals(monomials - {tuple(row)}, count - 1) for row in rows[orders == orders.min()].tolist())
 
 

@@ -8,10 +8,10 @@ from typing import Any
 
 from flint import fmpq_mat
 
+from symgeo.algebra.polynomials import constant_term
 from symgeo.singular.coefficient.proof.lemmas.hypotheses import (
     LinearSpan,
     at_origin,
-    constant_term,
     entries,
     is_one_ideal,
     read_matrix,
@@ -21,8 +21,7 @@ from symgeo.singular.coefficient.proof.lemmas.hypotheses import (
     times,
 )
 from symgeo.singular.coefficient.proof.node import FREE, NEAR, Node
-from symgeo.singular.coefficient.proof.poles import EMPTY, Bounds, pole
-from symgeo.singular.coefficient.proof.steps import require
+from symgeo.singular.coefficient.proof.theorems import EMPTY, Bounds, leaf, pole, require
 
 # A basis vector that the factors carry from its first layer to its last, and then send to 0.
 Strand = tuple[int, int]
@@ -30,15 +29,16 @@ Strand = tuple[int, int]
 _Subspaces = tuple[frozenset[int], ...]
 
 
-def matrix_product(node: Node, factor_texts: Any, regular_texts: Any, seconds: float) -> Bounds:
+@leaf
+def matrix_product(node: Node, factor_data: Any, regular_data: Any, seconds: float) -> Bounds:
     """The generators are the entries of a matrix product: take Schur complements, and count over sequences of ranks.
 
     The factors are listed from left to right. At a point, further generators may be coordinates of their own.
     """
     require(is_one_ideal(replace(node, constraints=())), "K is a power of one ideal, with no prior")
-    require(isinstance(factor_texts, tuple) and len(factor_texts) > 1, "there are several factors")
+    require(isinstance(factor_data, tuple) and len(factor_data) > 1, "there are several factors")
     (generators, order, _), is_global = node.parts[0], bool(node.of_kind(FREE))
-    factors, regular = [read_matrix(texts, node.size) for texts in factor_texts], read_row(regular_texts, node.size)
+    factors, regular = [read_matrix(rows) for rows in factor_data], read_row(regular_data)
     coordinates = [*entries(*factors), *regular]
     require_coordinates(node, coordinates, FREE if is_global else NEAR)
     product, span = reduce(times, factors), LinearSpan(generators)

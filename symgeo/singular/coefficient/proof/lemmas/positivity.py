@@ -9,11 +9,10 @@ import numpy as np
 from flint import fmpq_mpoly
 
 from symgeo.algebra.newton import minimal_points
-from symgeo.algebra.polynomials import add_all, exponents, multiply_all, substitute
+from symgeo.algebra.polynomials import add_all, constant_term, exponents, multiply_all, substitute
 from symgeo.singular.coefficient.proof.lemmas.hypotheses import (
     LinearSpan,
     Matrix,
-    constant_term,
     entries,
     is_one_ideal,
     read_matrix,
@@ -21,8 +20,9 @@ from symgeo.singular.coefficient.proof.lemmas.hypotheses import (
     require_coordinates,
     require_same_span,
 )
+from symgeo.singular.coefficient.proof.maps import with_generators
 from symgeo.singular.coefficient.proof.node import FREE, NEAR, Node
-from symgeo.singular.coefficient.proof.steps import Outcome, read_index, require
+from symgeo.singular.coefficient.proof.theorems import Cases, read_index, reduction, require
 
 
 def monomial_signs(node: Node, powers: np.ndarray) -> np.ndarray:
@@ -31,13 +31,14 @@ def monomial_signs(node: Node, powers: np.ndarray) -> np.ndarray:
     return np.where(powers % 2, sides, 1).prod(axis=1) * ~powers[:, ~node.mask(NEAR)].any(axis=1)
 
 
-def positive_terms(node: Node, part: Any, sum_texts: Any) -> Outcome:
+@reduction
+def positive_terms(node: Node, part: Any, sum_data: Any) -> Cases:
     """A sum of non-negative terms is comparable to its largest, so each term becomes a generator.
 
     Each sum is a linear combination of the generators. Its other terms are higher multiples of the non-negative ones.
     """
     index, near = read_index(part, len(node.parts)), node.mask(NEAR)
-    generators, sums = list(node.parts[index].generators), read_row(sum_texts, node.size)
+    generators, sums = list(node.parts[index].generators), read_row(sum_data)
     require(all(sums) and LinearSpan(generators).holds(sums), "the sums are combinations of the generators")
     for total in sums:
         powers = exponents(total)
@@ -45,15 +46,15 @@ def positive_terms(node: Node, part: Any, sum_texts: Any) -> Outcome:
         terms = zip((powers * near).tolist(), monomial_signs(node, powers).tolist(), total.coeffs(), strict=True)
         require(all(sign * c > 0 for row, sign, c in terms if row in lowest), "the lowest terms are not negative")
         generators += [node.ring.term(1, tuple(row)) for row in lowest]
-    parts = (p._replace(generators=tuple(generators)) if j == index else p for j, p in enumerate(node.parts))
-    return Outcome([replace(node, parts=tuple(parts))])
+    return Cases([with_generators(node, index, generators)])
 
 
-def emptiest_point(node: Node, weight_texts: Any, location_texts: Any, degree: Any, point_texts: Any) -> Outcome:
+@reduction
+def emptiest_point(node: Node, weight_data: Any, location_data: Any, degree: Any, point_data: Any) -> Cases:
     """The generators are moments of a mixture, whose worst point has all spare components empty and on true ones."""
     require(is_one_ideal(replace(node, constraints=())) and node.mask(FREE).all(), "K is one ideal, anywhere")
-    generators, point = node.parts[0].generators, list(map(constant_term, read_row(point_texts, node.size)))
-    weights, locations = read_row(weight_texts, node.size), read_matrix(location_texts, node.size)
+    generators, point = node.parts[0].generators, list(map(constant_term, read_row(point_data)))
+    weights, locations = read_row(weight_data), read_matrix(location_data)
     require(len(weights) == len(locations) > 1 and len(point) == node.size, "the data has the right lengths")
     coordinates = [*weights[1:], *entries(locations)]
     require(add_all(weights) == 1 and all(c.total_degree() == 1 for c in coordinates), "the weights sum to 1")
@@ -71,7 +72,7 @@ def emptiest_point(node: Node, weight_texts: Any, location_texts: Any, degree: A
     moments = [moment(weights, [[row[i] for i in order] for row in locations]) for order in orders]
     require_same_span([m - m(*point) for m in moments], generators)
     shift = {i: node.ring.gen(i) + value for i, value in enumerate(point)}
-    return Outcome([node.mapped(lambda poly: substitute(poly, shift)).with_kind(shift, NEAR)])
+    return Cases([node.mapped(lambda poly: substitute(poly, shift)).with_variables(shift, kind=NEAR)])
 
 
 def moment(weights: list[fmpq_mpoly], factors: Matrix) -> fmpq_mpoly:

@@ -1,22 +1,17 @@
 """Two lemmas on a single generator that changes sign, as a loss does at a saddle."""
 
-from dataclasses import replace
 from typing import Any
 
 from flint import fmpq_mat
 
-from symgeo.algebra.polynomials import add_all, multiply, select_terms, variables_of
-from symgeo.singular.coefficient.proof.lemmas.hypotheses import (
-    constant_term,
-    ideal_at_origin,
-    read_row,
-    require_coordinates,
-)
+from symgeo.algebra.polynomials import add_all, constant_term, multiply, select_terms, variables_of
+from symgeo.singular.coefficient.proof.lemmas.hypotheses import ideal_at_origin, read_row, require_coordinates
+from symgeo.singular.coefficient.proof.maps import with_generators
 from symgeo.singular.coefficient.proof.node import NEAR, Node
-from symgeo.singular.coefficient.proof.poles import Bounds, pole
-from symgeo.singular.coefficient.proof.steps import Outcome, require
+from symgeo.singular.coefficient.proof.theorems import Bounds, Cases, leaf, pole, reduction, require
 
 
+@leaf
 def indefinite_hessian(node: Node, seconds: float) -> Bounds:
     """The Hessian is indefinite, of rank three or more: by Morse's lemma, the values have a bounded density."""
     generators, order, _ = ideal_at_origin(node)
@@ -34,14 +29,15 @@ def indefinite_hessian(node: Node, seconds: float) -> Bounds:
     return Bounds(pole(1 / order, 1), pole(1 / order, 1))
 
 
-def linear_form(node: Node, coordinate_texts: Any, coefficient_texts: Any) -> Outcome:
+@reduction
+def linear_form(node: Node, coordinate_data: Any, coefficient_data: Any) -> Cases:
     """K is a linear form in some coordinates: after a rotation, it is one of them times the norm of its gradient."""
     part = ideal_at_origin(node)
-    coordinates, coefficients = read_row(coordinate_texts, node.size), read_row(coefficient_texts, node.size)
+    coordinates, coefficients = read_row(coordinate_data), read_row(coefficient_data)
     require(len(coordinates) == len(coefficients) > 0, "each coordinate has a coefficient")
     require(part.generators == (add_all(list(map(multiply, coordinates, coefficients))),), "K is the linear form")
     held = {i for coefficient in coefficients for i in variables_of(coefficient)}
     require_coordinates(node, [*coordinates, *map(node.ring.gen, held)])
     require(not any(map(constant_term, coordinates)), "the coordinates are near 0")
     axis = node.ring.gen(min(set(node.of_kind(NEAR)) - held))
-    return Outcome([replace(node, parts=(part._replace(generators=tuple(axis * c for c in coefficients)),))])
+    return Cases([with_generators(node, 0, [axis * c for c in coefficients])])

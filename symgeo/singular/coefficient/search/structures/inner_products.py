@@ -7,9 +7,9 @@ from flint import fmpq, fmpq_mat, fmpq_mpoly
 
 from symgeo.algebra.polynomials import select_terms
 from symgeo.singular.coefficient.proof.node import Node
-from symgeo.singular.coefficient.proof.steps import Step
 from symgeo.singular.coefficient.search.structures.slices import as_text, slices_of
 from symgeo.singular.coefficient.search.structures.spans import combined
+from symgeo.singular.coefficient.witnesses.steps import Step
 
 
 def inner_products(node: Node) -> Iterator[Step]:

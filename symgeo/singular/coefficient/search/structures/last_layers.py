@@ -6,14 +6,14 @@ from itertools import product, starmap
 import numpy as np
 from flint import fmpq, fmpq_mpoly
 
-from symgeo.algebra.lp import maximise
 from symgeo.algebra.newton import coprime_integers
-from symgeo.algebra.polynomials import coefficients_in, exponents, select_terms, variables_of
-from symgeo.singular.coefficient.proof.lemmas.hypotheses import Matrix, constant_term, entries
+from symgeo.algebra.polynomials import coefficients_in, constant_term, exponents, select_terms, variables_of
+from symgeo.algebra.simplex import maximise
+from symgeo.singular.coefficient.proof.lemmas.hypotheses import Matrix, entries
 from symgeo.singular.coefficient.proof.lemmas.last_layers import lowest_form
 from symgeo.singular.coefficient.proof.node import Node
-from symgeo.singular.coefficient.proof.steps import Step
 from symgeo.singular.coefficient.search.structures.slices import Slices, as_text, axes_of, slices_of
+from symgeo.singular.coefficient.witnesses.steps import Step
 
 _MAX_FEATURES = 120  # the lowest ones are kept, so that the linear program stays small
 

@@ -10,8 +10,8 @@ from symgeo.algebra.polynomials import exponents, from_terms
 from symgeo.singular.coefficient.proof.lemmas.hypotheses import LinearSpan
 from symgeo.singular.coefficient.proof.lemmas.last_layers import lowest_form
 from symgeo.singular.coefficient.proof.node import Node
-from symgeo.singular.coefficient.proof.steps import Step
 from symgeo.singular.coefficient.search.structures.spans import Basis, independent
+from symgeo.singular.coefficient.witnesses.steps import Step
 
 _MAX_COEFFICIENTS = 40  # all their products enter one linear system
 _MAX_CHOICES = 400  # in the search for a layer

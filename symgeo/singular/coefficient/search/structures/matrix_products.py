@@ -8,9 +8,9 @@ from flint import fmpq_mpoly
 from symgeo.algebra.polynomials import variables_of
 from symgeo.singular.coefficient.proof.lemmas.hypotheses import Matrix, entries, transpose
 from symgeo.singular.coefficient.proof.node import Node
-from symgeo.singular.coefficient.proof.steps import Step
 from symgeo.singular.coefficient.search.structures.slices import as_text, axes_of, slices_of
 from symgeo.singular.coefficient.search.structures.spans import Basis, centred, independent
+from symgeo.singular.coefficient.witnesses.steps import Step
 
 
 def matrix_products(node: Node) -> Iterator[Step]:

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 
 from flint import fmpq, fmpq_mat, fmpq_mpoly, fmpq_poly
 
-from symgeo.algebra.polynomials import add_all, variables_of
-from symgeo.singular.coefficient.proof.lemmas.hypotheses import LinearSpan, Matrix, constant_term, entries
+from symgeo.algebra.polynomials import add_all, constant_term, variables_of
+from symgeo.singular.coefficient.proof.lemmas.hypotheses import LinearSpan, Matrix, entries
 from symgeo.singular.coefficient.proof.lemmas.positivity import moment
 from symgeo.singular.coefficient.proof.node import Node
-from symgeo.singular.coefficient.proof.steps import Step
 from symgeo.singular.coefficient.search.structures.slices import as_text
+from symgeo.singular.coefficient.witnesses.steps import Step
 
 _SLOPE = 1009  # of the line on which the atoms are projected; it is unlikely to merge two of them
 

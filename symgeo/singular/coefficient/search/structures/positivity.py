@@ -5,14 +5,14 @@ from collections.abc import Iterator
 import numpy as np
 from flint import fmpq, fmpq_mat, fmpq_mpoly
 
-from symgeo.algebra.lp import maximise
 from symgeo.algebra.newton import minimal_points
 from symgeo.algebra.polynomials import exponents
+from symgeo.algebra.simplex import maximise
 from symgeo.singular.coefficient.proof.lemmas.hypotheses import LinearSpan
 from symgeo.singular.coefficient.proof.lemmas.positivity import monomial_signs
 from symgeo.singular.coefficient.proof.node import NEAR, Node
-from symgeo.singular.coefficient.proof.steps import Step
 from symgeo.singular.coefficient.search.structures.spans import combined
+from symgeo.singular.coefficient.witnesses.steps import Step
 
 _MAX_TERMS = 20_000
 _MAX_COMBINED = 60  # generators among which a linear program looks for a combination

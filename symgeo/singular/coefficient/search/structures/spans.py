@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from flint import fmpq, fmpq_mat, fmpq_mpoly
 
-from symgeo.algebra.polynomials import add_all
-from symgeo.singular.coefficient.proof.lemmas.hypotheses import LinearSpan, constant_term
+from symgeo.algebra.polynomials import add_all, constant_term
+from symgeo.singular.coefficient.proof.lemmas.hypotheses import LinearSpan
 
 
 def combined(weights: Sequence[fmpq_mpoly | fmpq], polys: Sequence[fmpq_mpoly]) -> fmpq_mpoly:

@@ -13,17 +13,16 @@ from flint import fmpq, fmpq_mpoly
 
 from symgeo.algebra.affine import Affine, Trace
 from symgeo.algebra.polynomials import rational, ring, to_polynomial
-from symgeo.algebra.realzeros import Condition, find_point, has_solution, holds_at
+from symgeo.algebra.realzeros import find_point
+from symgeo.algebra.solver import Condition, holds_at, is_impossible
 from symgeo.runtime.deadline import Deadline
-from symgeo.singular.coefficient.proof.leaves import has_point, near_content
+from symgeo.singular.coefficient.proof.leaves import has_point, orthant_sides
 from symgeo.singular.coefficient.proof.node import NEAR, Node
-from symgeo.singular.coefficient.proof.poles import EMPTY, Bounds, of_union
 from symgeo.singular.coefficient.proof.posing import conclusion
-from symgeo.singular.coefficient.proof.replay import ProofRecord, replay
-from symgeo.singular.coefficient.proof.rules import LEAVES, bound_leaf, reduce_node
-from symgeo.singular.coefficient.proof.statement import Statement
-from symgeo.singular.coefficient.proof.steps import require
-from symgeo.verdict import Verdict
+from symgeo.singular.coefficient.proof.statement import Statement, read_statement
+from symgeo.singular.coefficient.proof.theorems import EMPTY, Bounds, Theorem, of_union, require
+from symgeo.singular.coefficient.record import ProofRecord, text_of
+from symgeo.singular.coefficient.witnesses.steps import LEAVES, bound_leaf, reduce_node
 
 _Z3_SECONDS = 10.0
 
@@ -53,18 +52,20 @@ def cell_of(record: ProofRecord, deadline: Deadline) -> PhaseCell:
         if all(relation == ">" for _, relation in trace.conditions.values()):
             note_limits(node, record.entries[index].bounds.upper != EMPTY)
         priors = [*(variable.prior for variable in node.variables), *(part.prior for part in node.parts)]
-        if (key := (index, str([node.text, *map(trace.form, priors)]))) not in known:
+        if (key := (index, str([text_of(node), *map(trace.form, priors)]))) not in known:
             known[key] = apply(index, node)
         return known[key]
 
     def apply(index: int, node: Node) -> Bounds:
         _, step, children, _ = record.entries[index]
-        if step.rule in LEAVES:
-            return bound_leaf(node, step, min(_Z3_SECONDS, deadline.left))
-        reduction = reduce_node(node, step)
+        seconds = min(_Z3_SECONDS, deadline.left)
+        reduction = bound_leaf(node, step, seconds) if step.rule in LEAVES else reduce_node(node, step)
+        require(reduction.node is node, "the step is about its node")
+        if isinstance(reduction, Theorem):
+            return reduction.bounds
         pairs = zip(children, reduction.children, strict=True)
         found = [(record.entries[i].bounds, bounds(i, child)) for (i, _), (child, _) in pairs]
-        if reduction.combine is of_union:
+        if reduction.cases.combine is of_union:
             # Comparisons between cases that do not matter would only make the cell smaller.
             least = min(found, key=lambda pair: pair[0].upper, default=None)
             found = [(p[0], p[1] if p is least else p[1]._replace(upper=EMPTY)) for p in found]
@@ -72,9 +73,12 @@ def cell_of(record: ProofRecord, deadline: Deadline) -> PhaseCell:
         return reduction.bounds([own for _, own in found])
 
     parameters = dict(zip(statement.exponents, trace.parameters, strict=True))
-    roots = record._replace(statement=replace(statement, exponents=parameters)).posed()
-    proved = [bounds(start.entry, root.node) for start, root in zip(record.roots, roots, strict=True)]
-    outcome = conclusion([root.role for root in roots], proved)
+    posing = record._replace(statement=(general := replace(statement, exponents=parameters))).posed()
+    require(posing.statement is general, "the problem is posed")
+    pairs = zip(record.roots, posing.roots, strict=True)
+    outcome = conclusion(
+        [root.role for root in posing.roots], [bounds(start.entry, root.node) for start, root in pairs]
+    )
     require(outcome.exact and (pole := outcome.bounds.lower).is_finite, "the proof holds for a range of exponents")
     conditions = list(trace.conditions.values())
     return PhaseCell(conditions, trace.form(pole.value), pole.multiplicity, trace.sample, list(limits.values()))
@@ -82,10 +86,8 @@ def cell_of(record: ProofRecord, deadline: Deadline) -> PhaseCell:
 
 def meets_axis(node: Node, i: int) -> bool:
     """Tell whether the region holds an orthant at a point where x_i is 0, so that it needs x_i's prior integrable."""
-    node = node.with_kind([i], NEAR)
-    contents = [near_content(node, side) for side in node.constraints]
-    sides = [(m * node.restrict(side / m), ">") for m, side in zip(contents, node.constraints, strict=True)]
-    return has_point(node.mapped(node.restrict), sides, _Z3_SECONDS)
+    node = node.with_variables([i], kind=NEAR)
+    return has_point(node.mapped(node.restrict), [(side, ">") for _, side in orthant_sides(node)], _Z3_SECONDS)
 
 
 def stated_range(statement: Statement) -> list[Condition]:
@@ -104,7 +106,7 @@ def gaps(stated: list[Condition], cells: Sequence[PhaseCell]) -> Iterator[list[f
     while pending:
         region = pending.pop()
         allowed = [*region, *(limit for cell in cells for limit in cell.limits)]
-        if has_solution(allowed, seconds=_Z3_SECONDS) is Verdict.FAILS:
+        if is_impossible(allowed, _Z3_SECONDS):
             continue
         point = find_point(allowed, seconds=_Z3_SECONDS) or []
         require(point and holds_at(region, point), "the range of the exponents is covered")
@@ -116,12 +118,13 @@ def gaps(stated: list[Condition], cells: Sequence[PhaseCell]) -> Iterator[list[f
             pending += [[*region, *inside[:i], condition] for condition in outside]
 
 
-def replay_phases(data: Mapping[str, Any], deadline: Deadline) -> tuple[list[ProofRecord], list[PhaseCell]]:
-    """Check a certificate whose cases are samples of the exponents of one problem, and whose cells cover them all."""
-    require(set(data) == {"format", "version", "problem", "cases"}, "the certificate has the usual fields")
-    require(all(case["problem"] | {"exponents": {}} == data["problem"] for case in data["cases"]), "it has one problem")
-    records = [replay(case, deadline) for case in data["cases"]]
-    require(len({tuple(record.statement.exponents) for record in records}) == 1, "each case has the same exponents")
+def cells_of(problem: Mapping[str, Any], records: Sequence[ProofRecord], deadline: Deadline) -> list[PhaseCell]:
+    """Return the cells of proofs at some samples of a problem's exponents, after checking that they cover them all."""
+    statement, symbols = read_statement(problem), {tuple(record.statement.exponents) for record in records}
+    require(
+        len(symbols) == 1 and all(replace(r.statement, exponents={}) == statement for r in records),
+        "it has one problem",
+    )
     cells = [cell_of(record, deadline) for record in records]
     require(next(gaps(stated_range(records[0].statement), cells), None) is None, "the cases cover the exponents")
-    return records, cells
+    return cells
