@@ -1,5 +1,6 @@
 """Put the core of a density in its place for inference, and carry what is found back to the density."""
 
+from collections import Counter
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -41,12 +42,15 @@ def core_of(draft: Draft, normalise: bool) -> Core | None:
         return None
     kept = (density.free_symbols | held) - set(draft.variables)
     ranges = [(s, span) for s, span in draft.limits.ranges if s in kept] + [(link, Range()) for link in links]
+    # A sign that the core cannot see is no matter of convention if a link can see it.
+    shared = kept.intersection(sp.Tuple(*links.values()).free_symbols) - set(draft.covariates)
+    signed = {s for s in shared if density.has(sp.Abs) and density.xreplace({s: -s}) == density}
     small = replace(
         draft,
         density=density,
         params=None,
         limits=Domain(tuple(ranges), tuple(e for e in draft.limits.positive if e.free_symbols <= kept)),
-        declared=draft.declared & kept,
+        declared=(draft.declared | signed) & kept,
         users=draft.users | {link.name: link for link in links},
         covariates=tuple(t for t in draft.covariates if t in kept),
         layout=Layout(tuple(b for b in draft.layout.blocks if {s.name for s in kept}.issuperset(b.names))),
@@ -87,19 +91,22 @@ def pulled_back(draft: Draft, core: Core, small: Family) -> tuple[sp.Expr, tuple
         raise SymgeoError("A formula stands where the density needs a whole number. Give support=.")
     needed += [e for f in core.links.values() for e in requirements(f, (*draft.variables, *draft.covariates))]
     domain = draft.limits.extended(ranges)
-    for condition in (part for e in needed for part in _factors(e, draft)):
+    # A symbol that is used elsewhere too, as in a mean, may need its sign.
+    uses = Counter(symbol for part in (core.draft.density, *formulas) for symbol in part.free_symbols)
+    scales = {symbol for symbol in draft.limits.symbols if uses[symbol] == 1} - {*draft.declared, *draft.covariates}
+    for condition in (part for e in needed for part in _factors(e, scales)):
         domain = _meeting(domain, condition, draft, supports)
     is_same = small.density.xreplace(plain) == core.draft.density
     return draft.density if is_same else small.density.xreplace(values), supports, domain
 
 
-def _factors(condition: sp.Expr, draft: Draft) -> list[sp.Expr]:
-    """Split a positive product: the base of a root must be positive, and so is each scale in a product of them."""
+def _factors(condition: sp.Expr, scales: set[sp.Symbol]) -> list[sp.Expr]:
+    """Split a positive product: the base of a root must be positive, and so is each of a product of ``scales``."""
     factors = sp.Mul.make_args(condition)
     powers = [f for f in factors if f.is_Pow and not f.exp.is_integer]
     roots, rest = [f.base for f in powers], [f for f in factors if f not in powers]
     bases = [f.as_base_exp()[0] for f in rest]
-    if all(base.is_Symbol and base not in (*draft.declared, *draft.covariates, *draft.variables) for base in bases):
+    if scales.issuperset(bases):
         return roots + bases
     return [*roots, sp.Mul(*rest)]
 

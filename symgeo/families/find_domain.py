@@ -7,6 +7,7 @@ is too wide is caught by the check of each point, whereas nothing would catch on
 
 import math
 from collections.abc import Sequence
+from enum import IntEnum
 from functools import cached_property
 from itertools import compress, pairwise
 
@@ -31,11 +32,25 @@ _NUDGE = 1e-5
 _SEGMENT = np.linspace(0, 1, 257)
 
 
+class Effort(IntEnum):
+    """What a search uses, each in addition to those before it."""
+
+    FACTORS = 0
+    TANGENCIES = 1
+    GUESSES = 2
+    MASS = 3
+
+
 def search_domain(draft: Draft, candidate: Candidate, is_kernel: bool, *, weighs: bool) -> "DomainSearch":
     """Return a finished search. Its probes check the sign and the tails, and if it ``weighs`` also the mass."""
-    if not weighs and not (search := DomainSearch(draft, candidate, is_kernel)).is_loose:
-        return search
-    return DomainSearch(draft, candidate, is_kernel, thorough=True, weighs=weighs)
+    if weighs:
+        return DomainSearch(draft, candidate, is_kernel, Effort.MASS)
+    for effort in (Effort.FACTORS, Effort.TANGENCIES, Effort.GUESSES):
+        search = DomainSearch(draft, candidate, is_kernel, effort)
+        # Where a joint constraint leaves only a sliver beyond a guessed end, the probes would miss it.
+        if not search.is_loose or (effort is Effort.TANGENCIES and search.domain.positive):
+            break
+    return search
 
 
 def _in_floats(point: Point) -> Probe:
@@ -43,16 +58,15 @@ def _in_floats(point: Point) -> Probe:
 
 
 class DomainSearch:
-    """One walk, which leaves its result in ``domain`` and ``is_loose``. A ``thorough`` one knows more boundaries."""
+    """One walk, which leaves its result in ``domain`` and ``is_loose``."""
 
-    def __init__(
-        self, draft: Draft, candidate: Candidate, is_kernel: bool, *, thorough: bool = False, weighs: bool = False
-    ) -> None:
-        self._draft, self._is_kernel, self._thorough, self._weighs = draft, is_kernel, thorough, weighs
+    def __init__(self, draft: Draft, candidate: Candidate, is_kernel: bool, effort: Effort) -> None:
+        self._draft, self._is_kernel = draft, is_kernel
+        self._thorough, self._weighs = effort >= Effort.TANGENCIES, effort is Effort.MASS
         self._density, self._space = draft.density, draft.space(candidate.supports)
         limits, self._witness = candidate.limits, candidate.witness
         inferred = [s for s, span in limits.ranges if s not in draft.declared and not span.integer]
-        found = boundaries(self._density, self._space, thorough=thorough) if inferred or limits.ranges[1:] else []
+        found = boundaries(self._density, self._space, thorough=self._thorough) if inferred or limits.ranges[1:] else []
         roots = {boundary: zeros(boundary) for boundary in found}
         # A declared range that breaks a requirement by itself is an error to report, and is not narrowed silently.
         required = [e for e in limits.positive if e in draft.limits.positive or not self._is_declared(e)]
@@ -66,7 +80,7 @@ class DomainSearch:
             inner = {sp.S.Zero, *(root for b in found if b.has(symbol) for root in roots[b])}
             if any(b.has(symbol) and b.as_coeff_Add()[0] == 1 for b in joint):
                 inner.add(sp.S.One)
-            inner |= self._critical_values(symbol) if weighs or (thorough and is_kernel) else set()
+            inner |= self._critical_values(symbol) if effort >= Effort.GUESSES else set()
             (lo, hi, _), value = limits[symbol], self._witness[symbol]
             self._cuts[symbol] = cuts = [lo, *sorted(cut for cut in inner if lo < cut < hi and cut != value), hi]
             cells[symbol] = Range(max(c for c in cuts if c < value), min(c for c in cuts if c > value))
@@ -135,7 +149,7 @@ class DomainSearch:
                 return
             # Probes that had begun to fail before a cut say nothing about the cut.
             was_mixed, (any_valid, is_mixed) = is_mixed, self._probe(probes, self._doubtful)
-            if not (any_valid or was_mixed) or (is_mixed and start in (0, 1) and symbol in self._positive_weights):
+            if not (any_valid or was_mixed) or (is_mixed and start in (0, 1) and symbol in self._rather_positive):
                 return
             self.is_loose |= is_mixed
             self.domain = self.domain.extended({symbol: Range(*(near, end)[::side])})
@@ -174,7 +188,7 @@ class DomainSearch:
         near = self._within([self._just_beyond(boundary, end) for end in far], [*self._required, *others])
         any_valid, is_mixed = self._probe(far, others)
         if is_mixed or not any_valid:
-            if not self._probe(near, others)[0] or boundary.free_symbols <= self._positive_weights:
+            if not self._probe(near, others)[0] or boundary.free_symbols <= self._rather_positive:
                 return False
             self.is_loose = True
         return True
@@ -216,6 +230,12 @@ class DomainSearch:
         return conventions.mixing_weights(self._density, self._space)
 
     @cached_property
-    def _positive_weights(self) -> set[sp.Symbol]:
-        """This convention is a last resort, for when no exact boundary is found beyond it."""
-        return conventions.positive_weights(self._density, self._space, self._witness) if self._thorough else set()
+    def _rather_positive(self) -> set[sp.Symbol]:
+        """The scales and weights that stay positive if only some of their negative values give a density."""
+        products = (product.args for product in self._density.atoms(sp.Mul) if product.has(*self._space))
+        scales = {
+            f.base for factors in products for f in factors if f.is_Pow and f.exp.is_negative and f.base.is_Symbol
+        }
+        if not self._thorough:
+            return scales  # an exact boundary may yet be found for a weight
+        return scales | conventions.positive_weights(self._density, self._space, self._witness)

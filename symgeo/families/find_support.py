@@ -27,8 +27,11 @@ _MAX_ROOTS = 4
 _MAX_TERMS = 20
 _MAX_SYMBOLS_AS_ENDS = 6
 # Where to look for a first valid point, from which the domain grows. Any support is likelier than a negative scale.
-_POSITIVE_STARTS = (Range(_ZERO, _ONE), Range(sp.Integer(2), sp.oo), Range(_ZERO, sp.oo))
-_OTHER_STARTS = (Range(-sp.oo, _ZERO), Range(), Range(_ZERO, _ONE / 20))
+_POSITIVE_STARTS = [*product((Range(_ZERO, _ONE), Range(sp.Integer(2), sp.oo), Range(_ZERO, sp.oo)), range(2))]
+_OTHER_STARTS = [
+    *product((Range(-sp.oo, _ZERO), Range()), range(2)),
+    *product((Range(_ZERO, _ONE / 20), Range(_ZERO, _ONE / 10**4), Range(sp.Integer(1000), sp.oo)), range(1)),
+]
 
 
 class Candidate(NamedTuple):
@@ -45,7 +48,7 @@ def find_support(draft: Draft, *, any_mass: bool) -> Candidate | None:
     for starts, is_usual in product(
         (_POSITIVE_STARTS, _OTHER_STARTS), [True] if is_given or any_mass else [True, False]
     ):
-        for start, index in product(starts, range(2)):
+        for start, index in starts:
             found: list[Candidate] = []
             for supports in _combinations(draft, start, index, is_usual):
                 # Half of a Gaussian response over twice the range of its input has mass 1 too, but makes no sense.

@@ -9,6 +9,7 @@ from symgeo import Model, SymgeoError, fit
 R, oo = sp.Rational, sp.oo
 LINE, POSITIVE, UNIT = (-oo, oo), (0, oo), (0, 1)
 REGRESSION = "exp(-(y - ({}))^2/2)/sqrt(2*pi)"
+GIVEN_T = {"x": "y", "covariates": "t"}
 Z = "((x - m)/s)"
 
 
@@ -22,8 +23,12 @@ Z = "((x - m)/s)"
         ("exp(-(x - t)^2/(2*t^2))/sqrt(2*pi*t^2)", {}, [LINE]),
         (["2*exp(-t)", "1 - 2*exp(-t)"], {}, [(sp.log(2), oo)]),
         ("x^a*exp(-b*x)", {"normalise": True}, [(-1, oo), POSITIVE]),
+        ("(t - 100)*exp(-(t - 100)*x)", {}, [(100, oo)]),
+        ("q^(x^b) - q^((x + 1)^b)", {"discrete": True}, [POSITIVE, UNIT]),
+        ("0.9*exp(-x^2/2)/sqrt(2*pi) + 0.1*exp(-x^2/(2*k^2))/(k*sqrt(2*pi))", {}, [POSITIVE]),
         ("w*exp(-x) + (1 - w)*2*exp(-2*x)", {}, [UNIT]),
         ("w*a*x^(a - 1) + 1 - w", {"support": UNIT}, [POSITIVE, UNIT]),
+        ("exp(-(y - a*t)^2/(2*(c*a*t)^2))/sqrt(2*pi*(c*a*t)^2)", GIVEN_T, [LINE, POSITIVE, LINE]),
         (REGRESSION.format("a + K1(b)"), {"x": "y"}, [LINE, POSITIVE]),
     ],
 )
@@ -55,8 +60,8 @@ def test_a_domain_with_an_unknown_boundary_is_too_wide_and_its_points_are_checke
     ("density", "options", "message"),
     [
         ("x^2*exp(-x^2/a^2)", {"normalise": True}, "whole line"),
-        (REGRESSION.format("c + (d - c)/(1 + exp(b*(t - e)))"), {"x": "y", "covariates": "t"}, "Euler"),
-        (REGRESSION.format("a*exp(-E/t)"), {"x": "y", "covariates": "t"}, "Euler"),
+        (REGRESSION.format("c + (d - c)/(1 + exp(b*(t - e)))"), GIVEN_T, "Euler"),
+        (REGRESSION.format("a*exp(-E/t)"), GIVEN_T, "Euler"),
         ("l^(1 - c)*exp(-l*x)", {"covariates": "c", "normalise": True}, "pass 1 - c to fit"),
     ],
 )
