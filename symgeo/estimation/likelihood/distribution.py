@@ -24,7 +24,6 @@ from symgeo.simplify.partial import PartialDerivative
 
 _INTERVALS_AT_ONCE = 1024
 _MISSING_MASS, _CONFIRMED = 1e-6, 8
-_MOST_LEVELS = 48  # of the quantiles in a plot
 _LEAST_SHARE = 1e-18  # of a term in its interval's mass
 _NARROW = 1e-4  # the share of its tail that an interval holds
 _FLAT = 1e-2  # the change of the log-density across an interval
@@ -129,15 +128,15 @@ class Distribution:
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return the mean and some quantiles for each row's covariates, to the accuracy of a plot."""
         top = np.full(data.shape[1], np.inf)
-        nodes = self._nodes(Intervals(data, -top, top, scale), point)
-        means = np.bincount(nodes.interval, nodes.x * np.exp(nodes.log_mass), len(top))
-        values, near = [*point, *data[1:, :, None]], data[0, :, None]
-        if self._tails or self.is_discrete or len(levels) <= _MOST_LEVELS:
-            return means, self.law.quantile(levels, values, near=near)
-        logits = np.log(levels / (1 - levels))
-        knots = np.linspace(logits.min(), logits.max(), _MOST_LEVELS)
-        quantiles = self.law.quantile(1 / (1 + np.exp(-knots)), values, near=near)
-        return means, np.array([np.interp(logits, knots, row) for row in quantiles])
+        nodes, means, quantiles = self._nodes(Intervals(data, -top, top, scale), point), [], []
+        for row in range(len(top)):
+            x, which = np.unique(nodes.x[own := nodes.interval == row], return_inverse=True)
+            masses = np.bincount(which, np.exp(nodes.log_mass[own]))
+            reached = np.cumsum(masses)
+            steps = x[np.minimum(np.searchsorted(reached, levels), len(x) - 1)]
+            means.append(x @ masses)
+            quantiles.append(steps if self.is_discrete else np.interp(levels, reached - masses / 2, x))
+        return np.array(means), np.array(quantiles)
 
     def quantile(self, probability: float, row: np.ndarray, scale: float, point: np.ndarray) -> float:
         """Return the least x with ``P(X <= x) >= probability``. The search starts from the value in ``row``."""

@@ -116,6 +116,12 @@ class Law:
         return SumKernel(ends, [], self.symbols)
 
     @cached_property
+    def _centre(self) -> SumKernel:
+        """A place near the mass, since quadrature far out in a tail is slow."""
+        centres = find_features([self.family.density], self.x, discrete=self.is_discrete).centres
+        return SumKernel([*centres, sp.S.Zero][:1], [], self.symbols)
+
+    @cached_property
     def _constraints(self) -> SumKernel:
         """Expressions that are positive just in the model's domain. Covariates may lie on its edge."""
         gaps = [sp.S.One, *self.family.domain.positive]
@@ -164,12 +170,13 @@ class Law:
 
     @np.errstate(all="ignore")
     def _solve(self, share: np.ndarray, near: np.ndarray, values: np.ndarray, upper: bool) -> np.ndarray:
-        """Take Newton's steps for the logarithm of the tail while they gain, and else bisect."""
+        """Take Newton's steps for the logit of the tail while they gain, and else bisect."""
         whole, sign, target = self.support.discrete, -1 if upper else 1, np.log(share)
         low, high = (np.broadcast_to(end, target.shape).astype(float) for end in self.ends(values))
         end, live, last = (high if upper else low).copy(), np.flatnonzero(share > 0), np.full(len(share), np.inf)
         result = self.where(False, np.negative, [], values, np.where(share > 0, np.nan, end))
         low -= self.is_discrete
+        near = np.where(np.isnan(near), self._centre.terms([], list(values))[..., 0], near)
         near = np.floor(near) if whole else np.where(sign * (near - end) < 0, 2 * end - near, near)  # past the end
         x = np.where((low < near) & (near < high), near, _middle(low, high, whole))[live]
         for _ in range(_MOST_STEPS):
@@ -183,9 +190,11 @@ class Law:
             done, found = (following <= low[live]) | (following >= high[live]), high[live]
             if not self.is_discrete:
                 # Towards a finite end a tail is a power of the distance, so steps go by ratios of that distance.
-                step, distance = -excess * np.exp(tail - self.log_density(x, values[:, live])), x - end[live]
+                rest, distance = np.log(-np.expm1(tail)), x - end[live]
+                excess -= sign * (rest - np.log1p(-share[live]))
+                step = -excess * np.exp(tail + rest - self.log_density(x, values[:, live]))
                 newton = x + np.where(np.isfinite(distance), distance * np.expm1(step / distance), step)
-                gains = (low[live] < newton) & (newton < high[live]) & (np.abs(excess) < last[live] / 4)
+                gains = (low[live] < newton) & (newton < high[live]) & (np.abs(excess) < last[live] / 2)
                 is_settled = (np.abs(excess) < _SETTLED) | (
                     (np.abs(step) < 2 * np.spacing(abs(x))) & (np.abs(excess) < 0.5)
                 )
