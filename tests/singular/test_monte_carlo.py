@@ -33,7 +33,8 @@ def test_the_estimate_is_near_and_its_error_is_honest(K, options, value):
     assert abs(estimate.value - value) < min(0.07, 4 * estimate.error)
 
 
-def test_the_estimate_for_a_density():
+def test_the_estimate_for_a_density(monkeypatch):
+    monkeypatch.undo()
     model = mixture("exp(-r)*r^x/x!", discrete=True)
     assert estimate_learning_coefficient(model, at=["1/2", 2, 2], particles=80).value == pytest.approx(0.75, abs=0.1)
 

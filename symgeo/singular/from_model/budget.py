@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
+import sympy as sp
+
 from symgeo.runtime.deadline import Deadline, OutOfTime, call_with_limit
 from symgeo.singular.coefficient.learning_coefficient import resolve
 from symgeo.singular.coefficient.result import LearningCoefficient
@@ -51,4 +53,15 @@ def within_timeout(find: Callable[[Budget], Result], seconds: float, progress: b
     if first.exact or first.interrupted or not budget.expired or budget.deadline.expired:
         return first
     second = find(replace(budget, is_shared=False))
-    return second if second.exact else replace(first, interrupted=second.interrupted)
+    if second.exact:
+        return second
+    if sp.Tuple(*first.bounds, *second.bounds).free_symbols:  # they are functions of a prior's exponents
+        return replace(first, interrupted=second.interrupted)
+    closer = second if second.bounds[1] < first.bounds[1] else first
+    bounds = max(first.bounds[0], second.bounds[0]), closer.bounds[1]
+    return replace(
+        closer,
+        bounds=bounds,
+        interrupted=second.interrupted,
+        _record=closer._record if bounds == closer.bounds else None,
+    )

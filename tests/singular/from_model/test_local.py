@@ -264,6 +264,8 @@ def test_a_near_coincidence_that_changes_nothing_is_accepted():
 def test_a_step_that_outlasts_its_share_gets_the_rest_of_the_time(monkeypatch):
     monkeypatch.setattr(comparison, "_SHARE_FOR_STEP", 0)
     assert tuple(normal_with_mean("a*b").learning_coefficient([0, 0])) == pair("1/2 2")
+    with pytest.warns(SymgeoWarning, match="square-integrable"):
+        assert mixture(COMPONENTS["exponential"]()).learning_coefficient("0, 1/3, 1").bounds == (1, sp.Rational(3, 2))
 
 
 def test_no_time_gives_true_bounds():
