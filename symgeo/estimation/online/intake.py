@@ -102,23 +102,29 @@ class Intake:
 
     def salvaged(
         self, run: Run, drawn: list[Any], options: Mapping[str, Any], position: int
-    ) -> tuple[Run, InvalidItem | None]:
-        """Return the run with every valid item that was drawn, and the error for the others."""
+    ) -> tuple[Run, SymgeoError | None]:
+        """Return the run with every valid item that was drawn, and an error whose ``rejected`` lists the others."""
         try:
             return self.taken(run, self.chunks(drawn, options), position), None
         except OutOfTime:
             raise
-        except SymgeoError:
+        except SymgeoError as error:
+            refusal: Any = error
+        with suppress_refusal():
             (rows,) = self.chunks(np.hstack([self._column(item) for item in drawn]).T, options)
             valid = self._valid(rows)
-            if not len(bad := np.flatnonzero(~valid & (rows.counts != 0))):
-                raise
+            if len(bad := np.flatnonzero(~valid & (rows.counts != 0))):
+                return self._runner.advance(run, rows.at(valid)), self._invalid_items(drawn, rows, bad, position)
+        refusal.rejected = tuple(drawn)  # no item is at fault, but weights of another length, say
+        return run, refusal
+
+    def _invalid_items(self, drawn: list[Any], rows: Rows, bad: np.ndarray, position: int) -> InvalidItem:
         item, row = drawn[bad[0]], rows.data[: len(self.admission.names), bad[0]]
         unreadable = np.isnan(self._column(item, 0.0)).sum() < np.isnan(row).sum()
         reason = "is not a row of numbers" if unreadable else self._refusal(rows, bad[0], position).reason
         error = InvalidItem(position + int(bad[0]), item, reason)
         error.rejected = tuple(drawn[index] for index in bad)
-        return self._runner.advance(run, rows.at(valid)), error
+        return error
 
     def _column(self, item: Any, unreadable: float = np.nan) -> np.ndarray:
         with suppress_refusal():

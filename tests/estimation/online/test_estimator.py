@@ -190,6 +190,9 @@ def test_a_bad_item_among_weighted_ones_loses_no_other():
     with pytest.raises(SymgeoError, match="position 1,") as caught:
         estimator.update_many(iter([1.0, -1.0, 4.0, -2.0]), weights=[2, 1, 1, 0])
     assert (estimator.n, caught.value.rejected, estimator.estimate) == (2, (-1.0,), {"lam": pytest.approx(0.5)})
+    with pytest.raises(SymgeoError, match="3 values for 2 rows") as caught:
+        estimator.update_many(iter([1.0, 2.0]), weights=[1, 1, 1])
+    assert (estimator.n, caught.value.rejected) == (2, (1.0, 2.0))
 
 
 @pytest.mark.parametrize(

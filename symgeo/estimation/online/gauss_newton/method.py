@@ -39,7 +39,7 @@ _TOO_COARSE = (
     "function that yields the data again, or pass them all to a new estimator as one array."
 )
 _SHORT_OF_BATCH = (
-    "One pass has given up some of the information, so a weight may lie {:.1g} standard errors from the batch fit. "
+    "One pass has given up some of the information, so a weight may lie {:.2g} standard errors from the batch fit. "
     "Predictions suffer less. For the batch fit, call reread."
 )
 
