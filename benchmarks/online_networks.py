@@ -2,7 +2,7 @@
 
 The loss is the log-likelihood given up to the batch fit, over m/2, which is what the batch fit gains over the truth.
 The rows arrive in blocks from a generator, and the start is the teacher plus noise. The batch fit shares no code with
-symgeo.
+symgeo. With a logistic output the estimator keeps most of these rows as they are, before it begins to summarise.
 """
 
 import time

@@ -45,7 +45,6 @@ class Method(Protocol[S]):
     def empty(self) -> S: ...
     def absorb(self, state: S, rows: Rows, /) -> S: ...
     def merge(self, first: S, second: S, /) -> S: ...
-    def compact(self, state: S, /) -> S: ...
     def read(self, state: S, /) -> Reading: ...
 
 
@@ -143,8 +142,11 @@ class Runner:
         return Run(state, run.skipped, records)
 
     def compact(self, run: Run) -> Run:
+        """Only cells hold more than they need."""
+        if not (isinstance(run.state, CellState) and isinstance(self.method, CellMethod)):
+            return run
         with np.errstate(all="ignore"):
-            return replace(run, state=self._method_of(run.state).compact(run.state))
+            return replace(run, state=self.method.compact(run.state))
 
     def read(self, state: State) -> Reading:
         if not state.n:

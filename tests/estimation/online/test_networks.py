@@ -101,8 +101,13 @@ def test_a_classifier_with_many_coefficients_is_at_the_batch_fit_or_refused(drif
 LINEAR = "(Sum(b[i]*t[i], (i, 0, 20)))"
 
 
+@cache
+def linear_model(density, **options):
+    return symgeo.Model(density.replace("F", LINEAR), x="y", covariates=["t"], **options)
+
+
 def fed(density, rows, weights=None, **options):
-    estimator = OnlineEstimator(symgeo.Model(density.replace("F", LINEAR), x="y", covariates=["t"], **options))
+    estimator = OnlineEstimator(linear_model(density, **options))
     for part in np.array_split(np.arange(len(rows)), 10):
         estimator.update_many(rows[part], weights=None if weights is None else weights[part])
     return estimator
@@ -118,10 +123,29 @@ def test_a_shuffled_regression_that_wanders_far_is_at_the_batch_fit(kind):
     assert np.abs(step / estimator.stderr["b"]).max() < 0.05
 
 
+def test_a_covariate_far_from_the_origin_does_not_stall_the_fit():
+    centred = np.c_[np.ones(3000), rng().normal(size=(3000, 20))]
+    y, t = rng(1).poisson(np.exp(1 + centred[:, 1])), centred + 1e5 * (np.arange(21) == 1)
+    estimator = fed("exp(y*F - exp(F))/factorial(y)", np.c_[y, t], support=(0, "oo"), discrete=True)
+    means = np.exp(t @ estimator.estimate["b"])
+    step = np.linalg.solve(centred.T * means @ centred, centred.T @ (y - means))
+    assert np.abs(step / estimator.stderr["b"])[1:].max() < 0.02
+
+
+def test_a_separated_coefficient_has_no_standard_error():
+    t = np.c_[np.arange(2000) < 10, rng().normal(size=(2000, 20))]
+    y = rng(1).poisson(1, 2000) * (1 - t[:, 0])
+    estimator = fed("exp(y*F - exp(F))/factorial(y)", np.c_[y, t], support=(0, "oo"), discrete=True)
+    with pytest.warns(SymgeoWarning, match="boundary"):
+        assert np.isinf(estimator.stderr["b"]).tolist() == [True] + [False] * 20
+
+
 def test_a_median_regression_is_at_the_batch_fit_or_refused(monkeypatch):
     t = rng().normal(size=(2500, 21))
+    t[:, 0] = 1
     y = t.sum(axis=1) + rng(1).normal(size=len(t))
     best = -optimize.linprog(-y, A_eq=t.T, b_eq=np.zeros(21), bounds=(-1, 1)).eqlin.marginals
+    t[:, 1], best[0] = t[:, 1] + 2000, best[0] - 2000 * best[1]  # a year
     kept = fed("exp(-abs(y - F)/s)/(2*s)", np.c_[y, t])
     monkeypatch.setattr("symgeo.estimation.online.gauss_newton.method._LONGEST_START", 1000)
     summarised = fed("exp(-abs(y - F)/s)/(2*s)", np.c_[y, t])
@@ -131,7 +155,7 @@ def test_a_median_regression_is_at_the_batch_fit_or_refused(monkeypatch):
     for estimator in (kept, summarised):
         assert np.abs((estimator.estimate["b"] - best) / estimator.stderr["b"]).max() < 0.05
     # The median of normal noise has the variance pi/2n, whatever the model says.
-    assert kept.covariance("sandwich").diagonal()[:21].mean() == pytest.approx(np.pi / 2 / len(t), rel=0.25)
+    assert kept.covariance("sandwich").diagonal()[1:21].mean() == pytest.approx(np.pi / 2 / len(t), rel=0.25)
 
 
 def test_a_curved_valley_is_no_flat_direction():

@@ -244,7 +244,7 @@ def test_sorted_and_censored_partitions():
         estimator.update(1.0)
 
 
-@pytest.mark.parametrize(("rows", "width", "blocks"), [(600, 3e-4, 1)])
+@pytest.mark.parametrize(("rows", "width", "blocks"), [(600, 3e-4, 1), (60, 2e-5, 30)])
 def test_a_narrow_component_may_have_fewer_rows_than_a_cell(rows, width, blocks):
     data = rng().permutation(np.r_[rng(1).normal(size=3 * N), rng(2).normal(0.3, width, rows)])
     estimator = streamed("narrow peak", data, blocks=blocks, initial={"m": 0.3, "s": 2 * width, "w": 0.002})

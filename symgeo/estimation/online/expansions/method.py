@@ -161,9 +161,6 @@ class ExpansionMethod:
         gaps = np.abs(self._fitting.edges.terms(self._fitting.columns(state.rows), point.tolist()))
         return bool((chances[np.argsort(gaps, axis=0)[:_NEXT_TO_EDGE]] > 0.5).all())
 
-    def compact(self, state: ExpansionState) -> ExpansionState:
-        return state
-
     def read(self, state: ExpansionState) -> Reading:
         fitting, (optimum, drifted) = self._fitting, self._maximum(state)
         reading = fitting.read(state.rows, optimum).noting(*[DRIFT] * drifted)

@@ -1,4 +1,4 @@
-"""Find the directions in which a network's weights have no standard error.
+"""Find the directions in which a large model's parameters have no standard error.
 
 Near a singularity, such as a spare unit, the information need not be small enough to tell. What shows is that the
 predictors bend within their own standard error.
@@ -7,14 +7,14 @@ predictors bend within their own standard error.
 import numpy as np
 
 from symgeo.estimation.online.gauss_newton.predictors import Predictors, Sums
-from symgeo.estimation.online.gauss_newton.training import Quadratic
+from symgeo.estimation.online.gauss_newton.training import SINGULAR, Quadratic
 from symgeo.estimation.online.rows import Rows
 
 _REACH = 4.0  # standard errors along an axis, at which the bend of the predictors is compared with their change
 # Much bend alone may be a curved valley in a regular model. A singular model also leaves its tangent space, which is
 # the intrinsic curvature of Bates and Watts, or else bends out of all proportion.
 _BENT, _INTRINSIC, _GROSS = 0.9, 0.2, 8.0
-_SINGULAR = 1e-11  # a curvature of the information, once that is scaled to a unit diagonal
+_NO_RESIDUAL, _VARIANCE_GROWTH = 1e-3, 1.5  # of the sandwich against the model's variance, and of that in a step
 _ROWS_FOR_BENDS = 512
 _ENOUGH_STRAIGHT = 8  # axes in a row, after which the shorter ones are not tried
 
@@ -27,7 +27,7 @@ def spectrum(predictors: Predictors, sums: Sums, sample: Rows, point: np.ndarray
     # Parameters of the law alone, such as a scale, bend nothing. They get axes of their own at first.
     inner = np.isin(np.arange(len(point)), predictors.inner)
     quadratic = Quadratic(sums._replace(information=sums.information * (inner == inner[:, None])))
-    axes, flat = quadratic.errors, quadratic.curvatures < _SINGULAR
+    axes, flat = quadratic.errors, quadratic.curvatures < SINGULAR
     bends = _bends(predictors, sample, point, axes)
     if not (flat.any() or (bends > _GROSS).any()):
         curved = bends > _INTRINSIC
@@ -35,11 +35,22 @@ def spectrum(predictors: Predictors, sums: Sums, sample: Rows, point: np.ndarray
     flat |= bends > _GROSS
     flat |= flat.any() & (bends > _BENT)
     regular = axes[~flat]
-    joint = Quadratic(
-        sums._replace(gradient=regular @ sums.gradient, information=regular @ sums.information @ regular.T)
-    )
-    regular, is_singular = joint.errors @ regular, joint.curvatures < _SINGULAR
+    joint = Quadratic(sums.along(regular))
+    regular, is_singular = joint.errors @ regular, joint.curvatures < SINGULAR
     return regular[~is_singular].T @ regular[~is_singular], np.vstack([axes[flat], regular[is_singular]])
+
+
+def runaways(predictors: Predictors, sums: Sums, sample: Rows, point: np.ndarray, covariance: np.ndarray) -> np.ndarray:
+    """Flag the parameters that have no maximum, as with separated classes.
+
+    Their rows are fitted all but exactly, and Newton's step, which gains nothing, still takes their information away.
+    """
+    exact = (covariance @ sums.scatter @ covariance).diagonal() < _NO_RESIDUAL * covariance.diagonal()
+    if not exact.any():
+        return exact
+    ends = point, predictors.coordinates.shift(point, covariance @ sums.gradient)
+    before, after = (Quadratic(predictors.summed(sample, end, far=True)).errors for end in ends)
+    return exact & ((after**2).sum(axis=0) > _VARIANCE_GROWTH * (before**2).sum(axis=0))
 
 
 def _bends(predictors: Predictors, sample: Rows, point: np.ndarray, axes: np.ndarray) -> np.ndarray:

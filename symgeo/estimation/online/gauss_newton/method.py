@@ -10,13 +10,21 @@ from itertools import compress
 import numpy as np
 
 from symgeo.estimation.likelihood.results import Estimate
-from symgeo.estimation.online.diagnostics import OUT_OF_REACH, Reading, Tally, drift_threshold, singular, tally_for
+from symgeo.estimation.online.diagnostics import (
+    BOUNDARY,
+    OUT_OF_REACH,
+    Reading,
+    Tally,
+    drift_threshold,
+    singular,
+    tally_for,
+)
 from symgeo.estimation.online.fitting import Fitting
-from symgeo.estimation.online.gauss_newton.flatness import spectrum
-from symgeo.estimation.online.gauss_newton.predictors import predictors_of, zero_sums
+from symgeo.estimation.online.gauss_newton.flatness import runaways, spectrum
+from symgeo.estimation.online.gauss_newton.predictors import is_network, predictors_of, zero_sums
 from symgeo.estimation.online.gauss_newton.reservoir import Reservoir
 from symgeo.estimation.online.gauss_newton.start import is_quadratic
-from symgeo.estimation.online.gauss_newton.training import Quadratic, refined, sharpened, trained
+from symgeo.estimation.online.gauss_newton.training import Quadratic, polished, refined, trained
 from symgeo.estimation.online.gauss_newton.transport import Carried, carried
 from symgeo.estimation.online.rows import Rows, Start, joined, no_rows
 
@@ -136,7 +144,8 @@ class GaussNewtonMethod:
             point = refined(predictors, rows, start.point)
         else:
             point = trained(self._likelihood, rows, self._fitting.initial, start.point)
-        point = sharpened(predictors, rows, point) if exactly and predictors.kinked else point
+        if exactly and (predictors.kinked or not is_network(self._likelihood.family)):  # spare units would run away
+            point = polished(predictors, rows, point)
         state = self._summed(self.held_at(point), rows, min(rows.n, _LARGEST_SAMPLE) * predictors.linear)
         return replace(state, fitted=rows.n * exactly)
 
@@ -221,9 +230,6 @@ class GaussNewtonMethod:
         halves = state.sample.halves(state.total)
         return carried(self._predictors, state.summary, halves, (state.point, point), related=related)
 
-    def compact(self, state: State) -> State:
-        return state
-
     def read(self, state: State) -> Reading:
         """A parameter has no standard error if most of its nominal variance lies along flat axes."""
         state = held = self._begun(state, exactly=True) if isinstance(state, Start) else state
@@ -233,22 +239,30 @@ class GaussNewtonMethod:
             return Reading(Estimate(self._fitting.any_point, None, None, state.total, ()), OUT_OF_REACH, rough=kinked)
         covariance, flat = self._spectrum(state)
         step = np.zeros(self._size) if self._is_on_kinks(state) else self._step(state, state.point)[0]
-        point, bread = self._coordinates.shift(state.point, step), covariance
-        if kinked and not len(flat):
-            bread = self._rounded_covariance(state.sample.standing_for(state.total), point)
+        point, sample = self._coordinates.shift(state.point, step), state.sample.standing_for(state.total)
+        running = runaways(self._predictors, state.summary.sums, sample, state.point, covariance)
+        bread = self._rounded_covariance(sample, point) if kinked and not len(flat) else covariance
         doubt = self._doubt(replace(state, summary=state.summary.shifted(step)), held, covariance, len(flat))
         loose = (flat**2).sum(axis=0) > covariance.diagonal()
-        blank = np.where(loose | loose[:, None], np.where(np.eye(self._size), np.inf, np.nan), 0)
-        troubles: tuple[str, ...] = (_SHORT_OF_BATCH.format(np.sqrt(doubt)),) * (doubt > _PROMISED)
-        if len(flat):
-            troubles = (" ".join([singular(len(flat), list(compress(self._likelihood.names, loose))), *troubles]),)
+        blank = np.where((open_ := loose | running) | open_[:, None], np.where(np.eye(self._size), np.inf, np.nan), 0)
         sandwich = bread @ state.summary.sums.scatter @ bread
+        troubles = (BOUNDARY,) * bool((running & ~loose).any()) + self._troubles(doubt, len(flat), loose)
         estimate = Estimate(point, covariance + blank, sandwich + blank, state.total, troubles)
         is_far = doubt > (_MOST_SINGULAR_DOUBT if len(flat) else _MOST_DOUBT)
-        # A singular network has no one batch fit to be near to, and is there to predict.
-        most = _MOST_LINEAR_DOUBT if self._predictors.linear else np.inf if len(flat) else _MOST_NETWORK_DOUBT
-        refusal = "" if not is_far else OUT_OF_REACH if state.ordered else _TOO_COARSE * (doubt > most)
-        return Reading(estimate, refusal, flat, improvable=is_far, rough=kinked)
+        return Reading(estimate, self._refusal(state, doubt, len(flat)) * is_far, flat, improvable=is_far, rough=kinked)
+
+    def _troubles(self, doubt: float, flats: int, loose: np.ndarray) -> tuple[str, ...]:
+        sentences = [singular(flats, list(compress(self._likelihood.names, loose)))] if flats else []
+        sentences += [_SHORT_OF_BATCH.format(np.sqrt(doubt))] if doubt > _PROMISED else []
+        return (" ".join(sentences),) if sentences else ()
+
+    def _refusal(self, state: GaussNewtonState, doubt: float, flats: int) -> str:
+        """A singular network has no one batch fit to be near to, and is there to predict."""
+        if state.ordered:
+            return OUT_OF_REACH
+        if self._predictors.linear:
+            return _TOO_COARSE * (doubt > _MOST_LINEAR_DOUBT)
+        return _TOO_COARSE * (doubt > _MOST_NETWORK_DOUBT and not flats)
 
     def _doubt(self, state: GaussNewtonState, held: GaussNewtonState, covariance: np.ndarray, flats: int) -> float:
         """What was lost with the turns of the tangents is noise if the rows are shuffled, but otherwise may add up."""

@@ -50,6 +50,10 @@ class Sums(NamedTuple):
     def shifted(self, step: np.ndarray) -> "Sums":
         return self._replace(gradient=self.gradient - self.information @ step)
 
+    def along(self, axes: np.ndarray) -> "Sums":
+        """Return the sums in the coordinates whose unit steps are the rows of ``axes``."""
+        return Sums(axes @ self.gradient, axes @ self.information @ axes.T, axes @ self.scatter @ axes.T)
+
 
 class Linearised(NamedTuple):
     """The k predictors and the law at n rows."""
@@ -236,6 +240,7 @@ class Predictors:
 predictors_of = lru_cache(maxsize=8)(Predictors)
 
 
+@lru_cache(maxsize=32)
 def is_network(family: Family) -> bool:
     """Tell whether a regression has several hidden units. Its information is then often singular."""
     if not family.covariates or family.margins:

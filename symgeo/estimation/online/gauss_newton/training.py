@@ -11,7 +11,7 @@ from symgeo.estimation.likelihood.log_likelihood import Batch, ModelLikelihood
 from symgeo.estimation.online.gauss_newton.predictors import Predictors, Sums, predictors_of
 from symgeo.estimation.online.rows import Rows
 
-LEAST_CURVATURE = 1e-13  # of the information, once it is scaled to a unit diagonal
+LEAST_CURVATURE, SINGULAR = 1e-13, 1e-11  # of the information, once it is scaled to a unit diagonal
 _SHORTEST_STEP = 1e-3  # along an axis, in standard errors
 _RANDOM_STARTS = 4
 _TRIAL_ROWS, _TRIAL_STEPS = 8, 30  # rows for each parameter, and steps, on which the random starts compete
@@ -73,11 +73,20 @@ def trained(
     return refined(predictors, rows, starts[int(np.argmax(values))], _MOST_STEPS if earlier is None else _TRIAL_STEPS)
 
 
-def sharpened(predictors: Predictors, rows: Rows, point: np.ndarray) -> np.ndarray:
-    """Return the maximum of a law with kinks, on which a plain climb stalls. They are rounded, less at each stage."""
+def polished(predictors: Predictors, rows: Rows, point: np.ndarray) -> np.ndarray:
+    """Finish a climb that collinear covariates or kinks may have stalled.
+
+    It uses axes that undo the collinearity, and rounds the kinks, less at each stage.
+    """
+    sums = predictors.summed(rows, point, far=True)
+    if not sums.finite:
+        return point
+    quadratic = Quadratic(sums)
+    axes, negligible = quadratic.errors[quadratic.curvatures > SINGULAR], _FINAL_GAIN * min(1, rows.n / rows.total)
+    if not predictors.kinked:
+        return refined(predictors, rows, point, _TRIAL_STEPS, axes=axes, negligible=negligible)
     for softness in _SOFTNESS:
-        smooth = predictors.rounded(rows.data, point, softness)
-        point = refined(smooth, rows, point, negligible=_FINAL_GAIN * min(1, rows.n / rows.total))
+        point = refined(predictors.rounded(rows.data, point, softness), rows, point, axes=axes, negligible=negligible)
     return point
 
 
@@ -86,19 +95,23 @@ def refined(
     rows: Rows,
     point: np.ndarray,
     steps: int = _MOST_STEPS,
+    *,
+    axes: np.ndarray | None = None,
     negligible: float = _NEGLIGIBLE_GAIN,
 ) -> np.ndarray:
     """Climb from a point. The damping is scaled as by Moré (1978), so that a unit that has gone quiet stays put."""
     likelihood, coordinates = predictors.likelihood, predictors.coordinates
-    value, sizes, damping, idle = predictors.log_likelihood(rows, point), np.zeros(len(point)), 1e-2, 0
+    value, sizes, damping, idle = predictors.log_likelihood(rows, point), np.zeros(1), 1e-2, 0
     for _ in range(steps):
         sums = predictors.summed(rows, point, far=True)
         if idle == 2 or not np.isfinite(sums.information).all():
             break
+        sums = sums if axes is None else sums.along(axes)
         sizes = np.maximum(sizes / 2, sums.information.diagonal())
         quadratic = Quadratic(sums, sizes)
         while damping < 1e8:
             step, promised = quadratic.step(damping)
+            step = step if axes is None else step @ axes
             ahead = coordinates.shift(point, np.where(coordinates.bounded, step.clip(-1, 1), step))
             gain = predictors.log_likelihood(rows, ahead) - value if likelihood.allows(ahead) else -np.inf
             damping *= 0.2 if gain > 0.75 * promised else 1 if gain > 0.25 * promised else 4

@@ -157,9 +157,6 @@ class AncillaryMethod:
     def _closed(self, state: AncillaryState) -> AncillaryState:
         return replace(state, due=2 * state.n, block_sum=0.0, block_squares=0.0, drifted=_drifted(state))
 
-    def compact(self, state: State) -> State:
-        return state
-
     def read(self, state: State) -> Reading:
         if isinstance(state, Start):
             return self._fitting.read(state.rows, self._fitting.maximum(state.rows))
