@@ -1,7 +1,7 @@
 """Climb from a point to the nearest maximum of a log-likelihood, and judge what the climb has found."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -22,7 +22,7 @@ _EDGE_BEND = 0.3
 _NEGLIGIBLE_PER_ROW, _NEGLIGIBLE = 1e-7, (1e-6, 0.05)  # a gain not worth chasing to the edge, and limits on it
 _ROUNDING_MARGIN = 1e3
 _SAME_MAXIMUM = 1.0  # in squared standard errors
-# A climb gives up after so many steps in all, without gain, with a kink in the way, or with less than _CRAWL_GAIN.
+# A climb gives up after so many steps in all, without gain, with an obstacle in the way, or with less than _CRAWL_GAIN.
 _MOST_STEPS, _MOST_IDLE_STEPS, _MOST_CRAMPED_STEPS, _MOST_CRAWLING_STEPS = 150, 6, 4, 30
 _CRAWL_GAIN = 1e-4
 _RIDGE_CURVATURE, _RIDGE_GAIN = 1e-4, 1e-4  # the first is of the information scaled to a unit diagonal
@@ -50,9 +50,17 @@ class LocalMaximum(NamedTuple):
 
 
 def climb(
-    objective: Objective, start: np.ndarray, *, held: np.ndarray | None = None, known: Sequence[LocalMaximum] = ()
+    objective: Objective,
+    start: np.ndarray,
+    *,
+    held: np.ndarray | None = None,
+    known: Sequence[LocalMaximum] = (),
+    is_blocked: Callable[[np.ndarray], bool] = lambda _: False,
 ) -> LocalMaximum:
-    """Move all but the ``held`` parameters. A climb that is about to reach one of the ``known`` maxima returns it."""
+    """Move all but the ``held`` parameters. A climb that is about to reach one of the ``known`` maxima returns it.
+
+    One whose steps are cut short again and again gives up, if there are kinks or its point ``is_blocked`` by a wall.
+    """
     value, likelihood = objective.value(start), objective.likelihood
     if value == -math.inf or not (jet := objective.jet(start)).finite:
         return LocalMaximum(
@@ -69,10 +77,10 @@ def climb(
         if (end := _converged(before, here, move.length, start)) is not None:
             return end
         records.append(max(records[-1], here.value))
-        cramped = cramped + 1 if move.length < 1 and likelihood.kinks else 0
+        cramped = cramped + 1 if move.length < 1 else 0
         far = move.length != 1 and _gone_far(here, start).any()
         idle = _gain(records, _MOST_IDLE_STEPS) < IDLE_GAIN or _gain(records, _MOST_CRAWLING_STEPS) < _CRAWL_GAIN
-        if far or idle or cramped == _MOST_CRAMPED_STEPS:
+        if far or idle or (cramped >= _MOST_CRAMPED_STEPS and (likelihood.kinks or is_blocked(here.point))):
             break
     return _stalled(here, start)
 

@@ -7,7 +7,7 @@ from the maximum of the one before: the path-following of interior-point methods
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 import sympy as sp
@@ -15,7 +15,7 @@ import sympy as sp
 from symgeo.estimation.batch.ascent import LocalMaximum, climb
 from symgeo.estimation.batch.interval_ends import onto_ends
 from symgeo.estimation.batch.steps import Objective
-from symgeo.estimation.batch.surfaces import UNBOUNDED_EXPONENT, Contact, Surface, contacts, kinks_of, walls_of
+from symgeo.estimation.batch.surfaces import UNBOUNDED_EXPONENT, Surface, contacts, kinks_of, walls_of
 from symgeo.estimation.likelihood.jets import scaled_spectrum
 from symgeo.estimation.likelihood.kinks import rounded
 from symgeo.estimation.likelihood.log_likelihood import Batch
@@ -38,29 +38,26 @@ def _itself(batch: Batch) -> Objective:
 
 
 def ascend(
-    batch: Batch,
-    start: np.ndarray,
-    *,
-    known: Sequence[LocalMaximum] = (),
-    view: View = _itself,
-    stages: Sequence[float] = SOFTNESS,
+    batch: Batch, start: np.ndarray, *, known: Sequence[LocalMaximum] = (), view: View = _itself
 ) -> LocalMaximum:
     """Return the nearest maximum of ``view(batch)``. It stays a hair's breadth off walls and kinks: see `snapped`."""
-    likelihood, objective = batch.likelihood, view(batch)
     # A plain climb is quicker if it gets through, which is unlikely once another has ended on a wall or a kink.
     touching = known and known[0].touches and _surfaces(batch)
-    if touching and (optimum := _follow(batch, start, known, view, stages)) is not None:
+    if touching and (optimum := _follow(batch, start, known, view)) is not None:
         return onto_ends(batch, optimum, view)
-    optimum = onto_ends(batch, climb(objective, start, known=known), view)
-    if optimum.outcome != "lost" or optimum.value == -math.inf or not (surfaces := _surfaces(batch)):
-        return optimum
-    if likelihood.kinks or any(wall.nearest(batch, optimum.point).relative_gap < _JAMMED for wall in surfaces):
-        return _follow(batch, start, known, view, stages) or optimum
+    optimum = onto_ends(batch, climb(view(batch), start, known=known, is_blocked=partial(_is_jammed, batch)), view)
+    is_stuck = optimum.outcome == "lost" and optimum.value > -math.inf and _surfaces(batch)
+    if is_stuck and (batch.likelihood.kinks or _is_jammed(batch, optimum.point)):
+        return _follow(batch, start, known, view) or optimum
     return optimum
 
 
 def _follow(
-    batch: Batch, point: np.ndarray, known: Sequence[LocalMaximum], view: View, stages: Sequence[float]
+    batch: Batch,
+    point: np.ndarray,
+    known: Sequence[LocalMaximum] = (),
+    view: View = _itself,
+    stages: Sequence[float] = SOFTNESS,
 ) -> LocalMaximum | None:
     """Follow the maximum through the stages. Return None if the start lies on a wall."""
     objective, verdict, heights = view(batch), None, []
@@ -69,14 +66,14 @@ def _follow(
     if batch.likelihood.walls and batch.likelihood.covariates:
         stages = [*stages, _FINEST_BARRIER]
     for softness in stages:
-        stage = climb(view(relaxed(batch, point, softness)), point)
+        stage = climb(view(relaxed(batch, point, softness)), point, is_blocked=partial(_is_at_spike, batch))
         if stage.value == -math.inf:
             break
         point = stage.point
         # A late stage may be too stiff to settle, and then only sharpens what an earlier one found.
         if verdict is None or verdict.outcome == "lost" or stage.outcome != "lost" or stage.cause == "spike":
             verdict = stage
-        if verdict.cause == "spike" or any(map(_is_unbounded, contacts(batch, point, walls_of(batch.likelihood)))):
+        if verdict.cause == "spike" or _is_at_spike(batch, point):
             verdict = verdict._replace(outcome="lost", cause="spike")
             break
         heights.append(objective.value(point))
@@ -98,8 +95,13 @@ def _surfaces(batch: Batch) -> tuple[Surface, ...]:
     return walls_of(batch.likelihood) + kinks_of(batch.likelihood) if batch.observed.data.size else ()
 
 
-def _is_unbounded(contact: Contact) -> bool:
-    return contact.surface.is_margin and contact.exponent() < UNBOUNDED_EXPONENT
+def _is_jammed(batch: Batch, point: np.ndarray) -> bool:
+    return any(wall.nearest(batch, point).relative_gap < _JAMMED for wall in _surfaces(batch))
+
+
+def _is_at_spike(batch: Batch, point: np.ndarray) -> bool:
+    touched = contacts(batch, point, walls_of(batch.likelihood))
+    return any(contact.surface.is_margin and contact.exponent() < UNBOUNDED_EXPONENT for contact in touched)
 
 
 def relaxed(batch: Batch, point: np.ndarray, softness: float, *, barriers: bool = True) -> Batch:
@@ -140,13 +142,13 @@ def best_kink(batch: Batch, optimum: LocalMaximum) -> LocalMaximum:
     if optimum.cause == "spike" or optimum.value == -math.inf:
         return optimum
     # A climb that never met a kink may be caught between two rows, which the rounded likelihood does not see.
-    broad = _follow(batch, optimum.point, (), _itself, SOFTNESS) if not contacts(batch, optimum.point, kinks) else None
+    broad = _follow(batch, optimum.point) if not contacts(batch, optimum.point, kinks) else None
     if broad is not None and broad.outcome != "lost" and broad.value > optimum.value + _GAIN:
         optimum = broad
     for _ in range(_MOST_SCANS):
         starts = sorted(_onto_neighbours(batch, optimum.point), key=batch.value, reverse=True)[:_ROWS_CLIMBED]
         hopeful = [start for start in starts if batch.value(start) > optimum.value - _NEAR]
-        found = filter(None, (_follow(batch, start, (), _itself, SOFTNESS[2:]) for start in hopeful))
+        found = filter(None, (_follow(batch, start, stages=SOFTNESS[2:]) for start in hopeful))
         best = max((other for other in found if other.cause != "spike"), key=lambda other: other.value, default=optimum)
         if not best.value > optimum.value + _GAIN * (1 + len(optimum.point)):
             break

@@ -23,6 +23,7 @@ _TOLERANCE = 2e-3  # on the root of the deviance, before a last step by Newton's
 _NARROWEST = 1e-6  # bracket, as a share of the distance
 _GROWTH, _FURTHEST = 3.0, 1e12  # of the distance: in one trial, and in all
 _MOST_TRIALS = 60
+_FEWEST_ROWS = 10_000  # a climb chases a limit the further the fewer the rows, and a profile needs no finer heights
 _FLATTEST = 1e-6  # of the scatter of the scores, scaled to a unit diagonal
 _FLAT_TRIALS, _FLAT_GAIN = 3, 1e-3  # the profile has levelled off if so many longer steps add so little to the root
 
@@ -53,9 +54,8 @@ class _Penalised:
         jet, miss = self.batch.jet(point), self._miss(point)
         gradient, hessian = (derivative / self.width for derivative in self.quantity.derivatives(point))
         pull = np.outer(gradient, gradient)
-        return jet_of(
-            jet.n, jet.gradient - miss * gradient, jet.information + pull + miss * hessian, jet.scatter + pull
-        )
+        n = max(jet.n, _FEWEST_ROWS)
+        return jet_of(n, jet.gradient - miss * gradient, jet.information + pull + miss * hessian, jet.scatter + pull)
 
 
 @np.errstate(all="ignore")

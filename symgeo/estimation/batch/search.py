@@ -25,7 +25,7 @@ _CONTENDING = 20.0  # how far below the best a maximum may lie, and yet come fir
 _MOST_CONTENDERS = 4
 _FEW_PARAMETERS = 12  # with more, climbs are costly, and one that does not settle is taken to have met redundancy
 _STARTS_PER_PARAMETER, _MOST_STARTS, _MOST_COSTLY_STARTS = 5, 40, 16
-_MOST_AGREEING = 6
+_MOST_AGREEING, _MOST_SPIKES = 6, 8
 _MOST_RESTARTS = 3
 _CHECKED_ROWS = 3
 _LEAST_WEIGHT, _MOST_WEIGHT = 0.5, 1e9  # on average
@@ -123,7 +123,9 @@ def _from_trials(starts: Starts, known: list[LocalMaximum]) -> list[LocalMaximum
     needed = min(2 + (dimension if batch.likelihood.is_mixture else dimension // 3), _MOST_AGREEING)
     for start in starts.from_trials(wanted):
         optima.append(ascend(batch, start, known=known + optima))
-        if _agree(optima, needed):
+        # At a threshold every climb may run to the one spike. A mixture has many, and maxima between them.
+        only_spikes = len(optima) == _MOST_SPIKES and all(optimum.cause == "spike" for optimum in optima)
+        if _agree(optima, needed) or (only_spikes and not batch.likelihood.is_mixture):
             break
     return optima
 
@@ -211,9 +213,12 @@ def _highest(batch: Batch, optima: Sequence[LocalMaximum]) -> LocalMaximum:
             margin += 100 * _SAME_HEIGHT + 1e-6 * batch.n  # further along the same asymptote is no better
         if optimum.value > best.value + margin or best.value == -math.inf:
             best = optimum
-    if spikes and best.outcome != "maximum" and best.cause != "spike" and batch.likelihood.margins:
-        # A poor limit of the model is no interior maximum, and must not pass for the fit of a threshold.
-        return best if best.value >= min(spike.value for spike in spikes) else spikes[0]
+    if spikes and best.outcome != "maximum" and best.value < min(spike.value for spike in spikes):
+        # A poor limit, in which the threshold itself has run away, must not pass for an interior maximum.
+        likelihood = batch.likelihood
+        running = [symbol for symbol, sign in zip(likelihood.params, best.heading, strict=False) if sign]
+        if any(best.outcome == "lost" or margin.has(*running) for margin in likelihood.margins):
+            return spikes[0]
     return best
 
 
