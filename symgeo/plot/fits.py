@@ -7,7 +7,7 @@ from scipy.special import ndtri
 
 from symgeo.errors import SymgeoError
 from symgeo.estimation.batch.result import Fit
-from symgeo.estimation.batch.samples import drawn_rows, sample_of
+from symgeo.estimation.batch.samples import drawn_rows
 from symgeo.estimation.likelihood.censoring import CensoredBatch
 from symgeo.estimation.likelihood.distribution import Intervals, distribution_of, spread_of
 from symgeo.estimation.likelihood.log_likelihood import Batch
@@ -50,7 +50,7 @@ def qq(result: Fit, *, ax: Axes | None = None) -> Axes:
     law. A row that stands for a range is placed at random within it.
     """
     likelihood, point = require(result, Fit, "result").likelihood, result.inference.point
-    distribution, batch = distribution_of(likelihood), sample_of(result.batch, _MOST_ROWS)
+    distribution, batch = distribution_of(likelihood), _shown(result.batch)
     plain = not (likelihood.covariates or isinstance(batch, CensoredBatch) or distribution.is_discrete)
     if batch.weights is not None and not plain:  # each count of a row needs a residual of its own
         batch = batch.take(drawn_rows(batch, min(max(batch.n, len(batch.weights)), _MOST_ROWS)), None)
@@ -73,6 +73,10 @@ def fit_and_qq(result: Fit) -> tuple[Axes, Axes]:
     distribution_of(require(result, Fit, "result").likelihood)
     left, right = matplotlib("pyplot").figure(layout="constrained", figsize=(9, 3.6)).subplots(1, 2)
     return fit(result, ax=left), qq(result, ax=right)
+
+
+def _shown(batch: Batch) -> Batch:
+    return batch if batch.data.shape[1] <= _MOST_ROWS else batch.take(drawn_rows(batch, _MOST_ROWS), None)
 
 
 def _weights(batch: Batch) -> np.ndarray:
@@ -130,7 +134,7 @@ def _draw_survival(result: Fit, batch: CensoredBatch, ax: Axes) -> None:
 
 
 def _draw_regression(result: Fit, index: int, ax: Axes) -> None:
-    likelihood, batch = result.likelihood, sample_of(result.batch, _MOST_ROWS)
+    likelihood, batch = result.likelihood, _shown(result.batch)
     distribution, (t, y) = distribution_of(likelihood), batch.data[[index, 0]]
     order = np.argsort(t)
     rows = np.repeat(np.median(batch.data, axis=1, keepdims=True), _POINTS, axis=1)

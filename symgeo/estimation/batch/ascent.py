@@ -6,11 +6,11 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from symgeo.estimation.batch.steps import IDLE_GAIN, RESOLUTION, SMALL_DECREMENT, Newton, Objective, Position, sharpness
+from symgeo.estimation.batch.steps import IDLE_GAIN, RESOLUTION, SMALL_DECREMENT, Iterate, Newton, Objective, sharpness
 from symgeo.estimation.likelihood.jets import Jet, scaled_spectrum
 
 # "edge": the likelihood levels off towards an end of the domain. "lost": no isolated maximum was found.
-Outcome = Literal["maximum", "edge", "lost"]
+Ending = Literal["maximum", "edge", "lost"]
 # Why a climb was lost, if that is known. "ridge": the top is flat. "spike": the likelihood has no bound.
 Cause = Literal["ridge", "spike"]
 
@@ -38,11 +38,16 @@ class LocalMaximum(NamedTuple):
     point: np.ndarray
     value: float
     jet: Jet
-    outcome: Outcome
+    outcome: Ending
     cause: Cause | None = None
     heading: tuple[int, ...] = ()
     touches: bool = False  # a wall or a kink
     others: tuple[np.ndarray, ...] = ()  # the other maxima that a search has met
+
+    @property
+    def runaways(self) -> np.ndarray:
+        """The heading on the way to a limit, and otherwise zeros."""
+        return np.array(self.heading) if self.outcome == "edge" else np.zeros(len(self.point), int)
 
     @property
     def is_settled(self) -> bool:
@@ -66,14 +71,14 @@ def climb(
         return LocalMaximum(
             start, -math.inf, Jet(1, np.full(likelihood.layout.size, np.nan), likelihood.layout), "lost"
         )
-    here, records, cramped = Position(objective, start, value, jet, held), [value], 0
+    here, records, cramped = Iterate(objective, start, value, jet, held), [value], 0
     for _ in range(_MOST_STEPS):
         if (reached := _reached(here, known)) is not None:
             return reached
         move = here.advance()
         if move.point is here.point or not (jet := objective.jet(move.point)).finite:
             break
-        before, here = here, Position(objective, move.point, move.value, jet, held)
+        before, here = here, Iterate(objective, move.point, move.value, jet, held)
         if (end := _converged(before, here, move.length, start)) is not None:
             return end
         records.append(max(records[-1], here.value))
@@ -93,17 +98,17 @@ def _gain(records: list[float], steps: int) -> float:
     return records[-1] - records[-1 - steps] if len(records) > steps else math.inf
 
 
-def _journey(here: Position, start: np.ndarray) -> np.ndarray:
+def _journey(here: Iterate, start: np.ndarray) -> np.ndarray:
     return here.coordinates.between(start, here.point)
 
 
-def _gone_far(here: Position, start: np.ndarray) -> np.ndarray:
+def _gone_far(here: Iterate, start: np.ndarray) -> np.ndarray:
     """Flag the logarithms that have run a very long way, unless it was out of a pit, as beside a gross outlier."""
     is_gentle = np.abs(here.gradient) < _PIT_SLOPE * here.jet.n
     return here.coordinates.bounded & (np.abs(_journey(here, start)) > _LONGEST_JOURNEY) & is_gentle
 
 
-def _reached(here: Position, known: Sequence[LocalMaximum]) -> LocalMaximum | None:
+def _reached(here: Iterate, known: Sequence[LocalMaximum]) -> LocalMaximum | None:
     if (newton := here.newton) is None:
         return None
     for optimum in known:
@@ -114,7 +119,7 @@ def _reached(here: Position, known: Sequence[LocalMaximum]) -> LocalMaximum | No
     return None
 
 
-def _converged(before: Position, here: Position, length: float, start: np.ndarray) -> LocalMaximum | None:
+def _converged(before: Iterate, here: Iterate, length: float, start: np.ndarray) -> LocalMaximum | None:
     """Judge by the bend along the last step, which was ``length`` times Newton's."""
     last, newton, objective = before.newton, here.newton, here.objective
     if last is None or newton is None or not newton.decrement < _NEGLIGIBLE[1]:
@@ -136,19 +141,19 @@ def _converged(before: Position, here: Position, length: float, start: np.ndarra
     return None
 
 
-def _finished(here: Position, running: np.ndarray) -> Position:
+def _finished(here: Iterate, running: np.ndarray) -> Iterate:
     """Hold what runs away, and let the others take their last step."""
     held = running if here.held is None else here.held | running
-    rest = Position(here.objective, here.point, here.value, here.jet, held)
+    rest = Iterate(here.objective, here.point, here.value, here.jet, held)
     if rest.newton is None or held.all():
         return here
     move = rest.moved(rest.newton.step, 1.0)
     if not move.value > here.value - here.rounding_error:
         return here
-    return Position(here.objective, move.point, move.value, here.objective.jet(move.point), held)
+    return Iterate(here.objective, move.point, move.value, here.objective.jet(move.point), held)
 
 
-def _runaways(here: Position, newton: Newton) -> np.ndarray:
+def _runaways(here: Iterate, newton: Newton) -> np.ndarray:
     """Return the direction of each parameter that Newton's step moves towards an end of its range, or 0."""
     step, variances = newton.step, (newton.root**2).sum(axis=0)
     # Beside a barrier or a rounded kink, a parameter near 0 may well double without going anywhere.
@@ -157,7 +162,7 @@ def _runaways(here: Position, newton: Newton) -> np.ndarray:
     return np.sign(step) * (moves & (step**2 > _RUNAWAY_SHARE * variances * newton.decrement))
 
 
-def _stalled(here: Position, start: np.ndarray) -> LocalMaximum:
+def _stalled(here: Iterate, start: np.ndarray) -> LocalMaximum:
     """Judge a point from which there is no further progress."""
     newton, journey, bounded = here.newton, _journey(here, start), here.coordinates.bounded
     heading = np.sign(journey) * (np.abs(journey) > _LONG_JOURNEY * np.where(bounded, 1.0, np.abs(start) + 1))
@@ -174,7 +179,7 @@ def _stalled(here: Position, start: np.ndarray) -> LocalMaximum:
     return _ended(here, start, "lost", "ridge" if is_flat else None, heading)
 
 
-def _is_stopped_by_rounding(here: Position, newton: Newton) -> bool:
+def _is_stopped_by_rounding(here: Iterate, newton: Newton) -> bool:
     """Tell that neither a kink nor a wall is in the way, and that the gain would drown in the error of the value."""
     if here.objective.likelihood.kinks or here.moved(newton.step, 1.0).value == -math.inf:
         return False
@@ -182,7 +187,7 @@ def _is_stopped_by_rounding(here: Position, newton: Newton) -> bool:
 
 
 def _ended(
-    here: Position, start: np.ndarray, outcome: Outcome, cause: Cause | None = None, heading: np.ndarray | None = None
+    here: Iterate, start: np.ndarray, outcome: Ending, cause: Cause | None = None, heading: np.ndarray | None = None
 ) -> LocalMaximum:
     # If one observation fixes a parameter to its last digits, only rounding error has kept the likelihood finite.
     is_exact = max(sharpness(here.objective, here.point, here.jet).tolist()) * RESOLUTION > math.sqrt(here.jet.n)

@@ -129,7 +129,7 @@ def _irregular(batch: Batch, optimum: LocalMaximum) -> Inference:
     sizes = np.maximum(np.abs(model.diagonal()), np.abs(scatter.diagonal()))
     sizes = np.where(sizes > 0, sizes, batch.total * (normals**2).sum(axis=0))
     units = np.where(sizes > 0, sizes, 1.0) ** -0.5
-    runaways = axes[np.flatnonzero(optimum.heading if optimum.outcome == "edge" else ())]
+    runaways = axes[optimum.runaways != 0]
     # A quantity that tends to a limit keeps its error, however little is known of the logarithm that runs away.
     units = np.where(runaways.any(axis=0) & likelihood.coordinates.bounded, np.minimum(units, 1.0), units)
     normals = _unit_rows(normals * units)

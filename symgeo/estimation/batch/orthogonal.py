@@ -20,13 +20,13 @@ _ROWS = 4096
 _FAR = 3.0  # the distance of a covariate from 0, in its range
 
 
-Formulas = dict[sp.Symbol, sp.Expr]
+Substitution = dict[sp.Symbol, sp.Expr]
 """Each old parameter that has changed in terms of the new ones, which keep the names."""
 
 
 def orthogonalised(
     likelihood: ModelLikelihood, batch: Batch, point: np.ndarray
-) -> tuple[ModelLikelihood, Batch, Formulas] | None:
+) -> tuple[ModelLikelihood, Batch, Substitution] | None:
     """Return the likelihood and the batch in better parameters, if there are any."""
     family = likelihood.family
     if (centring := find_centring(family, likelihood.term)) is not None:
@@ -41,9 +41,9 @@ def orthogonalised(
     return other, replace(batch, likelihood=other), formulas
 
 
-def _rotated(likelihood: ModelLikelihood, batch: Batch) -> tuple[sp.Expr, Formulas] | None:
+def _rotated(likelihood: ModelLikelihood, batch: Batch) -> tuple[sp.Expr, Substitution] | None:
     """Time each ``a*cos(w*t) + b*sin(w*t)`` from the middle of the data. Far from 0, a and b spin as w changes."""
-    density, free, formulas = likelihood.family.density, _free(likelihood), Formulas()
+    density, free, formulas = likelihood.family.density, _free(likelihood), Substitution()
     rows = dict(zip(likelihood.columns, batch.data, strict=True))
     far = [t for t in likelihood.covariates if abs(rows[t].mean()) > _FAR * np.ptp(rows[t])]
     shift = {t: t - sp.Rational(rows[t].mean()) for t in far}
@@ -68,7 +68,7 @@ def _free(likelihood: ModelLikelihood) -> list[sp.Symbol]:
     return [p for p, is_bounded in zip(likelihood.params, bounded, strict=True) if not (is_bounded or tied.has(p))]
 
 
-def _recombined(likelihood: ModelLikelihood, batch: Batch, point: np.ndarray) -> tuple[sp.Expr, Formulas] | None:
+def _recombined(likelihood: ModelLikelihood, batch: Batch, point: np.ndarray) -> tuple[sp.Expr, Substitution] | None:
     """Orthogonalise the columns of the longest linear predictor."""
     family, free = likelihood.family, _free(likelihood)
     sums = [_linear_part(node, free) for node in sp.ordered(family.density.atoms(sp.Add))]

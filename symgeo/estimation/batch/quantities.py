@@ -18,13 +18,14 @@ _DIFFERENCE = 1e-5  # for the slope of a density, as a share of the data's scale
 class Quantity(NamedTuple):
     value: Callable[[np.ndarray], float]
     derivatives: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
+    axis: int | None = None  # if it is one of the coordinates
 
 
 def coordinate(coordinates: Coordinates, index: int, origin: np.ndarray) -> Quantity:
     """One unconstrained coordinate, measured from ``origin``."""
     size, axis = len(origin), coordinates.axes[index]
     derivatives = np.eye(size)[index], np.zeros((size, size))
-    return Quantity(lambda point: axis.between(float(origin[index]), float(point[index])), lambda _: derivatives)
+    return Quantity(lambda point: axis.between(float(origin[index]), float(point[index])), lambda _: derivatives, index)
 
 
 def formula(likelihood: Likelihood, expr: sp.Expr, row: np.ndarray) -> Quantity:

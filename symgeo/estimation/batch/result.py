@@ -8,7 +8,6 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
-import scipy
 import sympy as sp
 
 import symgeo
@@ -17,10 +16,9 @@ from symgeo.errors import SymgeoError
 from symgeo.estimation.batch import quantities
 from symgeo.estimation.batch.ascent import LocalMaximum
 from symgeo.estimation.batch.bates_watts import RegressionCurvatures, regression_curvatures
-from symgeo.estimation.batch.inference import Errors, Inference
-from symgeo.estimation.batch.profile import profile_end
+from symgeo.estimation.batch.derived import Derived, IntervalKind, derived
+from symgeo.estimation.batch.inference import Inference
 from symgeo.estimation.batch.quantities import Quantity
-from symgeo.estimation.batch.valleys import retreat
 from symgeo.estimation.likelihood.distribution import distribution_of, spread_of
 from symgeo.estimation.likelihood.log_likelihood import Batch, ModelLikelihood
 from symgeo.model import Model, model_of
@@ -31,28 +29,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MOST_REPEATED_ROWS = 1_000_000
-_RETREAT = 0.025  # the log-likelihood given up to start a profile away from a limit, as a share of the deviance sought
-_LEAST_SLOPE = 1e-6  # of a quantity beside its curvature, over one standard error, for it not to be stationary
 
 CovarianceKind = Literal["model", "sandwich"]
-IntervalKind = Literal["profile", "model", "sandwich"]
-
-
-@dataclass(frozen=True, repr=False)
-class Derived(Displayed):
-    """A function of the parameters, with its standard error by the delta method and an interval of that ``kind``."""
-
-    estimate: float
-    stderr: float
-    interval: tuple[float, float]
-    level: float
-    kind: IntervalKind
-
-    def _title(self) -> str:
-        return "Derived quantity"
-
-    def _rows(self) -> Sequence[Row]:
-        return [Row(key, value) for key, value in vars(self).items()]
 
 
 @dataclass(frozen=True, repr=False)
@@ -211,11 +189,6 @@ class Fit(Displayed):
     def _point(self) -> np.ndarray:
         return self.inference.point
 
-    @property
-    def _heading(self) -> np.ndarray:
-        """1 or -1 for each parameter that runs to an end of its range, and otherwise 0."""
-        return np.array(self.optimum.heading) if self.optimum.outcome == "edge" else np.zeros(len(self._point))
-
     @cached_property
     def _dependent_entries(self) -> dict[str, sp.Expr]:
         """What is reported but is no coordinate: recombined parameters, and the end of each probability vector."""
@@ -268,61 +241,24 @@ class Fit(Displayed):
         return row
 
     def _intervals(self, level: float, kind: IntervalKind) -> dict[str, tuple[float, float]]:
-        coordinates, intervals = self.likelihood.coordinates, {}
+        coordinates, others = self.likelihood.coordinates, self._dependent_quantities()
         origin = np.where(coordinates.bounded, self.optimum.point, 0.0)
-        others = self._dependent_quantities()
-        for index, (name, axis) in enumerate(zip(self.likelihood.names, coordinates.axes, strict=True)):
-            if name in others:
-                continue
-            runs = int(self._heading[index])
-            steps = self._derived(quantities.coordinate(coordinates, index, origin), level, kind, runs).interval
-            lo, hi = (
-                (axis.hi if step > 0 else axis.lo) if math.isinf(step) else axis.shift(float(origin[index]), step)
-                for step in steps
-            )
-            intervals[name] = (math.nan if math.isnan(steps[0]) else lo, math.nan if math.isnan(steps[1]) else hi)
-        intervals |= {name: self._derived(quantity, level, kind).interval for name, quantity in others.items()}
-        return {name: intervals[name] for name in self._values}
 
-    @np.errstate(all="ignore")
-    def _derived(self, quantity: Quantity, level: float, kind: IntervalKind, runs: int = 0) -> Derived:
-        """``runs`` is the side, if any, on which the quantity is known to have no end."""
+        def interval(index: int) -> tuple[float, float]:
+            axis = coordinates.axes[index]
+            lo, hi = self._derived(quantities.coordinate(coordinates, index, origin), level, kind).interval
+            ends = {-math.inf: axis.lo, math.inf: axis.hi}
+            lo, hi = (s if math.isnan(s) else ends.get(s, axis.shift(float(origin[index]), s)) for s in (lo, hi))
+            return lo, hi
+
+        return {
+            name: self._derived(others[name], level, kind).interval if name in others else interval(index)
+            for index, name in enumerate(self._values)
+        }
+
+    def _derived(self, quantity: Quantity, level: float, kind: IntervalKind) -> Derived:
         _require_choice(kind, ("profile", "model", "sandwich"))
-        level, errors, top = _read_share(level, "level"), self.inference.errors, self.optimum.point
-        value, (gradient, hessian) = quantity.value(self._point), quantity.derivatives(top)
-        if not (math.isfinite(value) and np.isfinite(gradient).all()):
-            raise SymgeoError("The quantity, or its derivative, is not a finite real number at the estimate.")
-        stderr = float(errors.stderrs(gradient[None], "sandwich" if kind == "sandwich" else "model")[0])
-        if not (freedom := errors.freedom(gradient)):
-            return Derived(value, stderr, (math.nan, math.nan), level, kind)
-        root = math.sqrt(scipy.special.chdtri(freedom, 1 - level))
-        if kind != "profile" or not (gradient.any() or hessian.any()):
-            return Derived(value, stderr, (value - root * stderr, value + root * stderr), level, kind)
-        start = (
-            retreat(self.batch, self.optimum, _RETREAT * root**2) if self.optimum.outcome == "edge" else self.optimum
-        )
-        reach = root * _first_reach(errors, stderr, gradient, hessian)
-        if math.isnan(stderr):  # what runs away is measured by how it moves on the way
-            nearer = quantity.derivatives(start.point)[0] * np.where(
-                self.likelihood.coordinates.bounded, 1, start.point
-            )
-            reach = max(reach, float(np.abs(nearer * self._heading).max()) / 4)
-        peak = self.batch.value(top)
-        lo, hi = (
-            side * math.inf
-            if side == runs
-            else profile_end(self.batch, peak, start.point, quantity, root, side * reach)
-            for side in (-1, 1)
-        )
-        return Derived(value, stderr, (min(lo, value), max(hi, value)), level, kind)
-
-
-def _first_reach(errors: Errors, stderr: float, gradient: np.ndarray, hessian: np.ndarray) -> float:
-    """Return the standard error, or else the error that the quantity would have if all else were known."""
-    if math.isnan(stderr):
-        return float(min(np.linalg.norm(gradient * errors.units), np.linalg.norm(gradient)))
-    bend = float(np.nan_to_num(np.abs(hessian * np.outer(errors.units, errors.units)).max()))
-    return stderr if stderr > _LEAST_SLOPE * bend else bend
+        return derived(self.batch, self.optimum, self.inference, quantity, _read_share(level, "level"), kind)
 
 
 def _bias(model: Model, batch: Batch, point: np.ndarray) -> np.ndarray:

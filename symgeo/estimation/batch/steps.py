@@ -63,7 +63,7 @@ def _is_ample(gain: float, decrement: float) -> bool:
     return gain > max(_AMPLE_GAIN * decrement, _LEAST_AMPLE_GAIN)
 
 
-class Position:
+class Iterate:
     """A point with the quadratic model of the objective there, in the parameters that are not ``held``."""
 
     def __init__(

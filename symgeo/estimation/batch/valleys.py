@@ -46,11 +46,11 @@ def end_of_valley(objective: Objective, optimum: LocalMaximum) -> LocalMaximum:
     elif optimum.outcome != "edge" and (falls or not _rises_from_within(objective, start, tangent, lead, outward)):
         return optimum
     # Several parameters may run away, each on its own.
-    return _as_edge(objective, here, lead, outward, optimum.heading if optimum.outcome == "edge" else ())
+    return _as_edge(objective, here, lead, outward, optimum.runaways)
 
 
 def _as_edge(
-    objective: Objective, here: LocalMaximum, lead: int, outward: int, known: tuple[int, ...] = ()
+    objective: Objective, here: LocalMaximum, lead: int, outward: int, known: np.ndarray | int = 0
 ) -> LocalMaximum:
     """A parameter runs away with the leader if its move from stride to stride is real, and does not die away."""
     held, between = np.arange(len(here.point)) == lead, objective.likelihood.coordinates.between
@@ -59,17 +59,17 @@ def _as_edge(
     is_real = np.abs(_relative(objective, here.point, move)) > _RUNNING
     is_real |= move**2 * here.jet.information.diagonal() > DRIFT**2
     heading = np.sign(move) * (held | (is_real & (move / earlier > _PERSISTING)))
-    signs = tuple(int(new or old) for new, old in zip(heading, known or 0 * heading, strict=True))
-    return here._replace(outcome="edge", cause=None, heading=signs)
+    return here._replace(outcome="edge", cause=None, heading=tuple(map(int, np.where(heading, heading, known))))
 
 
 def overshot(objective: Objective, optimum: LocalMaximum) -> LocalMaximum:
     """A climb may leap so far along an asymptote that it seems to have arrived. Only a vast error gives it away."""
-    root = inverse_root(optimum.jet.information)
-    if root is None or not is_well_conditioned(optimum.jet.information, _REGULAR):
+    if (root := inverse_root(optimum.jet.information)) is None:
         return optimum
     point, bounded = optimum.point, objective.likelihood.coordinates.bounded
     vague = (root * root).sum(axis=0) > np.where(bounded, _VAST_LOG_ERROR, _VAST_ERROR * point) ** 2
+    if not (vague.any() and is_well_conditioned(optimum.jet.information, _REGULAR)):  # else it is on a ridge
+        return optimum
     for lead in np.flatnonzero(vague).tolist():
         held = np.arange(len(point)) == lead
         if not (bounded[lead] or objective.value(np.where(held, 0.0, point)) < optimum.value - _DROP):
@@ -129,7 +129,7 @@ def _direction(objective: Objective, optimum: LocalMaximum) -> tuple[int, int, n
     flattest = directions[:, 0] / scales
     rates = np.abs(_relative(objective, point, flattest)) * (np.abs(directions[:, 0]) > _SHARE)
     if optimum.outcome == "edge":
-        lead = int(np.where(np.array(optimum.heading) != 0, 1 + rates, 0).argmax())
+        lead = int(np.where(optimum.runaways, 1 + rates, 0).argmax())
         outward = optimum.heading[lead] if coordinates.bounded[lead] else 1
         return lead, outward, _tangent(objective, optimum, np.arange(len(point)) == lead)
     lead = int(rates.argmax())
