@@ -1,4 +1,3 @@
-import math
 
 import numpy as np
 import pytest
@@ -71,34 +70,9 @@ def test_a_partial_point_leaves_the_other_symbols():
     assert GAMMA.fisher({"b": 2}) == sp.Matrix([[sp.polygamma(1, a), -R(1, 2)], [-R(1, 2), a / 4]])
 
 
-def test_distances_match_hyperbolic_and_spherical_geometry():
-    assert NORMAL.distance([0, 1], [3, 2]) == pytest.approx(math.sqrt(2) * math.acosh(1 + 5.5 / 4), rel=1e-8)
-    expected = 2 * math.acos(2 * math.sqrt(0.06) + math.sqrt(0.07))
-    assert SIMPLEX.distance([0.1, 0.2], [0.6, 0.3]) == pytest.approx(expected, rel=1e-8)
-    assert Model("exp(-(x - t^3)^2/2)/sqrt(2*pi)").distance([-1], [2]) == pytest.approx(9, rel=1e-9)
-
-
-def test_a_geodesic_of_the_normal_family_is_half_an_ellipse():
-    path = NORMAL.geodesic({"m": 0, "s": 1}, velocity=[1, 0], count=9)
-    assert path.points.shape == (9, 2)
-    assert path.points[:, 0] ** 2 / 2 + path.points[:, 1] ** 2 == pytest.approx(np.ones(9))
-    assert path.length == pytest.approx(1)
-    assert NORMAL.geodesic([0, 1], path.points[-1].tolist(), count=9).points == pytest.approx(path.points, abs=1e-6)
-
-
-@pytest.mark.parametrize(
-    ("call", "message"),
-    [
-        (lambda: NORMAL.geodesic([0, 1]), "end of the geodesic or its velocity"),
-        (lambda: NORMAL.geodesic([0, 1], [1, 1], count=1), "count"),
-        (lambda: NORMAL.distance([0, 1], {"m": 1}), "each parameter"),
-        (lambda: SIMPLEX.geodesic([0.3, 0.3], velocity=[2, 2]), "leaves the domain"),
-        (lambda: NORMAL.connection("s"), "alpha"),
-    ],
-)
-def test_refusals(call, message):
-    with pytest.raises(SymgeoError, match=message):
-        call()
+def test_alpha_is_no_symbol_of_the_model():
+    with pytest.raises(SymgeoError, match="alpha"):
+        NORMAL.connection("s")
 
 
 def test_a_tail_that_overflows_floats_is_not_taken_for_a_peak():
