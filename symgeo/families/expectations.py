@@ -1,30 +1,34 @@
 """Expectations under a family: the order in which the ways to get one are tried."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 
 import sympy as sp
 
 from symgeo.families.exponential import ExponentialFamily
 from symgeo.families.family import Family
+from symgeo.families.probing import as_values, floats
 from symgeo.integration.asymptotics import end_conditions
 from symgeo.integration.checking import Claim, convergence, nested, points_within, refuted
 from symgeo.integration.conditions import open_conditions
-from symgeo.integration.divergence import refuse_divergent
+from symgeo.integration.divergence import refuse_divergent, require_convergence
 from symgeo.integration.iterated import Derivation, integrate
-from symgeo.integration.last_resort import LastResort
 from symgeo.integration.support import Space, Support
 from symgeo.integration.terms import Moment
 from symgeo.quadrature.evaluation import Divergent
+from symgeo.quadrature.formula import leftovers
 from symgeo.runtime.deadline import suppress_refusal
-from symgeo.simplify.domain import Domain, Point
+from symgeo.simplify.calculus import LARGE
+from symgeo.simplify.domain import Domain, Point, Range
 from symgeo.simplify.fractions import TooManyTerms
 from symgeo.simplify.tidy import normal_form, size, tidy
 from symgeo.verdict import Verdict
 
-__all__ = ["Divergent", "Expectations", "Moment", "distribution_function", "is_closed", "is_nested"]
-
 QUADRATURE = "quadrature"
+
+_BOX = sp.Rational(1, 10**30)
+MAX_EXACT_ARGUMENT = 60
+_ELEMENTARY = (sp.log, sp.exp, sp.Abs, sp.sin, sp.cos, sp.sign, sp.Piecewise)
 
 
 def is_closed(expr: sp.Basic) -> bool:
@@ -40,6 +44,17 @@ def is_nested(expr: sp.Basic) -> bool:
     )
 
 
+def is_too_large(expr: sp.Expr, point: Point, limit: int = MAX_EXACT_ARGUMENT) -> bool:
+    """Tell whether SymPy would work out a huge factorial, harmonic number or power at a point."""
+    arguments = [a for f in expr.atoms(sp.Function) if not isinstance(f, _ELEMENTARY) for a in f.args]
+    arguments += [power.exp for power in expr.atoms(sp.Pow)]
+    # An error function in its tail is so near 1 that the exact form would be of no use in floats.
+    arguments += [f.args[0] * MAX_EXACT_ARGUMENT / 3 for f in expr.atoms(sp.erf, sp.erfc)]
+    arguments = [a for a in arguments if a.free_symbols and a.free_symbols <= point.keys()]
+    values = as_values(point) if arguments else {}
+    return any(abs(floats(a, values)[0]) > limit for a in arguments)
+
+
 class Expectations:
     """The expectations under one family, each derived once."""
 
@@ -49,7 +64,6 @@ class Expectations:
         self._known: dict[sp.Expr, Moment] = {}
         self._stand_ins: dict[sp.Expr, Callable[[], sp.Expr]] = {}
         self._integrable: set[sp.Expr] = set()
-        self._last_resort = LastResort()
 
     def vouch_for(self, expr: sp.Expr) -> None:
         """Name an expression whose absolute value the caller bounds by other expectations that it asks for."""
@@ -103,13 +117,15 @@ class Expectations:
             return Derivation(Moment(expr), [], True)
         if len(self._space) > 2 and (moment := self._by_differentiation(expr)) is not None:
             return Derivation(moment, [], True)  # far cheaper than so many integrals in turn
-        problem = (expr * family.density, family.density, self._space, family.domain)
-        derivation = integrate(*problem, is_integrable=expr in self._integrable)
+        is_integrable = expr in self._integrable
+        derivation = integrate(
+            expr * family.density, family.density, self._space, family.domain, is_integrable=is_integrable
+        )
         if derivation.is_complete:
             return derivation
         moment = self._by_differentiation(expr) or self._by_stand_in(expr)
         if moment is None:
-            return integrate(*problem, self._last_resort.integrate, is_integrable=expr in self._integrable)
+            return derivation
         claim = Claim(nested(expr * family.density, self._space), moment.value, family.domain, moment.conditions)
         return Derivation(moment, [claim] if len(self._space) == 1 else [], True)
 
@@ -147,52 +163,55 @@ class Expectations:
         conditions = open_conditions(moment.conditions, domain) or moment.conditions
         return Moment(_folded(value, domain.constrained(conditions)), conditions, moment.rules)
 
-    def _where_convergent(self, leftovers: dict[sp.Expr, Moment]) -> dict[sp.Expr, Moment]:
+    def _where_convergent(self, unevaluated: dict[sp.Expr, Moment]) -> dict[sp.Expr, Moment]:
         """Return those single integrals that need further conditions. Raises `Divergent` if one has no value."""
-        moments = list(leftovers.values())
+        moments = list(unevaluated.values())
         points = points_within(self._family.domain, [c for m in moments for c in m.conditions], 3) if moments else []
         if not points or convergence([moment.value for moment in moments], points[0]) is Verdict.HOLDS:
             return {}
         narrowed = {}
-        for expr, moment in leftovers.items():
+        for expr, moment in unevaluated.items():
             if conditions := self._tail_conditions(moment):
                 narrowed[expr] = moment._replace(conditions=moment.conditions + conditions)
-            elif all(convergence([moment.value], point) is Verdict.FAILS for point in points):
+            elif not self._family.is_loose and all(
+                convergence([moment.value], point) is Verdict.FAILS for point in points
+            ):
                 raise Divergent("Quadrature finds that it diverges at every point tried.")
         return narrowed
 
-    def refuse_divergent(self, value: sp.Expr, point: Point) -> None:
-        """Raise `ProvedDivergent` if a leftover integral provably diverges, where quadrature may see nothing."""
-        for part in sp.Add.make_args(value):
-            integrand, space = self._unwrapped(part)
-            density = self._family.density if len(space) == len(self._space) else sp.S.Zero
-            supports = {x: support.replaced(point) for x, support in space.items()}
-            if space:
-                refuse_divergent(
-                    integrand.xreplace(point), density.xreplace(point), supports, self._family.domain.fixed(point)
-                )
+    def require_convergence(self, value: sp.Expr, point: Point) -> None:
+        """Pass each leftover integral through the gate that stands before quadrature."""
+        domain = self._family.domain.fixed(point)
+        if is_too_large(value, point, LARGE):
+            # SymPy would work out huge factorials and powers, so the proof is made for a small box around the point.
+            box = {s: Range(v - abs(v) * _BOX, v + abs(v) * _BOX) for s, v in point.items() if v != 0}
+            domain, point = domain.extended(box), {s: v for s, v in point.items() if s not in box}
+        for integrand, density, space in self._problems(value.xreplace(point)):
+            require_convergence(integrand, density.xreplace(point), space, domain)
 
-    def _unwrapped(self, value: sp.Expr) -> tuple[sp.Expr, Space]:
-        """Return the integrand and the ranges of a multiple of a leftover integral."""
-        space: Space = {}
-        while True:
-            factors = (f for f in sp.Mul.make_args(value) if isinstance(f, sp.Integral | sp.Sum))
-            leftover = next((f for f in factors if f.variables[0] in self._space), None)
-            if leftover is None:
-                return value, space
-            space |= {x: Support(lo, hi, self._space[x].discrete) for x, lo, hi in reversed(leftover.limits)}
-            value = value.xreplace({leftover: leftover.function})
+    def _problems(self, value: sp.Expr) -> Iterator[tuple[sp.Expr, sp.Expr, Space]]:
+        """Yield the integrand, the density if that is known, and the ranges of each leftover integral."""
+        for outermost in leftovers([value]):
+            integrand = leftover = outermost
+            space: Space = {}
+            while leftover is not None:
+                is_sum = isinstance(leftover, sp.Sum)
+                space |= {x: Support(lo, hi, is_sum) for x, lo, hi in reversed(leftover.limits)}
+                integrand = integrand.xreplace({leftover: leftover.function})
+                inner = (f for f in sp.Mul.make_args(integrand) if isinstance(f, sp.Integral | sp.Sum))
+                leftover = next((f for f in inner if f.variables[0] in self._space), None)
+            # New variables come from cells, whose sum was proved to converge before it was cut.
+            if all(x in self._space or not x.is_Dummy for x in space):
+                yield integrand, self._family.density if space.keys() == self._space.keys() else sp.S.Zero, space
 
     def _tail_conditions(self, moment: Moment) -> tuple[sp.Expr, ...] | None:
-        """Return the conditions under which the tails of a leftover integral are light enough."""
-        self.refuse_divergent(moment.value, {})
-        integrand, space = self._unwrapped(moment.value)
-        if len(space) != 1:
-            return None
-        ((x, support),) = space.items()
-        domain = self._family.domain.constrained(moment.conditions)
-        conditions = end_conditions(integrand, x, support.range, domain)
-        return None if conditions is None else open_conditions(conditions, domain)
+        """Return the conditions under which the tails of the leftover integrals are light enough."""
+        domain, conditions = self._family.domain.constrained(moment.conditions), []
+        for integrand, density, space in self._problems(moment.value):
+            refuse_divergent(integrand, density, space, self._family.domain)
+            for x, support in space.items():
+                conditions += end_conditions(integrand, x, support.range, domain) or []
+        return open_conditions(conditions, domain)
 
 
 def _folded(value: sp.Expr, domain: Domain) -> sp.Expr:

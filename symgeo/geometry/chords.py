@@ -9,8 +9,6 @@ from symgeo.errors import SymgeoError
 from symgeo.quadrature.evaluation import tabulate
 from symgeo.quadrature.formula import Formula
 
-_SECONDS = 60
-
 
 class Chords:
     """Functions of the parameters, along chords on which each of ``limits`` must keep its sign."""
@@ -29,7 +27,7 @@ class Chords:
 
     def means(self, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
         """Return the mean of each function on the chord between each pair of rows, which must differ."""
-        means, troubles = tabulate(self._means, [*starts.T, *ends.T], timeout=_SECONDS)
+        means, troubles = tabulate(self._means, [*starts.T, *ends.T])
         if np.any(np.abs(means[self._count :]) < 1 - 1e-11):
             raise SymgeoError(
                 "The path between these points leaves the domain, or crosses a value at which the density jumps. "

@@ -13,7 +13,7 @@ from symgeo.errors import SymgeoError
 from symgeo.families.designs import Design
 from symgeo.families.expectations import Moment, is_closed
 from symgeo.geometry import elliptical, tensors
-from symgeo.geometry.evaluation import Formula, MomentsAt, Singular, compute
+from symgeo.geometry.evaluation import MomentsAt, Quantity, Singular, compute
 from symgeo.geometry.moments import Geometry
 from symgeo.geometry.pullback import Pullback, pullback
 from symgeo.integration.terms import combined
@@ -35,7 +35,7 @@ _MAX_TERMS = 200_000
 _MAX_TIDIED = 12  # rows, beyond which a common denominator makes a sum longer
 
 
-def by_formula(formula: Formula) -> RowTensor:
+def by_formula(formula: Quantity) -> RowTensor:
     return lambda geometry, point: compute(formula, geometry, point)[0]
 
 

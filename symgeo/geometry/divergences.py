@@ -6,28 +6,34 @@ from typing import Any, NamedTuple
 
 import sympy as sp
 
+from symgeo.display import describe_point
 from symgeo.errors import SymgeoError
-from symgeo.families.expectations import Divergent
+from symgeo.families.expectations import Divergent, is_closed
 from symgeo.families.family import Family
-from symgeo.families.find_domain import pruned
+from symgeo.families.narrowing import pruned
+from symgeo.families.screening import mass_at
 from symgeo.families.transformations import bounds_on, with_constants
 from symgeo.geometry.evaluation import check_range, compute
 from symgeo.geometry.moments import Geometry
 from symgeo.integration.checking import nested
 from symgeo.integration.conditions import as_relation
 from symgeo.integration.divergence import ProvedDivergent
+from symgeo.integration.iterated import integrate
 from symgeo.integration.single import up_to_last_trial
 from symgeo.integration.support import Support, region_of
 from symgeo.quadrature.constants import with_own_quadrature
-from symgeo.quadrature.evaluation import evaluate
 from symgeo.reading.expressions import read_point
+from symgeo.runtime.deadline import suppress_refusal
 from symgeo.simplify.calculus import KINKS, expanded_log
 from symgeo.simplify.domain import Point, Range
+from symgeo.simplify.tidy import tidy
 
 _MAX_CELLS = 256
+_DIGITS = 15
+_MASS_TOLERANCE = 1e-7
 
 
-class Pair(NamedTuple):
+class TruthAndModel(NamedTuple):
     """The truth, as a family that has the model's symbols too, and the model's density and supports in its symbols."""
 
     truth: Family
@@ -35,7 +41,7 @@ class Pair(NamedTuple):
     supports: tuple[Support, ...]
 
 
-def pair_with_values(model: Family, values: Any) -> Pair:
+def pair_with_values(model: Family, values: Any) -> TruthAndModel:
     """Take as the truth the model with some symbols replaced. A new symbol inherits the range of the old one."""
     users = model.user_symbols[len(model.variables) :]
     if isinstance(values, list | tuple) and len(values) == len(model.params):
@@ -43,7 +49,9 @@ def pair_with_values(model: Family, values: Any) -> Pair:
     if not isinstance(values, Mapping):
         raise SymgeoError("truth must be a Model, or a dictionary of values or symbols such as {'mu': 0, 's': 's0'}.")
     given = read_point(model.layout.unpack(values), users, partial=True, symbolic=True, what="truth")
-    model.read_point({symbol: value for symbol, value in given.items() if value.is_number}, partial=True)
+    numbers = {symbol: value for symbol, value in given.items() if value.is_number}
+    model.read_point(numbers, partial=True, closed=True)
+    is_on_the_edge = model.domain.violation({model.from_user(s): value for s, value in numbers.items()}) is not None
     joint, inner = with_constants(model, sp.Tuple(*given.values()))
     if inner.has(*joint.variables):
         raise SymgeoError("The values in truth cannot use the observed variables. Give numbers or other symbols.")
@@ -57,14 +65,39 @@ def pair_with_values(model: Family, values: Any) -> Pair:
         else:
             positive += bounds_on(value, span)
     truth = joint.rebuilt(
-        density=joint.density.xreplace(true),
+        density=_with_powers_of_zero(joint.density.xreplace(true)),
         supports=tuple(support.replaced(true) for support in joint.supports),
         domain=pruned(joint.domain.extended(ranges).constrained(e for e in positive if e.free_symbols)),
     )
+    if is_on_the_edge and not _has_mass_one(truth):
+        raise SymgeoError(
+            f"The truth {describe_point(numbers)} lies on the edge of the domain, outside the model, and the formula "
+            "gives no density there. Give the truth as a Model."
+        )
     return _paired(truth, model, {})
 
 
-def pair_with_family(model: Family, truth: Family) -> Pair:
+def _with_powers_of_zero(density: sp.Expr) -> sp.Expr:
+    """On the edge of the domain, a factor such as ``0**x`` is 1 at x = 0 and 0 beyond."""
+    return density.replace(
+        lambda node: node.is_Pow and node.base == 0,
+        lambda node: sp.Piecewise((1, sp.Eq(node.exp, 0)), (0, True)),
+    )
+
+
+def _has_mass_one(family: Family) -> bool:
+    if family.density == 0 or family.density.has(sp.nan, sp.zoo):
+        return False
+    with suppress_refusal():
+        mass = integrate(family.density, family.density, family.space, family.domain).moment
+        if is_closed(mass.value):
+            return not mass.conditions and tidy(mass.value, family.domain) == 1
+        masses = (mass_at(family.density, family.space, point) for point in family.domain.samples(3))
+        return all(mass is not None and abs(mass - 1) < _MASS_TOLERANCE for mass in masses)
+    return False
+
+
+def pair_with_family(model: Family, truth: Family) -> TruthAndModel:
     """Match the observed variables by position, and the other symbols by name."""
     if [s.discrete for s in model.supports] != [s.discrete for s in truth.supports]:
         raise SymgeoError("The truth and the model must have the same number of observed variables, discrete alike.")
@@ -85,14 +118,16 @@ def pair_with_family(model: Family, truth: Family) -> Pair:
     return _paired(joint, model, dict(zip(model.variables, joint.variables, strict=True)))
 
 
-def _paired(truth: Family, model: Family, variables: dict[sp.Symbol, sp.Symbol]) -> Pair:
+def _paired(truth: Family, model: Family, variables: dict[sp.Symbol, sp.Symbol]) -> TruthAndModel:
     if truth.domain.sample(0) is None:
         raise SymgeoError("The truth and the model share a symbol, but no value of it. Rename it in one of them.")
     names = {symbol: variables.get(symbol, truth.from_user(symbol)) for symbol in model.symbols}
-    return Pair(truth, model.density.xreplace(names), tuple(support.replaced(names) for support in model.supports))
+    return TruthAndModel(
+        truth, model.density.xreplace(names), tuple(support.replaced(names) for support in model.supports)
+    )
 
 
-def kl(pair: Pair, point: Point) -> sp.Expr:
+def kl(pair: TruthAndModel, point: Point) -> sp.Expr:
     """Return the divergence. It is ``oo`` only by a proof: of a heavy tail, or of mass where the model has none."""
     # The order of the ends is known at the point, and the logarithms may need it.
     truth = pair.truth.fixed(point) if point else pair.truth
@@ -130,7 +165,7 @@ def _within_support(truth: Geometry, density: sp.Expr) -> sp.Expr:
         return sp.oo
     except Divergent:
         value = nested(ratio * family.density, family.space)
-        value = family.to_user(value) if value.free_symbols else _by_quadrature(value)
+        value = family.to_user(value) if value.free_symbols else _by_quadrature(truth, value)
     return sp.Piecewise((check_range(value, "The divergence"), sp.Eq(missed, 0)), (sp.oo, True))
 
 
@@ -138,9 +173,11 @@ def _mean(truth: Geometry, expr: sp.Expr) -> sp.Expr:
     return compute(lambda view: view.expectations([expr]), truth, {})[0][0]
 
 
-def _by_quadrature(integral: sp.Expr) -> sp.Expr:
+def _by_quadrature(truth: Geometry, integral: sp.Expr) -> sp.Expr:
     try:
-        return evaluate([integral], {})[0].value
+        return sp.Float(truth.numbers([integral], {}, _DIGITS)[integral], _DIGITS + 1)
+    except ProvedDivergent:
+        return sp.oo
     except Divergent as error:
         raise Divergent(f"The divergence seems to be infinite, but that is not proved. {error}") from None
 

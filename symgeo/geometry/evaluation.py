@@ -10,9 +10,16 @@ import sympy as sp
 
 from symgeo.display import describe_point
 from symgeo.errors import SymgeoError
-from symgeo.families.expectations import Divergent, Expectations, Moment, is_closed, is_nested
+from symgeo.families.expectations import (
+    MAX_EXACT_ARGUMENT,
+    Divergent,
+    Expectations,
+    Moment,
+    is_closed,
+    is_nested,
+    is_too_large,
+)
 from symgeo.families.family import Family
-from symgeo.families.probing import as_values, floats
 from symgeo.geometry.moments import Geometry, Key
 from symgeo.geometry.regularity import check_removable, vanishes_at
 from symgeo.integration.conditions import open_conditions, restricted, where_defined
@@ -25,18 +32,15 @@ from symgeo.simplify.domain import Domain, Point
 from symgeo.simplify.matrices import determinant, inverse
 from symgeo.simplify.tidy import normal_form, tidy
 
-Formula = Callable[["MomentsAt"], list[Moment]]
+Quantity = Callable[["MomentsAt"], list[Moment]]
 
-_SECONDS = 60
 _DIGITS = 15
 _WORKING_DIGITS = (21, 42, 84)
 # Nested integrals are done in hardware arithmetic, which has no digits to spare.
 _NESTED_DIGITS, _FEWEST_NESTED_DIGITS = 15, 8
-_MAX_EXACT_ARGUMENT = 60
 _MAX_CELLS = 64
 _UNDEFINED = (sp.nan, sp.zoo, sp.oo, -sp.oo, sp.AccumBounds)
 _JUMPS = (sp.Piecewise, sp.sign, sp.Heaviside, sp.floor, sp.ceiling)
-_ELEMENTARY = (sp.log, sp.exp, sp.Abs, sp.sin, sp.cos, sp.sign)
 _ROUNDING = sp.Rational(1, 10**7)
 _NUDGE = sp.Rational(1, 10**24)
 
@@ -128,16 +132,16 @@ class MomentsAt:
             volume = volume if abs(volume / scale) > sp.Float(10) ** (6 - self.digits) else sp.S.Zero
         elif volume.has(sp.Function, sp.Integral, sp.Sum) and (sample := self.domain.sample(0)) is not None:
             with suppress_refusal():
-                (rough,) = approximate([volume], sample, timeout=_SECONDS)
+                (rough,) = approximate([volume], sample)
                 if abs(rough.value) <= 1000 * rough.error + 1e-12:
-                    volume = evaluate([volume], sample, digits=3, timeout=_SECONDS)[0].value
+                    volume = evaluate([volume], sample, digits=3)[0].value
         if volume == 0:
             raise Singular(self.point)
 
     def _is_short_table(self) -> bool:
         family = self.geometry.family
         sizes = [len(support.replaced(self.point).values() or ()) for support in family.supports]
-        return 0 < math.prod(sizes) <= _MAX_CELLS and not _is_too_large(family.density, self.point)
+        return 0 < math.prod(sizes) <= _MAX_CELLS and not is_too_large(family.density, self.point)
 
     @cached_property
     def _fixed(self) -> tuple[Family, Expectations]:
@@ -157,7 +161,8 @@ class MomentsAt:
             return None
         if self.point and not is_closed(moment.value) and moment.value.has(*_JUMPS) and not self._is_undefined:
             return None  # the rules may find the place of a jump once it is a number
-        if not self.domain.ranges and is_closed(moment.value) and _is_too_large(moment.value, self.point):
+        largest = MAX_EXACT_ARGUMENT if is_closed(moment.value) else LARGE
+        if not self.domain.ranges and is_too_large(moment.value, self.point, largest):
             return moment._replace(conditions=())
         if not self.domain.ranges and not is_closed(moment.value):
             is_defined = not moment.value.xreplace(self.point).has(sp.nan, sp.zoo)
@@ -205,10 +210,6 @@ class MomentsAt:
         inexact = [m.value for m in moments if m.value.free_symbols or m.value.has(sp.Integral, sp.Sum, sp.Float)]
         if any(map(is_nested, inexact)):
             self.digits = _NESTED_DIGITS
-        for value in inexact if not self.is_noisy else ():
-            if not _is_too_large(value, self.point, LARGE):
-                # Quadrature stops where the terms have become negligible, though they may grow again far out.
-                self.geometry.expectations.refuse_divergent(value, self.point)
         numbers = self.geometry.numbers(inexact, self.point, self.digits)
         self.is_exact &= not any(numbers.values())
         return [m._replace(value=self._noisy(numbers[m.value])) if m.value in numbers else m for m in moments]
@@ -233,21 +234,10 @@ def _is_on_an_edge(expr: sp.Expr, point: Point) -> bool:
     """Tell whether the point lies between two cases, each derived away from there, or makes a denominator zero."""
     gaps = [r.lhs - r.rhs for r in expr.atoms(sp.Ge, sp.Le, sp.Gt, sp.Lt)]
     gaps += [] if expr.has(sp.Piecewise) else [p.base for p in expr.atoms(sp.Pow) if p.exp.is_negative]
-    return any(not _is_too_large(gap, point) and vanishes_at(gap, point) for gap in gaps)
+    return any(not is_too_large(gap, point) and vanishes_at(gap, point) for gap in gaps)
 
 
-def _is_too_large(expr: sp.Expr, point: Point, limit: int = _MAX_EXACT_ARGUMENT) -> bool:
-    """Tell whether SymPy would work out a huge factorial, harmonic number or power."""
-    arguments = [a for f in expr.atoms(sp.Function) if not isinstance(f, (*_ELEMENTARY, sp.Piecewise)) for a in f.args]
-    arguments += [power.exp for power in expr.atoms(sp.Pow)]
-    # An error function in its tail is so near 1 that the exact form would be of no use in floats.
-    arguments += [f.args[0] * _MAX_EXACT_ARGUMENT / 3 for f in expr.atoms(sp.erf, sp.erfc)]
-    arguments = [a for a in arguments if a.free_symbols and a.free_symbols <= point.keys()]
-    values = as_values(point) if arguments else {}
-    return any(abs(floats(a, values)[0]) > limit for a in arguments)
-
-
-def compute(formula: Formula, geometry: Geometry, point: Point) -> tuple[list[sp.Expr], Moment]:
+def compute(formula: Quantity, geometry: Geometry, point: Point) -> tuple[list[sp.Expr], Moment]:
     """Return the values of a formula in the user's symbols, and a summary of the rules and conditions behind them."""
     lost: set[int] = set()
     for digits in _WORKING_DIGITS:
@@ -290,6 +280,6 @@ def _finished(result: Moment, view: MomentsAt, digits: float = math.inf) -> sp.E
     if digits < math.inf:
         value = value.evalf(min(round(digits), _DIGITS + 1))
     elif not is_closed(value) and not value.free_symbols:
-        value = evaluate([value], {})[0].value
+        value = sp.Float(view.geometry.numbers([value], view.point, _DIGITS)[value], _DIGITS + 1)
     conditions = open_conditions(result.conditions, view.domain) or result.conditions
     return view.geometry.family.to_user(restricted(value, conditions))

@@ -7,7 +7,7 @@ from functools import cached_property
 import sympy as sp
 
 from symgeo.errors import SymgeoError
-from symgeo.families.expectations import Divergent, Expectations, Moment, is_closed, is_nested
+from symgeo.families.expectations import Divergent, Expectations, is_closed, is_nested
 from symgeo.families.family import Family
 from symgeo.geometry.regularity import (
     Indices,
@@ -25,7 +25,6 @@ from symgeo.simplify.calculus import KINKS, differentiate
 from symgeo.simplify.domain import Point
 from symgeo.simplify.smoothness import Singularity, possible_zeros, with_visible_kinks
 
-_SECONDS = 60
 _MASS_TOLERANCE = 1e-7
 
 Key = tuple[Indices, ...]
@@ -88,22 +87,16 @@ class Geometry:
         if point and any(vanishes_at(radicand, point) for radicand in self.branch_points):
             check_removable(self.family, self.derivative, point, max(len(indices) for key in keys for indices in key))
 
-    def moment(self, *key: Indices) -> Moment:
-        self.check([key], {})
-        try:
-            return self.expectations.of(self.product(key))
-        except Divergent:
-            raise self.divergence(key) from None
-
     def numbers(self, values: Sequence[sp.Expr], point: Point, digits: int) -> dict[sp.Expr, sp.Expr]:
         """Return rational approximations at a point. Those of the latest point are kept, as formulas share them."""
         key, known = self._latest
         if key != (point, digits):
             _, known = self._latest = (dict(point), digits), {}
         if pending := [value for value in dict.fromkeys(values) if value not in known]:
+            for value in pending:
+                self.expectations.require_convergence(value, point)
             self._check_mass(pending, point)
             guarded = [self._without_empty_cells(value) for value in pending]
-            _check_absolute_sums(guarded, point)
             estimates = evaluate(guarded, point, digits=digits)
             known.update({value: sp.Rational(e.value) for value, e in zip(pending, estimates, strict=True)})
         return {value: known[value] for value in values}
@@ -126,7 +119,7 @@ class Geometry:
         family, total = self.family, 1.0
         if any(map(is_nested, values)) if len(family.variables) > 1 else not all(map(is_closed, values)):
             with suppress_refusal():
-                total = float(approximate([nested(family.density, family.space)], point, timeout=_SECONDS)[0])
+                total = float(approximate([nested(family.density, family.space)], point)[0])
         if abs(total - 1) > _MASS_TOLERANCE:
             raise SymgeoError(
                 f"Quadrature finds a mass of {total:.9g} at this point, so it misses a narrow peak of the density. "
@@ -145,19 +138,3 @@ class Geometry:
             if sum(map(len, key)) > 2
             else f"The Fisher information does not exist: E[{formula}] diverges, where l is the log-density.{cause}"
         )
-
-
-def _check_absolute_sums(values: Sequence[sp.Expr], point: Point) -> None:
-    """Quadrature also adds up a series that converges only because its signs alternate, which is no expectation."""
-    for total in {s for value in values for s in value.atoms(sp.Sum) if s.free_symbols <= point.keys()}:
-        factors = {f for f in total.function.atoms(sp.Pow, sp.cos) if f.has(*total.variables)}
-        sizes = {f: (-f.base) ** f.exp for f in factors if f.is_Pow and f.base.xreplace(point).is_negative}
-        sizes |= {f: sp.S.One for f in factors if isinstance(f, sp.cos) and (f.args[0] / sp.pi).is_integer}
-        if sizes := {f: size for f, size in sizes.items() if _is_factor(f, total.function)}:
-            approximate(
-                [sp.Sum(total.function.xreplace(sizes), *total.limits)], point, tolerance=1e-3, timeout=_SECONDS
-            )
-
-
-def _is_factor(factor: sp.Expr, term: sp.Expr) -> bool:
-    return factor in sp.Mul.make_args(term.args[-1].expr if term.is_Piecewise else term)

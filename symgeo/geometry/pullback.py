@@ -9,7 +9,7 @@ import sympy as sp
 from symgeo.families.expectations import is_closed
 from symgeo.families.family import Family
 from symgeo.geometry import tensors
-from symgeo.geometry.evaluation import Formula, compute
+from symgeo.geometry.evaluation import Quantity, compute
 from symgeo.geometry.moments import Geometry
 from symgeo.simplify.calculus import KINKS, differentiate
 from symgeo.simplify.domain import Point
@@ -43,7 +43,7 @@ class Pullback:
             entries.extend(covector.dot(slopes))
         return entries if _is_usable(sp.Tuple(*entries)) else None
 
-    def _of_core(self, formula: Formula) -> list[sp.Expr]:
+    def _of_core(self, formula: Quantity) -> list[sp.Expr]:
         entries = self._core.family.from_user(sp.Tuple(*compute(formula, self._core, {})[0]))
         return list(entries.xreplace(self._values).xreplace(self._point))
 

@@ -7,12 +7,13 @@ import sympy as sp
 from symgeo.errors import SymgeoError
 from symgeo.integration.support import Space, Support
 from symgeo.quadrature.evaluation import Divergent, approximate
+from symgeo.quadrature.options import TooMuchWork
 from symgeo.runtime.deadline import OutOfTime
 from symgeo.simplify.domain import Domain, Point
 from symgeo.simplify.smoothness import with_visible_kinks
 from symgeo.verdict import Verdict
 
-_SECONDS = 1.5
+_WORK = 2e8  # operations on floats, which take about a second
 _TOLERANCE = 1e-8
 _MARGIN = sp.Rational(1, 3)
 
@@ -68,14 +69,17 @@ def _indicator(condition: sp.Basic) -> sp.Expr:
 
 
 def refuted(claims: list[Claim]) -> set[Claim]:
-    """Return the claims that quadrature contradicts. Those on one region share their nodes."""
+    """Return the claims that quadrature contradicts. Those on one region share their nodes.
+
+    A rule is a proof, and this only guards against a slip in one, so a claim stands where quadrature finds no value.
+    """
     groups: dict[Domain, list[Claim]] = {}
     for claim in dict.fromkeys(claims):
         groups.setdefault(claim.region, []).append(claim)
     wrong = set()
     for region, group in groups.items():
         for point in points_within(region, [c for claim in group for c in claim.conditions], 2):
-            wrong |= {claim for claim, v in zip(group, verdicts(group, point), strict=True) if v is Verdict.FAILS}
+            wrong |= {claim for claim, v in zip(group, _verdicts(group, point), strict=True) if v is Verdict.FAILS}
     return wrong
 
 
@@ -85,17 +89,19 @@ def points_within(region: Domain, conditions: list[sp.Expr], count: int) -> list
     return with_margin or region.constrained(conditions).samples(count)
 
 
-def verdicts(claims: list[Claim], point: Point) -> list[Verdict]:
+def _verdicts(claims: list[Claim], point: Point) -> list[Verdict]:
     """Tell whether each claim agrees with quadrature at a point."""
     try:
         numbers = approximate(
-            [e for c in claims for e in (c.integral, c.value)], point, tolerance=_TOLERANCE, timeout=_SECONDS
+            [e for c in claims for e in (c.integral, c.value)], point, tolerance=_TOLERANCE, work=_WORK
         )
     except OutOfTime:
+        raise
+    except TooMuchWork:
         return [Verdict.UNKNOWN] * len(claims)
     except SymgeoError as error:
         if len(claims) > 1:
-            return [verdicts([claim], point)[0] for claim in claims]
+            return [_verdicts([claim], point)[0] for claim in claims]
         return [Verdict.FAILS if isinstance(error, Divergent) else Verdict.UNKNOWN]
     return [
         Verdict.of(bool(abs(a.value - b.value) <= 100 * (a.error + b.error + _TOLERANCE * abs(b.value)) + 1e-11))
@@ -106,9 +112,9 @@ def verdicts(claims: list[Claim], point: Point) -> list[Verdict]:
 def convergence(integrals: list[sp.Expr], point: Point) -> Verdict:
     """Tell whether quadrature finds that integrals all converge at a point. This is evidence, and no proof."""
     try:
-        approximate(integrals, point, tolerance=1e-5, timeout=_SECONDS)
+        approximate(integrals, point, tolerance=1e-5, work=_WORK)
     except OutOfTime:
-        return Verdict.UNKNOWN
+        raise
     except SymgeoError as error:
         return Verdict.FAILS if isinstance(error, Divergent) else Verdict.UNKNOWN
     return Verdict.HOLDS

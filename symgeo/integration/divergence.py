@@ -1,11 +1,17 @@
-"""Prove that the integral or the sum of an absolute value is infinite, at a pole or in a tail."""
+"""The gate that an integral passes before quadrature gives it a value, and proofs that one is infinite.
+
+Quadrature stops where the terms have become negligible, though they may grow again, and it adds up terms that only
+cancel. So the ends of a single integral or sum must be proved to converge absolutely.
+"""
 
 from collections.abc import Iterator
 from itertools import islice, product
 
 import sympy as sp
 
-from symgeo.integration.asymptotics import diverges
+from symgeo.errors import SymgeoError
+from symgeo.integration.asymptotics import diverges, end_conditions, turns_far_out
+from symgeo.integration.single import up_to_last_trial
 from symgeo.integration.substitutions import U, branches
 from symgeo.integration.support import Space, Support, innermost, region_of
 from symgeo.integration.terms import linear_parts
@@ -22,22 +28,50 @@ _MAX_BOXES = 9
 class ProvedDivergent(Divergent):
     """The integral of the absolute value is infinite throughout the domain, by a proof and not by samples."""
 
+    @classmethod
+    def over(cls, x: sp.Symbol, support: Support) -> "ProvedDivergent":
+        return cls(f"The {'sum' if support.discrete else 'integral'} over {x} diverges.")
+
+
+def require_convergence(integrand: sp.Expr, density: sp.Expr, space: Space, domain: Domain) -> None:
+    """Raise an error if the integral is proved to diverge, or if the ends of a single one are left undecided."""
+    integrand, density = _without_normalisers(sp.Tuple(integrand, density), space, domain)
+    (x, support), *others = space.items()
+    if not others:
+        conditions = end_conditions(integrand, x, up_to_last_trial(integrand, x, support).range, domain)
+        if conditions is not None and all(domain.strict_sign(condition) == 1 for condition in conditions):
+            if _has_a_pole(integrand, density, x, support, domain):
+                raise ProvedDivergent.over(x, support)
+            if turns_far_out(integrand, x, support.range, domain):
+                raise SymgeoError(f"The integrand changes too far out for quadrature. Take log({x}) as the variable.")
+            return
+    refuse_divergent(integrand, density, space, domain)
+    if not others:
+        raise SymgeoError(
+            f"The {'sum' if support.discrete else 'integral'} over {x} could not be proved to be real and to converge "
+            f"absolutely at the ends of {support}, so it may have no value. Restrict its range with a condition."
+        )
+
+
+def _without_normalisers(expr: sp.Basic, space: Space, domain: Domain) -> sp.Basic:
+    """A normaliser that is an integral is some positive number."""
+    masses = (m for m in expr.atoms(sp.Integral, sp.Sum) if m.free_symbols.isdisjoint(space))
+    return expr.xreplace({mass: sp.Dummy(positive=True) for mass in masses if domain.sign(mass.function) == 1})
+
 
 def refuse_divergent(integrand: sp.Expr, density: sp.Expr, space: Space, domain: Domain) -> None:
     """Raise `ProvedDivergent` if the integral over one variable is infinite while the others lie in some box.
 
     By Tonelli's theorem any variable may go first, and any box of positive measure will do.
     """
-    # A normaliser that is an integral is some positive number.
-    masses = (m for m in integrand.atoms(sp.Integral, sp.Sum) if m.free_symbols.isdisjoint(space))
-    numbers = {mass: sp.Dummy(positive=True) for mass in masses if domain.sign(mass.function) == 1}
-    integrand, density = integrand.xreplace(numbers), density.xreplace(numbers)
+    integrand, density = _without_normalisers(sp.Tuple(integrand, density), space, domain)
     for x in innermost(space):
         rest = [y for y in space if y != x]
         for parts in islice(product(*(_parts(space[y]) for y in rest)), _MAX_BOXES):
-            box = dict(zip(rest, parts, strict=True))
-            if _is_infinite(integrand, density, x, space[x], region_of(box, domain)):
-                raise ProvedDivergent(f"The {'sum' if space[x].discrete else 'integral'} over {x} diverges.")
+            region, support = region_of(dict(zip(rest, parts, strict=True)), domain), space[x]
+            has_heavy_end = support.values() is None and diverges(integrand, x, support.range, region)
+            if has_heavy_end or _has_a_pole(integrand, density, x, support, region):
+                raise ProvedDivergent.over(x, support)
     if len(space) == 2 and _is_infinite_in_a_sector(integrand, space, domain):
         raise ProvedDivergent("The double integral of the absolute value diverges.")
 
@@ -62,7 +96,7 @@ def _parts(support: Support) -> list[Support]:
     return [support._replace(lo=start, hi=start + 1) for start in starts]
 
 
-def _is_infinite(integrand: sp.Expr, density: sp.Expr, x: sp.Symbol, support: Support, region: Domain) -> bool:
+def _has_a_pole(integrand: sp.Expr, density: sp.Expr, x: sp.Symbol, support: Support, region: Domain) -> bool:
     def has_infinite_term(outcome: sp.Expr) -> bool:
         term = integrand.xreplace({x: outcome})
         is_infinite = term.has(sp.zoo) and not term.has(sp.Piecewise)
@@ -70,8 +104,6 @@ def _is_infinite(integrand: sp.Expr, density: sp.Expr, x: sp.Symbol, support: Su
 
     if (values := support.values()) is not None:
         return any(map(has_infinite_term, values))
-    if diverges(integrand, x, support.range, region):
-        return True
     places = _singular_places(integrand, x, support, region)
     if not support.discrete:
         return any(diverges(integrand, x, Range(place, place), region) for place in places)

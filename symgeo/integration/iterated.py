@@ -1,17 +1,19 @@
 """Integrate over several variables, one at a time, leaving unevaluated only those that no rule can do."""
 
-from collections.abc import Callable
+from itertools import chain
 from typing import NamedTuple
 
 import sympy as sp
 
+from symgeo.integration.asymptotics import convergence_conditions
+from symgeo.integration.cells import in_cells
 from symgeo.integration.checking import Claim, convergence, nested, unevaluated
 from symgeo.integration.conditions import open_conditions, where_defined
 from symgeo.integration.divergence import refuse_divergent
 from symgeo.integration.fubini import Conditions, absolute_conditions
 from symgeo.integration.pieces import without_flat_kinks
 from symgeo.integration.single import FINITE_SUM, integrate_over
-from symgeo.integration.support import Space, Support, innermost, region_of
+from symgeo.integration.support import Space, Subintegral, Support, innermost, region_of
 from symgeo.integration.terms import Moment, combined
 from symgeo.quadrature.evaluation import Divergent
 from symgeo.simplify.calculus import LARGE
@@ -19,8 +21,6 @@ from symgeo.simplify.domain import Domain, Range
 from symgeo.simplify.smoothness import possible_zeros, with_visible_kinks
 from symgeo.simplify.tidy import normal_form, size, tidy
 from symgeo.verdict import Verdict
-
-Fallback = Callable[[sp.Expr, sp.Symbol, Support, Domain], Moment | None]
 
 _NEARBY = 100  # large integers that are this close are written with the same symbol
 
@@ -34,13 +34,7 @@ class Derivation(NamedTuple):
 
 
 def integrate(
-    integrand: sp.Expr,
-    density: sp.Expr,
-    space: Space,
-    domain: Domain,
-    fallback: Fallback | None = None,
-    *,
-    is_integrable: bool = False,
+    integrand: sp.Expr, density: sp.Expr, space: Space, domain: Domain, *, is_integrable: bool = False
 ) -> Derivation:
     """Integrate over the space, the last variable first where possible. ``density`` guides the substitutions.
 
@@ -51,7 +45,9 @@ def integrate(
         return _with_stand_ins(stand_ins, integrand, density, space, domain, is_integrable)
     # By Tonelli's theorem an integrand of one sign needs no more than the rules' own conditions.
     is_integrable = is_integrable or len(space) == 1 or region_of(space, domain).sign(integrand / density) is not None
-    moment, claims, is_complete = _in_turn(integrand, density, space, domain, fallback, is_integrable)
+    moment, claims, is_complete = _in_turn(integrand, density, space, domain, is_integrable)
+    if not is_complete and len(space) == 1:
+        moment, claims, is_complete = _by_cells(integrand, density, space, domain) or (moment, claims, False)
     conditions = moment.conditions
     if any(domain.sign(condition) == 1 for condition in conditions):
         defined = where_defined(density, integrand, space, domain)
@@ -59,9 +55,7 @@ def integrate(
     return Derivation(Moment(moment.value, conditions, moment.rules), claims, is_complete)
 
 
-def _in_turn(
-    integrand: sp.Expr, density: sp.Expr, space: Space, domain: Domain, fallback: Fallback | None, is_integrable: bool
-) -> Derivation:
+def _in_turn(integrand: sp.Expr, density: sp.Expr, space: Space, domain: Domain, is_integrable: bool) -> Derivation:
     claims: list[Claim] = []
     steps: list[Moment] = []
     while space and integrand != 0:
@@ -69,8 +63,7 @@ def _in_turn(
         for x in innermost(space):
             rest = {other: support for other, support in space.items() if other != x}
             region = region_of(rest, domain)
-            # The fallback gives no bound on the absolute value.
-            moment = _step(integrand, density, x, space, region, fallback if is_integrable or steps else None)
+            moment = _step(integrand, density, x, space, region)
             if moment is None or any(condition.has(*space) for condition in moment.conditions):
                 counts += [k for k in rest if moment and _fails_only_at_first(moment, k, rest, domain)]
                 continue
@@ -82,14 +75,8 @@ def _in_turn(
                 break
         else:
             if counts:
-                parts = [
-                    _in_turn(*part, domain, fallback, is_integrable or bool(steps))
-                    for part in _first_apart(integrand, density, counts[0], space)
-                ]
-                total = sp.Add(*(part.moment.value for part in parts))
-                claims += [claim for part in parts for claim in part.claims]
-                moment = combined(total, [*steps, *(part.moment for part in parts)])
-                return Derivation(moment, claims, all(part.is_complete for part in parts))
+                parts = _first_apart(integrand, density, counts[0], space)
+                return _added(parts, domain, is_integrable or bool(steps), steps, claims)
             left = tidy(integrand, region_of(space, domain)) if steps else integrand
             return Derivation(combined(nested(left, space), steps), claims, False)
         if moment.rules != (FINITE_SUM,):
@@ -101,12 +88,32 @@ def _in_turn(
     return Derivation(combined(integrand, steps), claims, True)
 
 
+def _added(
+    parts: list[Subintegral], domain: Domain, is_integrable: bool, steps: list[Moment], claims: list[Claim]
+) -> Derivation:
+    """Return the sum of several integrals, which also rests on some earlier steps and claims."""
+    moments, more, are_complete = zip(*(_in_turn(*part, domain, is_integrable) for part in parts), strict=True)
+    total = combined(sp.Add(*(moment.value for moment in moments)), [*steps, *moments])
+    return Derivation(total, [*claims, *chain(*more)], all(are_complete))
+
+
+def _by_cells(integrand: sp.Expr, density: sp.Expr, space: Space, domain: Domain) -> Derivation | None:
+    """Add up the cells of a staircase or a wave, which is sound once the whole converges absolutely."""
+    ((x, support),) = space.items()
+    if (parts := in_cells(integrand, density, x, support, domain)) is None:
+        return None
+    needed = convergence_conditions(integrand, x, support.range, domain)
+    if needed is None or (conditions := open_conditions(needed, domain)) is None:
+        return None
+    return _added(parts, domain.constrained(conditions), True, [Moment(sp.S.One, conditions)], [])
+
+
 def _by_modulus(integrand: sp.Expr, density: sp.Expr, space: Space, domain: Domain) -> Conditions | None:
     """Return Fubini's condition from the absolute value itself, where the bounds on the terms diverge."""
     refuse_divergent(integrand, density, space, domain)
     region, powers = region_of(space, domain), (f.as_base_exp() for f in sp.Mul.make_args(integrand / density))
     modulus = sp.Mul(*((b if region.sign(b) == 1 else sp.Abs(b, evaluate=False)) ** e for b, e in powers))
-    whole = _in_turn(modulus * density, density, space, domain, None, True)
+    whole = _in_turn(modulus * density, density, space, domain, True)
     if whole.is_complete:
         return whole.moment.conditions
     _refuse_unless_convergent(integrand, density, space, domain)
@@ -122,22 +129,21 @@ def _fails_only_at_first(moment: Moment, k: sp.Symbol, space: Space, domain: Dom
     return all(region.strict_sign(condition) == 1 for condition in moment.conditions if condition.has(*space))
 
 
-def _first_apart(
-    integrand: sp.Expr, density: sp.Expr, k: sp.Symbol, space: Space
-) -> list[tuple[sp.Expr, sp.Expr, Space]]:
+def _first_apart(integrand: sp.Expr, density: sp.Expr, k: sp.Symbol, space: Space) -> list[Subintegral]:
     first = {k: space[k].lo}
     others = {x: support.replaced(first) for x, support in space.items() if x != k}
     later = {**space, k: space[k]._replace(lo=space[k].lo + 1)}
-    return [(integrand.xreplace(first), density.xreplace(first), others), (integrand, density, later)]
+    return [
+        Subintegral(integrand.xreplace(first), density.xreplace(first), others),
+        Subintegral(integrand, density, later),
+    ]
 
 
-def _step(
-    integrand: sp.Expr, density: sp.Expr, x: sp.Symbol, space: Space, region: Domain, fallback: Fallback | None
-) -> Moment | None:
+def _step(integrand: sp.Expr, density: sp.Expr, x: sp.Symbol, space: Space, region: Domain) -> Moment | None:
     support, counts = space[x], tuple(k for k in space if k != x and space[k].discrete)
     moment = integrate_over(integrand, density, x, support, region)
     if moment is None:
-        return fallback(integrand, x, support, region) if fallback else None
+        return None
     conditions = open_conditions(moment.conditions, region)
     if conditions is None:
         if integrand == density and not any(factor.is_Add for factor in sp.Mul.make_args(density)):

@@ -6,7 +6,7 @@ import sympy as sp
 from sympy.functions.elementary.trigonometric import TrigonometricFunction
 
 from symgeo.integration.substitutions import Branch, U
-from symgeo.integration.terms import linear_parts, polynomial_coefficients
+from symgeo.integration.terms import completed_square, linear_parts
 from symgeo.simplify.calculus import KINKS, differentiate, exponent_of, without_hyperbolics
 from symgeo.simplify.canonical import cancel, factor_powers
 from symgeo.simplify.domain import Domain
@@ -59,10 +59,9 @@ def _without_radicals(density: sp.Expr, x: sp.Symbol, region: Domain) -> Iterato
     """Yield Euler's substitution, which makes the square root of a positive quadratic rational."""
     for root in sp.ordered(density.atoms(sp.Pow)):
         is_radical = root.exp.is_Rational and root.exp.q == 2 and root.base.is_Add and root.base.is_polynomial(x)
-        if is_radical and len(coefficients := polynomial_coefficients(root.base, x, region) or []) == 3:
-            c, b, a = coefficients
-            if region.sign(a) == region.sign(square := cancel(c / a - b**2 / (4 * a**2), region)) == 1:
-                yield sp.exp(2 * sp.asinh((x + cancel(b / (2 * a), region)) / cancel(sp.sqrt(square), region)))
+        if is_radical and (square := completed_square(root.base, x, region)) is not None:
+            _, centre, spread = square
+            yield sp.exp(2 * sp.asinh((x - centre) / cancel(sp.sqrt(spread), region)))
 
 
 def _gaussian_centre(density: sp.Expr, x: sp.Symbol, region: Domain) -> sp.Expr | None:

@@ -56,6 +56,7 @@ _MONOTONE = {
     sp.atanh: (sp.tanh, 1, -sp.S.One, sp.S.One),
     sp.atan: (sp.tan, 1, -sp.oo, sp.oo),
     sp.tan: (sp.atan, 1, -sp.pi / 2, sp.pi / 2),
+    sp.cot: (sp.acot, -1, sp.S.Zero, sp.pi / 2),
     sp.cos: (sp.acos, -1, sp.S.Zero, sp.pi),
     sp.sin: (sp.asin, 1, -sp.pi / 2, sp.pi / 2),
 }
@@ -177,6 +178,6 @@ class _Peeler(NamedTuple):
 
         def forward(end: sp.Expr) -> sp.Expr:
             value = kind(end)
-            return (-sp.oo if end == lo else sp.oo) if value is sp.zoo else cancel(value, self.region)
+            return direction * (-sp.oo if end == lo else sp.oo) if value is sp.zoo else cancel(value, self.region)
 
         return branch.then(inverse(U), forward, direction)

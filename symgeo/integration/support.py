@@ -51,6 +51,14 @@ class Support(NamedTuple):
 Space = dict[sp.Symbol, Support]
 
 
+class Subintegral(NamedTuple):
+    """One of several integrals that add up to a whole, with the factor of its integrand that suggests substitutions."""
+
+    integrand: sp.Expr
+    density: sp.Expr
+    space: Space
+
+
 def region_of(space: Space, domain: Domain) -> Domain:
     """Return the domain with the variables of the space, which are to be integrated over."""
     ranges = {x: support.range for x, support in space.items()}

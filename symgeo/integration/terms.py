@@ -68,6 +68,16 @@ def linear_parts(expr: sp.Expr, t: sp.Symbol, region: Domain) -> tuple[sp.Expr, 
     return (coefficients[1], coefficients[0]) if coefficients is not None and len(coefficients) == 2 else None
 
 
+def completed_square(expr: sp.Expr, t: sp.Symbol, region: Domain) -> tuple[sp.Expr, sp.Expr, sp.Expr] | None:
+    """Return (a, m, v) for a*((t - m)**2 + v), if neither a nor v can be negative."""
+    coefficients = polynomial_coefficients(expr, t, region)
+    if coefficients is None or len(coefficients) != 3:
+        return None
+    c, b, a = coefficients
+    centre, spread = cancel(-b / (2 * a), region), cancel(c / a - b**2 / (4 * a**2), region)
+    return (a, centre, spread) if region.sign(a) == region.sign(spread) == 1 else None
+
+
 def polynomial_coefficients(expr: sp.Expr, t: sp.Symbol, region: Domain) -> list[sp.Expr] | None:
     """Return the coefficients of a polynomial in ``t``, lowest first, or None."""
     found = {}

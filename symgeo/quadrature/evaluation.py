@@ -14,12 +14,14 @@ from symgeo.programs.floats import DOUBLE, EXTENDED
 from symgeo.programs.lowering import lower
 from symgeo.programs.precise import precise
 from symgeo.quadrature.formula import Formula
-from symgeo.quadrature.options import Arithmetic, Divergent, Inputs, QuadratureOptions, Totals
+from symgeo.quadrature.options import Arithmetic, Divergent, Inputs, QuadratureOptions, Totals, WorkLeft
 from symgeo.runtime.deadline import Deadline
 
 __all__ = ["Divergent", "Estimate", "approximate", "evaluate"]
 
 Point = Mapping[sp.Symbol, Any]
+
+_MAX_WORK = 1e10  # operations on floats, which take most of a minute
 
 
 @dataclass(frozen=True)
@@ -33,10 +35,12 @@ class Estimate:
         return float(self.value)
 
 
-def evaluate(expressions: Sequence[sp.Expr], point: Point, *, digits: int = 15, timeout: float = 60) -> list[Estimate]:
+def evaluate(
+    expressions: Sequence[sp.Expr], point: Point, *, digits: int = 15, timeout: float = math.inf
+) -> list[Estimate]:
     """Evaluate expressions to ``digits`` significant digits each, however much cancels within them.
 
-    Raises `Divergent` if an integral or a sum diverges, and `SymgeoError` if the digits cannot be had in time.
+    Raises `Divergent` if an integral or a sum diverges, and `SymgeoError` if the digits cannot be had.
 
     >>> x, s = sp.symbols("x s")
     >>> peak = sp.Integral(sp.exp(-((x - 10**6) / s) ** 2), (x, -sp.oo, sp.oo))
@@ -45,13 +49,13 @@ def evaluate(expressions: Sequence[sp.Expr], point: Point, *, digits: int = 15, 
     ('1.77245385090552e-03', True)
     """
     formula, values = _prepared(expressions, point)
-    deadline, context = Deadline(timeout), precise(digits + 10).context
+    deadline, budget, context = Deadline(timeout), WorkLeft(_MAX_WORK), precise(digits + 10).context
     results: list[Estimate | None] = [Estimate(sp.S.Zero, 0.0) if e == 0 else None for e in expressions]
     zero_errors: list[list[Any]] = [[] for _ in expressions]
     troubles: list[SymgeoError] = []
     failures = 0
     for arithmetic, wanted in _attempts(formula.depth, digits, _spread(values)):
-        options = QuadratureOptions(arithmetic, wanted, deadline)
+        options = QuadratureOptions(arithmetic, wanted, deadline, budget)
         totals, converged = options.within_time(_attempt, formula, values, options)
         for line, (value, error) in enumerate(zip(totals.value[:, 0], totals.error[:, 0], strict=True)):
             if results[line] is not None or not context.isfinite(value + error):
@@ -73,17 +77,22 @@ def evaluate(expressions: Sequence[sp.Expr], point: Point, *, digits: int = 15, 
 
 
 def approximate(
-    expressions: Sequence[sp.Expr], point: Point, *, tolerance: float = 1e-9, timeout: float = 10
+    expressions: Sequence[sp.Expr],
+    point: Point,
+    *,
+    tolerance: float = 1e-9,
+    work: float = _MAX_WORK,
+    timeout: float = math.inf,
 ) -> list[Estimate]:
     """Evaluate expressions in floats, each integral to ``tolerance`` times that of its absolute value.
 
     This takes milliseconds. Where floats fail it turns to mpmath, and it raises the errors of `evaluate`.
     """
     formula, values = _prepared(expressions, point)
-    deadline, digits = Deadline(timeout), max(1, math.ceil(-math.log10(tolerance)))
+    deadline, budget, digits = Deadline(timeout), WorkLeft(work), max(1, math.ceil(-math.log10(tolerance)))
     working = 2 * digits + 20 + 2 * _spread(values)
     for arithmetic in (DOUBLE, precise(working), precise(3 * working))[digits > 13 or not formula.depth :]:
-        options = QuadratureOptions(arithmetic, digits, deadline)
+        options = QuadratureOptions(arithmetic, digits, deadline, budget)
         totals, converged = options.within_time(_attempt, formula, values, options)
         if converged and precise(working).finite(totals.value + totals.error).all():
             pairs = zip(totals.value[:, 0], totals.error[:, 0], strict=True)
@@ -92,20 +101,22 @@ def approximate(
     raise _reason(options.troubles, digits)
 
 
-def tabulate(formula: Formula, inputs: Inputs, *, timeout: float) -> tuple[np.ndarray, list[SymgeoError]]:
+def tabulate(formula: Formula, inputs: Inputs, *, timeout: float = math.inf) -> tuple[np.ndarray, list[SymgeoError]]:
     """Bare integrals for a batch of float inputs, to 12 digits of their sizes: nan where they fail, and the reasons.
 
     ``timeout`` is for each hundred rows in floats, and for each row that needs mpmath.
     """
     count = max((len(values) for values in inputs), default=1)
-    options = QuadratureOptions(DOUBLE, 12, Deadline(timeout * (1 + count / 100)))
+    options = QuadratureOptions(
+        DOUBLE, 12, Deadline(timeout * (1 + count / 100)), WorkLeft(_MAX_WORK * (1 + count / 100))
+    )
     table, troubles = options.within_time(_converged_values, formula, inputs, options), []
     failed = np.isnan(table).any(axis=0)
     for column in inputs:
         failed &= ~np.isnan(column)
     for row in np.flatnonzero(failed):
         values = [sp.Float(column[row % len(column)]) for column in inputs]
-        options = QuadratureOptions(precise(50 + 2 * _spread(values)), 14, Deadline(timeout))
+        options = QuadratureOptions(precise(50 + 2 * _spread(values)), 14, Deadline(timeout), WorkLeft(_MAX_WORK))
         table[:, [row]] = options.within_time(_converged_values, formula, _inputs(values, options.arithmetic), options)
         if np.isnan(table[:, row]).any():
             troubles.append(_reason(options.troubles, 12))

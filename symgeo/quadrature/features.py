@@ -31,8 +31,12 @@ class Features:
     """Functions with a maximum at each peak or step. They are logarithms, so they slope towards it from afar."""
     has_periodic_jumps: bool
     """Whether a switch at which the integrand jumps has a wave in it."""
-    has_light_tails: bool
-    """Whether each integrand has a factor that falls exponentially, or faster."""
+    ripples: tuple[sp.Expr, ...]
+    """The bumps that have a wave in them, and so may have peaks without end."""
+    has_waves: bool
+    """Whether there are ripples, or a switch has a wave in it."""
+    decay: int
+    """2 if each integrand has a factor that falls like a Gaussian or faster, 1 for an exponential, and else 0."""
     is_smooth: bool
     """Whether a summand, between its breaks, is a slowly varying function of a real variable."""
 
@@ -46,9 +50,9 @@ def find_features(integrands: Sequence[sp.Expr], x: sp.Symbol, *, discrete: bool
     for node, limits in _parts(integrands, x):
         inner = tuple(limit[0] for limit in limits)
         is_smooth &= not _is_rough(node, x)
-        if not discrete and isinstance(node, (*_STAIRS, sp.DiracDelta)):
+        if not discrete and isinstance(node, sp.DiracDelta):
             raise SymgeoError(f"Cannot integrate {node} numerically. Write the integrand with Piecewise instead.")
-        kinks.update(dict.fromkeys(edge for g in _kinks(node) for edge in _silhouette(g, limits)))
+        kinks.update(dict.fromkeys(edge for g in _kinks(node, discrete) for edge in _silhouette(g, limits)))
         if node.is_Pow and not node.base.has(*inner):
             (arguments if node.exp.is_Integer and node.exp > 0 else poles)[node.base] = None
         elif node.func in _DENOMINATORS and not node.has(*inner):
@@ -60,13 +64,17 @@ def find_features(integrands: Sequence[sp.Expr], x: sp.Symbol, *, discrete: bool
         for bump in _bumps(node, x):
             bumps[_profile(bump, inner)] = None
     roots = {g: _roots(g, x, quadratic=g in kinks) for g in (*kinks, *poles, *arguments) if g.has(x)}
+    switches = tuple(g for g in (*kinks, *poles) if roots.get(g) == [] and not g.is_nonnegative)
+    ripples = tuple(bump for bump in bumps if not discrete and _has_a_wave(bump, x))
     return Features(
         breaks=tuple(dict.fromkeys(root for g in (*kinks, *poles) for root in roots.get(g, ()))),
         centres=tuple(dict.fromkeys(root for g in arguments for root in roots.get(g, ()) if root != 0)),
-        switches=tuple(g for g in (*kinks, *poles) if roots.get(g) == [] and not g.is_nonnegative),
-        bumps=tuple(bump for bump in bumps if bump.has(x)),
+        switches=switches,
+        bumps=tuple(bump for bump in bumps if bump.has(x) and bump not in ripples),
         has_periodic_jumps=not discrete and any(_is_periodic_jump(node, x) for node, _ in _parts(integrands, x)),
-        has_light_tails=all(_is_light(integrand, x) for integrand in integrands),
+        ripples=ripples,
+        has_waves=not discrete and any(_has_a_wave(g, x) for g in (*ripples, *switches)),
+        decay=min(_decay(integrand, x) for integrand in integrands),
         is_smooth=is_smooth,
     )
 
@@ -95,17 +103,24 @@ def _is_rough(node: sp.Basic, x: sp.Symbol) -> bool:
 
 def _is_periodic_jump(node: sp.Basic, x: sp.Symbol) -> bool:
     is_jump = node.is_Relational or isinstance(node, sp.sign | sp.Heaviside)
-    return is_jump and any(wave.has(x) for wave in node.atoms(*_WAVES))
+    return isinstance(node, _STAIRS) or (is_jump and _has_a_wave(node, x))
 
 
-def _is_light(integrand: sp.Expr, x: sp.Symbol) -> bool:
+def _has_a_wave(node: sp.Basic, x: sp.Symbol) -> bool:
+    return any(wave.has(x) for wave in node.atoms(*_WAVES))
+
+
+def _decay(integrand: sp.Expr, x: sp.Symbol) -> int:
     if integrand.is_Piecewise:
-        return all(value == 0 or _is_light(value, x) for value, _ in integrand.args)
+        return min((_decay(value, x) for value, _ in integrand.args if value != 0), default=0)
     exponents = (f.exp.replace(sp.Abs, lambda u: u) for f in sp.Mul.make_args(integrand) if isinstance(f, sp.exp))
-    return any(exponent.has(x) and exponent.is_polynomial(x) for exponent in exponents)
+    slopes = [exponent.diff(x) for exponent in exponents if exponent.has(x) and exponent.is_polynomial(x)]
+    return max((2 if slope.has(x) else 1 for slope in slopes), default=0)
 
 
-def _kinks(node: sp.Basic) -> list[sp.Expr]:
+def _kinks(node: sp.Basic, discrete: bool) -> list[sp.Expr]:
+    if isinstance(node, _STAIRS) and not discrete:
+        return [sp.sin(sp.pi * node.args[0] / (node.args[1] if isinstance(node, sp.Mod) else 1))]
     if isinstance(node, _KINKED):
         return [node.args[0]]
     if node.is_Relational or isinstance(node, sp.Max | sp.Min | sp.KroneckerDelta):

@@ -75,6 +75,7 @@ class Formula:
         return Totals(value, error, size)
 
     def _outer(self, inputs: Inputs, integrals: Inputs, options: QuadratureOptions) -> np.ndarray:
+        options.budget.spend(self._program, _count(inputs), options.arithmetic)
         value = np.empty((len(self._program.outputs), _count(inputs)), dtype=options.arithmetic.dtype)
         for line, output in enumerate(self._program.run(options.arithmetic, [*inputs, *integrals])):
             value[line] = output

@@ -19,7 +19,7 @@ from symgeo.quadrature.options import Divergent, Inputs, Integrand, QuadratureOp
 
 _MAX_PANELS = 500
 # How far an integrand is followed towards a singularity or infinity, as the logarithm of a distance.
-_FLOAT_DEPTH, _PRECISE_DEPTH = 100.0, 2.0**26
+_FLOAT_DEPTH, _FAR, _PRECISE_DEPTH = 100.0, 2.0**14, 2.0**26
 # The integral of an absolute value has kinks, so an inner one that changes sign has a rough size.
 _LEVEL, _ROUGHLY_LEVEL = 1 - 1e-9, 0.9
 _FIRST_CUTS = np.array([0.75, 2.25, *(2.0**k for k in range(2, 12))])
@@ -189,6 +189,12 @@ class _Integration:
         distance[inner], slope[inner] = edge * nodes, edge
         distance[outer] = exp(array(panels.lo[outer]))[:, None] / nodes
         slope[outer] = distance[outer] / nodes
+        # Far out, what is left falls at most as a power of u, and so the nodes are spread evenly in 1/u.
+        start = np.where(inner, panels.hi, panels.lo)
+        far = (inner | outer) & (np.abs(start) > _FAR) & (self._arithmetic.dtype is object)
+        u = array(start[far])[:, None] / nodes
+        distance[far] = exp(u)
+        slope[far] = distance[far] * abs(u) / nodes
         middle = ~inner & ~outer
         lo, hi = array(panels.lo[middle])[:, None], array(panels.hi[middle])[:, None]
         distance[middle] = exp(lo + (hi - lo) * nodes)

@@ -137,6 +137,8 @@ class Domain:
 
 
 def _fails(left: sp.Expr, relation: Any, right: sp.Expr) -> bool:
+    if left.is_Rational and right in (sp.oo, -sp.oo):  # SymPy is slow to compare these
+        return (relation in (sp.Gt, sp.Ge)) == (right is sp.oo)
     if left.is_Number and right.is_Number and sp.nan not in (left, right):
         return not _COMPARISONS[relation](left, right)
     if left.free_symbols or right.free_symbols:

@@ -6,7 +6,7 @@ import sympy as sp
 
 from symgeo.simplify.domain import Domain
 
-Formulas = dict[sp.Expr, sp.Expr]
+_Formulas = dict[sp.Expr, sp.Expr]
 Relations = dict[sp.Expr, tuple[int, sp.Expr]]
 
 _MAX_SHIFT = 60
@@ -18,9 +18,9 @@ class Opaque(sp.Expr):
     is_commutative = True
 
 
-def identities(functions: list[sp.Expr], domain: Domain) -> tuple[Formulas, Relations]:
+def identities(functions: list[sp.Expr], domain: Domain) -> tuple[_Formulas, Relations]:
     """Return formulas for the functions that follow from others, and for powers of the functions that remain."""
-    formulas: Formulas = {}
+    formulas: _Formulas = {}
     for kind, recurrence in _RECURRENCES.items():
         ladders: dict[tuple[sp.Expr, ...], dict[sp.Expr, sp.Expr]] = {}
         for function in (f for f in functions if f.func is kind):
@@ -40,13 +40,13 @@ def identities(functions: list[sp.Expr], domain: Domain) -> tuple[Formulas, Rela
     return formulas, dict(_squares(present, domain))
 
 
-def _gamma(key: tuple[sp.Expr, ...], rungs: Formulas, domain: Domain) -> Iterator[tuple[sp.Expr, sp.Expr]]:
+def _gamma(key: tuple[sp.Expr, ...], rungs: _Formulas, domain: Domain) -> Iterator[tuple[sp.Expr, sp.Expr]]:
     lowest = min(rungs)
     for shift, function in rungs.items():
         yield function, sp.Mul(Opaque(rungs[lowest]), *(key[0] + step for step in range(lowest, shift)))
 
 
-def _polygamma(key: tuple[sp.Expr, ...], rungs: Formulas, domain: Domain) -> Iterator[tuple[sp.Expr, sp.Expr]]:
+def _polygamma(key: tuple[sp.Expr, ...], rungs: _Formulas, domain: Domain) -> Iterator[tuple[sp.Expr, sp.Expr]]:
     start, order = key
     if not (order.is_Integer and order >= 0):
         return
@@ -58,7 +58,7 @@ def _polygamma(key: tuple[sp.Expr, ...], rungs: Formulas, domain: Domain) -> Ite
         yield function, value + (1 if shift > anchor else -1) * (-1) ** order * sp.factorial(order) * steps
 
 
-def _bessel(key: tuple[sp.Expr, ...], rungs: Formulas, domain: Domain) -> Iterator[tuple[sp.Expr, sp.Expr]]:
+def _bessel(key: tuple[sp.Expr, ...], rungs: _Formulas, domain: Domain) -> Iterator[tuple[sp.Expr, sp.Expr]]:
     start, z = key
     kind = next(iter(rungs.values())).func
     side = 1 if kind is sp.besselk else -1

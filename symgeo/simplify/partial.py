@@ -17,12 +17,17 @@ class PartialDerivative(sp.Subs):
         return cls(sp.Derivative(kind(*slots), *counts), slots, [sp.expand(value) for value in point])
 
     @property
-    def _orders(self) -> list[int]:
+    def orders(self) -> list[int]:
         return [self.expr.variables.count(slot) for slot in self.variables]
+
+    @property
+    def function(self) -> sp.Expr:
+        """The function itself at the point."""
+        return self.expr.expr.func(*self.point, evaluate=False)
 
     def raised(self, index: int) -> sp.Expr:
         """Return the derivative in one more argument."""
-        orders = [order + (i == index) for i, order in enumerate(self._orders)]
+        orders = [order + (i == index) for i, order in enumerate(self.orders)]
         return self.of(self.expr.expr.func, orders, tuple(self.point))
 
     def _eval_derivative(self, symbol: sp.Symbol) -> sp.Expr:
@@ -46,5 +51,5 @@ class PartialDerivative(sp.Subs):
     def _sympystr(self, printer: Any) -> str:
         if len(self.point) > 1:
             return printer._print_Subs(self)
-        primes = "'" * self._orders[0]
+        primes = "'" * self.orders[0]
         return f"{self.expr.expr.func.__name__}{primes}({printer._print(self.point[0])})"

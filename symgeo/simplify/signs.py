@@ -22,7 +22,7 @@ from symgeo.runtime.deadline import suppress_refusal
 from symgeo.simplify.fractions import Field, Polynomial, TooManyTerms, factors
 
 
-class Bounds(NamedTuple):
+class ValueRange(NamedTuple):
     """An interval that holds the values of a quantity. When ``closed``, they may reach its finite ends."""
 
     lo: sp.Expr = -sp.oo
@@ -30,7 +30,7 @@ class Bounds(NamedTuple):
     closed: bool = False
 
 
-class Region(Protocol):
+class _Ranges(Protocol):
     """A range (lo, hi, integer) for each symbol, expressions that are positive, and the variables of integration."""
 
     @property
@@ -43,7 +43,7 @@ class Region(Protocol):
 
 
 _ZERO, _ONE = sp.S.Zero, sp.S.One
-_ANY, _POSITIVE = Bounds(), Bounds(_ZERO)
+_ANY, _POSITIVE = ValueRange(), ValueRange(_ZERO)
 _POSITIVE_ON_POSITIVES = (sp.gamma, sp.beta, sp.lowergamma)
 _POSITIVE_ON_POSITIVE_LAST = (sp.besselk, sp.uppergamma, sp.expint)
 _MAX_SHORT_TERMS = 25
@@ -51,7 +51,7 @@ _MAX_CORNERS = 256
 
 
 @lru_cache(maxsize=20_000)
-def sign(expr: sp.Expr, region: Region, strict: bool) -> int | None:
+def sign(expr: sp.Expr, region: _Ranges, strict: bool) -> int | None:
     """Return 1 or -1, 0 for an expression that is zero throughout, or None where nothing is proved."""
     if expr.has(sp.polygamma) and (expr.free_symbols or not strict):
         return None  # slow to evaluate, and no rule depends on its sign
@@ -76,7 +76,7 @@ def sign(expr: sp.Expr, region: Region, strict: bool) -> int | None:
 
 
 @lru_cache(maxsize=20_000)
-def is_nonzero(expr: sp.Expr, region: Region) -> bool:
+def is_nonzero(expr: sp.Expr, region: _Ranges) -> bool:
     """Tell whether an expression is proved to have no zero, though it may have either sign."""
     return all(sign(factor, region, True) or _avoids_zero(factor, region) for factor in vanishing_factors(expr))
 
@@ -98,7 +98,7 @@ def vanishing_factors(expr: sp.Expr) -> tuple[sp.Expr, ...]:
     return tuple(dict.fromkeys(f for part in found for f in ((part,) if part.is_Add else vanishing_factors(part))))
 
 
-def _avoids_zero(factor: sp.Expr, region: Region) -> bool:
+def _avoids_zero(factor: sp.Expr, region: _Ranges) -> bool:
     """Tell whether an irreducible factor divides a constraint, or is zero for few values of an integrated variable."""
     if any(factor in vanishing_factors(c) for c in region.positive if c.free_symbols >= factor.free_symbols):
         return True
@@ -124,7 +124,7 @@ def _product(signs: list[int | None]) -> int | None:
     return math.prod(known) if len(known) == len(signs) or 0 in known else None
 
 
-def _sign_by_algebra(expr: sp.Expr, region: Region, strict: bool) -> int | None:
+def _sign_by_algebra(expr: sp.Expr, region: _Ranges, strict: bool) -> int | None:
     constraints = [c for c in region.positive if c.free_symbols & expr.free_symbols]
     field = Field([expr, *constraints])
     fraction = field.fraction(expr)
@@ -146,9 +146,9 @@ def _sign_by_algebra(expr: sp.Expr, region: Region, strict: bool) -> int | None:
     return side
 
 
-def _sign_on_box(expr: sp.Expr, region: Region, strict: bool) -> int | None:
+def _sign_on_box(expr: sp.Expr, region: _Ranges, strict: bool) -> int | None:
     formulas: dict[sp.Expr, sp.Expr] = {}
-    positive: dict[sp.Expr, Bounds] = {}
+    positive: dict[sp.Expr, ValueRange] = {}
 
     def define(leaf: sp.Expr) -> sp.Expr | None:
         if leaf not in formulas and leaf not in positive:
@@ -186,7 +186,7 @@ def _common_sign(polynomial: Polynomial, signed: list[int]) -> int | None:
     return signs.pop() if len(signs) == 1 else None
 
 
-def _by_roots(field: Field, polynomial: Polynomial, region: Region, strict: bool) -> Iterator[int | None]:
+def _by_roots(field: Field, polynomial: Polynomial, region: _Ranges, strict: bool) -> Iterator[int | None]:
     """Yield the signs that follow from a lack of real roots: of a quadratic, of a surd, or by Sturm's theorem."""
     if len(polynomial) > _MAX_SHORT_TERMS:
         return
@@ -208,7 +208,7 @@ def _by_roots(field: Field, polynomial: Polynomial, region: Region, strict: bool
 
 
 @lru_cache(maxsize=20_000)
-def symbol_bounds(symbol: sp.Symbol, region: Region) -> Bounds:
+def symbol_bounds(symbol: sp.Symbol, region: _Ranges) -> ValueRange:
     """Return the range of a symbol, narrowed by the constraints that compare it with a rational number."""
     lo, hi, integer = dict(region.ranges).get(symbol, _POSITIVE if symbol.is_positive else _ANY)
     for constraint in region.positive:
@@ -220,16 +220,16 @@ def symbol_bounds(symbol: sp.Symbol, region: Region) -> Bounds:
                 lo = max(lo, edge // 1 + 1 if integer else edge)
             elif slope < 0 and hi.is_Number:
                 hi = min(hi, -(-edge // 1) - 1 if integer else edge)
-    return Bounds(lo, hi, integer)
+    return ValueRange(lo, hi, integer)
 
 
-def _bounds(leaf: sp.Expr, region: Region, strict: bool) -> Bounds:
+def _bounds(leaf: sp.Expr, region: _Ranges, strict: bool) -> ValueRange:
     """Return the bounds of a symbol, a power or a function. Only strict ones tell truly whether they are closed."""
     if leaf.is_Symbol:
         return symbol_bounds(leaf, region)
     if leaf.is_number and _sign_of_number(leaf):
         low, high = enclosure(leaf)
-        return _ANY if low is None or high is None else Bounds(to_rational(low), to_rational(high))
+        return _ANY if low is None or high is None else ValueRange(to_rational(low), to_rational(high))
     if leaf.is_Pow or isinstance(leaf, sp.exp):
         base, exponent = leaf.as_base_exp() if not leaf.is_Pow else leaf.args
         if sign(base, region, strict) != 1:
@@ -237,12 +237,14 @@ def _bounds(leaf: sp.Expr, region: Region, strict: bool) -> Bounds:
         growth = _product([sign(base - 1, region, False), sign(exponent, region, False)])
         closed = strict and bool(growth) and not (is_nonzero(base - 1, region) and is_nonzero(exponent, region))
         if closed and growth == -1:
-            return Bounds(_ZERO, sp.Integer(2))
-        return Bounds(_ONE, sp.oo, closed) if growth == 1 else Bounds(_ZERO, _ONE) if growth == -1 else _POSITIVE
+            return ValueRange(_ZERO, sp.Integer(2))
+        return (
+            ValueRange(_ONE, sp.oo, closed) if growth == 1 else ValueRange(_ZERO, _ONE) if growth == -1 else _POSITIVE
+        )
     return _bounds_of_function(leaf, region, strict) if leaf.is_Function and not leaf.is_Piecewise else _ANY
 
 
-def _bounds_of_function(leaf: sp.Expr, region: Region, strict: bool) -> Bounds:
+def _bounds_of_function(leaf: sp.Expr, region: _Ranges, strict: bool) -> ValueRange:
     kind, last = leaf.func, leaf.args[-1]
 
     def are_positive(*expressions: sp.Expr) -> bool:
@@ -251,18 +253,18 @@ def _bounds_of_function(leaf: sp.Expr, region: Region, strict: bool) -> Bounds:
     if kind in (sp.sin, sp.cos):
         reach = sp.pi if kind is sp.sin else sp.pi / 2
         if are_positive(reach - last, last + sp.pi - reach):
-            return Bounds(_ZERO, sp.Integer(2) if strict else _ONE)
-        return Bounds(-_ONE, _ONE, True)
+            return ValueRange(_ZERO, sp.Integer(2) if strict else _ONE)
+        return ValueRange(-_ONE, _ONE, True)
     if kind in (sp.tanh, sp.erf, sp.sinh, sp.asinh, sp.atanh, sp.atan, sp.log):
         side = sign(last - 1 if kind is sp.log else last, region, strict)
         top = {sp.tanh: _ONE, sp.erf: _ONE, sp.atan: sp.pi / 2}.get(kind, sp.oo)
-        return Bounds(_ZERO if side == 1 else -top, _ZERO if side == -1 else top)
+        return ValueRange(_ZERO if side == 1 else -top, _ZERO if side == -1 else top)
     if kind is sp.erfc:
-        return Bounds(_ZERO, sp.Integer(2))
+        return ValueRange(_ZERO, sp.Integer(2))
     if kind is sp.cosh or (kind is sp.zeta and len(leaf.args) == 1 and are_positive(last - 1)):
-        return Bounds(_ONE, sp.oo, kind is sp.cosh)
+        return ValueRange(_ONE, sp.oo, kind is sp.cosh)
     if kind in (sp.Abs, sp.sech):
-        return Bounds(_ZERO, sp.oo, strict and kind is sp.Abs and not is_nonzero(last, region))
+        return ValueRange(_ZERO, sp.oo, strict and kind is sp.Abs and not is_nonzero(last, region))
     if not all(isinstance(argument, sp.Expr) for argument in leaf.args):
         return _ANY
     needed = {

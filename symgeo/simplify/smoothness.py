@@ -58,6 +58,7 @@ _BRANCHES: dict[type, Callable[..., sp.Expr]] = {
     sp.LambertW: lambda u, branch=0: (u + sp.exp(-1)) * (u if branch else 1),
     sp.hyper: lambda upper, lower, z: 1 - z if len(upper) > len(lower) else sp.S.One,
 }
+_STAIRS = (sp.floor, sp.ceiling, sp.frac, sp.Mod)
 _JUMPING = (sp.acot, sp.atan2)
 
 
@@ -72,7 +73,7 @@ def _within(expr: sp.Basic, domain: Domain, pole: Fault) -> Iterator[Singularity
     if expr.is_Atom or not expr.free_symbols:
         return
     if isinstance(expr, PartialDerivative):
-        expr = expr.expr.expr.func(*expr.point, evaluate=False)
+        expr = expr.function
     if (formula := gamma_form(expr)) is not None:
         yield from _within(formula, domain, pole)
         return
@@ -92,6 +93,11 @@ def _within(expr: sp.Basic, domain: Domain, pole: Fault) -> Iterator[Singularity
         yield from _within(argument, domain, pole if is_rational or expr.is_Piecewise else Fault.INNER_POLE)
 
 
+def is_continuous_where_finite(function: sp.Expr) -> bool:
+    listed = (*_ANALYTIC, *_POLES, *_BRANCHES, sp.gamma, sp.polygamma)
+    return isinstance(function, listed) and not isinstance(function, _JUMPING)
+
+
 def possible_zeros(locus: sp.Expr, symbols: tuple[sp.Symbol, ...], domain: Domain) -> list[sp.Expr]:
     """Return the factors of an expression that depend on the symbols, and are not proved to have no zero."""
     if not locus.has(*symbols) or domain.strict_sign(locus):
@@ -102,7 +108,9 @@ def possible_zeros(locus: sp.Expr, symbols: tuple[sp.Symbol, ...], domain: Domai
 def is_locally_bounded(expr: sp.Expr, x: sp.Symbol, domain: Domain) -> bool:
     """Tell whether an expression is proved to have nothing worse than kinks and jumps inside the range of x."""
     return all(
-        fault is Fault.KINK or not (locus.has(x) if fault is Fault.UNKNOWN else possible_zeros(locus, (x,), domain))
+        fault is Fault.KINK
+        or (isinstance(locus, _STAIRS) and fault is Fault.UNKNOWN)
+        or not (locus.has(x) if fault is Fault.UNKNOWN else possible_zeros(locus, (x,), domain))
         for locus, fault in singularities(expr, domain)
     )
 

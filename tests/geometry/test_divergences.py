@@ -63,6 +63,25 @@ def test_expectations_with_new_symbols_and_conditions():
 
 
 @pytest.mark.parametrize(
+    ("density", "truth", "expected"),
+    [
+        ("p^x*(1 - p)^(1 - x)", {"p": 1}, "-log(p)"),
+        ("binomial(n, x)*p^x*(1 - p)^(n - x)", {"p": 1}, "-n*log(p)"),
+        ("exp(-t)*t^x/x!", {"t": 0}, "t"),
+        ("[p, q, 1 - p - q]", {"p": "1/2", "q": "1/2"}, "-log(4*p*q)/2"),
+    ],
+)
+def test_a_truth_on_the_edge_of_the_domain(density, truth, expected):
+    assert str(Model(density, discrete=True).kl(truth)) == expected
+
+
+@pytest.mark.parametrize(("model", "truth"), [(NORMAL, {"s": 0}), (EXPONENTIAL, {"t": 0})])
+def test_an_edge_at_which_the_mass_escapes(model, truth):
+    with pytest.raises(SymgeoError, match="no density"):
+        model.kl(truth)
+
+
+@pytest.mark.parametrize(
     ("truth", "message"),
     [(3, "truth must be"), ({"s": -1}, "outside"), ({"m": "x"}, "observed"), (Model("[p, 1 - p]"), "discrete alike")],
 )

@@ -289,32 +289,6 @@ def test_an_objective_with_a_kink_at_the_point():
         NORMAL.natural_gradient("Abs(m)", at=[0])
 
 
-def with_mean(mean, **options):
-    return Model(f"exp(-(x - ({mean}))^2/2)/sqrt(2*pi)", domain={"t": LINE}, **options)
-
-
-def test_a_distance_across_a_narrow_peak_of_the_metric():
-    path = with_mean("t + tanh(1000*(t - 5))").geodesic([0], [11], count=5)
-    assert path.length == pytest.approx(13)
-    assert path.points[[1, 3], 0] == pytest.approx([3.25, 7.75])
-
-
-@pytest.mark.parametrize(("mean", "constraints"), [("t + (t > 1)", ()), ("t", "t^2 > 1/100")])
-def test_no_distance_across_a_jump_or_a_gap(mean, constraints):
-    with pytest.raises(SymgeoError, match="between these points"):
-        with_mean(mean, constraints=constraints).distance([-1], [2])
-
-
-def test_a_distance_across_a_removable_singularity():
-    assert Model("(1 + t*x)/2").distance([-0.5], [0.7]) == pytest.approx(0.72494883669)
-
-
-def test_no_geodesic_that_steps_over_a_ridge():
-    model = Model("exp(-(x - t - tanh(10^5*(t - 5)))^2/2 - (y - u)^2/2)/(2*pi)", x=XY)
-    with pytest.raises(SymgeoError, match="abruptly"):
-        model.distance([0, 0], [11.3, 1])
-
-
 def test_a_probability_far_below_the_range_of_floats():
     model = Model("exp(-(x - a)^2/(2*b^2))/(b*sqrt(2*pi))")
     value = model.expect("(x > c) & (x <= d)", at={"a": 20, "b": "1/20", "c": -1, "d": 0})

@@ -84,12 +84,13 @@ def mean(law, function, kinks=(0,)):
         x = x[law.pmf(x) > 0]
         return float(np.sum(law.pmf(x) * function(x)))
     cuts = np.array(sorted({0, 0.5, *np.minimum([*law.cdf(kinks), *law.sf(kinks)], 0.5)}))
-    # The tanh-sinh rule between the kinks.
-    steps = np.arange(-3.2, 3.2, 1 / 32)
-    share = special.expit(np.pi * np.sinh(steps))
-    weights = np.outer(np.diff(cuts), np.pi * np.cosh(steps) * share * (1 - share) / 32)
+    # The tanh-sinh rule between the kinks. It reaches the quantile 1e-160, which a moment near the tail index needs.
+    steps = np.arange(-5.5, 3.2, 1 / 32)
+    share, rest = (special.expit(side * np.pi * np.sinh(steps)) for side in (1, -1))
+    weights = np.outer(np.diff(cuts), np.pi * np.cosh(steps) * share * rest / 32)
     q = cuts[:-1, None] + np.outer(np.diff(cuts), share)
-    return float(sum(np.sum(weights * function(x), where=weights > 1e-15) for x in (law.ppf(q), law.isf(q))))
+    terms = weights * np.array([function(law.ppf(q)), function(law.isf(q))], dtype=float)
+    return float(np.sum(terms, where=np.isfinite(terms) | (weights > 1e-15)))
 
 
 def assert_right_or_undefined(formula, point, expected):
@@ -110,11 +111,17 @@ def test_an_expectation_at_special_constants(seed):
         with pytest.raises(SymgeoError, match="diverges"):
             model_of(law).expect(expr, at=point)
         assert general(model_of(law), expr).subs(point).has(sp.nan, sp.Integral)
-    elif not growth or growth + 1 < order:  # else the tail is too heavy for SciPy
+    else:
         kinks = [0, c, d, d * d, -d * d, c - d * d, c + d * d, *([d / c, d / c / c] if c else [])]
         expected = mean(law[2](a, b), lambda x: function(x, c, d), kinks)
         assert float(model_of(law).expect(expr, at=point)) == pytest.approx(expected, rel=1e-5, abs=1e-6)
         assert_right_or_undefined(general(model_of(law), expr), point, expected)
+
+
+@pytest.mark.parametrize(("index", "power"), [(2, 1), (3, 2), (R(3, 2), 1), (R(5, 4), 1)])
+def test_a_moment_just_below_the_tail_index(index, power):
+    value = model_of(CONTINUOUS[4]).expect(f"Abs(x - 1)^{power}", at=[index, 2])
+    assert float(value) == pytest.approx(mean(stats.lomax(float(index), scale=2), lambda x: abs(x - 1) ** power, [1]))
 
 
 EVENTS = {
@@ -210,7 +217,7 @@ def test_a_divergence_between_laws(seed):
     order = points[1][0] if laws[1][3] == "a" else laws[1][3]
     if p.support()[0] < q.support()[0] or p.support()[1] > q.support()[1] or growth >= order:
         assert model.kl(truth) == oo
-    elif not growth or growth + 1 < order:
+    else:
         log = "logpmf" if laws[0] in COUNTS else "logpdf"
         expected = mean(p, lambda x: getattr(p, log)(x) - getattr(q, log)(x), [0, q.median()])
         assert 0 <= float(model.kl(truth)) == pytest.approx(expected, rel=1e-5, abs=1e-6)

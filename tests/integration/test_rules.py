@@ -36,8 +36,11 @@ INTEGRALS = [
     ("|x - a|^n*exp(-|x|*b)", -oo, oo),
     ("x^n*exp(a*x)*sin(b*x + c)^3*cos(x)^j", -1, 2),
     ("x^(n + 1)*exp(-a*x)*cos(b*x)^2", 0, oo),
+    ("x^(a - 1)*exp(-b*x)*sin(c*x + 1)^2", 0, oo),
+    ("x^n*exp(a*x^2 - b*x)", -1, 2),
     ("x^(n + 1)*exp(-a*x^2 + b*x)*sin(c*x + 1)", -oo, oo),
     ("x^(n + 1)*(c + 3 - x)^a*log(c + 3 - x)^j", -1, 2),
+    ("cos(a*x + 1)/((x - b)^2 + c)^4", -oo, oo),
     ("x^n*log(a + b*x)*exp(-c*x)", 0, oo),
     ("x^(3 + n)*exp(x)/(exp(x) - 1)^3", 0, oo),
     ("x^a*exp(c*x)/(exp(c*x) + 1)^2", 0, oo),
@@ -123,10 +126,3 @@ def test_a_wrong_rule_is_caught_by_the_check(monkeypatch):
 
     monkeypatch.setattr(single, "INTEGRAL_RULES", (doubled,))
     assert Model("w*exp(-w*z)", "z").expect("z^9").has(sp.Integral)
-
-
-def test_sympy_is_the_last_resort(monkeypatch):
-    monkeypatch.setattr("symgeo.integration.last_resort._SECONDS", 120)
-    model = Model("1", support=(0, 1))
-    moment = model._geometry.expectations.of(model._family.from_user(read_expression("sin(x)/x")))
-    assert (moment.value, moment.method) == (sp.Si(1), "sympy.integrate")

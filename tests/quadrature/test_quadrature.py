@@ -41,6 +41,8 @@ CASES = {
     "strong singularity": (Integral(log(x) * GAMMA, HALF), {a: R(1, 20), b: 1}, sp.polygamma(0, R(1, 20))),
     "lognormal": (Integral(normal(a, b, log(x)) / x, HALF), {a: 30, b: R(1, 50)}, 1),
     "heavy tail": (Integral(x ** (-1 - a), (x, 1, oo)), {a: R(1, 20)}, 20),
+    "logarithmic tail": (Integral(1 / (x * log(x) ** 3), (x, 2, oo)), {}, 1 / (2 * log(2) ** 2)),
+    "staircase": (Integral(sp.floor(x**2), (x, 0, 2)), {}, 5 - sqrt(2) - sqrt(3)),
     "both ends singular": (
         Integral(x ** (a - 1) * (1 - x) ** (b - 1), UNIT),
         {a: R(1, 3), b: R(2, 3)},
@@ -90,7 +92,7 @@ def relative_error(estimate, truth):
 @pytest.mark.parametrize("name", CASES)
 def test_fifteen_digits(name):
     expression, point, truth = CASES[name]
-    (estimate,) = evaluate([expression], point, timeout=600)
+    (estimate,) = evaluate([expression], point)
     assert relative_error(estimate, truth) < 1e-15
     assert estimate.error < 1e-15 * abs(estimate.value)
 
@@ -98,7 +100,7 @@ def test_fifteen_digits(name):
 @pytest.mark.parametrize("name", CASES)
 def test_float_mode(name):
     expression, point, truth = CASES[name]
-    (estimate,) = approximate([expression], point, timeout=600)
+    (estimate,) = approximate([expression], point)
     assert relative_error(estimate, truth) < 1e-8
 
 
@@ -135,16 +137,16 @@ def test_zero_is_exact_and_a_small_value_is_not_zero():
 )
 def test_divergence(route, expression):
     with pytest.raises(Divergent, match="diverges at"):
-        route([expression], {}, timeout=600)
+        route([expression], {})
 
 
 @pytest.mark.parametrize(
     ("expression", "message"),
     [
-        (Integral(1 / (x * log(x) ** 2), (x, 2, oo)), "too slowly"),
+        (Integral(1 / (x * log(x) ** R(3, 2)), (x, 2, oo)), "too slowly"),
         (Integral(sqrt(x) * exp(-(x**2)), LINE), "not a finite real number"),
         (Integral(sp.Function("f")(x), UNIT), "no numerical routine"),
-        (Integral(sp.floor(x), (x, 0, 5)), "Piecewise"),
+        (Integral(sp.DiracDelta(x - 1), (x, 0, 5)), "Piecewise"),
         (Integral(x, x), "limits"),
         (Integral(a * x, UNIT), "number is needed for a"),
         (log(a - 2).subs(a, 1), "imaginary"),
@@ -153,12 +155,17 @@ def test_divergence(route, expression):
 )
 def test_refusals(expression, message):
     with pytest.raises(SymgeoError, match=message):
-        evaluate([expression], {x: 1}, timeout=600)
+        evaluate([expression], {x: 1})
 
 
 def test_time_is_bounded():
     with pytest.raises(SymgeoError, match="time allowed"):
         evaluate([Integral(sp.sin(x**2), HALF)], {}, timeout=0.05)
+
+
+def test_work_is_bounded():
+    with pytest.raises(SymgeoError, match="work allowed"):
+        approximate([Integral(sp.sin(x**2), HALF)], {}, work=1e6)
 
 
 def test_threads_with_different_precisions_leave_mpmath_alone():

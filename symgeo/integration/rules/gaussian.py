@@ -14,9 +14,8 @@ def integrate(term: Term) -> Moment | None:
         return None
     n, a, b = int(exponents[0]), -exponents[1], exponents[2]
     if not skews:
-        if term.lo.is_finite and term.hi.is_finite and term.region.sign(a) != 1:
-            return None
-        return Moment(_moments(n, a, b, term.lo, term.hi)[n], (a,), _RULES)
+        side = term.region.sign(a) if term.lo.is_finite and term.hi.is_finite else 1
+        return Moment(_moments(n, a, b, term.lo, term.hi, side == -1)[n], (side * a,), _RULES) if side else None
     line = linear_parts(skews[0].args[0], t, term.region)
     if exponents[3:] != [1] or line is None or (term.lo, term.hi) != (-sp.oo, sp.oo):
         return None
@@ -24,11 +23,14 @@ def integrate(term: Term) -> Moment | None:
     return Moment(value if skews[0].func is sp.erf else _moments(n, a, b)[n] - value, (a,), _RULES)
 
 
-def _moments(n: int, a: sp.Expr, b: sp.Expr, lo: sp.Expr = -sp.oo, hi: sp.Expr = sp.oo) -> list[sp.Expr]:
-    """Return the integrals for each power up to n, by parts."""
+def _moments(
+    n: int, a: sp.Expr, b: sp.Expr, lo: sp.Expr = -sp.oo, hi: sp.Expr = sp.oo, grows: bool = False
+) -> list[sp.Expr]:
+    """Return the integrals for each power up to n, by parts. The kernel ``grows`` if a is negative."""
     ends = [(side, end) for side, end in ((-1, lo), (1, hi)) if not end.is_infinite]
-    share = 1 - sp.Add(*(1 - side * sp.erf(sp.sqrt(a) * (end - b / (2 * a))) for side, end in ends)) / 2
-    values = [sp.sqrt(sp.pi) / sp.sqrt(a) * sp.exp(b**2 / (4 * a)) * share]
+    erf, root = (sp.erfi, sp.sqrt(-a)) if grows else (sp.erf, sp.sqrt(a))
+    share = 1 - sp.Add(*(1 - side * erf(root * (end - b / (2 * a))) for side, end in ends)) / 2
+    values = [sp.sqrt(sp.pi) / root * sp.exp(b**2 / (4 * a)) * share]
     for k in range(n):
         boundary = sp.Add(*(side * end**k * sp.exp(b * end - a * end**2) for side, end in ends))
         values.append((b * values[k] + k * values[k - 1] - boundary) / (2 * a))

@@ -1,29 +1,40 @@
-"""Sines and cosines of lines, against t**n * exp(c*t) on any interval or a Gaussian on the whole line."""
+"""Sines and cosines of lines, against a kernel whose Fourier transform is known.
+
+These are t**n * exp(c*t) on any interval, a gamma kernel on the half line, and on the whole line a Gaussian or a whole
+power of Cauchy's kernel.
+"""
 
 from collections.abc import Callable
 
 import sympy as sp
 
 from symgeo.integration.conditions import as_relation
-from symgeo.integration.terms import Moment, Term, is_count, linear_parts
+from symgeo.integration.terms import Moment, Term, completed_square, is_count, linear_parts
+from symgeo.simplify.calculus import differentiate
 from symgeo.simplify.canonical import cancel
 
 _MAX_WAVES = 12
 
 Wave = tuple[sp.Expr, sp.Expr]
 """The frequency w and the phase p of ``cos(w*t + p)``."""
-Pair = tuple[sp.Expr, sp.Expr]
+Complex = tuple[sp.Expr, sp.Expr]
 """The real and imaginary parts of a number."""
 
 
 def integrate(term: Term) -> Moment | None:
     t, factors = term.t, [*term.bases(sp.cos), *term.bases(sp.sin)]
-    exponents = term.exponents(t, sp.exp(t), sp.exp(t**2), *factors)
-    if not factors or exponents is None or not all(map(is_count, [exponents[0], *exponents[3:]])):
+    counts = {factor: dict(term.powers)[factor] for factor in factors}
+    if not factors or not all(map(is_count, counts.values())) or (spectrum := _spectrum(counts, term)) is None:
         return None
-    spectrum = _spectrum(dict(zip(factors, exponents[3:], strict=True)), term)
-    n, rate, bend = int(exponents[0]), exponents[1], -exponents[2]
-    if spectrum is None or (bend != 0 and (term.lo, term.hi) != (-sp.oo, sp.oo)):
+    kernel = term._replace(powers=term.powers - frozenset(counts.items()))
+    if (exponents := kernel.exponents(t, sp.exp(t), sp.exp(t**2))) is None:
+        return _against_cauchy(spectrum, kernel)
+    n, rate, bend = exponents[0], exponents[1], -exponents[2]
+    if not is_count(n):
+        if (term.lo, term.hi, bend) != (0, sp.oo, 0) or rate == 0 or term.region.sign(n + 1) in (0, -1):
+            return None
+        return _weighted(spectrum, lambda wave: _gamma(n + 1, -rate, wave), (n + 1, -rate))
+    if bend != 0 and (term.lo, term.hi) != (-sp.oo, sp.oo):
         return None
     if bend != 0:
         return _weighted(spectrum, lambda wave: _gaussian(n, bend, rate, wave), (bend,))
@@ -57,11 +68,11 @@ def _spectrum(powers: dict[sp.Expr, sp.Expr], term: Term) -> dict[Wave, sp.Expr]
     return spectrum
 
 
-def _times(a: Pair, b: Pair) -> Pair:
+def _times(a: Complex, b: Complex) -> Complex:
     return a[0] * b[0] - a[1] * b[1], a[0] * b[1] + a[1] * b[0]
 
 
-def _turned(z: Pair, angle: sp.Expr) -> sp.Expr:
+def _turned(z: Complex, angle: sp.Expr) -> sp.Expr:
     """The real part of ``z * exp(i*angle)``."""
     angle = sp.expand(angle)
     return z[0] * sp.cos(angle) - z[1] * sp.sin(angle)
@@ -92,11 +103,39 @@ def _by_parts(n: int, rate: sp.Expr, wave: Wave, term: Term) -> sp.Expr:
     return sp.Add(*parts)
 
 
+def _gamma(shape: sp.Expr, rate: sp.Expr, wave: Wave) -> sp.Expr:
+    frequency, phase = wave
+    size = sp.gamma(shape) / (rate**2 + frequency**2) ** (shape / 2)
+    return size * sp.cos(shape * sp.atan(frequency / rate) + phase)
+
+
+def _against_cauchy(spectrum: dict[Wave, sp.Expr], kernel: Term) -> Moment | None:
+    """Integrate against a power of a*((t - m)**2 + v). A derivative in v raises the power."""
+    if (kernel.lo, kernel.hi) != (-sp.oo, sp.oo) or len(kernel.powers) != 1:
+        return None
+    ((base, power),) = kernel.powers
+    if (
+        not is_count(-power)
+        or -power > _MAX_WAVES
+        or (square := completed_square(base, kernel.t, kernel.region)) is None
+    ):
+        return None
+    (lead, centre, spread), v = square, sp.Dummy(positive=True)
+
+    def integral(wave: Wave) -> sp.Expr:
+        value = sp.pi / sp.sqrt(v) * sp.exp(-sp.Abs(wave[0]) * sp.sqrt(v))
+        for k in range(1, -power):
+            value = -differentiate(value, v) / k
+        return value.xreplace({v: spread}) * lead**power * sp.cos(sp.expand(wave[0] * centre + wave[1]))
+
+    return _weighted(spectrum, integral, (lead, spread))
+
+
 def _gaussian(n: int, bend: sp.Expr, rate: sp.Expr, wave: Wave) -> sp.Expr:
     """Take the moments of a normal law whose mean is complex."""
     frequency, phase = wave
     mean = rate / (2 * bend), frequency / (2 * bend)
-    moments: list[Pair] = [(sp.S.Zero, sp.S.Zero), (sp.S.One, sp.S.Zero)]
+    moments: list[Complex] = [(sp.S.Zero, sp.S.Zero), (sp.S.One, sp.S.Zero)]
     for k in range(n):
         real, imaginary = _times(mean, moments[-1])
         moments.append((real + k * moments[-2][0] / (2 * bend), imaginary + k * moments[-2][1] / (2 * bend)))
