@@ -20,7 +20,7 @@ def test_a_regressor_learns_the_parameters(name):
     (density, draw), rng = FAMILIES[name], np.random.default_rng(0)
     X = rng.integers(0, 2, (1500, 1))
     regressor = ngboost.NGBRegressor(
-        symgeo.ngboost_distribution(density), n_estimators=40, learning_rate=0.2, verbose=False
+        symgeo.ngboost_distribution(density), n_estimators=14, learning_rate=0.5, verbose=False
     )
     regressor = pickle.loads(pickle.dumps(regressor.fit(X, draw(rng, 2.0 + 3 * X[:, 0]))))
     predicted = regressor.pred_dist([[0], [1]])
