@@ -1,24 +1,22 @@
 """Read a design: the values of a model's covariates, row by row."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping
-from contextlib import suppress
 from operator import itemgetter
 from typing import Any
 
 import numpy as np
 import sympy as sp
+from flint import fmpq
 
-from symgeo.algebra.realzeros import has_solution
+from symgeo.algebra.simplex import maximise
 from symgeo.display import describe_point
 from symgeo.errors import SymgeoError
 from symgeo.families.family import Family
 from symgeo.families.narrowing import bounds_on
 from symgeo.reading.expressions import read_expression
 from symgeo.simplify.domain import Domain, Point
-from symgeo.simplify.fractions import Field, TooManyTerms
-from symgeo.verdict import Verdict
 
 Design = list[tuple[Point, int]]
 """The distinct rows, each with the number of times that it occurs."""
@@ -61,7 +59,7 @@ def read_design(family: Family, source: Any, point: Point) -> Design:
 
 
 def _check_compatible(domain: Domain, rows: list[Point]) -> None:
-    """Raise an error if it is proved that no value of the symbols that are left meets the constraints in every row."""
+    """Raise an error if no value of the symbols that are left meets the constraints in every row."""
     shared = [e for e in domain.positive if not e.free_symbols <= rows[0].keys()]
     if not any(e.has(*rows[0]) for e in shared):
         return
@@ -71,14 +69,29 @@ def _check_compatible(domain: Domain, rows: list[Point]) -> None:
         rows = [*extremes, *rows[:: len(rows) // _MAX_COMPARED]]
     free = Domain(tuple(pair for pair in domain.ranges if pair[0] not in rows[0]))
     needed = [*shared, *(gap for symbol, span in free.ranges for gap in bounds_on(symbol, span))]
-    conditions = list(dict.fromkeys(e.xreplace(row) for e in needed for row in rows))
-    # Each function stands for a further unknown, which can only add solutions.
-    with suppress(TooManyTerms, ZeroDivisionError):
-        field = Field(conditions)
-        conditions += [leaf for leaf in field.generators if free.strict_sign(leaf) == 1]
-        if has_solution([(f.top * f.bottom, ">") for f in map(field.fraction, conditions)]) is Verdict.FAILS:
-            listing = " and ".join(f"{e} > 0" for e in shared)[:200]
-            raise SymgeoError(f"No values of the parameters give {listing} in every row. Check the design.")
+    if _contradict(list(dict.fromkeys(e.xreplace(row) for e in needed for row in rows)), free):
+        listing = " and ".join(f"{e} > 0" for e in shared)[:200]
+        raise SymgeoError(f"No values of the parameters give {listing} in every row. Check the design.")
+
+
+def _contradict(positive: list[sp.Expr], domain: Domain) -> bool:
+    """Tell whether some positive multiples of the expressions add up to a number that is not positive."""
+    forms: list[dict[sp.Expr, fmpq]] = []
+    for expr in (e for e in positive if e.free_symbols and not e.has(sp.nan, sp.zoo)):
+        forms.append(form := defaultdict(fmpq))
+        for term in sp.Add.make_args(sp.expand_mul(expr)):
+            number, rest = term.as_independent(*term.free_symbols, as_Add=False) if term.free_symbols else (term, 1)
+            if not number.is_Rational and not number.is_real:
+                return False
+            exact = number if number.is_Rational else sp.Rational(float(number))
+            form[sp.S(rest)] += fmpq(exact.p, exact.q)
+    unknowns = {rest for form in forms for rest in form}
+    if not forms or len(unknowns) > _MAX_COMPARED:
+        return False
+    # A term that is known to be positive may be left over with a negative weight. Any other must cancel.
+    sides = [(rest, side) for rest in unknowns for side in ((1,) if domain.strict_sign(rest) == 1 else (1, -1))]
+    matrix = [[side * form[rest] for form in forms] for rest, side in sides]
+    return maximise([1] * len(forms), matrix, [0] * len(matrix)) is None
 
 
 def _columns(family: Family, source: Any, names: list[str]) -> list[np.ndarray]:

@@ -49,12 +49,10 @@ def normal_in_matrices():
 def test_the_multivariate_normal(density):
     model = Model(density)
     assert kinds(model) == {"S": "covariance"}
-    scalars = Model(
-        "exp(-(c*(x - m)^2 - 2*b*(x - m)*(y - n) + a*(y - n)^2)/(2*(a*c - b^2)))/(2*pi*sqrt(a*c - b^2))",
-        "x, y",
-        support=(-sp.oo, sp.oo),
-    )
-    assert model.fisher({"S": [[2, 1], [1, 3]], "m": [0, 1]}) == scalars.fisher([2, 1, 3, 0, 1])
+    inverse = sp.Matrix([[2, 1], [1, 3]]).inv()
+    steps = [inverse * sp.Matrix(step) for step in ([[1, 0], [0, 0]], [[0, 1], [1, 0]], [[0, 0], [0, 1]])]
+    spread = sp.Matrix(3, 3, lambda i, j: (steps[i] * steps[j]).trace() / 2)
+    assert model.fisher({"S": [[2, 1], [1, 3]], "m": [0, 1]}) == sp.diag(spread, inverse)
 
 
 def test_the_multivariate_t_against_the_formulas_of_lange_little_and_taylor():

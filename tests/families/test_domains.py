@@ -75,3 +75,7 @@ def test_the_rows_of_a_design_must_leave_some_value_of_the_parameters():
     assert model.fisher(design=[1, 2])[0].subs("a", 1) == 2
     with pytest.raises(SymgeoError, match="every row"):
         model.fisher(design=[1, -2])
+    line = Model("(1 + a*log(t))*exp(-(1 + a*log(t))*y)", x="y", covariates="t", domain={"a": (2, oo)})
+    assert line.fisher(design=[0.7, 3]).free_symbols
+    with pytest.raises(SymgeoError, match="every row"):
+        line.fisher(design=[0.5, 3])

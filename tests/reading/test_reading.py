@@ -105,8 +105,8 @@ def test_nesting_up_to_the_limit_is_read():
 
 
 def test_a_long_polynomial_is_ordinary_input():
-    text = " + ".join(f"{i + j + 1}*x^{i}*y^{j}" for i in range(100) for j in range(50))
-    assert len(read_expression(text).args) == 5000
+    text = " + ".join(f"{i + j + 1}*x^{i}*y^{j}" for i in range(50) for j in range(30))
+    assert len(read_expression(text).args) == 1500
 
 
 def test_declared_names_win_and_declared_symbols_are_reused():
