@@ -54,21 +54,38 @@ def aliases(family: Family, end: Point, start: Point) -> list[Point]:
 def _images(family: Family, theta: sp.Symbol, end: Point, start: Point) -> Iterator[sp.Expr]:
     """Yield the parameter itself, and then its images that lie within a period of the start."""
     yield theta
-    half, lo = _half_period(family, theta, end), family.domain[theta].lo
+    half, lo = _half_period(family, theta), family.domain[theta].lo
     for side in (1,) if family.domain.sign(lo) in (0, 1) and half is None else (1, -1):
-        turns = [0] if half is None else int(float((start[theta] - side * end[theta]) / half) // 1) + np.arange(-1, 3)
+        turns = (
+            [0]
+            if half is None or not np.isfinite(float(abs(half.xreplace(end))))
+            else int(float((start[theta] - side * end[theta]) / half.xreplace(end)) // 1) + np.arange(-1, 3)
+        )
         yield from (image for n in turns if (image := side * theta + int(n) * (half or 0)) != theta)
 
 
-def _half_period(family: Family, theta: sp.Symbol, point: Point | None = None) -> sp.Expr | None:
+def _half_period(family: Family, theta: sp.Symbol) -> sp.Expr | None:
     """Return half the common period of the waves in a parameter. A count in a frequency is taken as 1."""
-    values = {s: v for s, v in (point or {}).items() if s in family.constants}
-    values |= {x: sp.S.One for x, support in family.space.items() if support.discrete}
-    waves = (wave for wave in sp.ordered(family.density.atoms(TrigonometricFunction)) if wave.has(theta))
-    slopes = [abs(differentiate(wave.args[0], theta).xreplace(values)) for wave in waves]
-    if not slopes or not all(slope.is_number and (slope / slopes[0]).is_Rational for slope in slopes):
+    counts = {x: sp.S.One for x, support in family.space.items() if support.discrete}
+    slopes = [abs(differentiate(wave.args[0], theta).xreplace(counts)) for wave in _waves(family) if wave.has(theta)]
+    if not slopes or not all(s.free_symbols <= set(family.constants) and (s / slopes[0]).is_Rational for s in slopes):
         return None
     return sp.pi * sp.ilcm(1, *((slope / slopes[0]).q for slope in slopes)) / slopes[0]
+
+
+def _waves(family: Family) -> list[sp.Expr]:
+    return list(sp.ordered(family.density.atoms(TrigonometricFunction)))
+
+
+def winds(family: Family, start: Point, end: Point) -> bool:
+    """Tell whether an angle that is not linear in its parameters, which do nothing else, makes over half a turn."""
+    outside = family.density.xreplace(dict.fromkeys(_waves(family), sp.Dummy())).free_symbols
+    for angle in (wave.args[0] for wave in _waves(family)):
+        turn = sp.expand(angle.xreplace(end) - angle.xreplace(start))
+        is_bent = any(differentiate(angle, p).has(*family.params) for p in family.params if p not in outside)
+        if is_bent and turn.is_number and abs(float(turn)) > np.pi:
+            return True
+    return False
 
 
 def _is_symmetry(family: Family, images: Point) -> bool:

@@ -6,7 +6,7 @@ import numpy as np
 
 from symgeo.errors import SymgeoError
 from symgeo.geometry import tensors
-from symgeo.geometry.aliases import aliases, turns_back, with_free_angles
+from symgeo.geometry.aliases import aliases, turns_back, winds, with_free_angles
 from symgeo.geometry.evaluation import MomentsAt
 from symgeo.geometry.moments import Geometry
 from symgeo.geometry.surface import Geodesic, Surface
@@ -39,10 +39,11 @@ def geodesic(geometry: Geometry, start: Any, end: Any, velocity: Any, count: Any
         rates = read_point(velocity, map(family.to_user, family.params), what="velocity")
         return surface.shoot(coordinates(first), np.array([float(rate) for rate in rates.values()]), count)
     tensors.fisher(MomentsAt(geometry, last))
-    ends = [e for e in aliases(family, last, first) if len(family.params) > 1 or not turns_back(family, first, e)]
+    ends = [e for e in aliases(family, last, first) if not winds(family, first, e)]
+    ends = [e for e in ends if len(family.params) > 1 or not turns_back(family, first, e)]
     if not ends:
         raise SymgeoError(
-            "The model turns back on itself between these points, so the parameter does not identify it there. Choose "
-            "values on the same side of the turn."
+            "The model turns back or winds round between these points, so the parameters do not identify it. Choose "
+            "values on the same side of the turn, or take the angle itself as a parameter."
         )
     return surface.shortest(coordinates(first), [*map(coordinates, ends)], count)

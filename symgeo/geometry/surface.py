@@ -89,7 +89,7 @@ class Surface:
             limits += [s.locus.xreplace(constants) for s in geometry.rough_places if not s.locus.has(*family.variables)]
         # Quadrature is too slow on a metric that is an integral or 0/0 somewhere. Then it watches the steep functions.
         self._is_measured = is_closed(metric) and not careful
-        steep = (f for f in sp.ordered(metric.atoms(*_STEEP)) if not f.has(*family.variables))
+        steep = (f for f in sp.ordered(metric.atoms(*_STEEP)) if f.free_symbols <= set(family.params))
         watched = [sp.sqrt(entry) for entry in metric.diagonal()] if self._is_measured else [sp.S.One, *steep]
         self._watched = lambdify(family.params, sp.Array(watched), backend="numpy")
         self._chords = Chords(family.params, watched, limits)

@@ -1,6 +1,6 @@
 """Locate the features of an integrand, for a batch of rows at once."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -69,19 +69,24 @@ class Survey:
             place = np.broadcast_to(place, count)
             inside = np.flatnonzero((lo < place) & (place < hi))
             marks.append((inside, place[inside], np.full(len(inside), index)))
-        peaks = [every[:0], grid[0, :0], grid[0, :0]]
 
-        def with_peaks_of(bumps: list[Program]) -> Inputs:
-            found = [without_noise(bump, inputs, *all_peaks(_curve(bump, rough, options), grid)) for bump in bumps]
-            return [np.concatenate(part) for part in zip(*found, peaks, strict=True)]
+        def peaks_of(bump: Program, grid: np.ndarray) -> Inputs:
+            return without_noise(bump, inputs, *all_peaks(_curve(bump, rough, options), grid))
 
-        peaks = with_peaks_of(self._bumps)
-        if self._features.has_waves:
-            grid = self._for_waves(grid, peaks, arithmetic.floats(lo), arithmetic.floats(hi))
-            peaks = with_peaks_of(self._ripples)
-        for switch in self._switches:
+        def zeros_of(switch: Program, grid: np.ndarray) -> Inputs:
             curve = _curve(switch, rough, options)
-            row, place = _zeros(switch, inputs, curve, _with_turning_points(switch, inputs, curve, grid), options)
+            return _zeros(switch, inputs, curve, _with_turning_points(switch, inputs, curve, grid), options)
+
+        def nearest(find: Callable[[Program, np.ndarray], Inputs], wave: Program) -> Inputs:
+            """A wave repeats what it does where there is mass. If that is nothing, a pole may still lie far out."""
+            found = find(wave, near)
+            return found if len(found[0]) or near is grid else find(wave, grid)
+
+        peaks = _together([every[:0], grid[0, :0], grid[0, :0]], *(peaks_of(bump, grid) for bump in self._bumps))
+        near = self._for_waves(grid, peaks, *map(arithmetic.floats, (lo, hi))) if self._features.has_waves else grid
+        peaks = _together(peaks, *(nearest(peaks_of, ripple) for ripple in self._ripples))
+        for switch in self._switches:
+            row, place = nearest(zeros_of, switch)
             marks.append((row, place, np.full(len(row), UNNAMED)))
         row, position, anchor = (np.concatenate(part) for part in zip(*marks, strict=True))
         return self._merged(row, position, anchor, peaks, count, options)
@@ -146,6 +151,10 @@ class Survey:
         np.add.at(span, row[1:], np.where(np.isfinite(gaps), gaps, 0))
         np.maximum.at(span, peaks[0], peaks[2])
         return Landmarks(row, position, widths, anchor[kept], lost, span)
+
+
+def _together(*peaks: Inputs) -> Inputs:
+    return [np.concatenate(part) for part in zip(*peaks, strict=True)]
 
 
 def _curve(program: Program, inputs: Inputs, options: QuadratureOptions) -> Curve:

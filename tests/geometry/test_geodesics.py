@@ -44,6 +44,23 @@ def test_an_angle_goes_the_shorter_way_round():
     assert path.points[1, 0] == pytest.approx(-math.pi)
 
 
+def test_a_period_that_is_a_constant():
+    domain = {"m": (0, "L"), "L": (0, sp.oo)}
+    clock = Model("exp(cos(2*pi*(x - m)/L))/(L*I0(1))", support=(0, "L"), params="m", domain=domain)
+    expected = math.pi / 6 * math.sqrt(special.i1(1) / special.i0(1))
+    assert clock.distance({"m": 23, "L": 24}, {"m": 1}) == pytest.approx(expected)
+
+
+def test_no_distance_round_an_angle_that_is_not_linear():
+    with pytest.raises(SymgeoError, match="winds"):
+        in_the_plane("cos(t^3)", "sin(t^3)").distance([1], [2])
+
+
+def test_a_kernel_whose_mass_is_an_integral():
+    model = Model("exp(-x^4 - t*x^2)", support=(-1, 1), domain={"t": (0, sp.oo)}, normalise=True)
+    assert model.distance([1], [1.001]) == pytest.approx(math.sqrt(model.fisher([1.0005])[0]) / 1000, rel=1e-7)
+
+
 def test_polar_coordinates_give_the_distance_in_the_plane():
     model = in_the_plane("r*cos(t)", "r*sin(t)", domain={"r": (0, sp.oo)})
     assert model.distance({"r": 1, "t": 0}, {"r": 2, "t": 5}) == pytest.approx(math.sqrt(5 - 4 * math.cos(5)))

@@ -85,6 +85,11 @@ def test_a_periodic_factor_with_poles_under_a_light_tail():
     assert float(Model("exp(-x^2/2)/sqrt(2*pi)").expect("log(Abs(sin(x)))")) == pytest.approx(expected)
 
 
+def test_a_wave_hides_no_pole_where_the_mass_is_tiny():
+    with pytest.raises(SymgeoError):
+        Model("exp(-x)").expect("1/(x - 200 - sin(x)/2)^2")
+
+
 def test_zero_times_its_logarithm_is_zero():
     poisson, counts = Model("exp(-t)*t^x/x!", discrete=True), np.arange(40)
     expected = stats.poisson(2).pmf(counts) @ special.xlogy(counts, counts)
