@@ -16,6 +16,8 @@ from symgeo.families.find_domain import search_domain
 from symgeo.families.find_support import Candidate, find_support, limits_for
 from symgeo.families.mass import KERNEL_ADVICE, check_sign, derived_mass, normalised, with_mass_one
 from symgeo.families.narrowing import narrowed, pruned
+from symgeo.families.probing import describe_values
+from symgeo.families.screening import Screen, may_cancel, screened_mass
 from symgeo.integration.support import Support
 from symgeo.reading.arrays import flattened
 from symgeo.reading.expressions import sorted_symbols
@@ -200,6 +202,8 @@ def _without_candidate(draft: Draft, normalise: bool) -> Family:
         raise SymgeoError(
             "The density has mass 1 on no usual interval, but sums to 1 over integers. Pass discrete=True."
         )
+    if not normalise and draft.discrete == (False,) and may_cancel(draft.density):
+        _check_not_signed(draft)
     kernel: Candidate | None = None if normalise else find_support(draft, any_mass=True)
     if kernel is not None:
         return _first_valid(draft, kernel, normalise)
@@ -208,6 +212,18 @@ def _without_candidate(draft: Draft, normalise: bool) -> Family:
         f"No usual support, such as the real line, (0, oo) or (0, 1), gives the formula {wanted} without making it "
         f"negative. Give support=, and domain= for the parameters.{KERNEL_ADVICE * (not normalise)}"
     )
+
+
+def _check_not_signed(draft: Draft) -> None:
+    """An expansion about a law keeps its mass, and is no kernel on the part of the line where it is positive."""
+    line = (Support(-sp.oo, sp.oo),)
+    if (point := limits_for(draft, line).sample(0)) is not None:
+        problem = next(Screen(draft.density, draft.space(line), [point]).faults(sign_only=True))
+        if problem is not None and screened_mass(draft.density, draft.space(line), point) == 1:
+            raise SymgeoError(
+                f"The formula has mass 1 on the whole line, but {problem} when {describe_values(point)}, and no values "
+                "were found that make it a density. Check the formula, and domain=."
+            )
 
 
 def _has_mass_one(draft: Draft) -> bool:

@@ -37,17 +37,19 @@ def _is_same(density: sp.Expr, space: Space, point: Probe, changes: Probe) -> bo
     return np.allclose(floats(density, values), floats(density, values | as_values(changes)), rtol=1e-9, atol=0)
 
 
-def mixing_weights(density: sp.Expr, space: Space) -> set[sp.Symbol]:
-    """Return the w of each mixture ``w*f + (1 - w)*g``, and of those with more components."""
+def probabilities(density: sp.Expr, space: Space) -> set[sp.Symbol]:
+    """Return the w of each mixture ``w*f + (1 - w)*g``, or of more components, and the p of each term ``p*(1 - p)``."""
     tables = {cases: sp.S.One for cases in density.atoms(sp.Piecewise) if not any(e.has(*space) for e, _ in cases.args)}
-    found: set[sp.Symbol] = set()
-    for total in density.atoms(sp.Add) if density.xreplace(tables).has(*space) else ():
+    is_table, found = not density.xreplace(tables).has(*space), set()
+    for total in density.atoms(sp.Add):
         factors = [set(sp.Mul.make_args(term)) for term in total.args]
         for last in factors:
             others = set().union(*(own for own in factors if own is not last))
-            for weights in (sp.Add.make_args(1 - f) for f in last if f.is_Add and f.args[0] == 1):
-                if others.issuperset(weights) and all(w.is_Symbol and w not in space for w in weights):
-                    found.update(weights)
+            for weights in (set(sp.Add.make_args(1 - f)) for f in last if f.is_Add and f.args[0] == 1):
+                # Terms of a table with a symbol in common may be no components, as with inbreeding.
+                common = sp.Tuple(*last).free_symbols & sp.Tuple(*others).free_symbols
+                if last >= weights or (others >= weights and (not is_table or common <= weights)):
+                    found |= weights if all(w.is_Symbol and w not in space for w in weights) else set()
     return found
 
 

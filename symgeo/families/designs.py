@@ -78,7 +78,8 @@ def _contradict(positive: list[sp.Expr], domain: Domain) -> bool:
     """Tell whether some positive multiples of the expressions add up to a number that is not positive."""
     forms: list[dict[sp.Expr, fmpq]] = []
     for expr in (e for e in positive if e.free_symbols and not e.has(sp.nan, sp.zoo)):
-        forms.append(form := defaultdict(fmpq))
+        form: dict[sp.Expr, fmpq] = defaultdict(fmpq)
+        forms.append(form)
         for term in sp.Add.make_args(sp.expand_mul(expr)):
             number, rest = term.as_independent(*term.free_symbols, as_Add=False) if term.free_symbols else (term, 1)
             if not number.is_Rational and not number.is_real:

@@ -12,7 +12,7 @@ from symgeo.errors import SymgeoError
 from symgeo.families.boundaries import is_real, requirements
 from symgeo.families.layout import Layout
 from symgeo.families.links import Links
-from symgeo.families.rechecking import check_defined, check_density, check_real
+from symgeo.families.rechecking import check_defined, check_density, check_real, check_somewhere
 from symgeo.integration.support import Support
 from symgeo.reading.expressions import read_point
 from symgeo.simplify.calculus import expanded_log
@@ -230,7 +230,8 @@ class Family:
             return Verdict.HOLDS
         rest = self.domain.fixed(point)
         if self.is_loose and rest.ranges:
-            return Verdict.UNKNOWN  # what fails may be the values chosen for the others
+            check_somewhere(self.density, self.space, point, rest)
+            return Verdict.UNKNOWN
         points = [point | others for others in rest.samples(_COMPLETIONS if rest.ranges else 1)]
         verdicts = [check_density(self.density, tuple(self.space.items()), tuple(p.items())) for p in points]
         return Verdict.all(verdicts or [Verdict.UNKNOWN])

@@ -201,7 +201,7 @@ class DomainSearch:
         return {symbol: float(values[step]) for symbol, values in path.items()}
 
     def _ends_by_convention(self, symbol: sp.Symbol, edge: sp.Expr, beyond: Probe) -> bool:
-        if edge in (0, 1) and symbol in self._mixing_weights:
+        if edge in (0, 1) and symbol in self._probabilities:
             return True
         density, space, base = self._density, self._space, self._bases[0]
         others = [s for s in self._cuts if s != symbol and s in (self._draft.params or self._cuts)]
@@ -226,8 +226,8 @@ class DomainSearch:
         return bool(largest > 0 and np.allclose(below, above, rtol=0.05, atol=1e-4 * largest, equal_nan=True))
 
     @cached_property
-    def _mixing_weights(self) -> set[sp.Symbol]:
-        return conventions.mixing_weights(self._density, self._space)
+    def _probabilities(self) -> set[sp.Symbol]:
+        return conventions.probabilities(self._density, self._space)
 
     @cached_property
     def _rather_positive(self) -> set[sp.Symbol]:

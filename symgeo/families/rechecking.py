@@ -8,9 +8,11 @@ from symgeo.algebra.constants import sign_of
 from symgeo.errors import SymgeoError
 from symgeo.families.probing import describe_values
 from symgeo.families.screening import MASS_TOLERANCE, Screen, mass_at
-from symgeo.integration.support import Support
-from symgeo.simplify.domain import Point
+from symgeo.integration.support import Space, Support
+from symgeo.simplify.domain import Domain, Point
 from symgeo.verdict import Verdict
+
+_COMPLETIONS = 60
 
 
 def check_real(radicands: list[sp.Expr], point: Point) -> None:
@@ -30,6 +32,16 @@ def check_defined(parts: list[sp.Expr], row: Point) -> None:
                 f"The density has no value when {describe_values(row)}, because of {str(part)[:200]}. If it has a "
                 "limit there, write that case out with where(...)."
             )
+
+
+def check_somewhere(density: sp.Expr, space: Space, point: Point, rest: Domain) -> None:
+    """Raise an error if no values are found for the other symbols of a loose domain that make the formula positive."""
+    points = [point | others for others in rest.samples(_COMPLETIONS)]
+    if not points or all(Screen(density, space, points).faults()):
+        raise SymgeoError(
+            f"No values of the other symbols were found that give a density when {describe_values(point)}. Give "
+            "values to them too, or choose another point."
+        )
 
 
 @lru_cache(maxsize=256)

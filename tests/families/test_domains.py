@@ -26,6 +26,11 @@ Z = "((x - m)/s)"
         ("(t - 100)*exp(-(t - 100)*x)", {}, [(100, oo)]),
         ("q^(x^b) - q^((x + 1)^b)", {"discrete": True}, [POSITIVE, UNIT]),
         ("0.9*exp(-x^2/2)/sqrt(2*pi) + 0.1*exp(-x^2/(2*k^2))/(k*sqrt(2*pi))", {}, [POSITIVE]),
+        (
+            ["w*p^2 + (1 - w)*q^2", "2*w*p*(1 - p) + 2*(1 - w)*q*(1 - q)", "w*(1 - p)^2 + (1 - w)*(1 - q)^2"],
+            {},
+            [UNIT] * 3,
+        ),
         ("w*exp(-x) + (1 - w)*2*exp(-2*x)", {}, [UNIT]),
         ("w*a*x^(a - 1) + 1 - w", {"support": UNIT}, [POSITIVE, UNIT]),
         ("exp(-(y - a*t)^2/(2*(c*a*t)^2))/sqrt(2*pi*(c*a*t)^2)", GIVEN_T, [LINE, POSITIVE, LINE]),
@@ -51,6 +56,8 @@ def test_a_domain_with_an_unknown_boundary_is_too_wide_and_its_points_are_checke
     assert model.expect("cos(x)", at=[-1.2, 0.4]) == R(-3, 5)
     with pytest.raises(SymgeoError, match="negative"):
         model.expect("cos(x)", at=[0, 2])
+    with pytest.raises(SymgeoError, match="No values"):
+        model.fix(b=5)
     x, height = np.random.default_rng(0).uniform([-np.pi, 0], [np.pi, 2], (4000, 2)).T
     found = fit(model, x[height < 1 - 0.5 * np.cos(x) - 0.2 * np.cos(2 * x)]).estimate
     assert (found["a"], found["b"]) == pytest.approx((-0.5, -0.2), abs=0.1)
@@ -59,6 +66,7 @@ def test_a_domain_with_an_unknown_boundary_is_too_wide_and_its_points_are_checke
 @pytest.mark.parametrize(
     ("density", "options", "message"),
     [
+        ("exp(-x^2/2)/sqrt(2*pi)*(1 + g*(x^3 - 3*x))", {}, "mass 1 on the whole line, but is negative"),
         ("x^2*exp(-x^2/a^2)", {"normalise": True}, "whole line"),
         (REGRESSION.format("c + (d - c)/(1 + exp(b*(t - e)))"), GIVEN_T, "Euler"),
         (REGRESSION.format("a*exp(-E/t)"), GIVEN_T, "Euler"),
