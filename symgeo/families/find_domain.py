@@ -23,8 +23,6 @@ from symgeo.families.probing import Probe, as_float, as_rows, as_values, floats
 from symgeo.families.screening import MASS_TOLERANCE, Screen, may_cancel, screened_mass
 from symgeo.simplify.domain import Domain, Point, Range
 
-__all__ = ["pruned", "search_domain"]
-
 # How far into a cell its probes lie, as shares of a finite one and as distances along an endless one.
 _SHARES, _DISTANCES = (2e-3, 0.23, 0.61, 0.94), (2e-3, 0.43, 1.7, 5.3)
 _SAMPLES = 6

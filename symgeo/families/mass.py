@@ -22,7 +22,6 @@ _TOLERANCE = 1e-9
 _ROUNDING = 1e-14
 _CLOSED_DIGITS = 50
 _FAR, _MAX_MOVED = 30, 6
-_SECONDS = 60
 
 KERNEL_ADVICE = " If it is the density of one observation but for a constant factor, pass normalise=True."
 
@@ -71,7 +70,7 @@ def normalised(family: Family, mass: sp.Expr, points: list[Point] | None) -> Fam
     total = tidy(mass, family.domain).xreplace(primed)
     for point in [] if is_closed(total) else (points or family.domain.samples(_POINTS))[:_POINTS]:
         try:
-            approximate([total], point, tolerance=1e-5, timeout=_SECONDS)
+            approximate([total], point, tolerance=1e-5)
         except Divergent:
             raise SymgeoError(
                 f"The mass of the kernel is not finite{_when(point)}. Check support= and domain=."
@@ -119,9 +118,9 @@ def with_mass_one(family: Family, mass: sp.Expr, points: list[Point] | None) -> 
 def _excess(mass: sp.Expr, point: Point) -> float:
     """Return the mass less 1, or 0 if they cannot be told apart."""
     if is_closed(mass):
-        (estimate,) = evaluate([mass], point, digits=_CLOSED_DIGITS, timeout=_SECONDS)
+        (estimate,) = evaluate([mass], point, digits=_CLOSED_DIGITS)
         return float(estimate.value - 1) if abs(estimate.value - 1) > 10.0 ** (2 - _CLOSED_DIGITS) else 0.0
-    (estimate,) = approximate([mass], point, tolerance=_TOLERANCE / 10, timeout=_SECONDS)
+    (estimate,) = approximate([mass], point, tolerance=_TOLERANCE / 10)
     return float(estimate) - 1 if abs(float(estimate) - 1) > _TOLERANCE + 10 * estimate.error else 0.0
 
 

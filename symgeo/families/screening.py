@@ -34,7 +34,6 @@ MASS_TOLERANCE = 1e-6
 
 _NEAR = 12  # beyond this distance, a value that is not finite is most likely overflow
 _CONFIRMING_DIGITS = (30, 60)
-_SECONDS = 60
 _MAX_TERMS, _MAX_CENTRES = 1024, 8
 _ROUGH_ERROR = 1e-3
 # The double exponential rule of Takahasi and Mori: the exponent at each node, and its slope times the step.
@@ -144,7 +143,7 @@ def mass_at(density: sp.Expr, space: Space, point: Point) -> float | None:
             if len(space) > 1:
                 density, space = density.xreplace(point), {x: s.replaced(point) for x, s in space.items()}
                 mass = integrate(density, density, space, Domain()).moment.value
-            return float(approximate([mass], point, tolerance=MASS_TOLERANCE / 100, timeout=_SECONDS)[0])
+            return float(approximate([mass], point, tolerance=MASS_TOLERANCE / 100)[0])
         except Divergent:
             return math.inf
     return None
