@@ -42,7 +42,9 @@ class Starts:
         ordered = np.sort(data[: len(data) - len(self.likelihood.covariates)])
         self.statistics = [_Statistics(column) for column in ordered]
         size = max(_SCORED_ROWS, _SCORED_PER_PARAMETER * len(self.axes))
-        self.scored = _spread(ordered if len(data) == 1 else data, size)
+        # Quantiles stand for a single variable much better than rows do for several.
+        is_simple = len(data) == 1 and not self.likelihood.is_mixture
+        self.scored = _spread(ordered if len(data) == 1 else data, size // 2 if is_simple else size)
         if self.likelihood.margins:
             self._score_extremes()
 
