@@ -17,12 +17,13 @@ from symgeo.estimation.batch.ascent import LocalMaximum, climb
 from symgeo.estimation.batch.edges import ascend
 from symgeo.estimation.batch.predictors import locations_in, nodes_of
 from symgeo.estimation.batch.samples import drawn_rows, sample_of
+from symgeo.estimation.likelihood.censoring import CensoredBatch
 from symgeo.estimation.likelihood.log_likelihood import Batch
 from symgeo.estimation.likelihood.terms import Likelihood
 from symgeo.simplify.calculus import differentiate
 
 _PROBED_ROWS, _MIXTURE_ROWS = 32, 4096
-_SCORED_TERMS, _FEWEST_TRIALS, _MOST_TRIALS, _COMPONENT_TRIALS = 20_000_000, 64, 4096, 192
+_SCORED_TERMS, _FEWEST_TRIALS, _MOST_TRIALS, _COSTLY_TRIALS = 20_000_000, 64, 4096, 192
 _ZOOM = 4  # each window of rows around the best point is so many times smaller than the last
 _CLIMBED, _MOST_ROUNDS = 12, 8
 _NARROW, _DISCORD = 3.0, 1.5
@@ -72,9 +73,11 @@ def _starts(batch: Batch, optimum: LocalMaximum, seed: int) -> Iterator[tuple[np
         trials = _through_rows(batch, point, residual, seed)
         if not len(trials):
             continue
-        yield from ((start, -math.inf) for start in _best(batch, trials, _CLIMBED if residual.scale is None else 1))
         if residual.scale is None:
+            yield from ((start, -math.inf) for start in _best(batch, trials, _CLIMBED))
             continue
+        # Probabilities cost far more than densities, so a component is tried as if each row had its typical value.
+        yield from ((start, -math.inf) for start in _best(Batch(likelihood, batch.data, batch.weights), trials, 1))
         for share in _NARROWINGS:
             trials[:, residual.scale] = point[residual.scale] * share**residual.power
             held = np.isin(np.arange(len(point)), [*residual.params, residual.scale])  # until the weights suit it
@@ -82,8 +85,7 @@ def _starts(batch: Batch, optimum: LocalMaximum, seed: int) -> Iterator[tuple[np
 
 
 def _best(batch: Batch, trials: np.ndarray, count: int) -> np.ndarray:
-    # Probabilities cost far more than densities, so a censored row is scored at its typical value.
-    values = np.array(list(map(Batch(batch.likelihood, batch.data, batch.weights).value, trials)))
+    values = np.array(list(map(batch.value, trials)))
     return trials[np.argsort(-values)[: min(count, np.isfinite(values).sum())]]
 
 
@@ -115,10 +117,14 @@ def _is_rippled(batch: Batch, optimum: LocalMaximum, residual: _Residual) -> boo
 
 def _through_rows(batch: Batch, point: np.ndarray, residual: _Residual, seed: int) -> np.ndarray:
     """Return points at which the residual vanishes in some rows. If those are too many, nearer ones are preferred."""
-    table, size = residual.kernel.terms(list(batch.data), point.tolist()), len(residual.params)
+    data, size = batch.data, len(residual.params)
+    if isinstance(batch, CensoredBatch):  # a probability rises steeply just inside the ends of its interval
+        ends, which = np.unique(np.append(batch.lo, batch.hi), return_index=True)
+        data = np.hstack([data, np.vstack([ends, np.tile(data[1:], 2)[:, which]])])
+    table = residual.kernel.terms(list(data), point.tolist())
     table = table[np.isfinite(table).all(axis=1)]
     count = min(max(_SCORED_TERMS // batch.data.shape[1], _FEWEST_TRIALS), _MOST_TRIALS)
-    count = count if residual.scale is None else _COMPONENT_TRIALS
+    count = count if residual.scale is None and batch.observed is batch else min(count, _COSTLY_TRIALS)
     table, generator = table[np.argsort(np.abs(table[:, 0]))], np.random.default_rng(seed)
     subsets, window = [np.empty((0, size), int)], len(table)
     while window >= size:

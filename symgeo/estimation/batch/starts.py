@@ -128,15 +128,11 @@ class Starts:
 
     def _usual(self, statistics: Sequence["_Statistics"]) -> list[list[float]]:
         trials = [_usual_values(axis, statistics, thresholds=bool(self.likelihood.margins)) for axis in self.axes]
+        if not self.likelihood.kinks:
+            return trials
         # The density may vanish, or have no derivative, where a kink meets an observation.
-        return (
-            [
-                [value + _OFF_KINK * statistics[0].spread * (value in statistics[0].quantiles) for value in values]
-                for values in trials
-            ]
-            if self.likelihood.kinks
-            else trials
-        )
+        offset, observations = _OFF_KINK * statistics[0].spread, statistics[0].quantiles
+        return [[value + offset * (value in observations) for value in values] for values in trials]
 
     def _best(self, trials: Trials, wanted: int) -> Iterator[np.ndarray]:
         shape = tuple(len(values) for values in trials)

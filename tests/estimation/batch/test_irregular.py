@@ -96,6 +96,12 @@ def test_a_supremum_at_the_end_of_the_domain_is_returned_and_named():
     assert (np.isnan(r.stderr["n"]), r.stderr["mu"]) == (True, pytest.approx(x.std() / 200**0.5, rel=1e-3))
 
 
+def test_a_quantile_at_a_limit_has_the_error_and_interval_of_the_limiting_law():
+    x = rng().weibull(1.5, 100)
+    lomax, limit = (fit(law, x, unique=False).quantile(0.9) for law in ("c/s/(1 + x/s)^(c + 1)", "l*exp(-l*x)"))
+    assert (lomax.stderr, *lomax.interval) == pytest.approx((limit.stderr, *limit.interval), rel=1e-3)
+
+
 def test_a_mean_held_at_zero_by_one_row_gets_no_wald_errors():
     t = np.linspace(0.5, 10, 60)
     model = Model("exp(-(a + b*t))*(a + b*t)^y/y!", x="y", covariates="t", discrete=True)

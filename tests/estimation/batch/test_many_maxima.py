@@ -62,3 +62,23 @@ def test_a_peak_that_a_sample_would_miss_is_found():
     y = 1 + 3 * np.exp(-((t - 187.3) ** 2) / 0.08) + rng().normal(0, 0.3, 3000)
     model = Model("exp(-(y - c - a*exp(-(t - m)^2/w^2))^2/(2*s^2))/(s*sqrt(2*pi))", x="y", covariates="t")
     assert fit(model, {"t": t, "y": y}).estimate["m"] == pytest.approx(187.3, abs=0.1)
+
+
+def test_censored_rows_count_in_the_choice_of_a_ripple():
+    x = rng(2).normal(0, 100, 60)
+    seen = x[x < 50]
+    heights = stats.cauchy.logpdf(seen - seen[:, None]).sum(axis=1) + (60 - len(seen)) * stats.cauchy.logsf(50 - seen)
+    assert fit("1/(pi*(1 + (x - m)^2))", np.minimum(x, 50), event=x < 50).log_likelihood >= heights.max()
+
+
+def test_initial_leads_to_a_component_that_a_sample_lacks():
+    x = np.append(rng().normal(size=20_000), rng(1).normal(0.3, 1e-6, 10))
+    density = "(w*exp(-(x - m)^2/(2*s^2))/s + (1 - w)*exp(-x^2/2))/sqrt(2*pi)"
+    assert fit(density, x, initial={"m": 0.3, "s": 2e-6, "w": 1e-3}).estimate["m"] == pytest.approx(0.3, abs=1e-5)
+
+
+def test_a_period_too_weak_for_a_sample_is_found():
+    t = np.arange(20_000) / 200
+    model = Model("exp(-(y - a*sin(w*t))^2/2)/sqrt(2*pi)", x="y", covariates="t")
+    r = fit(model, {"t": t, "y": 0.07 * np.sin(3 * t) + rng(2).normal(size=len(t))})
+    assert abs(r.estimate["w"]) == pytest.approx(3, abs=0.01)
