@@ -1,4 +1,4 @@
-"""Signs of expressions in symbolic constants."""
+"""Signs of expressions in symbolic constants, and of functions near a point."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -6,13 +6,16 @@ from typing import Any
 import sympy as sp
 from flint import arb
 
-from symgeo.algebra.balls import Balls, is_nonzero, precision
+from symgeo.algebra.balls import Balls, is_nonzero
 from symgeo.algebra.constants import sign_of, strict_sign
+from symgeo.algebra.flint_precision import precision
+from symgeo.algebra.lift import continuous_value
 from symgeo.algebra.polynomials import to_polynomial
-from symgeo.algebra.realzeros import Condition, has_solution
-from symgeo.algebra.taylor import continuous_value
+from symgeo.algebra.realzeros import Condition
 from symgeo.quadrature.evaluation import approximate, evaluate
 from symgeo.runtime.deadline import suppress_refusal
+from symgeo.singular.charts.chart import within
+from symgeo.singular.charts.proof.questions import decide
 from symgeo.singular.charts.regular.inert import InertIntegral, InertSum
 from symgeo.verdict import Verdict
 
@@ -55,13 +58,7 @@ class AssumedSigns:
         positive = {symbol: sp.Dummy(positive=True) for symbol in symbols}
         if any(s.is_real is not None for s in symbols) or sp.false in (c.xreplace(positive) for c in self.assumptions):
             return False
-        known = [c for c in (*self.assumptions, *(symbol > 0 for symbol in symbols)) if hasattr(c, "gts")]
-        constants, conditions = list(sp.ordered(sp.Tuple(*known).free_symbols)), list[Condition]()
-        for condition in known:
-            with suppress_refusal():
-                side = to_polynomial(condition.gts - condition.lts, constants)
-                conditions.append((side, ">=" if isinstance(condition, sp.Ge | sp.Le) else ">"))
-        return not symbols or has_solution(conditions) is not Verdict.FAILS
+        return not symbols or not _are_contradictory([*self.assumptions, *(symbol > 0 for symbol in symbols)])
 
     def _given(self, value: sp.Expr, positive: tuple[sp.Symbol, ...]) -> int | None:
         strict = [c.gts - c.lts for c in self.assumptions if isinstance(c, sp.StrictGreaterThan | sp.StrictLessThan)]
@@ -83,8 +80,36 @@ def is_positive_everywhere(function: sp.Expr, variables: Iterable[sp.Symbol]) ->
         w: sp.Dummy(real=True, nonnegative=w.is_nonnegative or None, nonpositive=w.is_nonpositive or None)
         for w in variables
     }
-    value = continuous_value(function, anywhere, strict_sign)
-    return value is not None and strict_sign(value) == 1
+    value = continuous_value(function, anywhere, _sign_everywhere)
+    return value is not None and _sign_everywhere(value) == 1
+
+
+def steady_conditions(units: Iterable[sp.Expr], point: Mapping[sp.Symbol, sp.Expr]) -> list[Any]:
+    """Keep each factor of the units within a half of its value at the point, unless it has no zero or pole."""
+    parts = dict.fromkeys(part for unit in units for part in sp.Mul.make_args(unit) if part.has(*point))
+    return [within(p / p.xreplace(point) - 1, sp.S.Half) for p in parts if not is_positive_everywhere(p, point)]
+
+
+def doubtful_radicands(expressions: Iterable[sp.Basic], variables: Iterable[sp.Symbol]) -> list[sp.Expr]:
+    """Return the bases of the roots in some expressions, but for those that are plainly not negative."""
+    bases = {power.base for power in sp.Tuple(*expressions).atoms(sp.Pow) if not power.exp.is_integer}
+    margin = sp.Dummy(positive=True)
+    return [base for base in sp.ordered(bases) if base.has(*variables) and strict_sign(base + margin) != 1]
+
+
+def _sign_everywhere(value: sp.Expr) -> int | None:
+    not_positive = sp.Le(sp.Mul(*value.as_numer_denom()), 0, evaluate=False)
+    return strict_sign(value) or (1 if _are_contradictory([not_positive]) else None)
+
+
+def _are_contradictory(inequalities: list[Any]) -> bool:
+    """Tell whether those between polynomials are proved to have no common solution."""
+    symbols, conditions = list(sp.ordered(sp.Tuple(*inequalities).free_symbols)), list[Condition]()
+    for inequality in (inequality for inequality in inequalities if hasattr(inequality, "gts")):
+        with suppress_refusal():
+            side = to_polynomial(inequality.gts - inequality.lts, symbols)
+            conditions.append((side, ">=" if isinstance(inequality, sp.Ge | sp.Le) else ">"))
+    return decide(conditions) is Verdict.FAILS
 
 
 def _sign_by_quadrature(value: sp.Expr) -> int | None:

@@ -1,13 +1,14 @@
 """Watanabe's standard form of a function K near one of its zeros."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
 
 import sympy as sp
 
+from symgeo.algebra.lift import NotAnalytic
 from symgeo.algebra.mpmath_precision import keeping_precision
-from symgeo.display import Displayed, Row
+from symgeo.display import Displayed, Row, describe_point
 from symgeo.errors import SymgeoError
 from symgeo.reading.types import ConstraintsLike, ExprLike, PointLike, SymbolsLike
 from symgeo.runtime.deadline import Deadline, OutOfTime, call_with_limit, read_timeout
@@ -15,17 +16,23 @@ from symgeo.singular.charts.atlas import Atlas, LazyCharts
 from symgeo.singular.charts.blow_up import MAX_VARIABLES
 from symgeo.singular.charts.chart import Chart
 from symgeo.singular.charts.pickling import PicklesAsWritten
+from symgeo.singular.charts.proof.questions import DEADLINE
 from symgeo.singular.charts.recheck import least_ratio, passes_substitution
+from symgeo.singular.charts.regular.atlas import regular_atlas
 from symgeo.singular.charts.regular.inert import with_inert_constants
-from symgeo.singular.charts.regular.quadratic import place, promised_atlas, regular_atlas
+from symgeo.singular.charts.regular.quadratic import place
 from symgeo.singular.charts.resolution.atlas import singular_atlas
-from symgeo.singular.charts.resolution.germ import ForeignConstant
-from symgeo.singular.charts.resolution.sheared import ShearedAtlas, find_shear
 from symgeo.singular.problem import LossLike, Problem, read_problem
+
+T = TypeVar("T")
 
 _MAX_EAGER = 24
 _MAX_SHOWN = 6
 _SPOT_CHECKS = 8
+_NOT_FOUND = (
+    "No complete set of charts was found in {:g} s. Pass a larger timeout=, or call learning_coefficient, which needs "
+    "no charts and reaches much larger K."
+)
 
 
 @dataclass(frozen=True, repr=False)
@@ -67,7 +74,6 @@ class StandardForm(Displayed, PicklesAsWritten):
     assumptions: tuple[Any, ...]
     _atlas: Atlas = field(compare=False)
 
-    @keeping_precision()
     def verify(self, *, timeout: float | None = 300) -> bool:
         """Recheck the result, and return whether it holds.
 
@@ -80,10 +86,7 @@ class StandardForm(Displayed, PicklesAsWritten):
         timeout : float or None, optional
             Seconds, after which the call is refused.
         """
-        try:
-            return call_with_limit(read_timeout(timeout), self._holds)
-        except OutOfTime:
-            raise OutOfTime(f"verify() did not finish in {timeout} s. Pass a larger timeout=.") from None
+        return _within_limit(timeout, self._holds, "verify() did not finish in {:g} s. Pass a larger timeout=.")
 
     def _holds(self) -> bool:
         atlas, claim = self._atlas, (self.learning_coefficient, self.multiplicity)
@@ -172,9 +175,7 @@ def standard_form(
     >>> chart.k, chart.h, chart.unit, chart.jacobian
     ((1, 0), (1, 0), 1, u1/(2*u2**2 + 1))
     """
-    seconds = read_timeout(timeout)
-    deadline = Deadline(seconds)
-    return _within_limit(seconds, lambda: _resolve(read_problem(K, variables, prior, at, constraints), deadline))
+    return _within_limit(timeout, lambda: _resolve(read_problem(K, variables, prior, at, constraints)), _NOT_FOUND)
 
 
 def regular_form(
@@ -189,33 +190,40 @@ def regular_form(
     """Return the form of a K that the caller knows to be analytic, with a zero minimum and a definite Hessian."""
     K, hessian = with_inert_constants(K), with_inert_constants(hessian)
     problem = Problem(K, tuple(centre), centre, sp.sympify(prior, strict=True), assumptions=tuple(assumptions))
-    return _within_limit(read_timeout(timeout), lambda: _form_of(promised_atlas(problem, centre, hessian)))
+
+    def form() -> StandardForm:
+        if (atlas := regular_atlas(problem, tuple(map(tuple, (hessian / 2).tolist())))) is None:
+            raise SymgeoError(
+                f"At {describe_point(centre)} the Hessian of K is singular or the prior is not positive, and then "
+                "charts need K in closed form. Use learning_coefficient for the value."
+            )
+        return _form_of(atlas)
+
+    return _within_limit(timeout, form, _NOT_FOUND)
 
 
 @keeping_precision()
-def _within_limit(seconds: float, work: Callable[[], StandardForm]) -> StandardForm:
+def _within_limit(timeout: float | None, work: Callable[[], T], refusal: str) -> T:
+    seconds = read_timeout(timeout)
+    token = DEADLINE.set(Deadline(seconds))
     try:
         return call_with_limit(seconds, work)
     except OutOfTime:
-        raise OutOfTime(
-            f"No complete set of charts was found in {seconds:g} s. Pass a larger timeout=, or call "
-            "learning_coefficient, which needs no charts and reaches much larger K."
-        ) from None
+        raise OutOfTime(refusal.format(seconds)) from None
+    finally:
+        DEADLINE.reset(token)
 
 
-def _resolve(problem: Problem, deadline: Deadline) -> StandardForm:
+def _resolve(problem: Problem) -> StandardForm:
     if (count := len(problem.variables)) > MAX_VARIABLES:
         raise SymgeoError(f"K has {count} variables, and the limit is {MAX_VARIABLES}. Call learning_coefficient.")
     if problem.function.free_symbols.isdisjoint(problem.variables):
         raise SymgeoError(f"K = {problem.function} depends on no variable. Check K, and variables= if you gave it.")
     problem = place(problem)
     try:
-        return _form_of(regular_atlas(problem) or singular_atlas(problem, deadline))
-    except ForeignConstant:
-        if (shear := find_shear(problem)) is None:
-            raise
-    inner = singular_atlas(shear.problem, deadline)
-    return _form_of(ShearedAtlas(replace(problem, assumptions=inner.problem.assumptions), shear, inner))
+        return _form_of(regular_atlas(problem) or singular_atlas(problem))
+    except NotAnalytic as error:
+        raise NotAnalytic(f"{error} learning_coefficient needs no charts, and takes more kinks and poles.") from None
 
 
 def _form_of(atlas: Atlas) -> StandardForm:

@@ -82,11 +82,18 @@ def check_tiling(form, count, seed=0):
         sizes = [context.mpf(2) ** draw.uniform(-draw.choice([2, 6, 24]), 2) for _ in source.coordinates]
         here = Evaluator(context, {u: draw.choice([-1, 1]) * x for u, x in zip(source.coordinates, sizes, strict=True)})
         point = {
-            w: here(image) * (1 + context.mpf(10) ** -60 * draw.random()) for w, image in source.substitution.items()
+            w: here(image) * (1 + context.mpf(10) ** -200 * draw.random()) for w, image in source.substitution.items()
         }
-        if any(x.imag for x in point.values()) or not holds(form.region, Evaluator(context, point)):
+        if any(x.imag for x in point.values()):
+            continue
+        is_own = holds(source.domain, here)
+        if not holds(form.region, Evaluator(context, point)):
+            assert not is_own, point
             continue
         found = holders(form, charts, point, context)
+        if is_own:  # the chart reaches the point from nowhere else
+            assert [chart for chart, _ in found] == [source], point
+            assert all(abs(found[0][1](u) / here(u) - 1) < 0.01 for u in source.coordinates), point
         assert len(found) == 1 or (form.centre is None and not found), (len(found), point)
         for chart, there in found:
             assert there(chart.unit) > 0 or not all(isinstance(k, int) for k in chart.k), point

@@ -151,6 +151,9 @@ def test_symbolic_weights_and_declared_signs():
         ("sin(x)^2*y^2", {"at": "global"}, "needs polynomials"),
         ("(x^2 - c*y^3)^2", {"variables": "x, y"}, "learning_coefficient"),
         ("Abs(x) + y^2", {}, "analytic"),
+        ("x^2/(x^2 + x^4)", {}, "K is 1, not 0"),
+        ("x^2", {"prior": "-sqrt(x)", "constraints": "x <= 0"}, "negative"),
+        ("x^2 + y^2", {"prior": "1/sqrt(Abs(x)) + 1/sqrt(Abs(y))"}, "learning_coefficient"),
         ("x^2*y^2", {"timeout": 0}, "learning_coefficient"),
     ],
 )

@@ -3,10 +3,11 @@ from dataclasses import replace
 import pytest
 import sympy as sp
 
-from symgeo import SymgeoError, standard_form
+from symgeo import standard_form
+from symgeo.runtime.deadline import Deadline, OutOfTime
 from symgeo.singular.charts import recheck
 from symgeo.singular.charts.atlas import LazyCharts
-from symgeo.singular.charts.proof import stratum
+from symgeo.singular.charts.proof import questions
 from symgeo.singular.charts.proof.blow_ups import BlowUp
 from symgeo.singular.charts.proof.tree import Plan
 from symgeo.singular.charts.recheck import passes_substitution
@@ -79,9 +80,35 @@ def test_a_check_takes_mpmaths_own_integers(monkeypatch):
     assert standard_form("(a*b + c)^2 + c^4").verify()
 
 
-def test_an_undecided_question_is_not_reported_as_a_failure(monkeypatch):
-    form = standard_form("x^4*y^2 + x^2*y^4 - 3*x^2*y^2 + 1", at="global")
-    monkeypatch.setattr(stratum, "has_solution", lambda conditions: Verdict.UNKNOWN)
-    stratum._decided.cache_clear()
-    with pytest.raises(SymgeoError, match="could not decide"):
+def test_the_replay_rejects_the_atlas_of_another_function():
+    atlas = standard_form("cosh(x) - 1 + y^2")._atlas
+    x, y = atlas.problem.variables
+    for change in ({"function": sp.sin(x) ** 4 + y**2}, {"prior": x**2}, {"constraints": (x >= 1,)}):
+        assert not replace(atlas, problem=replace(atlas.problem, **change)).is_sound()
+
+
+def test_the_replay_rejects_a_negative_weight():
+    atlas = standard_form("x^4 + y^4")._atlas
+    first, (weight, generator) = atlas.form.squares
+    form = replace(atlas.form, squares=(first, (-weight, generator)))
+    assert not replace(atlas, form=form, problem=replace(atlas.problem, function=form.expression())).is_sound()
+
+
+@pytest.mark.parametrize("K", ["c*x^2 + y^2", "c*x^2 + y^4"])
+def test_the_replay_rejects_an_assumption_that_is_not_stated(K):
+    atlas = standard_form(K, "x, y")._atlas
+    assert atlas.is_sound()
+    assert not replace(atlas, problem=replace(atlas.problem, assumptions=())).is_sound()
+
+
+def test_a_question_that_the_clock_ends_gives_neither_other_charts_nor_a_failure(monkeypatch):
+    def give_up(conditions, seconds):
+        monkeypatch.setattr(Deadline, "expired", True)
+        return Verdict.UNKNOWN
+
+    form = standard_form("x^2*y^4", constraints="0 <= x <= y")
+    monkeypatch.setattr(questions, "has_solution", give_up)
+    with pytest.raises(OutOfTime, match="verify"):
         form.verify()
+    with pytest.raises(OutOfTime, match="timeout"):
+        standard_form("x^2*y^4", constraints="0 <= x <= y")

@@ -68,7 +68,6 @@ class OnPolynomial(PatchStep):
     """A step that is given by a polynomial, and the coordinate that it replaces."""
 
     index: int
-
     terms: Terms
 
     @classmethod
@@ -119,7 +118,7 @@ class Split(OnPolynomial):
             offset, slope = coefficients_in(poly, self.index)
             require(stratum.is_unit(slope))
             return [ShearMap(self.index, slope, offset, old, old)]
-        require(variables_of(poly) == [self.index] and [count for _, count in factors(poly)] == [1])
+        require(variables_of(poly) == [self.index] and factors(poly) == [(poly, 1)])
         shears = []
         for root, *images in adjoin_roots(old.root, [fmpq_poly([c]) for c in as_univariate(poly, self.index).coeffs()]):
             embedding, value = (evaluate(image, stratum.variable(size - 1)) for image in images)

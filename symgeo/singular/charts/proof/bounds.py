@@ -4,10 +4,14 @@ from dataclasses import dataclass
 
 from flint import fmpq, fmpq_mpoly
 
+from symgeo.algebra.flint_precision import precision
 from symgeo.algebra.numberfields import as_univariate
 from symgeo.algebra.polynomials import exponents, factors, variables_of
 from symgeo.algebra.realroots import complex_roots
-from symgeo.singular.charts.proof.stratum import Stratum, Stuck, decide, is_definite
+from symgeo.singular.charts.proof.field import ROOT_BITS
+from symgeo.singular.charts.proof.questions import decide
+from symgeo.singular.charts.proof.stratum import Stratum, Stuck, is_definite
+from symgeo.verdict import Verdict
 
 # z3 is asked about numbers of at most this many bits.
 _MAX_BITS = 4096
@@ -99,12 +103,13 @@ class Extent:
         region += [(f**2 - fmpq(4) ** floor, ">=") for f, floor in zip(stratum.facts, self.floors, strict=True)]
         for floor in (-(4**power) for power in range(8)):
             small = [(fmpq(2) ** floor - poly, ">"), (fmpq(2) ** floor + poly, ">")]
-            if decide([*small, *region]) is False:
+            if decide([*small, *region]) is Verdict.FAILS:
                 return floor
         raise Stuck("no lower bound was found for a unit")
 
 
 def distance_floor(monic: fmpq_mpoly, index: int, radius: int) -> int:
     """Bound a monic polynomial in one variable from below, at real points ``2**radius`` or more from its real roots."""
-    roots = complex_roots(as_univariate(monic, index))
-    return sum(n * (radius if r.imag.is_zero() else floor_log(r.imag.abs_lower().fmpq())) for r, n in roots)
+    with precision(ROOT_BITS):
+        roots = complex_roots(as_univariate(monic, index))
+        return sum(n * (radius if r.imag.is_zero() else floor_log(r.imag.abs_lower().fmpq())) for r, n in roots)

@@ -4,14 +4,16 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import sympy as sp
-from flint import fmpq, fmpq_mpoly, fmpq_poly
+from flint import arb, fmpq, fmpq_mpoly, fmpq_poly
 
-from symgeo.algebra.numberfields import RATIONALS, RealRoot, as_univariate, evaluate
+from symgeo.algebra.flint_precision import precision
+from symgeo.algebra.numberfields import RATIONALS, RealRoot, as_univariate, evaluate, isolated_real_roots
 from symgeo.algebra.polynomials import ring, to_rational
 from symgeo.algebra.realroots import real_roots
 from symgeo.algebra.realzeros import Condition
 
-_ACCURACY = fmpq(1, 2**200)
+# The borders of tiles come from balls around roots, so these must not follow FLINT's global precision.
+ROOT_BITS = 53
 
 
 @dataclass(frozen=True)
@@ -45,26 +47,31 @@ class NumberField:
 
     def floor(self, constant: fmpq_mpoly) -> fmpq:
         """Return a positive lower bound on the size of a non-zero element, or 0 if it is too small to tell."""
-        element = as_univariate(constant, constant.context().nvars() - 1)
-        slope = fmpq_poly([abs(c) for c in element.derivative().coeffs()])(self.ceiling)
-        return max(abs(element(self.approximation)) - slope * _ACCURACY, fmpq(0))
+        with precision():
+            return evaluate(as_univariate(constant, constant.context().nvars() - 1), self._ball).abs_lower().fmpq()
 
     @property
     def ceiling(self) -> fmpq:
-        return abs(self.approximation) + _ACCURACY
+        return abs(self.approximation) + self._ball.rad().fmpq()
+
+    @property
+    def approximation(self) -> fmpq:
+        return self._ball.mid().fmpq()
 
     @cached_property
-    def approximation(self) -> fmpq:
-        minimal, low, high = self.root
-        if self.degree == 1:
-            return -minimal[0]
-        while high - low > _ACCURACY:
-            middle = (low + high) / 2
-            low, high = (middle, high) if (minimal(middle) > 0) == (minimal(low) > 0) else (low, middle)
-        return low
+    def _ball(self) -> arb:
+        with precision():
+            return self.root.ball()
 
     @cached_property
     def expression(self) -> sp.Expr:
         minimal, low, _ = self.root
         rank = sum(root.sign(fmpq_poly([-low, 1])) < 0 for root in real_roots(minimal))
         return sp.rootof(sp.Poly([*map(to_rational, minimal.coeffs()[::-1])], sp.Symbol("x")), rank, radicals=True)
+
+
+def root_intervals(poly: fmpq_poly) -> list[tuple[fmpq, fmpq]]:
+    """Return disjoint intervals around the distinct real roots, from the left."""
+    with precision(ROOT_BITS):
+        balls = isolated_real_roots(poly)
+    return [(x.mid().fmpq() - x.rad().fmpq(), x.mid().fmpq() + x.rad().fmpq()) for x in balls]

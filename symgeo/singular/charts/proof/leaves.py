@@ -9,12 +9,13 @@ from symgeo.algebra.newton import NewtonThreshold, Points, newton_threshold
 from symgeo.algebra.polynomials import exponents, multiply_all, ring, variables_of
 from symgeo.algebra.realzeros import Condition
 from symgeo.errors import SymgeoError
-from symgeo.singular.charts.proof.patch import FIRST_INEQUALITY, FUNCTION_BIT, PRIOR_BIT, Patch, PatchFactor
+from symgeo.singular.charts.proof.patch import Patch, PatchFactor
 from symgeo.singular.charts.proof.stratum import Stuck
+from symgeo.verdict import Verdict
 
 
 class Negative(Exception):
-    """K or the prior has the wrong sign somewhere on a stratum. The argument is the bit of that quantity."""
+    """A quantity has the wrong sign somewhere on a stratum. The argument is its position among the claims."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ def as_leaf(patch: Patch) -> Leaf | None:
     if any(len(poly) > 1 or any(poly.degrees()[stratum.dimension :]) for poly in polys):
         return None
     divisors = {index for poly in polys for index in variables_of(poly)}
-    inequalities = [1 << bit for bit in range(FIRST_INEQUALITY, patch.quantities)]
+    inequalities = [1 << bit for bit in range(patch.claims, patch.quantities)]
     conditions = [*_sign_conditions(patch, inequalities, divisors), *patch.openings]
     zeros = [(poly.subs(dict.fromkeys(divisors, 0)), relation) for poly, relation in conditions]
     origin = stratum.sample([*zeros, *((fact.subs(dict.fromkeys(divisors, 0)), "!=") for fact in stratum.facts)])
@@ -67,22 +68,23 @@ def _is_excluded(patch: Patch) -> bool:
     for factor in patch.factors:
         if len(factor.poly) > 1 or any(factor.poly.degrees()[dimension:]):
             unresolved |= factor.signs
-    bits = [1 << bit for bit in range(FIRST_INEQUALITY, patch.quantities) if not unresolved >> bit & 1]
+    bits = [1 << bit for bit in range(patch.claims, patch.quantities) if not unresolved >> bit & 1]
     coordinates = {variables_of(factor.poly)[0] for factor in patch.factors if len(factor.poly) == 1}
     conditions = _sign_conditions(patch, bits, coordinates)
-    return bool(conditions) and patch.stratum.is_possible(conditions) is False
+    return bool(conditions) and patch.stratum.is_possible(conditions) is Verdict.FAILS
 
 
 def _check_signs(patch: Patch, inequalities: list[int]) -> None:
-    for bit in (FUNCTION_BIT, PRIOR_BIT):
+    for claim in range(patch.claims):
+        bit = 1 << claim
         if not patch.negated & bit and not any(f.signs & bit for f in (*patch.factors, *patch.signed_units)):
             continue
         conditions = _sign_conditions(patch, [*inequalities, bit], set(patch.stratum.near), flipped=bit)
         answer = patch.stratum.is_possible(conditions)
-        if answer is None:
+        if answer is Verdict.UNKNOWN:
             raise Stuck("a sign is undecided")
-        if answer:
-            raise Negative(bit)
+        if answer is Verdict.HOLDS:
+            raise Negative(claim)
 
 
 def _sign_conditions(patch: Patch, bits: Sequence[int], coordinates: set[int], flipped: int = 0) -> list[Condition]:

@@ -17,9 +17,7 @@ from symgeo.algebra.polynomials import exponents, factors, from_terms, monic, mu
 from symgeo.algebra.realzeros import Condition
 from symgeo.singular.charts.proof.stratum import Stratum, Stuck
 
-# The quantities whose sign matters each have a bit: K, the prior, and from there on the inequalities that must hold.
 FUNCTION_BIT, PRIOR_BIT = 1, 2
-FIRST_INEQUALITY = 2
 
 
 class PatchFactor(NamedTuple):
@@ -35,7 +33,8 @@ class PatchFactor(NamedTuple):
 class Patch:
     """Once `simplified`, the factors that are units stand apart in `signed_units`, kept only for their signs.
 
-    `negated` has the bits of the quantities whose constant factor is negative, and `quantities` counts the bits in use.
+    Each of the `quantities` whose sign matters has a bit. The first `claims` must be shown positive: K, the prior and
+    the bases of roots. The others are inequalities that may be assumed. `negated` marks a negative constant factor.
     `dropped` lists the units that were removed: the tile has to be small enough that they do not vanish on it.
     `openings` are conditions for a point of the stratum to exist on a sheet; a patch that has them must be a leaf.
     """
@@ -45,7 +44,8 @@ class Patch:
     ideal: tuple[fmpq_mpoly, ...] = ()
     signed_units: tuple[PatchFactor, ...] = ()
     negated: int = 0
-    quantities: int = FIRST_INEQUALITY
+    claims: int = 2
+    quantities: int = 2
     dropped: tuple[fmpq_mpoly, ...] = ()
     openings: tuple[Condition, ...] = ()
 
@@ -85,7 +85,7 @@ class Patch:
     def key(self) -> str:
         """Return text that is equal for patches with the same resolutions."""
         stratum = self.stratum
-        problem = self.factors, self.ideal, self.signed_units, self.negated, self.quantities, self.openings
+        problem = self.factors, self.ideal, self.signed_units, self.negated, self.claims, self.quantities, self.openings
         return str((sorted(stratum.near), stratum.depends, stratum.facts, stratum.numbers, problem))
 
 

@@ -6,9 +6,9 @@ from flint import fmpq, fmpq_mpoly, fmpq_poly
 
 from symgeo.algebra.numberfields import as_univariate
 from symgeo.algebra.polynomials import coefficients_in, factors, ring, variables_of, widen
-from symgeo.algebra.realroots import isolated_real_roots
 from symgeo.algebra.realzeros import Condition
 from symgeo.singular.charts.proof.blow_ups import OnPolynomial, PatchBranch, renamed, require
+from symgeo.singular.charts.proof.field import root_intervals
 from symgeo.singular.charts.proof.maps import Root
 from symgeo.singular.charts.proof.patch import Patch
 from symgeo.singular.charts.proof.stratum import Stratum
@@ -70,7 +70,7 @@ class Sheets(OnPolynomial):
         require(len(others) == 1 and others[0] < stratum.dimension and curve.total_degree() <= _MAX_CURVE_DEGREE)
         base, cells = stratum.variable(others[0]), list[list[Condition]]()
         for low, high in _gaps(as_univariate(curve.resultant(curve.derivative(self.index), self.index), others[0])):
-            count = len(_root_intervals(as_univariate(curve.subs({others[0]: (low + high) / 2}), self.index)))
+            count = len(root_intervals(as_univariate(curve.subs({others[0]: (low + high) / 2}), self.index)))
             cells += [[(base - low, ">"), (high - base, ">")]] * (count - len(cells))
         return [(Root(self.index, poly, "ranked", rank), cell) for rank, cell in enumerate(cells)]
 
@@ -84,13 +84,8 @@ def _on_stratum(conditions: list[Condition], stratum: Stratum) -> list[Condition
     return [(stratum.numbers.reduce(stratum.restrict(poly)), relation) for poly, relation in conditions]
 
 
-def _root_intervals(poly: fmpq_poly) -> list[tuple[fmpq, fmpq]]:
-    """Return disjoint intervals around the distinct real roots, from the left."""
-    return [(x.mid().fmpq() - x.rad().fmpq(), x.mid().fmpq() + x.rad().fmpq()) for x in isolated_real_roots(poly)]
-
-
 def _gaps(poly: fmpq_poly) -> list[tuple[fmpq, fmpq]]:
     """Return an interval inside each of the gaps that the real roots leave."""
-    ends = [end for interval in _root_intervals(poly) for end in interval]
+    ends = [end for interval in root_intervals(poly) for end in interval]
     ends = [ends[0] - 4, *ends, ends[-1] + 4] if ends else [fmpq(-4), fmpq(4)]
     return [((7 * low + high) / 8, (low + 7 * high) / 8) for low, high in zip(ends[::2], ends[1::2], strict=True)]

@@ -1,22 +1,20 @@
 """A stratum: the set on which some coordinates are zero, and some polynomials in the others are not."""
 
-import threading
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, lru_cache
+from functools import cache
 
 from flint import fmpq, fmpq_mpoly
 
 from symgeo.algebra.numberfields import as_univariate
 from symgeo.algebra.polynomials import exponents, factors, ring, variables_of
 from symgeo.algebra.realroots import real_roots
-from symgeo.algebra.realzeros import Condition, find_point, has_solution, sample_points
+from symgeo.algebra.realzeros import Condition, sample_points
 from symgeo.singular.charts.proof.field import NumberField
+from symgeo.singular.charts.proof.questions import decide, solution
 from symgeo.verdict import Verdict
 
 _SIMPLE_VALUES = [fmpq(n, d) for n, d in [(0, 1), (1, 1), (-1, 1), (1, 2), (-1, 2), (2, 1), (-2, 1)]]
-
-_thread = threading.local()
 
 
 class Stuck(Exception):
@@ -87,18 +85,18 @@ class Stratum:
         if degrees[-1] > 0:
             if self.has_nonzero_norm(irreducible):
                 return True
-            return len(used) > 1 and self.is_possible([(irreducible, "==")]) is False
+            return len(used) > 1 and self.is_possible([(irreducible, "==")]) is Verdict.FAILS
         if any(degree % 2 for degree in degrees):
             return False
         if len(used) == 1:
             return not real_roots(as_univariate(irreducible, used[0]))
-        return not changes_sign(irreducible) and self.is_possible([(irreducible, "==")]) is False
+        return not changes_sign(irreducible) and self.is_possible([(irreducible, "==")]) is Verdict.FAILS
 
     def has_nonzero_norm(self, poly: fmpq_mpoly) -> bool:
         return not self.obstacles(self.numbers.norm(poly))
 
-    def is_possible(self, conditions: Sequence[Condition]) -> bool | None:
-        """Decide whether some point of the stratum meets the conditions. None means undecided."""
+    def is_possible(self, conditions: Sequence[Condition]) -> Verdict:
+        """Decide whether some point of the stratum meets the conditions."""
         return decide([*conditions, *((f, "!=") for f in self.facts), *self.numbers.conditions(self.size)])
 
     def sample(self, conditions: Sequence[Condition]) -> list[fmpq] | None:
@@ -107,7 +105,7 @@ class Stratum:
         point: list[fmpq] | None = self._avoiding([poly for poly, _ in conditions])
         if point is None or self._meets(conditions, point):
             return point
-        point = find_point([*conditions, *self.numbers.conditions(self.size)])
+        point = solution([*conditions, *self.numbers.conditions(self.size)])
         if point is None or not self._meets(conditions, point := point[: self.dimension]):
             return None
         for index in range(self.dimension):
@@ -128,33 +126,6 @@ class Stratum:
     def _meets(self, conditions: Sequence[Condition], point: Sequence[fmpq]) -> bool:
         signs = ((self.numbers.sign(poly.subs(dict(enumerate(point)))), relation) for poly, relation in conditions)
         return all(sign > 0 if relation == ">" else sign != 0 for sign, relation in signs)
-
-
-@dataclass(frozen=True)
-class _Question:
-    text: str
-    conditions: Sequence[Condition] = field(compare=False)
-
-
-def decide(conditions: Sequence[Condition]) -> bool | None:
-    """Tell whether the conditions have a real solution. A replay gets the same answer, however busy the machine is."""
-    try:
-        return _decided(_Question(str(conditions), conditions))
-    except Stuck:
-        _thread.undecided = count_undecided() + 1
-        return None
-
-
-def count_undecided() -> int:
-    """Return how many of this thread's questions have gone undecided."""
-    return getattr(_thread, "undecided", 0)
-
-
-@lru_cache(maxsize=4096)
-def _decided(question: _Question) -> bool:
-    if (answer := has_solution(question.conditions)) is Verdict.UNKNOWN:
-        raise Stuck("a question about real zeros is undecided")
-    return answer is Verdict.HOLDS
 
 
 def changes_sign(poly: fmpq_mpoly) -> bool:

@@ -5,15 +5,16 @@ pass down the tree, and the smaller radii that the near variables need pass back
 a variable is near is measured first: its radius is then the border of the branches in which that variable is free.
 """
 
-import itertools
+from itertools import pairwise
 from typing import Any
 
 from flint import fmpq, fmpq_mpoly, fmpq_poly
 
+from symgeo.algebra.numberfields import as_univariate
 from symgeo.algebra.polynomials import coefficients_in
-from symgeo.algebra.realroots import isolated_real_roots
 from symgeo.singular.charts.proof.blow_ups import BlowUp, Split, Straighten
 from symgeo.singular.charts.proof.bounds import Extent, ceil_log, distance_floor, floor_log
+from symgeo.singular.charts.proof.field import root_intervals
 from symgeo.singular.charts.proof.maps import MonomialMap, Root, ShearMap
 from symgeo.singular.charts.proof.sheets import Sheets
 from symgeo.singular.charts.proof.stratum import Stuck
@@ -89,7 +90,7 @@ def _measure_split(node: PatchTree, extent: Extent, step: Split | Sheets) -> Non
     borders = [child.radii[step.index] for child in zeros]
     if isinstance(step, Split) and poly.degrees()[step.index] > 1:
         roots = [_lifted(child, [fmpq(0)] * stratum.size)[step.index] for child in zeros]
-        gaps = [a - b for a, b in itertools.combinations(roots, 2)]
+        gaps = [low - high for (_, high), (low, _) in pairwise(root_intervals(as_univariate(poly, step.index)))]
         gaps += [origin[step.index] - root for origin in rest.origins for root in roots]
         border = node.cuts[BORDER] = min([-1, *borders, *(floor_log(gap) - 2 for gap in gaps if gap)])
         floor = distance_floor(poly, step.index, border)
@@ -101,9 +102,8 @@ def _measure_split(node: PatchTree, extent: Extent, step: Split | Sheets) -> Non
         extent.shrink(node.radii, poly - stratum.restrict(poly), floor)
         leading = coefficients_in(poly, step.index)[-1]
         extent.keep_nonzero(node.radii, leading)
-        node.cuts[step.index] = (
-            max(extent.upper(poly), 0) - extent.lower(stratum.restrict(leading)) + 3
-        )  # Cauchy's bound
+        # Cauchy's bound on the roots.
+        node.cuts[step.index] = max(extent.upper(poly), 0) - extent.lower(stratum.restrict(leading)) + 3
         if stratum.is_unit(slope := poly.derivative(step.index)):
             extent.keep_nonzero(node.radii, slope)
     floors = extent.floors_of(rest.patch.stratum, [*known, (stratum.restrict(poly), floor)])
@@ -157,7 +157,7 @@ def _lifted(child: PatchTree, point: list[Any]) -> list[Any]:
             old[-1] = numbers.approximation
         case Root(index=index, poly=poly, kind=kind, sheet=sheet) if kind != "local":
             equation = fmpq_poly([coefficient(*old) for coefficient in coefficients_in(poly, index)])
-            roots = [root.mid().fmpq() for root in isolated_real_roots(equation)]
+            roots = [(low + high) / 2 for low, high in root_intervals(equation)]
             is_flipped = equation.degree() == 2 and equation[2] < 0
             old[index] = roots[sheet if kind == "ranked" else -((sheet > 0) != is_flipped)]
     return old

@@ -5,24 +5,20 @@ from dataclasses import dataclass
 
 import sympy as sp
 
+from symgeo.display import describe_point
 from symgeo.errors import SymgeoError
 from symgeo.singular.charts.assumed_signs import AssumedSigns
 
 Direction = tuple[sp.Expr, ...]
-
-
-class NegativeDirection(Exception):
-    """The form is negative along ``direction``."""
-
-    def __init__(self, direction: Direction) -> None:
-        self.direction = direction
+Rows = tuple[Direction, ...]
+Centre = dict[sp.Symbol, sp.Expr]
 
 
 @dataclass(frozen=True)
 class Diagonal:
     """``basis[i].T * A * basis[j]`` is ``weights[i]`` if ``i == j``, else 0. The basis has determinant 1."""
 
-    basis: tuple[Direction, ...]
+    basis: Rows
     weights: Direction
 
     @property
@@ -35,8 +31,8 @@ class Diagonal:
         return [sp.Add(*(entry * c for entry, c in zip(row, coefficients, strict=True) if entry != 0)) for row in rows]
 
 
-def diagonalise(matrix: Sequence[Sequence[sp.Expr]], signs: AssumedSigns) -> Diagonal:
-    """Return the LDL form of a positive semi-definite matrix, or raise NegativeDirection."""
+def diagonalise(matrix: Rows, point: Centre, signs: AssumedSigns) -> Diagonal:
+    """Return the LDL form of a positive semi-definite matrix, which is the quadratic part of K at the point."""
     size = len(matrix)
     rest = [list(row) for row in matrix]
     basis = [[sp.Integer(i == j) for j in range(size)] for i in range(size)]
@@ -44,7 +40,7 @@ def diagonalise(matrix: Sequence[Sequence[sp.Expr]], signs: AssumedSigns) -> Dia
     for i, row in enumerate(rest):
         sign = _decide(row[i], signs)
         if sign < 0:
-            raise NegativeDirection(tuple(basis[i]))
+            raise negative_along(basis[i], point)
         weights.append(row[i] if sign else sp.S.Zero)
         for j in (j for j in range(i + 1, size) if row[j] != 0):
             if sign:
@@ -53,8 +49,16 @@ def diagonalise(matrix: Sequence[Sequence[sp.Expr]], signs: AssumedSigns) -> Dia
                 rest[j][j:] = _subtract(rest[j][j:], ratio, row[j:])
             elif _decide(row[j], signs):
                 # The form is 2 b t + c along t*basis[i] + basis[j], and this t makes it -1.
-                raise NegativeDirection(tuple(_subtract(basis[j], (rest[j][j] + 1) / (2 * row[j]), basis[i])))
+                raise negative_along(_subtract(basis[j], (rest[j][j] + 1) / (2 * row[j]), basis[i]), point)
     return Diagonal(tuple(map(tuple, basis)), tuple(weights))
+
+
+def negative_along(direction: list[sp.Expr], point: Centre, verb: str = "is indefinite: it is negative") -> SymgeoError:
+    names, entries = (", ".join(map(str, items)) for items in (point, direction))
+    return SymgeoError(
+        f"K {verb} in the direction ({names}) = ({entries}) from {describe_point(point)}. "
+        "A standard form needs K >= 0: check its signs, or restrict the variables with constraints=."
+    )
 
 
 def tidy(value: sp.Expr) -> sp.Expr:

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -9,30 +10,27 @@ from typing import Any, NamedTuple
 import sympy as sp
 
 from symgeo.algebra.polynomials import TooLarge, to_polynomial, to_rational
-from symgeo.display import describe_point
 from symgeo.errors import SymgeoError
-from symgeo.runtime.deadline import Deadline, suppress_refusal
-from symgeo.singular.charts.assumed_signs import AssumedSigns
+from symgeo.runtime.deadline import suppress_refusal
 from symgeo.singular.charts.chart import Chart, pulled_back
 from symgeo.singular.charts.proof.leaves import Negative
 from symgeo.singular.charts.proof.maps import Root
-from symgeo.singular.charts.proof.patch import FUNCTION_BIT
-from symgeo.singular.charts.proof.stratum import Stuck, count_undecided
+from symgeo.singular.charts.proof.stratum import Stuck
 from symgeo.singular.charts.proof.tiles import measure
 from symgeo.singular.charts.proof.toric import Principalisation
 from symgeo.singular.charts.proof.tree import PatchTree, Plan, replay
+from symgeo.singular.charts.regular.quadratic import is_quadratic
 from symgeo.singular.charts.resolution.assembly import ChartAssembler
-from symgeo.singular.charts.resolution.germ import make_germ
+from symgeo.singular.charts.resolution.germ import ForeignConstant, claims, make_germ
 from symgeo.singular.charts.resolution.presentation import Presentation, Presenter
+from symgeo.singular.charts.resolution.shear import sheared
 from symgeo.singular.charts.search.planner import Planner
 from symgeo.singular.coefficient.negative_point import negative_point
 from symgeo.singular.coefficient.proof.statement import Statement
 from symgeo.singular.problem import Problem, describe_briefly, positive_sides
-from symgeo.singular.variables import degree_bound
 
 _FIRST_WORK = 100
 _HIGHER_ORDERS = (8, 16, 32)
-_REWRITING_SECONDS = 5
 
 
 class _Built(NamedTuple):
@@ -79,20 +77,13 @@ class SingularAtlas:
                 index -= child.size
             path.append(child)
         chart = self._built.assembler.chart(path, leaf, self._built.toric.path(leaf.ideal, index))
-        is_quadratic = degree_bound(self.problem.function, frozenset(self.problem.variables)) <= 2
-        return _with_unit_one(chart) if is_quadratic else chart
+        return _with_unit_one(chart) if is_quadratic(self.problem) else chart
 
     def is_sound(self) -> bool:
-        undecided = count_undecided()
-        try:
+        with suppress(Stuck, Negative), suppress_refusal():
             fresh = replace(self)
             return self._presents_the_function() and (fresh.size, fresh.threshold()) == (self.size, self.threshold())
-        except (Stuck, Negative):
-            if count_undecided() > undecided:
-                raise SymgeoError(
-                    "verify() could not decide a question about real zeros in time. Try again on a quieter machine."
-                ) from None
-            return False
+        return False
 
     def _presents_the_function(self) -> bool:
         variables, form = self.problem.variables, self.form
@@ -103,6 +94,8 @@ class SingularAtlas:
     @cached_property
     def _built(self) -> _Built:
         germ, toric = make_germ(self.problem, self.form), Principalisation()
+        if germ.assumptions != self.problem.assumptions:
+            raise Stuck("a sign was assumed that the result does not state")
         tree = replay(self.plan, germ.patch, toric)
         return _Built(tree, toric, ChartAssembler(self.problem, self.form, germ, measure(tree)))
 
@@ -111,13 +104,9 @@ class SingularAtlas:
         return {item.name: getattr(self, item.name) for item in fields(self)}
 
 
-def singular_atlas(problem: Problem, deadline: Deadline) -> SingularAtlas:
-    presenter = Presenter(problem, AssumedSigns(problem.assumptions))
-    if problem.point is not None and presenter.unit_sign(problem.function):
-        value = problem.function.xreplace(problem.point)
-        raise SymgeoError(f"K is {value}, not 0, at {describe_point(problem.point)}. Pass a zero of K as at=.")
+def singular_atlas(problem: Problem) -> SingularAtlas:
     try:
-        atlas = _search(presenter, deadline)
+        atlas = _search(problem)
     except Negative as found:
         raise _negative(problem, *found.args) from None
     except (Stuck, RecursionError):
@@ -132,9 +121,9 @@ def singular_atlas(problem: Problem, deadline: Deadline) -> SingularAtlas:
     return atlas
 
 
-def _search(presenter: Presenter, deadline: Deadline) -> SingularAtlas | None:
+def _search(problem: Problem) -> SingularAtlas | None:
     """Give each presentation a growing share of work, and bring in the next whenever a round fails."""
-    entries, work = _entries(presenter, deadline), _FIRST_WORK
+    entries, work = _entries(Presenter(problem)), _FIRST_WORK
     running: list[tuple[SingularAtlas, Planner]] = []
     while running := [*itertools.islice(entries, 1), *(entry for entry in running if not entry[1].is_exhausted)]:
         for entry in list(running):
@@ -148,21 +137,19 @@ def _search(presenter: Presenter, deadline: Deadline) -> SingularAtlas | None:
     return None
 
 
-def _entries(presenter: Presenter, deadline: Deadline) -> Iterator[tuple[SingularAtlas, Planner]]:
+def _entries(presenter: Presenter) -> Iterator[tuple[SingularAtlas, Planner]]:
     first = presenter.as_written()
     problem = replace(presenter.problem, assumptions=tuple(presenter.signs.assumptions))
-    germ = make_germ(problem, first)
+    try:
+        germ = make_germ(problem, first)
+    except ForeignConstant:
+        germ = make_germ(problem, first := sheared(first, problem))
     problem = replace(problem, assumptions=germ.assumptions)
     yield SingularAtlas(problem, first, Plan()), Planner(germ.patch)
-    if germ.remainders:
-        others: Any = (replace(first, order=order) for order in _HIGHER_ORDERS)
-    else:
-        others = presenter.rewritten(first, min(_REWRITING_SECONDS, deadline.left / 8))
-    try:
+    others = (replace(first, order=n) for n in _HIGHER_ORDERS) if germ.remainders else presenter.rewritten(first)
+    with suppress(Stuck, TooLarge):
         for form in others:
             yield SingularAtlas(problem, form, Plan()), Planner(make_germ(problem, form).patch)
-    except (Stuck, TooLarge):
-        return
 
 
 def _with_unit_one(chart: Chart) -> Chart:
@@ -183,15 +170,16 @@ def _with_unit_one(chart: Chart) -> Chart:
     )
 
 
-def _negative(problem: Problem, bit: int) -> SymgeoError:
-    name, expression = ("K", problem.function) if bit == FUNCTION_BIT else ("The prior", problem.prior)
+def _negative(problem: Problem, claim: int) -> SymgeoError:
+    expression = claims(problem)[claim]
+    name = {0: "K", 1: "The prior"}.get(claim, f"{expression}, which stands under a root,")
     sides = tuple(side for condition in problem.inequalities for side in positive_sides(condition))
     point = None if problem.point is None else tuple(problem.point.values())
-    found = negative_point(Statement(problem.function, problem.variables, point, problem.prior, sides), expression, 8)
-    if found is None:
-        fault = "has a factor that changes sign, or is negative, near a zero of K"
-    else:
-        fault = f"is negative near a zero of K: it is {found[1]} at {describe_briefly(problem.variables, found[0])}"
+    statement = Statement(problem.function, problem.variables, point, problem.prior, sides)
+    fault = "has a factor that changes sign, or is negative, near a zero of K"
+    with suppress_refusal():
+        if found := negative_point(statement, expression, 8):
+            fault = f"is negative near a zero of K: it is {found[1]} at {describe_briefly(problem.variables, found[0])}"
     return SymgeoError(f"{name} {fault}. Check its signs, or restrict the variables with constraints=.")
 
 

@@ -6,18 +6,17 @@ from typing import Any, NamedTuple
 import sympy as sp
 from flint import fmpq_mpoly
 
-from symgeo.algebra.constants import common_field, is_algebraic
-from symgeo.algebra.implicit import jacobian_at
-from symgeo.algebra.lift import NotAnalytic
+from symgeo.algebra.constants import common_field
+from symgeo.algebra.guesses import is_algebraic
+from symgeo.algebra.lift import Lift, NotAnalytic
 from symgeo.algebra.numberfields import evaluate
-from symgeo.algebra.polynomials import rational, ring, to_polynomial, to_rational, variables_of
-from symgeo.algebra.taylor import Lift
+from symgeo.algebra.polynomials import rational, ring, variables_of
 from symgeo.display import describe_point
 from symgeo.errors import SymgeoError
-from symgeo.singular.charts.assumed_signs import AssumedSigns
+from symgeo.singular.charts.assumed_signs import doubtful_radicands, steady_conditions
 from symgeo.singular.charts.proof.field import NumberField
-from symgeo.singular.charts.proof.patch import FIRST_INEQUALITY, FUNCTION_BIT, PRIOR_BIT, Patch, PatchFactor
-from symgeo.singular.charts.proof.stratum import Stratum
+from symgeo.singular.charts.proof.patch import FUNCTION_BIT, PRIOR_BIT, Patch, PatchFactor
+from symgeo.singular.charts.proof.stratum import Stratum, Stuck
 from symgeo.singular.charts.resolution.presentation import Presentation, Presenter
 from symgeo.singular.problem import Problem, positive_sides
 
@@ -52,14 +51,19 @@ class Germ:
 class _ExactLift(Lift):
     """A lift that knows each remainder's formula, and takes its value at the point into the Taylor polynomial."""
 
-    def __init__(self, point: dict[sp.Symbol, sp.Expr], order: int) -> None:
+    def __init__(self, point: dict[sp.Symbol, sp.Expr], form: Presentation) -> None:
+        self.centre = point
         self.remainders: dict[int, Remainder] = {}
         self.conditions: list[Any] = []
         self._expanding: list[tuple[sp.Expr, sp.Expr]] = []
-        super().__init__(list(point), list(point.values()), order + 1)
+        coordinates = {w: sp.Dummy() for w in point}
+        super().__init__(list(coordinates.values()), [sp.S.Zero] * len(point), form.order + 1)
+        for w, image in zip(point, form.images or point, strict=True):
+            self._known[w] = self.polynomial(point[w] + image.xreplace(coordinates))
+        self.varying |= set(point)
 
     def expand_function(self, template: sp.Expr, argument: sp.Expr, term: sp.Expr) -> fmpq_mpoly:
-        centre = argument.xreplace(dict(zip(self.symbols, self.point, strict=True)))
+        centre = argument.xreplace(self.centre)
         self._expanding.append((term, argument - centre))
         poly = super().expand_function(template, argument, term)
         self._expanding.pop()
@@ -84,43 +88,53 @@ class _ExactLift(Lift):
         return poly
 
 
+def claims(problem: Problem) -> list[sp.Expr]:
+    """Return what must not be negative on the region: K, the prior, and the bases of roots."""
+    parts = [problem.function, problem.prior]
+    return [*parts, *doubtful_radicands([*parts, *problem.constraints], problem.variables)]
+
+
 def make_germ(problem: Problem, form: Presentation) -> Germ:
-    presenter = Presenter(problem, AssumedSigns(problem.assumptions))
-    prior_unit, prior_parts = _prior_parts(problem.prior, presenter)
-    inequalities = _inequalities(problem, presenter)
-    bases = [base for base, _ in form.powers]
-    sources = [bases, [g for _, g in form.squares], [base for base, _, _ in prior_parts], inequalities]
-    lift = _ExactLift(problem.point or dict.fromkeys(problem.variables, sp.S.Zero), form.order)
+    presenter, origin = Presenter(problem), dict.fromkeys(problem.variables, sp.S.Zero)
+    weights = [weight for weight, _ in form.squares]
+    # A weight that is a quotient with a removable singularity has its limit as its first piece.
+    if any(presenter.unit_sign(w.replace(sp.Piecewise, lambda limit, *_: limit.expr)) != 1 for w in set(weights)):
+        raise Stuck("the weight of a square is not positive")
+    prior_unit, parts = _prior_parts(presenter)
+    radicands = claims(problem)[2:]
+    real = [base for base in radicands if presenter.unit_sign(base) == 1]
+    # A base that is positive at the point needs no resolving, and keeps only its place among the claims.
+    signed = [*(sp.S.One if base in real else base for base in radicands), *_inequalities(problem, presenter)]
+    parts += [(side, sp.S.Zero, 1 << bit) for bit, side in enumerate(signed, 2)]
+    sources = [[base for base, *_ in form.powers], [g for _, g in form.squares], [base for base, *_ in parts]]
+    lift = _ExactLift(problem.point or origin, form)
     lifted = [[lift.polynomial(source) for source in group] for group in sources]
     if problem.point is None and lift.truncated:
-        raise SymgeoError("at='global' needs polynomials. Pass each zero of K that matters as at=.")
-    stratum, images = _first_stratum(problem, form, lift, [poly for group in lifted for poly in group])
-    powers, generators, priors, bounds = (
+        raise NotAnalytic("at='global' needs polynomials. Pass each zero of K that matters as at=.")
+    stratum, images = _first_stratum(problem, lift, [poly for group in lifted for poly in group])
+    powers, generators, others = (
         [stratum.numbers.reduce(lift.widen(poly).compose(*images)) for poly in group] for group in lifted
     )
     if form.squares and all(generator.is_zero() for generator in generators):
         raise SymgeoError("K is zero everywhere, so it has no standard form. Check its terms.")
     factors = [PatchFactor(p, n, signs=FUNCTION_BIT * (n % 2)) for p, (_, n) in zip(powers, form.powers, strict=True)]
-    factors += [PatchFactor(p, 0, rational(n), bit) for p, (_, n, bit) in zip(priors, prior_parts, strict=True)]
-    factors += [PatchFactor(poly, signs=1 << bit) for bit, poly in enumerate(bounds, FIRST_INEQUALITY)]
+    factors += [PatchFactor(p, 0, rational(n), bit) for p, (_, n, bit) in zip(others, parts, strict=True)]
     negated = FUNCTION_BIT * (presenter.unit_sign(form.scale) != 1) + PRIOR_BIT * (presenter.unit_sign(prior_unit) != 1)
-    patch = Patch(stratum, tuple(factors), tuple(generators), (), negated, FIRST_INEQUALITY + len(bounds))
-    units = [form.scale, prior_unit, *(weight for weight, _ in form.squares)]
-    moves = [to_polynomial(image, problem.variables) for image in form.images]
+    patch = Patch(stratum, tuple(factors), tuple(generators), (), negated, 2 + len(radicands), 2 + len(signed))
+    steady = steady_conditions([form.scale, prior_unit, *weights], problem.point) if problem.point else []
+    linear_part = sp.Matrix([[image.coeff(w).xreplace(origin) for w in origin] for image in form.images])
     return Germ(
         patch.simplified(),
         tuple(powers),
         tuple(generators),
         tuple(lift.remainders.values()),
-        (*lift.conditions, *_stay_near_their_values(units, problem)),
-        to_rational(jacobian_at(moves).det()) if moves else sp.S.One,
+        (*lift.conditions, *steady, *(sp.Ge(base, 0, evaluate=False) for base in real)),
+        linear_part.det(),
         tuple(presenter.signs.assumptions),
     )
 
 
-def _first_stratum(
-    problem: Problem, form: Presentation, lift: _ExactLift, polys: list[fmpq_mpoly]
-) -> tuple[Stratum, list[fmpq_mpoly]]:
+def _first_stratum(problem: Problem, lift: _ExactLift, polys: list[fmpq_mpoly]) -> tuple[Stratum, list[fmpq_mpoly]]:
     """Return the stratum, and what each variable of the lift is in its ring."""
     dimension, remainders = lift.dimension, list(lift.remainders)
     used = sorted({index for poly in polys for index in variables_of(poly) if index >= dimension} - set(remainders))
@@ -135,8 +149,6 @@ def _first_stratum(
     size = dimension + len(remainders) + 1
     variables = ring(size).gens()
     images = [*variables[:dimension], *[0 * variables[0]] * len(lift.unknowns)]
-    for index, image in enumerate(form.images):
-        images[index] = to_polynomial(image, problem.variables).compose(*variables[:dimension])
     for index, variable in zip(remainders, variables[dimension:], strict=False):
         images[index] = variable
     for index, element in zip(used, elements, strict=True):
@@ -146,26 +158,21 @@ def _first_stratum(
     return Stratum(dimension, near, depends, numbers=NumberField(root)), images
 
 
-def _prior_parts(prior: sp.Expr, presenter: Presenter) -> tuple[sp.Expr, list[tuple[sp.Expr, sp.Expr, int]]]:
+def _prior_parts(presenter: Presenter) -> tuple[sp.Expr, list[tuple[sp.Expr, sp.Expr, int]]]:
     """Return the factor that does not vanish, and the base, exponent and sign bit of each of the others."""
-    if prior == 0:
+    if (prior := presenter.cancelled(presenter.problem.prior)) == 0:
         raise SymgeoError("The prior is zero. Give a density, such as 1.")
     unit, parts = sp.S.One, []
     for part in sp.Mul.make_args(prior):
         base, power = part.as_base_exp()
         if presenter.unit_sign(part):
             unit *= part
-            continue
-        if not power.is_Rational:
+        elif not power.is_Rational:
             raise NotAnalytic(f"Cannot use {part} in the prior. Give rational powers of analytic functions, or of Abs.")
-        if isinstance(base, sp.Abs):
+        elif isinstance(base, sp.Abs):
             parts.append((base.args[0], power, 0))
-        elif power.is_Integer:
-            parts.append((base, power, PRIOR_BIT * (int(power) % 2)))
-        elif any(bit for _, _, bit in parts):
-            raise SymgeoError(f"The prior has several factors that may be negative. Write {base} as Abs({base}).")
         else:
-            parts.append((base, power, PRIOR_BIT))
+            parts.append((base, power, PRIOR_BIT if power.is_odd else 0))
     return unit, parts
 
 
@@ -173,20 +180,8 @@ def _inequalities(problem: Problem, presenter: Presenter) -> list[sp.Expr]:
     """Return the expressions that must be positive, and that may vanish at the point."""
     found = []
     for condition in problem.inequalities:
-        if not hasattr(condition, "gts"):
-            raise SymgeoError(f"Cannot use the constraint {condition}. Give inequalities, all of which must hold.")
-        sign = presenter.unit_sign(condition.gts - condition.lts)
-        if sign == -1:
+        signs = {side: presenter.unit_sign(side) for side in positive_sides(condition)}
+        if -1 in signs.values():
             raise SymgeoError(f"{condition} does not hold at {describe_point(problem.point or {})}. Pass another at=.")
-        if not sign:
-            found += positive_sides(condition)
+        found += [side for side, sign in signs.items() if not sign]
     return found
-
-
-def _stay_near_their_values(units: list[sp.Expr], problem: Problem) -> list[Any]:
-    """Keep each factor of the units within a half of its value at the point."""
-    if problem.point is None:
-        return []
-    parts = dict.fromkeys(p for unit in units for p in sp.Mul.make_args(unit) if p.free_symbols & set(problem.point))
-    ratios = (part / part.xreplace(problem.point) for part in parts)
-    return [sp.Le(sp.Abs(ratio - 1, evaluate=False), sp.S.Half, evaluate=False) for ratio in ratios]

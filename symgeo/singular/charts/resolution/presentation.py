@@ -11,15 +11,9 @@ from flint import fmpq_mpoly
 from symgeo.algebra.heuristics.coordinates import simpler_coordinates
 from symgeo.algebra.heuristics.squares import as_sum_of_squares
 from symgeo.algebra.implicit import polynomial_inverse
-from symgeo.algebra.polynomials import (
-    TooLarge,
-    factors,
-    substitute,
-    to_expression,
-    to_polynomial,
-    to_rational,
-)
+from symgeo.algebra.polynomials import TooLarge, factors, substitute, to_expression, to_polynomial, to_rational
 from symgeo.algebra.taylor import taylor_polynomial
+from symgeo.display import describe_point
 from symgeo.errors import SymgeoError
 from symgeo.runtime.deadline import Deadline, OutOfTime, suppress_refusal
 from symgeo.singular.charts.assumed_signs import AssumedSigns, is_positive_everywhere
@@ -28,6 +22,8 @@ from symgeo.singular.problem import Problem
 WeightedSquares = tuple[tuple[sp.Expr, sp.Expr], ...]
 
 _MAX_SQUARES = 400
+# The heuristics end by their own limits on size. Cut short by a clock, they would give other charts on a busy machine.
+_UNHURRIED = Deadline(math.inf)
 
 
 @dataclass(frozen=True)
@@ -54,12 +50,27 @@ class Presentation:
 class Presenter:
     """Finds the presentations of one K."""
 
-    def __init__(self, problem: Problem, signs: AssumedSigns) -> None:
-        self.problem, self.signs, self.variables = problem, signs, problem.variables
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self.signs, self.variables = problem, AssumedSigns(problem.assumptions), problem.variables
+
+    def cancelled(self, expression: sp.Expr) -> sp.Expr:
+        """Factor the sums and products in which a denominator may vanish, so that it cancels or stands alone."""
+        if self._may_have_pole(expression):
+            expression = expression.func(*map(self.cancelled, expression.args))
+        is_compound = expression.is_Add or expression.is_Mul
+        return sp.factor(expression) if is_compound and self._may_have_pole(expression) else expression
+
+    def _may_have_pole(self, expression: sp.Expr) -> bool:
+        denominators = (power.base for power in expression.atoms(sp.Pow) if power.exp.is_negative)
+        return any(base.has(*self.variables) and not self.unit_sign(base) for base in denominators)
 
     def as_written(self) -> Presentation:
+        function = self.cancelled(self.problem.function)
+        if (point := self.problem.point) is not None and self.unit_sign(function):
+            value = function.xreplace(point)
+            raise SymgeoError(f"K is {value}, not 0, at {describe_point(point)}. Pass a zero of K as at=.")
         scale, powers, squares = sp.S.One, [], list[WeightedSquares]()
-        for part in sp.Mul.make_args(self.problem.function):
+        for part in sp.Mul.make_args(function):
             base, count = part.as_base_exp()
             if self.unit_sign(part):
                 scale *= part
@@ -74,18 +85,18 @@ class Presenter:
                 powers += [(factor, int(count) * times) for factor, times in parts]
         return Presentation(scale, tuple(powers), _product(squares))
 
-    def rewritten(self, start: Presentation, seconds: float) -> Iterator[Presentation]:
+    def rewritten(self, start: Presentation) -> Iterator[Presentation]:
         """Yield forms of a polynomial K in better coordinates, or with hidden squares brought out."""
         with suppress_refusal():  # raised for anything but rational polynomials at a rational point
-            moved = self._in_better_coordinates(start, seconds)
-            opened = self._with_hidden_squares(moved, seconds)
+            moved = self._in_better_coordinates(start)
+            opened = self._with_hidden_squares(moved)
             if opened is not moved:
-                yield self._in_better_coordinates(opened, seconds)
+                yield self._in_better_coordinates(opened)
             if moved is not start:
                 yield moved
                 # Coordinates that shorten K can also hide its squares.
-                if opened is moved and (opened := self._with_hidden_squares(start, seconds)) is not start:
-                    yield self._in_better_coordinates(opened, seconds)
+                if opened is moved and (opened := self._with_hidden_squares(start)) is not start:
+                    yield self._in_better_coordinates(opened)
 
     def unit_sign(self, expression: sp.Expr) -> int | None:
         """Return the sign of an expression that is continuous and not zero at the point."""
@@ -107,11 +118,17 @@ class Presenter:
         base, count = expression.as_base_exp()
         if not (count.is_Integer and count > 1):
             return ()
-        numerator, denominator = sp.fraction(sp.together(base)) if base.is_rational_function() else (base, sp.S.One)
-        if not self.unit_sign(denominator) or denominator.is_number:
-            numerator, denominator = base, sp.S.One
+        numerator, denominator = self._fraction(base)
         even = ((denominator ** (-2 * (count // 2)), numerator ** (count // 2)),)
         return _product([even, self._squares(base)]) if count % 2 else even
+
+    def _fraction(self, expression: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
+        """Return a numerator, and a denominator that is a unit."""
+        if expression.is_rational_function() and not expression.is_polynomial():
+            numerator, denominator = sp.fraction(sp.together(expression))
+            if self.unit_sign(denominator):
+                return numerator, denominator
+        return expression, sp.S.One
 
     def _convex_squares(self, total: sp.Expr) -> WeightedSquares:
         """Treat each term ``f(g)`` that lies above its tangent as a square, as in a divergence between finite laws."""
@@ -141,9 +158,7 @@ class Presenter:
 
     def _factored(self, expression: sp.Expr) -> tuple[sp.Expr, list[tuple[sp.Expr, int]]]:
         """Factor over the rationals before any move to an irrational point, where factoring is much harder."""
-        numerator, denominator = expression, sp.S.One
-        if expression.is_rational_function() and not expression.is_polynomial():
-            numerator, denominator = sp.fraction(sp.together(expression))
+        numerator, denominator = self._fraction(expression)
         try:
             poly = to_polynomial(numerator, self.variables)
         except (TooLarge, OutOfTime):
@@ -152,8 +167,6 @@ class Presenter:
             return sp.S.One, [(expression, 1)]
         if poly.is_zero():
             raise SymgeoError("K is zero everywhere, so it has no standard form. Check its terms.")
-        if not self.unit_sign(denominator):
-            return sp.S.One, [(expression, 1)]
         parts = [(to_expression(factor, self.variables), count) for factor, count in factors(poly)]
         return to_rational(poly.leading_coefficient()) / denominator, parts
 
@@ -169,22 +182,22 @@ class Presenter:
     def _polys(self, expressions: Sequence[sp.Expr]) -> list[fmpq_mpoly]:
         return [to_polynomial(expression, self.variables) for expression in expressions]
 
-    def _with_hidden_squares(self, form: Presentation, seconds: float) -> Presentation:
+    def _with_hidden_squares(self, form: Presentation) -> Presentation:
         for position, (base, count) in enumerate(form.powers):
             if count % 2 and base.is_Add and not self.unit_sign(base):
                 poly = self._local(base, form)
                 sign = 1 if poly.leading_coefficient() > 0 else -1
-                if found := as_sum_of_squares(sign * poly, Deadline(seconds)):
+                if found := as_sum_of_squares(sign * poly, _UNHURRIED):
                     squares = tuple((to_rational(weight), self._original(root, form)) for weight, root in found)
                     powers = (*form.powers[:position], *[(base, count - 1)] * (count > 1), *form.powers[position + 1 :])
                     squares = _product([form.squares, squares]) if form.squares else squares
                     opened = replace(form, scale=sign * form.scale, powers=powers, squares=squares)
-                    return self._with_hidden_squares(opened, seconds)
+                    return self._with_hidden_squares(opened)
         return form
 
-    def _in_better_coordinates(self, form: Presentation, seconds: float) -> Presentation:
+    def _in_better_coordinates(self, form: Presentation) -> Presentation:
         parts = [*(base for base, _ in form.powers if not self.unit_sign(base)), *(g for _, g in form.squares)]
-        images = simpler_coordinates([self._local(part, form) for part in parts], Deadline(seconds))
+        images = simpler_coordinates([self._local(part, form) for part in parts], _UNHURRIED)
         if images is None:
             return form
         total = [substitute(old, dict(enumerate(images))) for old in self._polys(form.images or self.variables)]

@@ -14,6 +14,7 @@ from symgeo.singular.charts.proof.patch import Patch
 from symgeo.singular.charts.proof.sheets import Sheets, has_radical
 from symgeo.singular.charts.proof.stratum import changes_sign
 from symgeo.singular.charts.search.centres import balanced_weights, hitting_sets
+from symgeo.verdict import Verdict
 
 _MAX_CENTRES = 5
 _MAX_PIECES = 6
@@ -170,7 +171,7 @@ class Moves:
     def _curved_splits(self, poly: fmpq_mpoly, piece: Hypersurface | None) -> Iterator[PatchStep]:
         """Yield sheets where the zeros form a hypersurface, or splits that cut out where they are singular."""
         used = sorted(self.stratum.coordinates_of(poly), key=poly.degrees().__getitem__)
-        if piece is None or not (changes_sign(poly) or self.stratum.is_possible([(-poly, ">")])):
+        if piece is None or not (changes_sign(poly) or self.stratum.is_possible([(-poly, ">")]) is Verdict.HOLDS):
             yield from self._discriminant_splits(poly, used[0])
             return
         yield from map(self._split_at, self._free_divisors())
