@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cached_property
 
 import sympy as sp
+from mpmath import mag
 
 from symgeo.errors import SymgeoError
 from symgeo.families.expectations import Divergent, Expectations, is_closed, is_nested
@@ -26,6 +27,7 @@ from symgeo.simplify.domain import Point
 from symgeo.simplify.smoothness import Singularity, possible_zeros, with_visible_kinks
 
 _MASS_TOLERANCE = 1e-7
+_MAX_BITS = 10**6
 
 Key = tuple[Indices, ...]
 """A product of derivatives: ``((0, 0), (1,))`` stands for l_00 * l_1."""
@@ -98,7 +100,7 @@ class Geometry:
             self._check_mass(pending, point)
             guarded = [self._without_empty_cells(value) for value in pending]
             estimates = evaluate(guarded, point, digits=digits)
-            known.update({value: sp.Rational(e.value) for value, e in zip(pending, estimates, strict=True)})
+            known.update({value: _as_fraction(e.value) for value, e in zip(pending, estimates, strict=True)})
         return {value: known[value] for value in values}
 
     def _without_empty_cells(self, value: sp.Expr) -> sp.Expr:
@@ -138,3 +140,11 @@ class Geometry:
             if sum(map(len, key)) > 2
             else f"The Fisher information does not exist: E[{formula}] diverges, where l is the log-density.{cause}"
         )
+
+
+def _as_fraction(number: sp.Expr) -> sp.Expr:
+    if number.is_Float and abs(mag(number)) > _MAX_BITS:
+        raise SymgeoError(
+            f"An expectation is of the size 2^{mag(number)}, too extreme to work with. Choose another point."
+        )
+    return sp.Rational(number)

@@ -289,6 +289,11 @@ def test_an_objective_with_a_kink_at_the_point():
         NORMAL.natural_gradient("Abs(m)", at=[0])
 
 
+def test_a_number_too_small_to_write_as_a_fraction():
+    with pytest.raises(SymgeoError, match="too extreme"):
+        NORMAL.expect("exp(-x^2)/(1 + x^4)", at=[10**5])
+
+
 def test_a_probability_far_below_the_range_of_floats():
     model = Model("exp(-(x - a)^2/(2*b^2))/(b*sqrt(2*pi))")
     value = model.expect("(x > c) & (x <= d)", at={"a": 20, "b": "1/20", "c": -1, "d": 0})
