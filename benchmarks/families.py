@@ -6,6 +6,7 @@ symgeo's time includes building the model and checking its closed forms. Times a
 
 import json
 import math
+import multiprocessing
 import re
 import statistics
 import time
@@ -17,7 +18,6 @@ import sympy as sp
 from harness import arguments, print_table
 
 import symgeo
-from symgeo.runtime.deadline import OutOfTime, call_in_worker
 
 CASES = Path(__file__).parents[1] / "tests" / "geometry" / "families.json"
 CAUCHY = "1/(pi*(1 + (x - mu)^2))"
@@ -45,12 +45,13 @@ def with_sympy(family):
 
 
 def theirs(family, limit):
-    from families import with_sympy  # by its module's name, so that the worker can import it
-
-    try:
-        seconds, entries = call_in_worker(limit, with_sympy, family)
-    except OutOfTime:
-        return limit, "time-out"
+    with multiprocessing.get_context("spawn").Pool(1) as pool:  # a process, since SymPy may have to be killed
+        t = sp.Dummy()
+        pool.apply(sp.integrate, [sp.exp(-(t**2)), (t, 0, sp.oo)])  # loads what SymPy imports on first use
+        try:
+            seconds, entries = pool.apply_async(with_sympy, [family]).get(limit)
+        except multiprocessing.TimeoutError:
+            return limit, "time-out"
     return seconds, "error" if entries is None else outcome(sp.Tuple(*entries))
 
 

@@ -16,21 +16,17 @@ from sympy import Rational
 
 import symgeo
 
-# Each call runs far longer than the tests allow it.
-ENDLESS = {
-    "search": "symgeo.learning_coefficient(symgeo.builders.deep_linear([7] * 5), timeout={seconds})",
-    "worker": "symgeo.runtime.deadline.call_in_worker({seconds}, pow, 9, 9**9)",
-}
+# The search runs far longer than the tests allow it.
 PROGRAM = """
-import warnings, symgeo, symgeo.runtime.deadline
+import warnings, symgeo
 warnings.simplefilter("ignore", symgeo.SymgeoWarning)
-symgeo.learning_coefficient("x^2*y^2"), symgeo.runtime.deadline.call_in_worker(60, abs, 1)
+symgeo.learning_coefficient("x^2*y^2")
 try:
     print("started", flush=True)
-    {call}
+    symgeo.learning_coefficient(symgeo.builders.deep_linear([7] * 5), timeout={seconds})
 except (KeyboardInterrupt, symgeo.SymgeoError):
     pass
-print(symgeo.learning_coefficient("x^2 + y^4").value, symgeo.runtime.deadline.call_in_worker(60, abs, -1))
+print(symgeo.learning_coefficient("x^2 + y^4").value)
 """
 
 
@@ -52,16 +48,15 @@ def test_the_main_calls_work_from_several_threads_at_once():
 
 
 @pytest.mark.skipif(os.name != "posix", reason="sends a signal to a process group")
-@pytest.mark.parametrize("call", ENDLESS.values(), ids=ENDLESS)
-def test_ctrl_c(call):
+def test_ctrl_c():
     command = [sys.executable, "-c", "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)"]
-    command[-1] += PROGRAM.format(call=call.format(seconds=600))
+    command[-1] += PROGRAM.format(seconds=600)
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, start_new_session=True) as process:
         try:
             assert process.stdout.readline() == "started\n"
             time.sleep(1)
             os.killpg(process.pid, signal.SIGINT)
-            assert process.communicate(timeout=120)[0] == "3/4 1\n"
+            assert process.communicate(timeout=120)[0] == "3/4\n"
             assert [pid for pid in psutil.pids() if is_in_group(pid, process.pid)] == []
         finally:
             process.kill()
@@ -75,21 +70,8 @@ def is_in_group(pid, group):
 
 
 def test_time_outs_in_jupyter():
-    cells = [PROGRAM.format(call=call.format(seconds=0.5)) for call in ENDLESS.values()]
-    cells.append("import psutil; print(*(child.pid for child in psutil.Process().children()))")
+    cells = [PROGRAM.format(seconds=0.5), "import psutil; print(psutil.Process().children())"]
     notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(cell) for cell in cells])
     NotebookClient(notebook, timeout=300).execute()
-    *answers, children = ("".join(output.text for output in cell.outputs) for cell in notebook.cells)
-    assert answers == ["started\n3/4 1\n"] * 2
-    assert len(children.split()) == 1  # the worker that is kept between calls, and that ends with the kernel
-    deadline = time.monotonic() + 60
-    while is_running(int(children)):
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-
-
-def is_running(pid):
-    try:
-        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
+    printed = ["".join(output.text for output in cell.outputs) for cell in notebook.cells]
+    assert printed == ["started\n3/4\n", "[]\n"]

@@ -12,7 +12,6 @@ from typing import Any, TypeVar
 
 from symgeo.errors import SymgeoError
 from symgeo.runtime.alarms import WATCHER, Alarm, Expired
-from symgeo.runtime.worker import Worker
 
 T = TypeVar("T")
 
@@ -66,7 +65,7 @@ def read_timeout(timeout: Any) -> float:
 def call_with_limit(seconds: float, function: Callable[..., T], *args: Any) -> T:
     """Return ``function(*args)``, or raise OutOfTime after ``seconds``. Limits may nest.
 
-    This interrupts Python code only: a call into C finishes first. Use `call_in_worker` for those.
+    This interrupts Python code only: a call into C finishes first.
     """
     if seconds <= 0:
         raise OutOfTime
@@ -89,16 +88,3 @@ def call_with_limit(seconds: float, function: Callable[..., T], *args: Any) -> T
 
 def _deliver_pending_alarm() -> None:
     """Entering a Python function makes the interpreter raise an alarm that is set but not yet delivered."""
-
-
-def call_in_worker(seconds: float, function: Callable[..., T], *args: Any) -> T:
-    """Return ``function(*args)`` from a subprocess, which is killed after ``seconds``, also inside C code.
-
-    The function must be importable, and the arguments and result must pickle. Start-up is not counted.
-    """
-    if seconds <= 0:
-        raise OutOfTime
-    try:
-        return Worker.call(seconds, function, args)
-    except TimeoutError:
-        raise OutOfTime from None

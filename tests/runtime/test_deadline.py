@@ -1,14 +1,12 @@
 import math
-import os
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-import psutil
 import pytest
 
 from symgeo import SymgeoError
-from symgeo.runtime.deadline import OutOfTime, call_in_worker, call_with_limit, suppress_refusal
+from symgeo.runtime.deadline import OutOfTime, call_with_limit, suppress_refusal
 
 
 def spin():
@@ -89,24 +87,3 @@ def test_no_alarm_or_thread_outlives_the_call():
             thread.join(30)
             assert not thread.is_alive()
     assert "late" in outcomes
-
-
-def test_a_worker_is_killed_inside_c_code_and_the_next_call_works():
-    first = call_in_worker(60, os.getpid)
-    assert call_in_worker(60, os.getpid) == first != os.getpid()
-    with pytest.raises(OutOfTime):
-        call_in_worker(0.1, pow, 9, 9**9)
-    assert not psutil.pid_exists(first)
-    assert call_in_worker(60, divmod, 7, 2) == (3, 1)
-
-
-def test_a_worker_passes_on_errors_and_reports_its_own_death():
-    with pytest.raises(ZeroDivisionError):
-        call_in_worker(60, divmod, 7, 0)
-    with pytest.raises(SymgeoError, match="ended early"):
-        call_in_worker(60, os._exit, 1)
-
-
-def test_threads_do_not_mix_up_their_answers():
-    with ThreadPoolExecutor(3) as pool:
-        assert list(pool.map(lambda n: call_in_worker(60, abs, -n), range(9))) == list(range(9))
