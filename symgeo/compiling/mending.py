@@ -11,12 +11,15 @@ from flint import arb
 
 from symgeo.errors import SymgeoError
 from symgeo.programs.balls import NOT_REAL, SINGULAR, column, to_ball
-from symgeo.programs.limits import Limits, Unproved
+from symgeo.programs.limits import Limits
 from symgeo.programs.lowering import lower
 from symgeo.programs.refining import FIRST_LOSS, Refiner
-from symgeo.programs.series import NoLimit, NotReal
+from symgeo.programs.series import NotReal, Unproved
 from symgeo.quadrature.evaluation import evaluate
 from symgeo.quadrature.formula import leftovers
+
+_CANCELS = "too many digits cancel there"
+_UNDECIDED = "no series or bound holds on every approach, and no two approaches are shown to differ"
 
 
 class Limit(NamedTuple):
@@ -71,17 +74,20 @@ class Mender:
         """Of the expressions at the positions ``lines``, at one of the points."""
         point = _point(inputs, index)
         exact = [sp.Rational(value) if value.is_Float else value for value in point]
-        limits = Limits(dict(zip(self._symbols, exact, strict=True)), self._counts)
+        limits = Limits(dict(zip(self._symbols, exact, strict=True)))
         formulas: dict[int, sp.Expr | None] = {}
         for line in lines:
             try:
-                formulas[line] = limits.formula(self._expressions[line])
+                formulas[line] = limits.decide(self._expressions[line])
             except NotReal:
                 formulas[line] = sp.nan
-            except NoLimit:
-                formulas[line] = None
-            except (Unproved, RecursionError):
-                raise self._refusal(point) from None
+            except Unproved as failure:
+                if limits.ball(self._expressions[line]) is None and all(value.is_finite for value in point):
+                    raise self._refusal(point, _CANCELS) from None
+                reason = f"{failure.args[0]} has no known expansion there" if failure.args else _UNDECIDED
+                raise self._refusal(point, f"its limit is not proved, since {reason}") from None
+            except RecursionError:
+                raise self._refusal(point, "its limit is not proved, since it is nested too deeply") from None
         return Limit(point, formulas, list(limits.facts))
 
     def value_of(self, formula: sp.Expr, point: Sequence[sp.Expr]) -> Any:
@@ -89,14 +95,8 @@ class Mender:
         finite = [column([value if value.is_finite else sp.S.One]) for value in point]
         mender = Mender([formula], self._symbols, self._bits, as_floats=self._as_floats)
         if (value := mender(finite, np.ones((1, 1), dtype=bool))[0, 0]) is None:
-            raise self._refusal(point)
+            raise self._refusal(point, _CANCELS)
         return value
-
-    @cached_property
-    def _counts(self) -> frozenset[sp.Symbol]:
-        """The symbols that are declared whole, or stand alone in a factorial or a binomial coefficient."""
-        calls = sp.Tuple(*self._expressions).atoms(sp.factorial, sp.binomial)
-        return frozenset(s for s in self._symbols if s.is_integer or any(s in call.args for call in calls))
 
     def _by_quadrature(self, inputs: Sequence[np.ndarray], wanted: np.ndarray) -> np.ndarray:
         out, digits = np.full(wanted.shape, NOT_REAL), math.ceil((self._bits - 10) * math.log10(2))
@@ -107,11 +107,11 @@ class Mender:
             out[lines, index] = column([to_ball(sp.Float(estimate.value, digits + 3)._mpf_) for estimate in estimates])
         return out
 
-    def _refusal(self, point: Sequence[sp.Expr]) -> SymgeoError:
+    def _refusal(self, point: Sequence[sp.Expr], reason: str) -> SymgeoError:
         place = ", ".join(f"{symbol} = {str(value)[:40]}" for symbol, value in zip(self._symbols, point, strict=True))
         return SymgeoError(
-            f"Cannot find the value{f' at {place}' if place else ''}: too many digits cancel there, or its limit is "
-            "not proved. Simplify the expression, or give the value at that point with Piecewise."
+            f"Cannot find the value{f' at {place}' if place else ''}: {reason}. "
+            "Simplify the expression, or give the value at that point with Piecewise."
         )
 
 

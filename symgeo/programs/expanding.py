@@ -13,11 +13,11 @@ from symgeo.programs.logarithms import expit, log_abs, softplus
 from symgeo.programs.operations import spelled_out
 from symgeo.programs.series import (
     Coefficients,
-    NoLimit,
     NotReal,
     Series,
     SeriesArithmetic,
     TooFewTerms,
+    Unproved,
     constant,
     power_of_variable,
 )
@@ -46,10 +46,6 @@ ELEMENTARY: dict[type, Callable[..., sp.Expr]] = {
 """Functions that are expanded by way of others, although a program has them as they are."""
 
 
-class NoExpansion(Exception):
-    """The table has none for a function at this argument."""
-
-
 class Point(Coefficients, Protocol):
     def floor(self, coefficient: sp.Expr) -> sp.Integer: ...
 
@@ -70,9 +66,15 @@ def holds(condition: sp.Basic, sign: Callable[[sp.Expr, sp.Expr], int | None]) -
 
 
 class Expander:
-    """The series of expressions for ``variable = centre + side/X``, or ``side*X`` if the centre is infinite."""
+    """The series of expressions for ``variable = centre + side/X``, or ``side*X`` if the centre is infinite.
 
-    def __init__(self, point: Point, variable: sp.Symbol, centre: sp.Expr, side: int, length: int) -> None:
+    With a ``phase``, ``X`` grows through just those values at which the first oscillation met is in that phase.
+    """
+
+    def __init__(
+        self, point: Point, variable: sp.Symbol, centre: sp.Expr, side: int, phase: sp.Expr | None, length: int
+    ) -> None:
+        self._phase, self._cycles = phase, list[sp.Expr]()
         self._point, self._variable, self.arithmetic = point, variable, SeriesArithmetic(point, length)
         step = Series({power_of_variable(1 if centre.is_infinite else -1): sp.Integer(side)})
         self._start = step if centre.is_infinite else self.arithmetic.add(constant(centre), step)
@@ -110,7 +112,16 @@ class Expander:
             return (arithmetic.exp if isinstance(expr, sp.exp) else arithmetic.log)(self.series(expr.args[0]))
         if isinstance(expr, sp.Abs | sp.sign):
             return self._by_sign(expr)
+        if isinstance(expr, sp.sin | sp.cos) and self._is_in_phase(expr.args[0] / (2 * sp.pi)):
+            return constant(expr.func(2 * sp.pi * self._phase))
         return self._floor(expr.args[0]) if isinstance(expr, sp.floor) else self._call(expr)
+
+    def _is_in_phase(self, cycles: sp.Expr) -> bool:
+        """Whether the phase is the fractional part of this number of cycles, which grows without a jump."""
+        if self._phase is None or not self._limit(cycles)[0].is_infinite:
+            return False
+        self._cycles.append(cycles)
+        return cycles == self._cycles[0]
 
     def _varies(self, expr: sp.Expr) -> bool:
         return self._variable in expr.free_symbols or expr.has(bounded)
@@ -135,11 +146,13 @@ class Expander:
         size = series if isinstance(call, sp.Abs) else constant(sp.S.One)
         try:
             return arithmetic.multiply(constant(sp.Integer(arithmetic.sign(series))), size)
-        except (NoLimit, TooFewTerms) as failure:
-            arithmetic.is_rough |= isinstance(failure, NoLimit)
+        except Unproved as failure:
+            arithmetic.is_rough |= not isinstance(failure, TooFewTerms)
             return arithmetic.bound(size)
 
     def _floor(self, z: sp.Expr) -> Series:
+        if self._is_in_phase(z):
+            return self.series(z - self._phase)
         centre, _ = self._limit(z)
         if centre.is_infinite or centre is sp.nan:
             return self.arithmetic.add(self.series(z), self.series(bounded(1)))
@@ -151,16 +164,14 @@ class Expander:
         series = self.series(z)
         try:
             return self.arithmetic.limit(series)
-        except NoLimit:
-            self.arithmetic.is_rough = True
-        except TooFewTerms:
-            pass
+        except Unproved as failure:
+            self.arithmetic.is_rough |= not isinstance(failure, TooFewTerms)
         return sp.nan, Series({})
 
     def _call(self, call: sp.Expr) -> Series:
         entry = BY_CLASS.get(type(call))
         if entry is None:
-            raise NoExpansion
+            raise Unproved(call.func)
         centres, smalls = zip(*map(self._limit, call.args), strict=True)
         are_far = [centre.is_infinite or centre is sp.nan for centre in centres]
         expansion = None if any(are_far[:-1]) else entry.expansion
@@ -171,13 +182,13 @@ class Expander:
         if sp.nan in centres:
             raise TooFewTerms
         if any(are_far) or any(centre.is_Rational and entry.limit and abs(centre) > entry.limit for centre in centres):
-            raise NoExpansion
+            raise Unproved(call.func)
         at_centre = entry.sympy(*centres, evaluate=False)
         margin = analytic_margin(at_centre)
         if margin is None or self._point.sign(margin) <= 0:
             self._point.finite(at_centre)
             if not self._point.is_regular(at_centre):
-                raise NoExpansion if all(centre.is_number for centre in centres) else NoLimit
+                raise Unproved(call.func)
         places = [sp.Dummy() if small.monomials else centre for centre, small in zip(centres, smalls, strict=True)]
         moving = [triple for triple in zip(places, centres, smalls, strict=True) if triple[2].monomials]
         return self._taylor(entry.sympy(*places), moving)
@@ -186,7 +197,7 @@ class Expander:
         """``moving`` has each symbol of the function that varies, its limit, and what it exceeds that by."""
         if not moving:
             if function.has(sp.nan, sp.zoo):  # SymPy's formula for a derivative has a removable singularity
-                raise NoExpansion
+                raise Unproved
             return constant(self._point.finite(function))
         (place, centre, small), *others = moving
         return self.arithmetic.taylor(

@@ -20,15 +20,19 @@ In that sum a number ``k`` stands for ``X`` under ``k`` logarithms. So ``X**a`` 
 ONE: Monomial = frozenset()
 
 
-class NoLimit(Exception):
-    """The result depends on the way in which the point is approached, or may do so."""
+class Unproved(Exception):
+    """The argument fails, which says nothing about the limit. It may carry the function that has no expansion."""
+
+
+class NoValue(Unproved):
+    """A divisor, or the argument of a logarithm, is 0 all along the approach."""
 
 
 class NotReal(Exception):
     """The function is not real beside the point."""
 
 
-class TooFewTerms(Exception):
+class TooFewTerms(Unproved):
     """The remainder hides the leading term."""
 
 
@@ -159,10 +163,10 @@ class SeriesArithmetic:
             if not (absent := [m for m in largest if m in terms and self._coefficients.vanishes(terms[m])]):
                 break
             del terms[absent[0]]
-        if largest and largest <= series.rest:
-            raise TooFewTerms
+        if largest <= series.rest:
+            raise TooFewTerms if largest else NoValue
         if len(largest) != 1 or not self._coefficients.sign(terms[monomial := next(iter(largest))]):
-            raise NoLimit
+            raise Unproved
         coefficient = terms.pop(monomial)
         reciprocal = Series({_times(ONE, monomial, sp.S.NegativeOne): 1 / coefficient})
         return coefficient, monomial, self.multiply(Series(terms, series.rest), reciprocal)
@@ -178,7 +182,7 @@ class SeriesArithmetic:
             return series.terms.get(ONE, sp.S.Zero), Series(small, series.rest)
         coefficient, monomial, _ = self.leading(series)
         if self.growth(monomial) <= 0:
-            raise NoLimit
+            raise Unproved
         return self._coefficients.sign(coefficient) * sp.oo, Series({})
 
     def taylor(self, coefficient: Callable[[int], Series], small: Series) -> Series:
@@ -193,9 +197,9 @@ class SeriesArithmetic:
         """The power of a negative base that tends to 0 counts as real only for a whole exponent."""
         try:
             coefficient, monomial, small = self.leading(base)
-        except (NoLimit, TooFewTerms) as failure:
+        except Unproved as failure:
             if self._coefficients.sign(exponent) > 0:
-                self.is_rough |= isinstance(failure, NoLimit)
+                self.is_rough |= not isinstance(failure, TooFewTerms)
                 return self.bound(base, exponent)
             raise
         if self._coefficients.sign(coefficient) < 0 and self.growth(monomial) < 0 and not exponent.is_integer:
@@ -221,7 +225,7 @@ class SeriesArithmetic:
         first = Series({_times(ONE, frozenset((_as_key(m), value) for m, value in large.items())): sp.S.One})
         if ONE in series.rest:
             if len(large) < len(series.terms):
-                raise NoLimit
+                raise Unproved
             return self.bound(first)
         centre, small = self.limit(Series({m: v for m, v in series.terms.items() if m not in large}, series.rest))
         return self.multiply(first, self.taylor(lambda k: constant(sp.exp(centre) / sp.factorial(k)), small))

@@ -1,4 +1,4 @@
-"""A limit is proved, in all the arguments at once. Where there is none, the value is nan."""
+"""A limit is proved, in all the arguments at once. Where there is shown to be none, the value is nan."""
 
 import numpy as np
 import pytest
@@ -49,7 +49,24 @@ IN_SEVERAL_ARGUMENTS = [
     ("(x - a)/(log(x) - log(a))", [2, 2], 2),
     ("(a*exp(-a^2/2) - x*exp(-x^2/2))/(Phi(a) - Phi(x))", [-inf, inf], 0),
 ]
-COUNTS_AND_EXPONENTS = [
+BY_A_BOUND = [
+    ("x^2*a/(x^2 + a^2)", [0, 0], 0),
+    ("(x^3 - a^3)/(x^2 + a^2)", [0, 0], 0),
+    ("cos(x^3*a^3/(x^4 + a^4))", [0, 0], 1),
+    ("1/(x*(2 + sin(x)))", [inf], 0),
+    ("exp(-x*(1 + sin(x)^2))", [inf], 0),
+]
+CONVENTIONS = [
+    ("x*log(a) + (1 - x)*log(1 - a)", [0, 0], 0),
+    ("x*log(a) + (1 - x)*log(1 - a)", [1, 1], 0),
+    ("x*log(a/(1 - a)) + log(1 - a)", [1, 1], 0),
+    ("(a - 1)*log(x)", [0, 1], 0),
+    ("a*log(x) - log(x) - b", [0, 1, 2], -2),
+    ("x*log(x/a)", [0, 0], 0),
+    ("x*log(x/(x + a))", [0, 0], 0),
+    ("x*log(Phi(a))", [0, -inf], 0),
+    ("x^2*log(exp(-1/x^2))", [0], -1),
+    ("x*log(exp(1/a)) + (a - x)*log(exp(1/a))", [0, 0], 1),
     ("x*log(a) - a - log(x!)", [0, 0], 0),
     ("log(binomial(a, x)) + x*log(b) + (a - x)*log(1 - b)", [5, 5, 1], 0),
     ("a^x*exp(-a)/x!/(1 - exp(-a))", [1, 0], 1),
@@ -70,10 +87,18 @@ NO_FINITE_VALUE = [
     ("(-2)^(sin(x)/x)", [0], nan),
     ("atan2(x, a)", [inf, inf], nan),
     ("atan(x/a)", [inf, 0], nan),
-    ("log(1 + gamma(x))", [-inf], nan),
     ("max(log(x), 2)", [-inf], nan),
     ("x^(1/a)", [inf, inf], nan),
-    ("x*log(a)", [0, 0], nan),
+    ("x*log(a)/a", [0, 0], nan),
+    ("x*log(a)", [0, -1], nan),
+    ("x*log(a)/sin(x)", [0, 0], -inf),
+    ("x*log(exp(-1/x^2))", [0], nan),
+    ("sign(x)*log(x)", [0], -inf),
+    ("x^2/(x + a)", [0, 0], nan),
+    ("sin(1/x)", [0], nan),
+    ("x*(sin(x) - 2)", [inf], -inf),
+    ("1/max(x, 0)", [-1], inf),
+    ("1/(x^2 + x*a + a^2)", [0, 0], inf),
     ("x - floor(x)", [inf], nan),
     ("x^2*a/(x^4 + a^2)", [0, 0], nan),
     ("exp(-1/x)", [0], nan),
@@ -83,7 +108,9 @@ NO_FINITE_VALUE = [
 
 
 @pytest.mark.parametrize(
-    ("formula", "point", "value"), [*LIMITS, *IN_SEVERAL_ARGUMENTS, *COUNTS_AND_EXPONENTS, *NO_FINITE_VALUE], ids=str
+    ("formula", "point", "value"),
+    [*LIMITS, *IN_SEVERAL_ARGUMENTS, *BY_A_BOUND, *CONVENTIONS, *NO_FINITE_VALUE],
+    ids=str,
 )
 def test_limits(formula, point, value):
     symbols, point = [x, a, b][: len(point)], list(map(float, point))
@@ -100,12 +127,21 @@ def test_a_limit_has_the_digits_asked_for():
 def test_declarations_restrict_the_approach():
     size, count = sp.Symbol("size", positive=True), sp.Symbol("count", integer=True)
     assert lambdify(size, sp.exp(-1 / size))(0) == 0
-    assert lambdify([count, a], count * sp.log(a))([0, 1], 0).tolist() == [0, -inf]
+    assert lambdify([count, a], count / a - 1)([0, 1], 0).tolist() == [-1, inf]
 
 
-def test_a_limit_that_is_not_proved_is_refused():
-    with pytest.raises(SymgeoError, match="limit is not proved"):
-        lambdify(x, x * sp.airyai(x))(inf)
+@pytest.mark.parametrize(
+    ("formula", "point", "reason"),
+    [
+        (x * sp.airyai(x), [inf, 0], "airyai has no known expansion"),
+        ("exp(-1/(x^2 + x*a + a^2))", [0, 0], "no two approaches"),
+        ("log(1 + gamma(x))", [-inf, 0], "no two approaches"),
+        ("max(x, 0)/max(a, 0)", [-1, -1], "no two approaches"),
+    ],
+)
+def test_a_limit_that_is_not_proved_is_refused(formula, point, reason):
+    with pytest.raises(SymgeoError, match=f"limit is not proved.*{reason}"):
+        lambdify([x, a], formula)(*point)
 
 
 @pytest.mark.parametrize(
@@ -116,6 +152,8 @@ def test_a_limit_that_is_not_proved_is_refused():
         ("log(Phi(a) - Phi(x)) + a*exp(-a^2)", inf, lambda z: special.log_ndtr(-z)),
         ("(sin(x) - sin(a))/(x - a)", None, np.cos),
         ("1/(1 + exp((x - 9)/a^2))", 0, lambda z: z < 9),
+        ("x + a*log(a/(a + a^2*x))*log(2) + a*log(a*x)", 0, lambda z: z),
+        ("abs(x - a)/(x - a)", None, lambda z: nan),
         ("max(a - x, 0)*log(max(a - x, 0))", 0, np.zeros_like),
     ],
 )
