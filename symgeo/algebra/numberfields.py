@@ -60,4 +60,5 @@ def evaluate(poly: fmpq_poly, argument: Any) -> Any:
 
 def isolated_real_roots(poly: Any) -> list[arb]:
     """Return disjoint balls around the distinct real roots, from the left. Arb makes those exactly real."""
-    return sorted((root.real for root, _ in poly.complex_roots() if root.imag.is_zero()), key=lambda x: x.mid().fmpq())
+    roots = (poly // poly.gcd(poly.derivative())).complex_roots()
+    return sorted((root.real for root, _ in roots if root.imag.is_zero()), key=lambda ball: ball.mid().fmpq())

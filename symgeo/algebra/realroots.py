@@ -50,12 +50,14 @@ def real_roots(minimal: fmpq_poly) -> list[RealRoot]:
 
 
 def complex_roots(poly: fmpq_poly) -> list[tuple[acb, int]]:
-    """Return disjoint balls around the roots, with their multiplicities. Those of the real roots are exactly real."""
+    """Return balls around the roots, with their multiplicities. Only those of one multiplicity are surely disjoint."""
     return cast(list[tuple[acb, int]], poly.complex_roots())  # python-flint's stub leaves out the multiplicities
 
 
 def adjoin_roots(field: RealRoot, coefficients: Sequence[fmpq_poly]) -> list[Extension]:
     """Return an extension for each real root of the non-zero polynomial ``sum coefficients[k] y^k`` over `field`."""
+    if not any(coefficient % field.minimal for coefficient in coefficients):
+        raise ValueError("Every number is a root of the zero polynomial.")
     if field.minimal.degree() * (len(coefficients) - 1) > MAX_FIELD_DEGREE:
         raise TooLarge(f"An algebraic number has degree above {MAX_FIELD_DEGREE}.")
     # All but finitely many shifts make y + shift*alpha generate the whole field.

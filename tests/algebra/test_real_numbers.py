@@ -1,3 +1,4 @@
+import math
 from contextlib import nullcontext
 
 import pytest
@@ -5,7 +6,7 @@ import sympy as sp
 from flint import fmpq, fmpq_poly
 
 from symgeo.algebra.constants import common_field, sign_of
-from symgeo.algebra.numberfields import RATIONALS
+from symgeo.algebra.numberfields import RATIONALS, isolated_real_roots
 from symgeo.algebra.polynomials import ring
 from symgeo.algebra.realroots import adjoin_roots, real_roots
 from symgeo.algebra.realzeros import find_point, has_solution
@@ -59,6 +60,12 @@ def test_conjugates_have_different_real_roots():
     roots = adjoin_roots(positive, [-ALPHA, ZERO, ONE])
     assert sorted(field.sign(new) for field, _, new in roots) == [-1, 1]
     assert all(field.sign(new**2 - old) == 0 and field.sign(old) == 1 for field, old, new in roots)
+
+
+def test_close_roots_of_different_multiplicities_get_disjoint_balls():
+    just_above = fmpq(math.isqrt(2 * 10**120) + 1, 10**60)
+    _, root, above = isolated_real_roots((ALPHA**2 - 2) ** 2 * (ALPHA - just_above))
+    assert root < above
 
 
 def test_a_repeated_rational_root_stays_rational():

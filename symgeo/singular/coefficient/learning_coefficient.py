@@ -23,7 +23,7 @@ from symgeo.singular.coefficient.stating import place_of, statement_of
 from symgeo.singular.coefficient.transitions import prove_phases, symbolic_exponents
 from symgeo.singular.problem import LossLike, describe_briefly, read_problem
 
-_READING_SECONDS = 15
+_READING_SECONDS = 2  # even under a shorter limit, so that bad input is still named
 _WITNESS_SECONDS = 10
 
 
@@ -63,7 +63,7 @@ def learning_coefficient(
     constraints : list of inequalities, optional
         The region of the parameters, such as ``["a >= 0", "a <= 1"]``.
     timeout : float or None, optional
-        Seconds for the search.
+        Seconds for reading K and for the search.
     progress : bool or None, optional
         Whether a long search shows its bounds on standard error. None shows them on a terminal only.
 
@@ -113,9 +113,15 @@ def resolve(
     seconds = read_timeout(timeout)
     deadline = Deadline(seconds)
     reading = Deadline(max(seconds, _READING_SECONDS))
-    problem = call_with_limit(reading.left, read_problem, K, variables, prior, at, constraints, unknowns)
-    statement = call_with_limit(reading.left, statement_of, problem, tail, unknowns)
-    if call_with_limit(reading.left, symbolic_exponents, statement):
+    try:
+        problem = call_with_limit(reading.left, read_problem, K, variables, prior, at, constraints, unknowns)
+        statement = call_with_limit(reading.left, statement_of, problem, tail, unknowns)
+        has_phases = call_with_limit(reading.left, symbolic_exponents, statement)
+    except OutOfTime:
+        if not reading.expired:
+            raise
+        return LearningCoefficient(None, None, (sp.S.Zero, sp.oo), ("The time ran out while K was read. Allow more.",))
+    if has_phases:
         return prove_phases(statement, problem.symbols, deadline, lambda case: prove(case, deadline, progress))
     return prove(statement, deadline, progress)
 

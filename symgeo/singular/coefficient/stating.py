@@ -42,7 +42,39 @@ def statement_of(problem: Problem, tail: Any = (), unknowns: Sequence[sp.Symbol]
     if problem.point is None and not problem.is_global and (centre := _centre_of_quadratic(statement)):
         statement = replace(statement, point=centre)
     _check_point(statement)
-    return statement
+    return statement.mapped(_without_cases)
+
+
+def _without_cases(formula: sp.Expr) -> sp.Expr:
+    """Write each Piecewise and Heaviside with sign(), at which the region can be cut. No value changes."""
+
+    def in_signs(*cases: Any) -> sp.Expr:
+        *earlier, (total, otherwise) = cases
+        if otherwise is not sp.true:
+            raise SymgeoError("A Piecewise has no value where its conditions fail. End it with a case (value, True).")
+        for value, condition in reversed(earlier):
+            total = value * _indicator(condition) + total * (1 - _indicator(condition))
+        return total
+
+    if not formula.has(sp.Piecewise, sp.Heaviside):
+        return formula
+    stepless = formula.replace(sp.Heaviside, lambda u, middle: in_signs((0, u < 0), (1, u > 0), (middle, sp.true)))
+    return stepless.replace(sp.Piecewise, in_signs)
+
+
+def _indicator(condition: Any) -> sp.Expr:
+    if isinstance(condition, sp.And):
+        return sp.Mul(*map(_indicator, condition.args))
+    if isinstance(condition, sp.Or):
+        return 1 - sp.Mul(*(1 - _indicator(part) for part in condition.args))
+    if not condition.is_Relational:
+        raise SymgeoError(f"Cannot use the condition {condition} in a Piecewise. Write it with inequalities.")
+    sign = sp.sign(side := condition.lhs - condition.rhs)
+    # SymPy takes the signs of irrational numbers out in floating point.
+    if sign.args != (side,) and any(part.is_number and not part.is_Rational for part in sp.preorder_traversal(side)):
+        raise SymgeoError(f"Cannot use the condition {condition} in a Piecewise. Solve it for a variable.")
+    shares = {-1: (sign**2 - sign) / 2, 0: 1 - sign**2, 1: (sign**2 + sign) / 2}
+    return sp.Add(*(share for value, share in shares.items() if condition.func(value, 0)))
 
 
 def place_of(statement: Statement) -> str:

@@ -63,6 +63,17 @@ p, q = sp.symbols("p q", positive=True)
         ("x^2", {"prior": "cbrt(x)", "constraints": "x >= 0"}, "2/3", 1),
         ("(Abs(x - 1) - y)^2", GLOBAL, "1/2", 1),
         ((abs(p - q) + (p - q) + (p - q) ** 2) ** 2, {"at": [1, 1]}, "1/4", 1),
+        # Jumps
+        ("x^2", {"prior": "2 + sign(x)"}, "1/2", 1),
+        ("x^2", {"prior": "x*Heaviside(x)"}, "1", 1),
+        ("x^2", {"prior": "1 - cos(2*pi*sign(x)) + x^2"}, "3/2", 1),
+        ("y^2*(1 - cos(2*pi*sign(x)) + x^2)", {}, "1/2", 2),
+        ("y^2*(exp(sign(x)) - 1 - sign(x) + x^2)", {}, "1/2", 1),
+        ("((sign(x + 3) + 1)*y + y^2)^2", GLOBAL, "1/4", 1),
+        ("Piecewise((x^2, (x > 0) | (y >= 0)), (x^4, True)) + y^2", {}, "3/4", 1),
+        ("Piecewise((x^4, Max(x, 0) <= 0), (x^2, True))", {}, "1/4", 1),
+        ("Piecewise((sqrt(x - 1), x > 1), (x^2, True))", {}, "1/2", 1),
+        ("x^2*(x - 2)^4", {**GLOBAL, "prior": "Piecewise((1, Abs(x) < 1), (0, True))"}, "1/2", 1),
         # Functions and forms of input
         ("LambertW(a)^2", {}, "1/2", 1),
         ("(LambertW(a) - a + a^2)^2", {}, "1/6", 1),
@@ -134,9 +145,9 @@ def test_threads_leave_the_precision_of_mpmath_alone():
 @pytest.mark.parametrize(
     ("function", "options"),
     [
-        ("y^2*(1 - cos(2*pi*sign(x)) + x^2)", {}),
-        ("x^2", {"prior": "1 - cos(2*pi*sign(x)) + x^2"}),
-        ("y^2*(exp(sign(x)) - 1 - sign(x) + x^2)", {}),
+        ("y^2*(1 - cos(2*pi*sign(sin(x) - y)) + x^2)", {}),
+        ("x^2", {"prior": "1 - cos(2*pi*floor(x)) + x^2"}),
+        ("Piecewise((x^2, c*x > 0), (x^4, True))", {"variables": "x"}),
     ],
 )
 def test_a_function_of_a_jump_is_not_compared_with_its_series(function, options):

@@ -1,6 +1,8 @@
 """The kinds of K, prior, point and region that are taken, and those that are refused. Values are model-derived."""
 
 import re
+import sys
+import time
 
 import pytest
 import sympy as sp
@@ -95,7 +97,9 @@ def test_a_negative_function_is_refused_with_a_witness(function):
         ("(x*y - 1)^2 + x^2", {"at": "global"}, "no real zero"),
         ("x^2 - y^4", {"at": "global"}, "negative somewhere"),
         ("(tanh(x) - y)^2", {"at": "global"}, "needs polynomials"),
-        ("(sign(x - 1) - y)^2", {"at": "global"}, "needs polynomials"),
+        ("(sign(exp(x) - 2) - y)^2", {"at": "global"}, "needs polynomials"),
+        ("Piecewise((x^2, x > 0))", {}, "has no value"),
+        ("Piecewise((x^2, x > 0), (-x^2, True))", {}, "K is negative"),
         ("Sum(x^k, (k, 2, 10^12))", {}, "Work it out first"),
         ("0", {"variables": ["x"]}, "zero on a whole neighbourhood"),
         ("floor(x)^2", {}, "not known to be analytic"),
@@ -126,6 +130,14 @@ def test_a_series_that_never_starts_is_only_bounded():
     with pytest.warns(SymgeoWarning):
         result = learning_coefficient("(sin(x)^2 + cos(x)^2 - 1)^2 + y^2")
     assert not result.exact and result.bounds[0] == sp.Rational(1, 2)
+
+
+def test_running_out_of_time_while_reading_gives_bounds(monkeypatch):
+    module = sys.modules[resolve.__module__]
+    monkeypatch.setattr(module, "_READING_SECONDS", 0)
+    monkeypatch.setattr(module, "read_problem", lambda *arguments: time.sleep(60))
+    result = resolve("x^2", timeout=0.05)
+    assert result.bounds == (0, sp.oo) and "read" in result.notes[0]
 
 
 def test_a_tail_counts_unless_it_is_negligible():

@@ -10,10 +10,11 @@ from typing import Any, NamedTuple
 import sympy as sp
 from flint import fmpq, fmpq_mpoly
 
+from symgeo.algebra import polynomials
 from symgeo.algebra.constants import common_field, enclosure, is_algebraic, sign_of
 from symgeo.algebra.lift import Lift, NotAnalytic, continuous_value
 from symgeo.algebra.numberfields import evaluate
-from symgeo.algebra.polynomials import TooLarge, constant_term, exponents, power, select_terms, substitute
+from symgeo.algebra.polynomials import TooLarge, constant_term, exponents, power, substitute, to_polynomial
 from symgeo.singular.coefficient.proof.estimates import Estimate, Estimator, Magnitude, raised
 from symgeo.singular.coefficient.proof.maps import in_field, require_chart
 from symgeo.singular.coefficient.proof.node import CONSTANT, FREE, FUNCTION, NEAR, ROOT, ZERO, Node, Part, Variable
@@ -77,10 +78,12 @@ def _through(statement: Statement, pieces: Sequence[Statement], pose: Callable[[
 
 
 def across_kink(statement: Statement, kink: sp.Expr, pose: Callable[[Statement], Posing]) -> Posing:
-    """Pose the statement on each side of an Abs, Max or Min, unless that side stays away from the point."""
-    require(isinstance(kink, sp.Abs | sp.Max | sp.Min), "it is a kink")
-    first, second, *rest = (kink.args[0], -kink.args[0]) if isinstance(kink, sp.Abs) else kink.args
-    gap = second - first if isinstance(kink, sp.Min) else first - second
+    """Pose the statement on each side of an Abs, Max, Min or sign, unless that side stays away from the point."""
+    is_jump = isinstance(kink, sp.sign) and to_polynomial(kink.args[0], statement.variables)  # so 0 almost nowhere
+    require(is_jump or isinstance(kink, sp.Abs | sp.Max | sp.Min), "it is a kink")
+    upward = sp.S.One if is_jump else kink.args[0]
+    first, second, *rest = kink.args if kink.args[1:] else (upward, -upward)
+    gap = kink.args[0] if is_jump else second - first if isinstance(kink, sp.Min) else first - second
     value = continuous_value(gap, statement.place, sign_of) if statement.point else None
     sign = None if value is None else sign_of(value)
 
@@ -178,7 +181,7 @@ def _is_not_zero_function(estimator: Estimator, poly: fmpq_mpoly) -> bool:
     powers, n = exponents(poly), estimator.lift.dimension
     uncertain = powers[powers[:, estimator.lift.functions_in(poly)].any(axis=1), :n]
     rows = (row for row in powers[::-1, :n] if not (uncertain <= row).all(axis=1).any())
-    terms = (select_terms(poly, powers, (powers[:, :n] == row).all(axis=1)) for row in rows)
+    terms = (polynomials.select_terms(poly, powers, (powers[:, :n] == row).all(axis=1)) for row in rows)
     return any(estimator.sign_at_point(term.subs(dict.fromkeys(range(n), 1))) for term in terms)
 
 

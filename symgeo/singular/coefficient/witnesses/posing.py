@@ -9,14 +9,23 @@ from flint import fmpq_mpoly
 
 from symgeo.algebra.implicit import polynomial_inverse, pull_back
 from symgeo.algebra.lift import Lift, NotAnalytic
-from symgeo.algebra.polynomials import TooLarge, constant_term, monic, ring, substitute, variables_of
+from symgeo.algebra.polynomials import TooLarge, constant_term, monic, ring, substitute, to_polynomial, variables_of
 from symgeo.algebra.sizes import MAX_ORDER
 from symgeo.errors import SymgeoError
+from symgeo.runtime.deadline import suppress_refusal
 from symgeo.singular.coefficient.proof.estimates import Estimate, Estimator
-from symgeo.singular.coefficient.proof.posing import Posing, RootNode, across_kink, by_estimates, in_coordinates
+from symgeo.singular.coefficient.proof.posing import (
+    SIGN_ROLES,
+    Posing,
+    RootNode,
+    across_kink,
+    by_estimates,
+    in_coordinates,
+)
 from symgeo.singular.coefficient.proof.statement import Statement
 from symgeo.singular.coefficient.proof.theorems import InvalidStep, require
 from symgeo.singular.coefficient.witnesses.estimating import Comparer, SquaresFinder
+from symgeo.singular.coefficient.witnesses.forms import formulas_of
 from symgeo.singular.coefficient.witnesses.rewriting import is_multiplied_out, is_term
 from symgeo.singular.coefficient.witnesses.steps import read_polynomial
 
@@ -32,21 +41,27 @@ class LocalExpansion(NamedTuple):
 
 
 def pose(statement: Statement, expansion: LocalExpansion, find_squares: SquaresFinder) -> Posing:
-    """Pose a statement whole if that can be done. Else cut at all kinks of K and the region, then at the prior's."""
+    """Pose a statement whole if that can be done. Else cut at all kinks of K and the region, then at the others."""
     require(3 <= expansion.order <= MAX_ORDER, f"the order of the series is from 3 to {MAX_ORDER}")
     inner, images = ([read_polynomial(text, len(statement.variables)) for text in texts] for texts in expansion[1:])
     directly, pieces = partial(_by_estimates, expansion.order, images, find_squares), count()
 
     def in_pieces(piece: Statement) -> Posing:
         formulas = sp.Tuple(*piece.summands, *piece.constraints)
-        if not piece.is_piece or (kink := _first_kink(formulas, piece)) is None:
-            if next(pieces) > _MAX_PIECES:
-                raise TooLarge(f"The kinks cut the region into more than {_MAX_PIECES} pieces. Constrain some signs.")
-            try:
-                return in_coordinates(piece, inner, _Rewriter(inner), directly) if inner else directly(piece)
-            except NotAnalytic:
-                if (kink := _first_kink(formulas, piece) or _first_kink(piece.prior, piece)) is None:
-                    raise
+        if piece.is_piece and (kink := _first_kink(formulas, piece)) is not None:
+            return across_kink(piece, kink, in_pieces)
+        if next(pieces) > _MAX_PIECES:
+            raise TooLarge(f"The kinks cut the region into more than {_MAX_PIECES} pieces. Constrain some signs.")
+        try:
+            posing = in_coordinates(piece, inner, _Rewriter(inner), directly) if inner else directly(piece)
+        except NotAnalytic:
+            if (kink := _first_kink(formulas, piece) or _first_kink(piece.prior, piece) or _first_jump(piece)) is None:
+                raise
+        else:
+            # A case of a Piecewise has to be real and non-negative only where it applies.
+            has_conditions = any(root.role in SIGN_ROLES for root in posing.roots)
+            if not (has_conditions and _has_cases(piece)) or (kink := _first_jump(piece)) is None:
+                return posing
         return across_kink(piece, kink, in_pieces)
 
     if not (posing := in_pieces(statement)).roots:
@@ -64,6 +79,19 @@ def _first_kink(formula: sp.Basic, statement: Statement) -> sp.Expr | None:
     """Return the shortest, which holds no other."""
     kinks = (kink for kink in formula.atoms(sp.Abs, sp.Max, sp.Min) if kink.has(*statement.variables))
     return next(sp.ordered(kinks), None)
+
+
+def _has_cases(statement: Statement) -> bool:
+    terms = (term.as_coeff_Mul()[1] for total in formulas_of(statement).atoms(sp.Add) for term in total.args)
+    return any(term.is_Pow and isinstance(term.base, sp.sign) for term in terms)
+
+
+def _first_jump(statement: Statement) -> sp.Expr | None:
+    for jump in sp.ordered(formulas_of(statement).atoms(sp.sign)):
+        with suppress_refusal():
+            if to_polynomial(jump.args[0], statement.variables):
+                return jump
+    return None
 
 
 def _by_estimates(order: int, images: list[fmpq_mpoly], find_squares: SquaresFinder, statement: Statement) -> Posing:
