@@ -10,7 +10,7 @@ from symgeo.algebra.constants import enclosure, sign_of
 from symgeo.algebra.polynomials import rational, to_rational, variables_of
 from symgeo.algebra.realzeros import Condition, find_point, sample_points
 from symgeo.algebra.solver import holds_at
-from symgeo.singular.coefficient.proof.estimates import Estimator
+from symgeo.singular.coefficient.proof.estimates import SizeRules
 from symgeo.singular.coefficient.proof.statement import Statement
 
 _RADII = (fmpq(1, 100), fmpq(1, 10_000))
@@ -18,9 +18,9 @@ _RADII = (fmpq(1, 100), fmpq(1, 10_000))
 
 def negative_point(statement: Statement, expression: sp.Expr, order: int) -> tuple[list[sp.Expr], sp.Expr] | None:
     """Return a point of the region, near the statement's point, with the negative value there; or None."""
-    estimator = Estimator(statement, max(order, 8), [])
-    lift, local, n = estimator.lift, estimator.local, len(statement.variables)
-    polys = [lift.multiply(estimator.fraction(side)) for side in (-expression, *statement.constraints)]
+    rules = SizeRules(statement, max(order, 8), [])
+    lift, local, n = rules.lift, rules.local, len(statement.variables)
+    polys = [lift.multiply(rules.fraction(side)) for side in (-expression, *statement.constraints)]
     # Remainders and constants are rounded to guide the search; the true expressions then judge each point.
     rounded: dict[int | str, fmpq] = {i: _rounded(unknown.constant) for i, unknown in enumerate(lift.unknowns, n)}
     conditions = [(lift.widen(poly).subs(rounded), ">") for poly in polys if poly]

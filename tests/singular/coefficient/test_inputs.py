@@ -1,8 +1,8 @@
 """The kinds of K, prior, point and region that are taken, and those that are refused. Values are model-derived."""
 
+import itertools
 import re
 import sys
-import time
 
 import pytest
 import sympy as sp
@@ -135,7 +135,7 @@ def test_a_series_that_never_starts_is_only_bounded():
 def test_running_out_of_time_while_reading_gives_bounds(monkeypatch):
     module = sys.modules[resolve.__module__]
     monkeypatch.setattr(module, "_READING_SECONDS", 0)
-    monkeypatch.setattr(module, "read_problem", lambda *arguments: time.sleep(60))
+    monkeypatch.setattr(module, "read_problem", lambda *arguments: sum(1 for _ in itertools.count()))
     result = resolve("x^2", timeout=0.05)
     assert result.bounds == (0, sp.oo) and "read" in result.notes[0]
 

@@ -106,6 +106,19 @@ def test_a_long_curve_is_followed_by_its_jets():
     assert verify_certificate(result.certificate()) == result
 
 
+@pytest.mark.parametrize(
+    ("rule", "strategy", "generators", "value"),
+    [
+        ("drop", 1, ["x*y + z^3", "y*z + x^3", "x*z + y^3 + x*y", "x^4 + y^4 + z^5 + x*y*z"], "3/4"),
+        ("change", 5, [sp.expand("(x + y + z)*(x - y + 2*z)"), sp.expand("(x + y + z)*(x + 3*y - z)**2")], "1/2"),
+    ],
+)
+def test_a_rule_that_only_some_strategies_use_is_replayed(rule, strategy, generators, value, monkeypatch):
+    monkeypatch.setattr(driver, "STRATEGIES", (STRATEGIES[strategy],))
+    text = resolve(generators).certificate()
+    assert f'"{rule}"' in text and tuple(verify_certificate(text)) == (sp.Rational(value), 1)
+
+
 @pytest.mark.parametrize("strategy", STRATEGIES)
 def test_every_strategy_alone_gives_the_same_answer(strategy, monkeypatch):
     monkeypatch.setattr(driver, "STRATEGIES", (strategy,))

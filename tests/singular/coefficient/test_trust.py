@@ -15,7 +15,7 @@ from symgeo.algebra import constants, newton, realroots
 from symgeo.algebra.lift import ARGUMENT
 from symgeo.algebra.polynomials import ring
 from symgeo.singular.coefficient.proof import leaves, maps, normal, strata
-from symgeo.singular.coefficient.proof.estimates import Estimator
+from symgeo.singular.coefficient.proof.estimates import SizeRules
 from symgeo.singular.coefficient.proof.node import FREE, NEAR, Node, Part, Variable
 from symgeo.singular.coefficient.proof.posing import by_estimates
 from symgeo.singular.coefficient.proof.statement import Statement
@@ -70,7 +70,7 @@ def test_the_trusted_files_are_no_longer_than_the_manual_says():
 
 
 def test_only_the_rules_make_theorems():
-    makers = {"Theorem", "Reduction", "Estimate", "Posing", "RootNode", "reduction", "leaf"}
+    makers = {"Theorem", "Reduction", "SizeFact", "Posing", "RootNode", "reduction", "leaf"}
     for path in set(PROOF.parent.rglob("*.py")) - CORE - FURTHER:
         calls = (node.func for node in syntax(path) if isinstance(node, ast.Call))
         assert makers.isdisjoint(call.id for call in calls if isinstance(call, ast.Name)), path
@@ -147,12 +147,12 @@ def test_a_false_rewriting_is_passed_over(finder, nothing, lie, monkeypatch):
         lambda e: e.of_leading_term(sp.cosh(ARGUMENT), sp.S.Zero, 2, e.of_fraction(x), e.of_fraction(x**2)),
         lambda e: by_estimates([e.of_fraction(x * y)], e.of_constant(sp.S.One), []),
         lambda e: by_estimates([e.of_fraction(x**2)], e.of_constant(sp.S.One), []),
-        lambda e: e.of_power(Estimator(statement(x, (1, 0)), 4, []).of_fraction(x), sp.Integer(2)),
+        lambda e: e.of_power(SizeRules(statement(x, (1, 0)), 4, []).of_fraction(x), sp.Integer(2)),
     ],
 )
 def test_a_false_inference_about_k_is_refused(inference):
     with pytest.raises(InvalidStep):
-        inference(Estimator(statement(x * y), 4, []))
+        inference(SizeRules(statement(x * y), 4, []))
 
 
 def test_a_theorem_about_another_node_is_no_premise():

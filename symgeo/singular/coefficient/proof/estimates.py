@@ -47,21 +47,21 @@ def _name(ideal: list[fmpq_mpoly]) -> str:
 
 
 @dataclass(frozen=True)
-class Estimate:
+class SizeFact:
     """Almost everywhere on the region, the subject is real and has this magnitude, and it may be known non-negative.
 
     That is so `provided` that some polynomials are not negative there. The subject is an expression, or a polynomial
-    of the estimator's lift.
+    of the lift.
     """
 
-    estimator: "Estimator"
+    rules: "SizeRules"
     subject: Any
     magnitude: Magnitude
     is_nonnegative: bool
     provided: tuple[fmpq_mpoly, ...]
 
 
-class Estimator:
+class SizeRules:
     """Estimates near the statement's point or, if it is not `local`, near every point."""
 
     def __init__(self, statement: Statement, order: int, images: list[fmpq_mpoly]) -> None:
@@ -133,25 +133,25 @@ class Estimator:
         is_bounded = self.local and not is_zero(large) and all(any(own) for own, e in signs if e < 0)
         return is_bounded and any(set(own) <= {0} for own, e in signs if e > 0)
 
-    def conditions(self, estimates: Sequence[Estimate]) -> tuple[fmpq_mpoly, ...]:
-        require(all(estimate.estimator is self for estimate in estimates), "the estimates are about this problem")
+    def conditions(self, estimates: Sequence[SizeFact]) -> tuple[fmpq_mpoly, ...]:
+        require(all(estimate.rules is self for estimate in estimates), "the estimates are about this problem")
         return tuple(poly for estimate in estimates for poly in estimate.provided)
 
-    def _estimate(self, subject: Any, size: Magnitude, is_nonnegative: bool, *premises: Estimate) -> Estimate:
-        return Estimate(self, subject, size, is_nonnegative or is_zero(size), self.conditions(premises))
+    def _estimate(self, subject: Any, size: Magnitude, is_nonnegative: bool, *premises: SizeFact) -> SizeFact:
+        return SizeFact(self, subject, size, is_nonnegative or is_zero(size), self.conditions(premises))
 
-    def _require_identity(self, expression: sp.Expr, operation: Any, parts: Sequence[Estimate]) -> None:
+    def _require_identity(self, expression: sp.Expr, operation: Any, parts: Sequence[SizeFact]) -> None:
         subjects = tuple(part.subject for part in parts)
         if (expression.func, expression.args) != (operation, subjects):
             gap = sp.expand_mul(operation(*subjects) - expression)
             require(sp.expand(gap) == 0 or self.sign_of(gap) == 0, "the parts make up the expression")
 
-    def of_product(self, expression: sp.Expr, parts: Sequence[Estimate]) -> Estimate:
+    def of_product(self, expression: sp.Expr, parts: Sequence[SizeFact]) -> SizeFact:
         self._require_identity(expression, sp.Mul, parts)
         size = [factor for part in parts for factor in part.magnitude]
         return self._estimate(expression, size, all(part.is_nonnegative for part in parts), *parts)
 
-    def of_sum(self, expression: sp.Expr, parts: Sequence[Estimate]) -> Estimate:
+    def of_sum(self, expression: sp.Expr, parts: Sequence[SizeFact]) -> SizeFact:
         """A sum or a maximum is like its non-negative terms, if each other is negligible beside one of them."""
         self._require_identity(expression, sp.Max if isinstance(expression, sp.Max) else sp.Add, parts)
         large = [part.magnitude for part in parts if part.is_nonnegative]
@@ -159,7 +159,7 @@ class Estimator:
         require(all(any(self.is_negligible(small, term) for term in large) for small in others), "no terms cancel")
         return self._estimate(expression, self.sum(large), True, *parts)
 
-    def of_power(self, base: Estimate, exponent: sp.Expr) -> Estimate:
+    def of_power(self, base: SizeFact, exponent: sp.Expr) -> SizeFact:
         """The exponent is rational, or affine in the symbols that have values."""
         require(exponent.is_Integer or base.is_nonnegative, "the root is real")
         values = {s: v if hasattr(v, "trace") else rational(v) for s, v in self.statement.exponents.items()}
@@ -168,7 +168,7 @@ class Estimator:
         subject = sp.Pow(base.subject, exponent, evaluate=False)
         return self._estimate(subject, size, base.is_nonnegative or bool(exponent.is_even), base)
 
-    def of_call(self, call: sp.Expr, inner: Estimate | None = None) -> Estimate:
+    def of_call(self, call: sp.Expr, inner: SizeFact | None = None) -> SizeFact:
         """Without an estimate of its argument, the call is an exponential; with one, it is like that or is its sign."""
         (argument,) = call.args
         if inner is None:
@@ -180,14 +180,14 @@ class Estimator:
         size = [] if is_sign else inner.magnitude
         return self._estimate(call, size, inner.is_nonnegative or isinstance(call, sp.Abs), inner)
 
-    def of_constant(self, constant: sp.Expr) -> Estimate | None:
+    def of_constant(self, constant: sp.Expr) -> SizeFact | None:
         sign = self.sign_of(constant) if self.is_constant(constant) else None
         return None if sign is None else self._estimate(constant, [] if sign else VANISHING, sign > 0)
 
-    def of_positive(self, poly: fmpq_mpoly) -> Estimate | None:
+    def of_positive(self, poly: fmpq_mpoly) -> SizeFact | None:
         return self._estimate(poly, [], True) if self.local and self.sign_at_point(poly) == 1 else None
 
-    def of_unit(self, expression: sp.Expr, radicands: Sequence[Estimate]) -> Estimate:
+    def of_unit(self, expression: sp.Expr, radicands: Sequence[SizeFact]) -> SizeFact:
         """The expression is continuous and not 0 at the point, and its roots are real."""
         roots = {p.base for p in expression.atoms(sp.Pow) if p.exp.is_Rational and not p.exp.is_Integer}
         require(roots <= {radicand.subject for radicand in radicands if radicand.is_nonnegative}, "the roots are real")
@@ -195,7 +195,7 @@ class Estimator:
         require(self.local and value is not None and (sign := self.sign_of(value)), "it is not 0 at the point")
         return self._estimate(expression, [], sign == 1, *radicands)
 
-    def of_leading_term(self, function: Any, centre: Any, order: int, gap: Estimate, term: Estimate) -> Estimate:
+    def of_leading_term(self, function: Any, centre: Any, order: int, gap: SizeFact, term: SizeFact) -> SizeFact:
         """As u tends to the centre, f(u) is like the first term of its series. `gap` estimates ``u - centre``."""
         calls = (t.as_independent(ARGUMENT, as_Add=False)[1] for t in sp.Add.make_args(function))
         is_smooth = all(c in (1, ARGUMENT) or (c.args == (ARGUMENT,) and is_analytic(c, centre)) for c in calls)
@@ -218,12 +218,12 @@ class Estimator:
             return top * sign, bottom**0
         return (top / top.gcd(bottom), bottom / top.gcd(bottom)) if bottom else (top, bottom)
 
-    def of_fraction(self, expression: Any) -> Estimate:
+    def of_fraction(self, expression: Any) -> SizeFact:
         top, bottom = self.fraction(expression)
         poles = self.power([([bottom], fmpq(1))], -1)
         return self._estimate(expression, [([top], fmpq(1)), *poles] if top else VANISHING, is_square(expression))
 
-    def of_factors(self, expression: Any, factors: list[tuple[Estimate, int]], assume: bool, tidy: bool) -> Estimate:
+    def of_factors(self, expression: Any, factors: list[tuple[SizeFact, int]], assume: bool, tidy: bool) -> SizeFact:
         """The expression is a product of powers of polynomials. To `assume` its sign is to add a condition."""
         top, bottom = self.fraction(expression, tidy)
         for factor, count in factors:
@@ -235,14 +235,14 @@ class Estimator:
         side = self.lift.multiply([top**0 * (1 if scale > 0 else -1), *doubtful])
         size = [own for factor, count in factors for own in raised(factor.magnitude, count)]
         provided = self.conditions([factor for factor, _ in factors]) + ((side,) if assume and side != 1 else ())
-        return Estimate(self, expression, size, assume or side == 1, provided)
+        return SizeFact(self, expression, size, assume or side == 1, provided)
 
-    def of_squares(self, poly: fmpq_mpoly, squares: Sequence[tuple[fmpq, fmpq_mpoly]]) -> Estimate:
+    def of_squares(self, poly: fmpq_mpoly, squares: Sequence[tuple[fmpq, fmpq_mpoly]]) -> SizeFact:
         is_identity = self.lift.add([c * power(f, 2) for c, f in squares]) == self.lift.widen(poly)
         require(is_identity and all(c > 0 for c, _ in squares), "a claimed sum of squares equals its polynomial")
         return self._estimate(poly, [([f for _, f in squares if f], fmpq(2))], True)
 
-    def of_critical_point(self, poly: Any, pivots: list[int], order: int, exactly: bool, estimate: Any) -> Estimate:
+    def of_critical_point(self, poly: Any, pivots: list[int], order: int, exactly: bool, estimate: Any) -> SizeFact:
         """Morse's lemma with parameters: where the Hessian in y is definite, poly is like ``|y - phi(x)|^2 + rest(x)``.
 
         phi is the critical point in y, found to `order`, and the rest is the value there. The error in phi lies in the

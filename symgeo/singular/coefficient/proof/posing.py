@@ -15,7 +15,7 @@ from symgeo.algebra.constants import common_field, enclosure, is_algebraic, sign
 from symgeo.algebra.lift import Lift, NotAnalytic, continuous_value
 from symgeo.algebra.numberfields import evaluate
 from symgeo.algebra.polynomials import TooLarge, constant_term, exponents, power, substitute, to_polynomial
-from symgeo.singular.coefficient.proof.estimates import Estimate, Estimator, Magnitude, raised
+from symgeo.singular.coefficient.proof.estimates import Magnitude, SizeFact, SizeRules, raised
 from symgeo.singular.coefficient.proof.maps import in_field, require_chart
 from symgeo.singular.coefficient.proof.node import CONSTANT, FREE, FUNCTION, NEAR, ROOT, ZERO, Node, Part, Variable
 from symgeo.singular.coefficient.proof.normal import normalise
@@ -121,24 +121,24 @@ def in_coordinates(statement: Statement, inner: list[fmpq_mpoly], rewrite: Any, 
     return _through(statement, [replace(statement.mapped(rewritten), point=statement.point and origin)], pose)
 
 
-def by_estimates(of_k: Sequence[Estimate], of_prior: Estimate, units: Sequence[Estimate]) -> Posing:
+def by_estimates(of_k: Sequence[SizeFact], of_prior: SizeFact, units: Sequence[SizeFact]) -> Posing:
     """Pose a statement from estimates of K or its generators, its tail, its prior, and constraints that are units."""
-    estimator, statement, lift = of_prior.estimator, of_prior.estimator.statement, of_prior.estimator.lift
+    rules, statement, lift = of_prior.rules, of_prior.rules.statement, of_prior.rules.lift
     count, is_listed = len(statement.summands), isinstance(statement.function, tuple)
     require([estimate.subject for estimate in of_k] == [*statement.summands, *statement.tail], "K is estimated")
     require(of_prior.subject == statement.prior, "the prior is estimated")
     require(of_prior.is_nonnegative and (is_listed or of_k[0].is_nonnegative), "nothing is negative")
     sizes = [raised(estimate.magnitude, 2 if is_listed or i else 1) for i, estimate in enumerate(of_k)]
-    smaller = estimator.lowest_terms(estimator.sum(sizes[:count]))
-    larger = estimator.lowest_terms(estimator.sum([smaller, *sizes[count:]]))
+    smaller = rules.lowest_terms(rules.sum(sizes[:count]))
+    larger = rules.lowest_terms(rules.sum([smaller, *sizes[count:]]))
     # A denominator is bounded, so K is at least its numerator; and away from the poles it is no more than that.
     poles = tuple(lift.add([power(g, 2) for g in ideal]) for ideal, exponent in larger if exponent < 0)
-    if estimator.local and poles:
+    if rules.local and poles:
         raise NotAnalytic("A denominator of K may vanish at the point. Cancel it, or fix its sign.")
     positive = [unit.subject for unit in units if unit.is_nonnegative and not unit.magnitude]
-    wide, narrow = _regions(estimator, {sign * side: sp.Integer(sign) for side in positive for sign in (1, -1)})
+    wide, narrow = _regions(rules, {sign * side: sp.Integer(sign) for side in positive for sign in (1, -1)})
     weights = tuple(Part(tuple(ideal), ZERO, exponent) for ideal, exponent in of_prior.magnitude)
-    plain = Node((Variable(NEAR if estimator.local else FREE),) * lift.dimension, parts=weights, constraints=wide)
+    plain = Node((Variable(NEAR if rules.local else FREE),) * lift.dimension, parts=weights, constraints=wide)
     low, high = ((*(Part(tuple(g), e) for g, e in size if e > 0), *weights) for size in (smaller, larger))
     nodes = [(K, replace(plain, parts=low))]
     if (is_loose := statement.tail or wide != narrow) or poles:
@@ -147,42 +147,42 @@ def by_estimates(of_k: Sequence[Estimate], of_prior: Estimate, units: Sequence[E
         with suppress(TooLarge):
             nodes.append((GRAPH, _above_graph(plain, smaller, lift)))
     for role, estimates in ((K_NEGATIVE, of_k), (PRIOR_NEGATIVE, [*units, of_prior])):
-        sides = {str(side): side for side in estimator.conditions(estimates)}.values()
+        sides = {str(side): side for side in rules.conditions(estimates)}.values()
         nodes += [(role, replace(plain, parts=(), constraints=(*wide, -side))) for side in sides]
     return Posing(statement, [RootNode(role, *normalise(_with_unknowns(node, lift)), lift) for role, node in nodes])
 
 
-def _regions(estimator: Estimator, signs: dict[sp.Expr, sp.Expr]) -> tuple[Any, Any]:
+def _regions(rules: SizeRules, signs: dict[sp.Expr, sp.Expr]) -> tuple[Any, Any]:
     """Return a region around the statement's, and one inside it.
 
     ``g >= 0`` differs from ``g > 0`` by a null set, unless g is identically 0, as it may be for some of its constants.
     """
-    statement, lift, wide, narrow = estimator.statement, estimator.lift, [], []
+    statement, lift, wide, narrow = rules.statement, rules.lift, [], []
     for i, side in enumerate(statement.constraints):
         # A condition on constants alone only narrows the claim, so a proof may do without it.
-        is_strict, is_assumption = i < len(statement.positive), side.free_symbols and estimator.is_constant(side)
+        is_strict, is_assumption = i < len(statement.positive), side.free_symbols and rules.is_constant(side)
         if is_assumption and side.free_symbols <= statement.exponents.keys():
             continue
-        poly = lift.multiply(estimator.fraction(signs.get(side, side)))
-        if is_strict or _is_not_zero_function(estimator, poly):
+        poly = lift.multiply(rules.fraction(signs.get(side, side)))
+        if is_strict or _is_not_zero_function(rules, poly):
             wide.append(poly)
         elif is_assumption and constant_term(poly):
             wide.append(poly + abs(constant_term(poly)) * _SLACK)
         is_in_doubt = lift.functions_in(poly) or (statement.is_piece and not is_assumption)
-        if is_strict and is_in_doubt and not _is_not_zero_function(estimator, poly):
+        if is_strict and is_in_doubt and not _is_not_zero_function(rules, poly):
             narrow.append(0 * poly)  # The side may be identically 0, and then the region is empty.
         elif (poly or is_strict) and (not is_assumption or sign_of(side) == 1):
             narrow.append(poly)
     return tuple(map(lift.widen, wide)), tuple(map(lift.widen, narrow))
 
 
-def _is_not_zero_function(estimator: Estimator, poly: fmpq_mpoly) -> bool:
+def _is_not_zero_function(rules: SizeRules, poly: fmpq_mpoly) -> bool:
     """Look for a Taylor coefficient that is not 0, whatever the constants and the unknown functions are."""
-    powers, n = exponents(poly), estimator.lift.dimension
-    uncertain = powers[powers[:, estimator.lift.functions_in(poly)].any(axis=1), :n]
+    powers, n = exponents(poly), rules.lift.dimension
+    uncertain = powers[powers[:, rules.lift.functions_in(poly)].any(axis=1), :n]
     rows = (row for row in powers[::-1, :n] if not (uncertain <= row).all(axis=1).any())
     terms = (polynomials.select_terms(poly, powers, (powers[:, :n] == row).all(axis=1)) for row in rows)
-    return any(estimator.sign_at_point(term.subs(dict.fromkeys(range(n), 1))) for term in terms)
+    return any(rules.sign_at_point(term.subs(dict.fromkeys(range(n), 1))) for term in terms)
 
 
 def _above_graph(node: Node, size: Magnitude, lift: Lift) -> Node:

@@ -39,7 +39,7 @@ class Stop(Exception):
 
 
 @dataclass(eq=False)
-class Expansion:
+class Branch:
     step: Step
     reduction: Reduction
     children: list["State"]
@@ -51,8 +51,8 @@ class State:
 
     node: Node
     proof: Proof
-    expansions: dict[Step, Expansion | None] = field(default_factory=dict)
-    choices: dict[tuple[Strategy, int], Expansion | None] = field(default_factory=dict)
+    expansions: dict[Step, Branch | None] = field(default_factory=dict)
+    choices: dict[tuple[Strategy, int], Branch | None] = field(default_factory=dict)
 
     @property
     def bounds(self) -> Bounds:
@@ -148,7 +148,7 @@ class Search:
         finally:
             self._path.discard(state)
 
-    def _descend(self, state: State, expansion: Expansion, cutoff: Pole, strategy: Strategy, depth: int) -> None:
+    def _descend(self, state: State, expansion: Branch, cutoff: Pole, strategy: Strategy, depth: int) -> None:
         self._update(state, expansion)
         for child in sorted(
             dict.fromkeys(expansion.children), key=lambda child: (child.bounds.upper, child.bounds.lower)
@@ -160,14 +160,14 @@ class Search:
             finally:
                 self._update(state, expansion)
 
-    def _update(self, state: State, expansion: Expansion) -> None:
+    def _update(self, state: State, expansion: Branch) -> None:
         bounds = expansion.reduction.bounds([child.bounds for child in expansion.children])
         if bounds.lower > state.bounds.lower or bounds.upper < state.bounds.upper:
             origins = (origin for _, origin in expansion.reduction.children)
             children = tuple(zip((child.proof for child in expansion.children), origins, strict=True))
             state.offer(Proof(state.proof.node, expansion.step, children, bounds))
 
-    def _choose(self, state: State, cutoff: Pole, strategy: Strategy, depth: int) -> Expansion | None:
+    def _choose(self, state: State, cutoff: Pole, strategy: Strategy, depth: int) -> Branch | None:
         key = strategy, self.order if strategy.series else 0
         if key not in state.choices:
             for step in self._proposals(state, strategy, depth == self.depth):
@@ -206,7 +206,7 @@ class Search:
                 state.offer(self._leaf(state, step))
             state.expansions[step] = None
 
-    def _expand(self, state: State, step: Step) -> Expansion | None:
+    def _expand(self, state: State, step: Step) -> Branch | None:
         if step not in state.expansions:
             try:
                 reduction = reduce_node(state.node, step)
@@ -219,11 +219,11 @@ class Search:
                 state.expansions[step] = None
             else:
                 children = [self.state_of(child) for child, _ in cases]
-                state.expansions[step] = Expansion(step, reduction, children)
+                state.expansions[step] = Branch(step, reduction, children)
         return state.expansions[step]
 
 
-def _cutoff_for(child: State, expansion: Expansion, cutoff: Pole) -> Pole:
+def _cutoff_for(child: State, expansion: Branch, cutoff: Pole) -> Pole:
     """Return the pole beyond which the exact value of a child cannot matter to its parent."""
     if not cutoff.is_finite:
         return cutoff if expansion.reduction.cases.combine not in (of_product, of_sum) else EMPTY

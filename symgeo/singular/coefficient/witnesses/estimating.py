@@ -1,4 +1,4 @@
-"""Choose the inferences that give the magnitude of an expression. The `Estimator` checks each of them."""
+"""Choose the inferences that give the magnitude of an expression. The `SizeRules` check each of them."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -26,7 +26,7 @@ from symgeo.algebra.polynomials import (
 )
 from symgeo.algebra.solver import is_impossible
 from symgeo.runtime.deadline import suppress_refusal
-from symgeo.singular.coefficient.proof.estimates import Estimate, Estimator, is_square, is_zero
+from symgeo.singular.coefficient.proof.estimates import SizeFact, SizeRules, is_square, is_zero
 from symgeo.singular.coefficient.proof.theorems import InvalidStep
 from symgeo.singular.coefficient.witnesses.forms import has_rational_point
 from symgeo.singular.coefficient.witnesses.rewriting import (
@@ -48,12 +48,12 @@ _EXACT_ORDER = 8  # the highest degree at which a critical point is tested for b
 class Comparer:
     """Follows the form of an expression as far as that shows its size, and expands it from there."""
 
-    def __init__(self, estimator: Estimator, find_squares: SquaresFinder) -> None:
-        self.rules, self.lift, self.statement = estimator, estimator.lift, estimator.statement
+    def __init__(self, rules: SizeRules, find_squares: SquaresFinder) -> None:
+        self.rules, self.lift, self.statement = rules, rules.lift, rules.statement
         self.find_squares = find_squares
         self.exponents: set[sp.Symbol] = set()  # the symbols that may stand in an exponent
 
-    def absolute(self, expression: sp.Expr) -> Estimate:
+    def absolute(self, expression: sp.Expr) -> SizeFact:
         """Estimate an expression of any sign."""
         rules = self.rules
         if found := rules.of_constant(expression):
@@ -78,20 +78,20 @@ class Comparer:
                 return rules.of_product(expression, [self.absolute(-sp.S.One), found])
             raise
 
-    def _expanded(self, expression: sp.Expr) -> Estimate:
+    def _expanded(self, expression: sp.Expr) -> SizeFact:
         if not has_rational_point(self.statement) and not is_square(expression):
             found, move = self._factored(expression)
             if pairs := [(self.rules.of_fraction(move(factor)), count) for factor, count in found]:
                 return self.rules.of_factors(expression, pairs, False, move == self.lift.widen)
         return self.rules.of_fraction(expression)
 
-    def nonnegative(self, expression: sp.Expr) -> Estimate:
+    def nonnegative(self, expression: sp.Expr) -> SizeFact:
         """Estimate an expression that is non-negative provided that some polynomials are."""
         found = self._nonnegative(expression, assume=True)
         assert found is not None
         return found
 
-    def unit(self, expression: sp.Expr) -> Estimate | None:
+    def unit(self, expression: sp.Expr) -> SizeFact | None:
         """Estimate an expression that has no series, but is real, continuous and not 0 at the point."""
         value = continuous_value(expression, self.statement.place, self.rules.sign_of) if self.rules.local else None
         if value is None or not self.rules.sign_of(value):
@@ -112,7 +112,7 @@ class Comparer:
                 return bool(to_polynomial(expression.args[0], self.lift.symbols))
         return _is_like_its_argument(expression)
 
-    def _nonnegative(self, expression: sp.Expr, assume: bool) -> Estimate | None:
+    def _nonnegative(self, expression: sp.Expr, assume: bool) -> SizeFact | None:
         """Return an estimate if the expression is shown to be non-negative, or may be `assume`d to be."""
         rules = self.rules
         if (found := rules.of_constant(expression)) and found.is_nonnegative:
@@ -146,11 +146,11 @@ class Comparer:
                 raise
             return None
 
-    def _all_nonnegative(self, expressions: Sequence[sp.Expr], assume: bool = False) -> list[Estimate]:
+    def _all_nonnegative(self, expressions: Sequence[sp.Expr], assume: bool = False) -> list[SizeFact]:
         found = list(takewhile(bool, (self._nonnegative(expression, assume) for expression in expressions)))
         return found if len(found) == len(expressions) else []  # type: ignore[return-value]
 
-    def _on_region(self, expressions: Sequence[sp.Expr]) -> list[Estimate] | None:
+    def _on_region(self, expressions: Sequence[sp.Expr]) -> list[SizeFact] | None:
         """Return estimates of expressions, if the constraints keep each from being negative."""
         with suppress(NotAnalytic):
             found, variables = list(map(self.nonnegative, expressions)), self.statement.variables
@@ -161,7 +161,7 @@ class Comparer:
                 return found
         return None
 
-    def _of_sum(self, expression: sp.Expr, assume: bool) -> Estimate | None:
+    def _of_sum(self, expression: sp.Expr, assume: bool) -> SizeFact | None:
         has_no_minus = expression.is_Add and not any(term.could_extract_minus_sign() for term in expression.args)
         if has_no_minus and (terms := self._all_nonnegative(sorted(expression.args, key=is_square))):
             estimates = {term.subject: term for term in terms}
@@ -180,7 +180,7 @@ class Comparer:
                         return found
         return None
 
-    def _convex_terms(self, expression: sp.Expr) -> Estimate | None:
+    def _convex_terms(self, expression: sp.Expr) -> SizeFact | None:
         """Take from each term F(u) its tangent, if it lies above it, or else its value. A divergence cancels these."""
         functions, rest = calls_by_argument(expression, self.lift, ARGUMENT)
         plans = []
@@ -201,7 +201,7 @@ class Comparer:
         leading = [self.rules.of_leading_term(*plan, term) for (_, plan), term in zip(plans, terms, strict=False)]
         return self.rules.of_sum(expression, [*leading, terms[-1]])
 
-    def _expanded_squares(self, expression: sp.Expr) -> Estimate | None:
+    def _expanded_squares(self, expression: sp.Expr) -> SizeFact | None:
         if (found := in_atoms(expression)) is None or found[0].leading_coefficient() <= 0:
             return None
         (poly, atoms, shift), rules = found, self.rules
@@ -219,7 +219,7 @@ class Comparer:
             parts += [total] * (count if count % 2 else count // 2)
         return rules.of_product(expression, parts)
 
-    def _dominant_terms(self, expression: sp.Expr) -> Estimate | None:
+    def _dominant_terms(self, expression: sp.Expr) -> SizeFact | None:
         if self.rules.local and expression.is_Add:
             shown = [self._nonnegative(term, False) for term in expression.args]
             if any(estimate and not is_zero(estimate.magnitude) for estimate in shown):
@@ -241,14 +241,15 @@ class Comparer:
         images = [self.lift.polynomial(symbol, tidy=False) for symbol in self.lift.symbols]
         return substitute(self.lift.widen(poly), dict(enumerate(images)))
 
-    def _of_factors(self, expression: Any, assume: bool) -> Estimate | None:
+    def _of_factors(self, expression: Any, assume: bool) -> SizeFact | None:
         rules, (found, move) = self.rules, self._factored(expression)
         top, bottom = rules.fraction(expression, tidy := move == self.lift.widen)
         if not (top and bottom):
             return rules.of_fraction(expression)
         pairs, odd = [], []
         for factor, count in found:
-            if unit := rules.of_positive(moved := move(factor)) or rules.of_positive(-moved):
+            moved = move(factor)
+            if rules.local and (sign := rules.sign_at_point(moved)) and (unit := rules.of_positive(sign * moved)):
                 pairs.append((unit, count))
             elif count % 2:
                 odd.append((factor, count))
@@ -263,7 +264,7 @@ class Comparer:
         estimate = rules.of_factors(expression, pairs, assume, tidy)
         return estimate if estimate.is_nonnegative else None
 
-    def _of_irreducible(self, poly: fmpq_mpoly, move: _Move, assume: bool) -> Estimate | None:
+    def _of_irreducible(self, poly: fmpq_mpoly, move: _Move, assume: bool) -> SizeFact | None:
         if found := self._by_morse_lemma(move(poly), assume, exactly=True):
             return found
         if max(variables_of(poly)) < self.lift.dimension and (squares := self._squares(poly)):
@@ -273,7 +274,7 @@ class Comparer:
     def _squares(self, poly: fmpq_mpoly) -> SumOfSquares | None:
         return self.find_squares(poly) if poly.total_degree() % 2 == 0 else None
 
-    def _by_morse_lemma(self, poly: fmpq_mpoly, assume: bool, exactly: bool) -> Estimate | None:
+    def _by_morse_lemma(self, poly: fmpq_mpoly, assume: bool, exactly: bool) -> SizeFact | None:
         order = min(_EXACT_ORDER, int(poly.total_degree()) // 2) if exactly else self.lift.order // 2
         size, may_assume = self.lift.dimension, assume and not self.statement.constraints
         if self.rules.local:

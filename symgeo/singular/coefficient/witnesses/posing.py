@@ -13,7 +13,7 @@ from symgeo.algebra.polynomials import TooLarge, constant_term, monic, ring, sub
 from symgeo.algebra.sizes import MAX_ORDER
 from symgeo.errors import SymgeoError
 from symgeo.runtime.deadline import suppress_refusal
-from symgeo.singular.coefficient.proof.estimates import Estimate, Estimator
+from symgeo.singular.coefficient.proof.estimates import SizeFact, SizeRules
 from symgeo.singular.coefficient.proof.posing import (
     SIGN_ROLES,
     Posing,
@@ -95,7 +95,7 @@ def _first_jump(statement: Statement) -> sp.Expr | None:
 
 
 def _by_estimates(order: int, images: list[fmpq_mpoly], find_squares: SquaresFinder, statement: Statement) -> Posing:
-    comparer = Comparer(Estimator(statement, order, images), find_squares)
+    comparer = Comparer(SizeRules(statement, order, images), find_squares)
     estimate = comparer.absolute if isinstance(statement.function, tuple) else comparer.nonnegative
     of_k = [*map(estimate, statement.summands), *map(comparer.absolute, statement.tail)]
     sides = (side for side in statement.constraints if not side.free_symbols <= statement.exponents.keys())
@@ -104,7 +104,7 @@ def _by_estimates(order: int, images: list[fmpq_mpoly], find_squares: SquaresFin
     return by_estimates(of_k, comparer.nonnegative(statement.prior), units)
 
 
-def _as_unit(side: sp.Expr, comparer: Comparer) -> Estimate | None:
+def _as_unit(side: sp.Expr, comparer: Comparer) -> SizeFact | None:
     """Return an estimate of a constraint, or of minus it, if it has no series."""
     try:
         comparer.rules.fraction(side)
