@@ -61,7 +61,7 @@ SMALL = {
         of.at_true_units(of.power_sums(1, 3, [1, 2, 3, 4]), [1, 0, 0], [1, 0, 0]),
         of.at_true_units(of.power_sums(1, 3, [0, 1, 2, 3]), [0, 0, 1], [1, 1, 2]),
     ],
-    "independent-units": [of.tensor([1, 3, 2], 2)[:5], of.tensor([2, 4, 3], 2)],
+    "independent-units": [of.tensor([1, 3, 2], 2)[:5], of.tensor([2, 3, 3], 2)],
     "linear-form": [of.saddle([1, 2, 2, 1])],
     "hessian": [of.saddle([2, 2, 2]), [sp.sympify("x*y + z**2 - u**3*v**2 + x*u*v")]],
     "positive-terms": [of.mixture_moments([1, 1, 1], 3), of.mixture_moments([1, 1, 2], 4)],
