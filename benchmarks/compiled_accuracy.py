@@ -16,7 +16,8 @@ import sympy as sp
 from flint import arb, ctx
 
 import symgeo
-from symgeo.algebra.balls import Balls, precision
+from symgeo.algebra.balls import Balls
+from symgeo.algebra.flint_precision import precision
 from symgeo.compiling.sums import SumKernel
 from symgeo.programs.logarithms import stabilise
 from symgeo.reading.expressions import read_expression

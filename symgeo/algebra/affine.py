@@ -12,8 +12,8 @@ from typing import Any
 from flint import fmpq, fmpq_mpoly
 
 from symgeo.algebra.polynomials import monic, rational, ring
-from symgeo.algebra.realzeros import Condition
 from symgeo.algebra.simplex import Vector, optimal_vertex
+from symgeo.algebra.solver import Condition
 
 
 class Trace:

@@ -15,7 +15,7 @@ import flint
 import numpy as np
 from flint import arb, fmpq
 
-from symgeo.algebra.balls import precision
+from symgeo.algebra.flint_precision import precision
 from symgeo.functions.entry import Function
 from symgeo.functions.table import COMPARISONS, FUNCTIONS, STEPWISE
 from symgeo.programs.precise import precise

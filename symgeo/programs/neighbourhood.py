@@ -9,7 +9,7 @@ import numpy as np
 import sympy as sp
 from flint import arb
 
-from symgeo.algebra.balls import precision
+from symgeo.algebra.flint_precision import precision
 from symgeo.algebra.polynomials import rational
 from symgeo.functions.entry import everywhere
 from symgeo.functions.table import BY_CLASS

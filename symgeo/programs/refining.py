@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from flint import arb, fmpq
 
-from symgeo.algebra.balls import precision
+from symgeo.algebra.flint_precision import precision
 from symgeo.functions.table import FUNCTIONS
 from symgeo.programs.balls import BallArithmetic, Undefined, column, is_negligible
 from symgeo.programs.program import Program

@@ -7,7 +7,7 @@ import numpy as np
 import sympy as sp
 from flint import arb
 
-from symgeo.algebra.balls import precision
+from symgeo.algebra.flint_precision import precision
 from symgeo.functions import symbolic
 from symgeo.programs.balls import BallArithmetic, column
 from symgeo.programs.lowering import lower

@@ -1,8 +1,8 @@
 import pytest
 import sympy as sp
 
-from symgeo.algebra.lift import NotAnalytic
-from symgeo.algebra.taylor import Lift, taylor_polynomial
+from symgeo.algebra.lift import Lift, NotAnalytic
+from symgeo.algebra.taylor import taylor_polynomial
 
 x, y, t = sp.symbols("x y t")
 

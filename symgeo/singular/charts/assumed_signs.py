@@ -11,7 +11,7 @@ from symgeo.algebra.constants import sign_of, strict_sign
 from symgeo.algebra.flint_precision import precision
 from symgeo.algebra.lift import continuous_value
 from symgeo.algebra.polynomials import to_polynomial
-from symgeo.algebra.realzeros import Condition
+from symgeo.algebra.solver import Condition
 from symgeo.quadrature.evaluation import approximate, evaluate
 from symgeo.runtime.deadline import suppress_refusal
 from symgeo.singular.charts.chart import within

@@ -7,9 +7,10 @@ import sympy as sp
 from flint import fmpq, fmpq_mpoly
 
 from symgeo.algebra.constants import enclosure, sign_of
+from symgeo.algebra.guesses import sample_points
 from symgeo.algebra.polynomials import rational, to_rational, variables_of
-from symgeo.algebra.realzeros import Condition, find_point, sample_points
-from symgeo.algebra.solver import holds_at
+from symgeo.algebra.realzeros import find_point
+from symgeo.algebra.solver import Condition, holds_at
 from symgeo.singular.coefficient.proof.estimates import SizeRules
 from symgeo.singular.coefficient.proof.statement import Statement
 

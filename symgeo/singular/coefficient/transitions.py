@@ -9,8 +9,8 @@ from flint import fmpq
 
 from symgeo.algebra.constants import sign_of
 from symgeo.algebra.polynomials import to_polynomial, to_rational
-from symgeo.algebra.realzeros import Condition, find_point
-from symgeo.algebra.solver import holds_at
+from symgeo.algebra.realzeros import find_point
+from symgeo.algebra.solver import Condition, holds_at
 from symgeo.errors import SymgeoError
 from symgeo.runtime.deadline import Deadline, OutOfTime, call_with_limit
 from symgeo.singular.coefficient.piecewise import result_of_phases

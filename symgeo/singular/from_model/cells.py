@@ -9,8 +9,9 @@ from collections.abc import Iterator
 import sympy as sp
 from sympy.core.relational import Relational
 
-from symgeo.algebra.balls import Balls, precision
+from symgeo.algebra.balls import Balls
 from symgeo.algebra.constants import sign_of
+from symgeo.algebra.flint_precision import precision
 from symgeo.errors import SymgeoError
 from symgeo.integration.support import Support
 from symgeo.simplify.calculus import KINKS, break_expressions, with_gammas

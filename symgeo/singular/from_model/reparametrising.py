@@ -11,7 +11,8 @@ from dataclasses import replace
 
 import sympy as sp
 
-from symgeo.algebra.balls import Balls, precision
+from symgeo.algebra.balls import Balls
+from symgeo.algebra.flint_precision import precision
 from symgeo.simplify.calculus import differentiate
 from symgeo.simplify.domain import Point
 from symgeo.simplify.tidy import size

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 import sympy as sp
 from flint import arb
 
-from symgeo.algebra.balls import Balls, is_nonzero, precision
+from symgeo.algebra.balls import Balls, is_nonzero
 from symgeo.algebra.constants import sign_of
+from symgeo.algebra.flint_precision import precision
 from symgeo.display import describe_point
 from symgeo.errors import SymgeoError
 from symgeo.families.family import Family

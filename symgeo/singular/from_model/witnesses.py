@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 import sympy as sp
 from flint import arb
 
-from symgeo.algebra.balls import Balls, is_nonzero, precision
+from symgeo.algebra.balls import Balls, is_nonzero
+from symgeo.algebra.flint_precision import precision
 from symgeo.simplify.domain import Point
 
 

@@ -8,7 +8,8 @@ from typing import Any
 import sympy as sp
 from numpy.typing import ArrayLike
 
-from symgeo.algebra.balls import Balls, precision
+from symgeo.algebra.balls import Balls
+from symgeo.algebra.flint_precision import precision
 from symgeo.display import Row
 from symgeo.errors import SymgeoError
 from symgeo.estimation.batch.fit import fit

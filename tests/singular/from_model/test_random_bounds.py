@@ -4,7 +4,8 @@ import random
 
 import sympy as sp
 
-from symgeo.algebra.balls import Balls, precision
+from symgeo.algebra.balls import Balls
+from symgeo.algebra.flint_precision import precision
 from symgeo.integration.support import Support
 from symgeo.singular.from_model.intervals import Span
 from symgeo.singular.from_model.spans import Spans

@@ -7,7 +7,7 @@ import pytest
 import sympy as sp
 
 from symgeo import SymgeoError, SymgeoWarning
-from symgeo.algebra.balls import precision
+from symgeo.algebra.flint_precision import precision
 from symgeo.integration.support import Support
 from symgeo.model import declared_model
 from symgeo.singular.from_model.spans import Spans

@@ -10,7 +10,7 @@ from symgeo.algebra.flint_precision import precision
 from symgeo.algebra.numberfields import RATIONALS, RealRoot, as_univariate, evaluate, isolated_real_roots
 from symgeo.algebra.polynomials import ring, to_rational
 from symgeo.algebra.realroots import real_roots
-from symgeo.algebra.realzeros import Condition
+from symgeo.algebra.solver import Condition
 
 # The borders of tiles come from balls around roots, so these must not follow FLINT's global precision.
 ROOT_BITS = 53

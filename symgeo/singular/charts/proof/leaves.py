@@ -7,7 +7,7 @@ from flint import fmpq, fmpq_mpoly
 
 from symgeo.algebra.newton import NewtonThreshold, Points, newton_threshold
 from symgeo.algebra.polynomials import exponents, multiply_all, ring, variables_of
-from symgeo.algebra.realzeros import Condition
+from symgeo.algebra.solver import Condition
 from symgeo.errors import SymgeoError
 from symgeo.singular.charts.proof.patch import Patch, PatchFactor
 from symgeo.singular.charts.proof.stratum import Stuck

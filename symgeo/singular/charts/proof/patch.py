@@ -14,7 +14,7 @@ from flint import fmpq, fmpq_mpoly
 
 from symgeo.algebra.newton import minimal_points
 from symgeo.algebra.polynomials import exponents, factors, from_terms, monic, multiply_all, select_terms
-from symgeo.algebra.realzeros import Condition
+from symgeo.algebra.solver import Condition
 from symgeo.singular.charts.proof.stratum import Stratum, Stuck
 
 FUNCTION_BIT, PRIOR_BIT = 1, 2

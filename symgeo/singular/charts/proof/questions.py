@@ -6,7 +6,8 @@ from typing import Any
 
 from flint import fmpq
 
-from symgeo.algebra.realzeros import Condition, find_point, has_solution
+from symgeo.algebra.realzeros import find_point, has_solution
+from symgeo.algebra.solver import Condition
 from symgeo.runtime.deadline import Deadline, OutOfTime
 from symgeo.verdict import Verdict
 

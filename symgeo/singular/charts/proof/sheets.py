@@ -6,7 +6,7 @@ from flint import fmpq, fmpq_mpoly, fmpq_poly
 
 from symgeo.algebra.numberfields import as_univariate
 from symgeo.algebra.polynomials import coefficients_in, factors, ring, variables_of, widen
-from symgeo.algebra.realzeros import Condition
+from symgeo.algebra.solver import Condition
 from symgeo.singular.charts.proof.blow_ups import OnPolynomial, PatchBranch, renamed, require
 from symgeo.singular.charts.proof.field import root_intervals
 from symgeo.singular.charts.proof.maps import Root

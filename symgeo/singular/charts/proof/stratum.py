@@ -6,10 +6,11 @@ from functools import cache
 
 from flint import fmpq, fmpq_mpoly
 
+from symgeo.algebra.guesses import sample_points
 from symgeo.algebra.numberfields import as_univariate
 from symgeo.algebra.polynomials import exponents, factors, ring, variables_of
 from symgeo.algebra.realroots import real_roots
-from symgeo.algebra.realzeros import Condition, sample_points
+from symgeo.algebra.solver import Condition
 from symgeo.singular.charts.proof.field import NumberField
 from symgeo.singular.charts.proof.questions import decide, solution
 from symgeo.verdict import Verdict

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from flint import fmpq
 
-from symgeo.algebra.newton import coprime_integers
+from symgeo.algebra.simplex import coprime_integers
 
 _MAX_SETS = 3
 

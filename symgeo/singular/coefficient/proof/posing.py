@@ -11,7 +11,8 @@ import sympy as sp
 from flint import fmpq, fmpq_mpoly
 
 from symgeo.algebra import polynomials
-from symgeo.algebra.constants import common_field, enclosure, is_algebraic, sign_of
+from symgeo.algebra.constants import common_field, enclosure, sign_of
+from symgeo.algebra.guesses import is_algebraic
 from symgeo.algebra.lift import Lift, NotAnalytic, continuous_value
 from symgeo.algebra.numberfields import evaluate
 from symgeo.algebra.polynomials import TooLarge, constant_term, exponents, power, substitute, to_polynomial

@@ -6,9 +6,8 @@ import numpy as np
 from flint import fmpq, fmpq_mat
 
 from symgeo.algebra.heuristics.flows import moving_fields
-from symgeo.algebra.newton import coprime_integers
 from symgeo.algebra.polynomials import constant_term, variables_of
-from symgeo.algebra.simplex import maximise
+from symgeo.algebra.simplex import coprime_integers, maximise
 from symgeo.singular.coefficient.proof.node import FREE, NEAR, Node
 from symgeo.singular.coefficient.search.factors import burden_of
 from symgeo.singular.coefficient.search.structures.positivity import in_cone

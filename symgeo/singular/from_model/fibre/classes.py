@@ -33,7 +33,8 @@ import itertools
 
 import sympy as sp
 
-from symgeo.algebra.balls import Balls, precision
+from symgeo.algebra.balls import Balls
+from symgeo.algebra.flint_precision import precision
 from symgeo.singular.coefficient.result import LearningCoefficient
 from symgeo.singular.from_model.budget import Budget
 from symgeo.singular.from_model.fibre.mixtures import Location, Mixture

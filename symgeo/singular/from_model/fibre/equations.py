@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import sympy as sp
 
-from symgeo.algebra.balls import precision
+from symgeo.algebra.flint_precision import precision
 from symgeo.algebra.polynomials import row_reduce, to_expression, to_polynomial
 from symgeo.families.expectations import Expectations
 from symgeo.families.probing import sample_points

@@ -18,8 +18,8 @@ from typing import Literal
 
 import sympy as sp
 
-from symgeo.algebra.balls import precision
 from symgeo.algebra.constants import sign_of
+from symgeo.algebra.flint_precision import precision
 from symgeo.families.family import Family
 from symgeo.integration.support import Support
 from symgeo.simplify.calculus import differentiate, expanded_log, with_gammas

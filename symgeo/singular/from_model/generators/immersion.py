@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 import sympy as sp
 
-from symgeo.algebra.balls import precision
+from symgeo.algebra.flint_precision import precision
 from symgeo.families.probing import sample_points
 from symgeo.integration.support import Support
 from symgeo.simplify.calculus import differentiate

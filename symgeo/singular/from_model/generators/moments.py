@@ -16,7 +16,8 @@ from typing import NamedTuple
 import sympy as sp
 from flint import fmpq_mpoly
 
-from symgeo.algebra.balls import Balls, is_nonzero, precision
+from symgeo.algebra.balls import Balls, is_nonzero
+from symgeo.algebra.flint_precision import precision
 from symgeo.singular.from_model.generators.atoms import Atoms
 from symgeo.singular.from_model.generators.series import ParameterSeries, Powers, degree_of, monomials
 from symgeo.singular.from_model.generators.terms import Decomposition

@@ -13,7 +13,8 @@ from operator import add, sub
 import sympy as sp
 from flint import fmpq_mpoly
 
-from symgeo.algebra.balls import Balls, is_nonzero, precision
+from symgeo.algebra.balls import Balls, is_nonzero
+from symgeo.algebra.flint_precision import precision
 from symgeo.algebra.polynomials import factors
 from symgeo.singular.from_model.generators.atoms import Atoms
 from symgeo.singular.from_model.generators.moments import Form, Moment, Truncation

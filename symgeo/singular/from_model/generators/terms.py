@@ -12,7 +12,8 @@ from typing import NamedTuple
 
 import sympy as sp
 
-from symgeo.algebra.balls import Balls, precision
+from symgeo.algebra.balls import Balls
+from symgeo.algebra.flint_precision import precision
 from symgeo.algebra.polynomials import TooLarge
 from symgeo.singular.from_model.generators.atoms import Atoms
 from symgeo.singular.from_model.generators.gaussian import normal_unit

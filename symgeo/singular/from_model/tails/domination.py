@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import sympy as sp
 
-from symgeo.algebra.balls import precision
+from symgeo.algebra.flint_precision import precision
 from symgeo.functions.symbolic import erfc
 from symgeo.simplify.calculus import with_gammas
 from symgeo.singular.from_model.cells import narrowed, without_kinks

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import sympy as sp
 from flint import arb
 
-from symgeo.algebra.balls import precision
+from symgeo.algebra.flint_precision import precision
 from symgeo.functions.symbolic import erfc
 from symgeo.integration.support import Support
 from symgeo.simplify.calculus import gamma_form

@@ -6,9 +6,8 @@ from itertools import product, starmap
 import numpy as np
 from flint import fmpq, fmpq_mpoly
 
-from symgeo.algebra.newton import coprime_integers
 from symgeo.algebra.polynomials import coefficients_in, constant_term, exponents, select_terms, variables_of
-from symgeo.algebra.simplex import maximise
+from symgeo.algebra.simplex import coprime_integers, maximise
 from symgeo.singular.coefficient.proof.lemmas.hypotheses import Matrix, entries
 from symgeo.singular.coefficient.proof.lemmas.last_layers import lowest_form
 from symgeo.singular.coefficient.proof.node import Node
