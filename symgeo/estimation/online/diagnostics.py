@@ -84,7 +84,8 @@ def singular(directions: int, names: Sequence[str]) -> str:
     listed = ", ".join(names[:_MOST_NAMED]) + f" and {len(names) - _MOST_NAMED} more" * (len(names) > _MOST_NAMED)
     return (
         f"The information is singular, or nearly so. {directions} direction(s), which flat_directions gives, have no "
-        f"standard error, and so neither have {listed or 'some sums of parameters'}. Predictions are unaffected."
+        f"standard error, and so neither have {listed or 'some sums of parameters'}. Predictions are unaffected. "
+        "If a covariate lies far from 0, centre it."
     )
 
 

@@ -20,6 +20,7 @@ from symgeo.estimation.online.rows import Rows
 _DIFFERENCE = 1e-4  # the step for differences of a censored row's score, in standard errors of one observation
 _PROBE_REACH = 3.0  # standard errors from the estimate, at which the slope of a summary is checked
 _MOST_SLOPE_ERROR = 0.1  # as a share of that slope
+_LOST_DIGITS = 1e-3  # the rounding error of one row's log-density, at which a maximum may be made by rounding
 _SAME_HEIGHT, _CLOSE_HEIGHT = 0.01, 20.0  # of two maxima, in log-likelihood
 
 
@@ -93,9 +94,13 @@ class Fitting:
     def read(self, rows: Rows, optimum: LocalMaximum) -> Reading:
         few = rows.total <= max(2, len(optimum.point))  # so few often have no maximum, which is no news
         is_ridge = optimum.cause == "ridge"
-        if (optimum.outcome == "lost" and not is_ridge) or (few and optimum.outcome != "maximum"):
+        batch = self.batch(rows)
+        is_lost = (optimum.outcome == "lost" and not is_ridge) or (
+            optimum.outcome == "maximum" and batch.evaluate(optimum.point)[1] > _LOST_DIGITS * rows.total
+        )
+        if is_lost or (few and optimum.outcome != "maximum"):
             return Reading(Estimate(optimum.point, None, None, rows.total, () if few else (UNSETTLED,)))
-        found, axes = infer(self.batch(rows), optimum), np.eye(len(optimum.point))
+        found, axes = infer(batch, optimum), np.eye(len(optimum.point))
         covariance, sandwich = (found.errors.covariance(axes, kind) for kind in ("model", "sandwich"))
         loose = found.errors.are_open(axes)
         covariance[loose, loose] = sandwich[loose, loose] = np.inf

@@ -4,12 +4,13 @@ import math
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
 
 from symgeo.errors import SymgeoError
+from symgeo.estimation.likelihood.column_names import require_no_stray_column, table_of
 from symgeo.estimation.likelihood.observations import InvalidObservation, admission_of, chunks_of, columns_of
 from symgeo.estimation.likelihood.tables import read_table, read_weights
 from symgeo.estimation.online.rows import NotFinite, Rows, joined, no_rows
@@ -32,9 +33,14 @@ class Intake:
     def __init__(self, runner: Runner) -> None:
         self._runner, self.admission = runner, admission_of(runner.likelihood)
 
-    def chunks(self, source: Any, options: Mapping[str, Any]) -> Iterator[Rows]:
-        """``options`` has the weights and the censoring that were given."""
+    def chunks(self, source: Any, options: Mapping[str, Any], *, first: bool = False) -> Iterator[Rows]:
+        """``options`` has the weights and the censoring that were given.
+
+        Only the ``first`` block is suspected of being a tally, since any short block of counts may look like one.
+        """
         likelihood = self._runner.likelihood
+        if first or len(table_of(source) or ()) > 1:
+            require_no_stray_column(source, likelihood.family, options)
         if not options:
             yield from map(Rows, chunks_of(source, likelihood.column_names, likelihood.family))
             return
@@ -87,13 +93,17 @@ class Intake:
     def draw(self, items: Iterator[Any], drawn: list[Any], *, whole: bool) -> int:
         """Fill an empty list with some items, or all, and return their number. It keeps them if the iterator raises.
 
-        Where a single number can be judged at once, none is drawn beyond a bad one.
+        Where a single number can be judged at once, none is drawn beyond a bad one. Nor is any if the first is a block
+        of rows, since the rest may then fill the memory.
         """
-        lo, hi, is_count = self.admission.lone_values
-        if whole or math.isnan(lo) or self._runner.settings.on_invalid == "skip":
-            drawn.extend(items if whole else islice(items, _DRAWN_AT_ONCE))
+        drawn.extend(items if whole else islice(items, 1))
+        if whole or not drawn or self._is_block(drawn[0]):
             return len(drawn)
-        for item in islice(items, _DRAWN_AT_ONCE):
+        lo, hi, is_count = self.admission.lone_values
+        if math.isnan(lo) or self._runner.settings.on_invalid == "skip":
+            drawn.extend(islice(items, _DRAWN_AT_ONCE - 1))
+            return len(drawn)
+        for item in islice(chain([drawn.pop()], items), _DRAWN_AT_ONCE):
             drawn.append(item)
             is_number = isinstance(item, float | int | np.number)
             if item is None or isinstance(item, str) or (is_number and (not lo < item < hi or (is_count and item % 1))):
@@ -121,10 +131,15 @@ class Intake:
     def _invalid_items(self, drawn: list[Any], rows: Rows, bad: np.ndarray, position: int) -> InvalidItem:
         item, row = drawn[bad[0]], rows.data[: len(self.admission.names), bad[0]]
         unreadable = np.isnan(self._column(item, 0.0)).sum() < np.isnan(row).sum()
-        reason = "is not a row of numbers" if unreadable else self._refusal(rows, bad[0], position).reason
+        fault = "is a block of rows, which needs its own call" if self._is_block(item) else "is not a row of numbers"
+        reason = fault if unreadable else self._refusal(rows, bad[0], position).reason
         error = InvalidItem(position + int(bad[0]), item, reason)
         error.rejected = tuple(drawn[index] for index in bad)
         return error
+
+    def _is_block(self, item: Any) -> bool:
+        is_long = isinstance(item, np.ndarray) and item.size > len(self.admission.names)
+        return is_long or getattr(item, "ndim", 0) > 1
 
     def _column(self, item: Any, unreadable: float = np.nan) -> np.ndarray:
         with suppress_refusal():

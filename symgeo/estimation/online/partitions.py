@@ -72,7 +72,7 @@ def fit_dask(
 
     def one_pass(blank: Run) -> Run:
         shared = dask.delayed((estimator._runner, blank), traverse=False, pure=False)
-        shards = [dask.delayed(_summarised)(shared, partition, options) for partition in partitions]
+        shards = [dask.delayed(_summarised)(shared, part, options, not k) for k, part in enumerate(partitions)]
         while len(shards) > 1:
             groups = (shards[first : first + _MERGED_AT_ONCE] for first in range(0, len(shards), _MERGED_AT_ONCE))
             shards = [dask.delayed(_merged)(shared, *group) for group in groups]
@@ -107,11 +107,12 @@ def _partitions(data: Any) -> list[Any]:
     return list(whole_rows.to_delayed().ravel())
 
 
-def _summarised(shared: tuple[Runner, Run], partition: Any, options: dict[str, str]) -> _Shard:
+def _summarised(shared: tuple[Runner, Run], partition: Any, options: dict[str, str], is_first: bool) -> _Shard:
     runner, blank = shared
     intake = Intake(runner)
+    chunks = intake.chunks(partition, options, first=is_first and len(partition) > 1)
     try:
-        return _Shard(runner.compact(intake.taken(blank, intake.chunks(partition, options))), len(partition))
+        return _Shard(runner.compact(intake.taken(blank, chunks)), len(partition))
     except InvalidObservation as refusal:
         return _Shard(blank, len(partition), refusal)
 

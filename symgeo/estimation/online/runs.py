@@ -11,6 +11,7 @@ from functools import cached_property, lru_cache
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
+import sympy as sp
 
 from symgeo.errors import SymgeoError
 from symgeo.estimation.likelihood.log_likelihood import ModelLikelihood, likelihood_of
@@ -155,6 +156,18 @@ class Runner:
         with np.errstate(all="ignore"):
             reading, centring = self.inner_reading(state), self.likelihood.centring
             return reading._replace(estimate=centring.outward(reading.estimate)) if centring else reading
+
+    @np.errstate(all="ignore")
+    def confirmed_reading(self, state: State) -> Reading:
+        """Raise, as `fit` does, if the model is no density at the estimate or floats miss its censored mass."""
+        reading, family = self.read(state), self.likelihood.family
+        if reading.refusal or reading.estimate.covariance is None:
+            return reading
+        if not family.is_proved:
+            family.check_point(dict(zip(family.params, map(sp.Rational, reading.estimate.point), strict=True)))
+        if self.settings.censoring and isinstance(state, ExpansionState):
+            self.fitting.batch(state.rows).log_likelihood(self.inner_reading(state).estimate.point)
+        return reading
 
     def inner_reading(self, state: State) -> Reading:
         """The reading that shows that no further pass is needed is also the one that the user asks for next."""

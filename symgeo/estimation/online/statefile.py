@@ -42,7 +42,9 @@ def write(path: Any, snapshot: Snapshot) -> None:
         document["metadata"] = json.loads(json.dumps(snapshot.metadata, allow_nan=False))
     except (TypeError, ValueError, RecursionError) as error:
         raise SymgeoError(f"The metadata cannot be saved: {error}. Keep only JSON data in it.") from error
-    text = json.dumps({**document, "sha256": checksum(document)}, allow_nan=False) + "\n"
+    # The state may have millions of numbers, so the file and its checksum share one conversion to text.
+    texts = {key: _canonical(value) for key, value in document.items()}
+    text = _object({**texts, "metadata": json.dumps(document["metadata"]), "sha256": f'"{_digest(texts)}"'}) + "\n"
     if len(text) > _LARGEST_FILE:
         raise SymgeoError("The state is too large to load again. Save it after the start, or use a smaller warmup.")
     try:
@@ -88,7 +90,7 @@ def _verified(content: bytes) -> dict[str, Any]:
     try:
         document = json.loads(content)
         claimed = document.pop("sha256", None) if isinstance(document, dict) else None
-        actual = checksum(document)
+        actual = checksum(document) if isinstance(document, dict) else None
     except (ValueError, RecursionError) as error:
         raise fields.damage("it is not valid JSON") from error
     if not isinstance(document, dict) or document.get("format") != FORMAT:
@@ -101,10 +103,22 @@ def _verified(content: bytes) -> dict[str, Any]:
     return document
 
 
-def checksum(document: Any) -> str:
+def checksum(document: dict[str, Any]) -> str:
     """Hash the content and not its layout, so that reformatting the file does no harm."""
-    canonical = json.dumps(document, sort_keys=True, separators=(",", ":"), allow_nan=False)
-    return hashlib.sha256(canonical.encode("ascii")).hexdigest()
+    return _digest({key: _canonical(value) for key, value in document.items()})
+
+
+def _canonical(value: Any) -> str:
+    return json.dumps(value, sort_keys=True, separators=(",", ":"), allow_nan=False)
+
+
+def _digest(texts: dict[str, str]) -> str:
+    return hashlib.sha256(_object(dict(sorted(texts.items()))).encode("ascii")).hexdigest()
+
+
+def _object(texts: dict[str, str]) -> str:
+    """Return the JSON object whose values have these texts."""
+    return "{" + ",".join(f"{json.dumps(key)}:{text}" for key, text in texts.items()) + "}"
 
 
 def to_document(snapshot: Snapshot) -> dict[str, Any]:

@@ -8,7 +8,6 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
-import sympy as sp
 
 from symgeo.errors import SymgeoError
 from symgeo.estimation.online.diagnostics import DRIFT, OrderMatters, Reading, warn
@@ -57,7 +56,7 @@ class Stream:
             return self.defer(*Intake(self.runner).chunks(source, options))
         with self.changing(options):
             intake, (before, used) = Intake(self.runner), self.flushed()
-            run = intake.taken(before, intake.chunks(source, options))
+            run = intake.taken(before, intake.chunks(source, options, first=not before.state.n))
             if not before.state.n and may_need_passes(run):
                 with suppress(OrderMatters):  # the rows are kept all the same, and reading will raise
                     run = self._settled(run, lambda: [source], options)
@@ -147,10 +146,7 @@ class Stream:
             last = self._last_read
             if last is None or last[0] is not self.run or last[1] != len(self.pending):
                 run, used = self.flushed()
-                reading, family = self.runner.read(run.state), self.runner.likelihood.family
-                if reading.estimate.covariance is not None and not (reading.refusal or family.is_proved):
-                    family.check_point(dict(zip(family.params, map(sp.Rational, reading.estimate.point), strict=True)))
-                last = self._last_read = self.run, used, run, reading
+                last = self._last_read = self.run, used, run, self.runner.confirmed_reading(run.state)
             return last[2], last[3]
 
 

@@ -5,13 +5,16 @@ import pickle
 import threading
 from decimal import Decimal
 from fractions import Fraction
+from unittest.mock import Mock
 
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
 
 import symgeo
 from symgeo import OnlineEstimator, SymgeoError
+from symgeo.estimation.likelihood.distribution import Distribution
 from symgeo.estimation.online.cells.method import CellMethod
 from tests.estimation.online.families import correlated, fitted, model, rng
 
@@ -306,3 +309,38 @@ def test_threads_that_share_an_estimator_lose_nothing():
         thread.join()
     assert estimator.n == data.size
     assert estimator.estimate["mu"] == pytest.approx(data.mean(), abs=1e-4)
+
+
+def test_a_table_of_counts_is_not_taken_for_observations():
+    estimator, table = OnlineEstimator(model("poisson")), pd.DataFrame({"x": [0, 1, 2], "count": [5, 3, 2]})
+    for source, advice in ((table, "weights='count'"), (table.x.repeat(table["count"]).value_counts(), "value_counts")):
+        with pytest.raises(SymgeoError, match=advice):
+            estimator.update_many(source)
+        with pytest.raises(SymgeoError, match=advice):
+            symgeo.fit_dask(estimator.model, dd.from_pandas(source, 1))
+    estimator.update_many(table, weights="count")
+    estimator.update_many(pd.Series([4, 1], name="count"))
+    assert list(estimator.estimate.values()) == pytest.approx([1.0])
+
+
+@pytest.mark.parametrize("block", [DATA[:5], pd.DataFrame({"x": DATA[:5]})])
+def test_an_iterator_of_blocks_is_refused_at_its_first(block):
+    blocks = iter([block] * 3)
+    with pytest.raises(SymgeoError, match="block of rows") as caught:
+        fitted("cauchy", blocks, on_invalid="skip")
+    assert (len(caught.value.rejected), len(list(blocks))) == (1, 2)
+
+
+def test_a_maximum_made_by_rounding_has_no_standard_error():
+    estimator = OnlineEstimator("k*exp(-k*x)")
+    estimator.update_many([1.0, 2, 3], entry=[1, 2, 3])
+    with pytest.warns(symgeo.SymgeoWarning, match="failed to settle"):
+        assert estimator.stderr["k"] == np.inf
+
+
+def test_censored_probabilities_are_confirmed_at_each_reading(monkeypatch):
+    estimator = OnlineEstimator("k*exp(-k*x)")
+    estimator.update_many([1.0, 2, 3], event=[1, 0, 1])
+    monkeypatch.setattr(Distribution, "confirm", Mock(side_effect=SymgeoError("unresolved")))
+    with pytest.raises(SymgeoError, match="unresolved"):
+        _ = estimator.estimate

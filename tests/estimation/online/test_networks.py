@@ -1,6 +1,7 @@
 """One pass for many parameters, against SciPy's batch fits."""
 
 import pickle
+import re
 from functools import cache
 
 import dask
@@ -172,8 +173,17 @@ def test_a_curved_valley_is_no_flat_direction():
 def test_a_network_that_one_pass_has_not_pinned_down_says_so(monkeypatch):
     monkeypatch.setattr("symgeo.estimation.online.gauss_newton.method._LONGEST_START", 8192)
     estimator = streamed("logistic", data("logistic"), initial=TEACHER)
-    with pytest.warns(SymgeoWarning, match="standard errors from the batch fit"):
-        assert loss(estimator, "logistic") < 0.05
+    with pytest.warns(SymgeoWarning, match="standard errors from the batch fit") as caught:
+        lost, covariance, weights = loss(estimator, "logistic"), estimator.covariance(), estimator.estimate
+    assert lost < 0.05
+    told = float(re.search(r"may lie (\S+) standard", str(caught[0].message))[1])
+    rows = data("logistic")[:, 1:]
+    hidden, f = np.tanh(rows @ weights["W"].T + weights["b"]), forward(weights, rows)
+    slopes = weights["a"] * (1 - hidden**2)
+    tangents = {"W": (slopes[..., None] * rows[:, None]).reshape(N, -1), "a": hidden, "b": slopes, "c": np.ones((N, 1))}
+    design = np.hstack([tangents[name] for name in weights])
+    information = design.T * (special.expit(f) * special.expit(-f)) @ design
+    assert np.median(np.linalg.eigvals(covariance @ information).real) == pytest.approx(1 + told**2, abs=told**2 / 3)
     estimator.reread(lambda: [data("logistic")])
     assert loss(estimator, "logistic") < 1e-3
 

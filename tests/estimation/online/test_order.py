@@ -172,7 +172,8 @@ def test_a_rippled_likelihood_is_refused_in_a_stream_and_right_if_read_twice(tmp
     stream.reread(lambda: [rows])
     array.update_many(rows)
     array.save(tmp_path / "state.json")
-    for estimator in (stream, OnlineEstimator.load(tmp_path / "state.json")):
+    (merged := OnlineEstimator(rippled)).merge(array)
+    for estimator in (stream, merged, OnlineEstimator.load(tmp_path / "state.json")):
         assert distance(estimator, best) < 0.01
     array.update_many(rows[:5000] + 1)
     with pytest.raises(SymgeoError, match="reread"):

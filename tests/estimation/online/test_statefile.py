@@ -35,6 +35,19 @@ def test_a_resumed_run_equals_an_unbroken_one(tmp_path, method, cut):
     assert os.listdir(tmp_path) == ["state.json"]
 
 
+@pytest.mark.parametrize(("n", "spread"), [(12_000, 300), (90_000, 1)])
+def test_saving_changes_no_reading(tmp_path, n, spread):
+    estimator = OnlineEstimator(model("cauchy location"))
+    for block in np.split(spread * rng().normal(size=n), 4):
+        estimator.update_many(block)
+    before = estimator.summary()
+    estimator.metadata.update(z=1, a=2)
+    estimator.save(tmp_path / "state.json")
+    loaded = OnlineEstimator.load(tmp_path / "state.json")
+    assert loaded.summary() == estimator.summary() == before
+    assert list(loaded.metadata) == ["z", "a"]
+
+
 def test_the_file_is_strict_json_and_keeps_the_path(tmp_path):
     estimator = fitted("normal", DATA[:4], warmup=3, record=True)
     estimator.update_many(DATA[4:12])

@@ -40,6 +40,7 @@ class CellMethod:
         self._fitting, (self._support,) = fitting, fitting.likelihood.family.supports
         self._cells = Cells(fitting)
         self._most_exact = max(_EXACT_PER_CELL * self._cells.count, fitting.warmup or 0)
+        self._most_held = _MOST_HELD + self._most_exact
 
     def empty(self) -> CellState:
         return CellState(0, no_rows(1), True, None)
@@ -84,7 +85,7 @@ class CellMethod:
     def merge(self, first: CellState, second: CellState) -> CellState:
         if first.tally is None or second.tally is None:
             small, other = (second, first) if second.tally is None else (first, second)
-            return self.absorb(other, small.nodes)
+            return self.absorb(other, small.nodes) if small.n else other
         first, second = self._flushed(first), self._flushed(second)
         assert first.tally is not None and second.tally is not None
         n, nodes = first.n + second.n, joined(first.nodes, second.nodes)
@@ -93,27 +94,26 @@ class CellMethod:
         return self._bounded(CellState(n, nodes, first.exact and second.exact, tally))
 
     def _bounded(self, state: CellState) -> CellState:
-        return self.compact(state) if state.nodes.n > _MOST_HELD + self._most_exact else state
+        return self.compact(state) if state.nodes.n > self._most_held else state
 
     def compact(self, state: CellState) -> CellState:
+        """Return the form that is read and saved. Data that are still held whole stay so."""
         state = self._flushed(state)
         if state.nodes.n <= (self._most_exact if state.exact else _EXACT_PER_CELL * self._cells.count // 2):
             return state
         table = tabulated(state.nodes)
         if state.exact and table.n <= self._most_exact:
             return replace(state, nodes=table)
+        if state.exact and state.nodes.n <= self._most_held:
+            return state
         return replace(state, nodes=self._cells.compressed(table), exact=False)
 
     def read(self, state: CellState) -> Reading:
-        state, fitting = self._flushed(state), self._fitting
+        state, fitting = self.compact(state), self._fitting
         notes = (DRIFT,) * (state.tally is not None and state.tally.drifted)
         if state.exact:
-            table = tabulated(state.nodes) if state.nodes.n > self._most_exact else state.nodes
-            rows = table if table.n <= self._most_exact else state.nodes
-            return fitting.read(rows, fitting.maximum(rows)).noting(*notes)
-        return self._cells.read(tabulated((self.compact(state) if fitting.likelihood.kinks else state).nodes)).noting(
-            *notes
-        )
+            return fitting.read(state.nodes, fitting.maximum(state.nodes)).noting(*notes)
+        return self._cells.read(tabulated(state.nodes)).noting(*notes)
 
 
 def _shortened(rows: Rows) -> Rows:

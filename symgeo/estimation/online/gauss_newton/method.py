@@ -246,8 +246,10 @@ class GaussNewtonMethod:
         loose = (flat**2).sum(axis=0) > covariance.diagonal()
         blank = np.where((open_ := loose | running) | open_[:, None], np.where(np.eye(self._size), np.inf, np.nan), 0)
         sandwich = bread @ state.summary.sums.scatter @ bread
+        # It is not known which weight lies furthest from the batch fit, so each one's variance allows for that.
+        added = blank + covariance * (0 if len(flat) else min(doubt, _MOST_NETWORK_DOUBT))
         troubles = (BOUNDARY,) * bool((running & ~loose).any()) + self._troubles(doubt, len(flat), loose)
-        estimate = Estimate(point, covariance + blank, sandwich + blank, state.total, troubles)
+        estimate = Estimate(point, covariance + added, sandwich + added, state.total, troubles)
         is_far = doubt > (_MOST_SINGULAR_DOUBT if len(flat) else _MOST_DOUBT)
         return Reading(estimate, self._refusal(state, doubt, len(flat)) * is_far, flat, improvable=is_far, rough=kinked)
 
