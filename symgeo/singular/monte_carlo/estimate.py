@@ -18,6 +18,8 @@ from symgeo.reading.expressions import read_conditions
 from symgeo.reading.types import ConstraintsLike, ExprLike, PointLike, SymbolsLike
 from symgeo.runtime.deadline import OutOfTime, call_with_limit, read_timeout
 from symgeo.runtime.progress import progress_bar
+from symgeo.singular.coefficient.learning_coefficient import resolve
+from symgeo.singular.coefficient.search.branching import NotIntegrable
 from symgeo.singular.from_model.activation import regions
 from symgeo.singular.from_model.cells import cells
 from symgeo.singular.from_model.tails.domination import Doubt, doubt_about_tails, first_doubt
@@ -33,6 +35,8 @@ _START_ROUNDS = 300
 _LARGEST_MEAN = 100
 _LEAST_LOG_N = 8
 _SOUND_LOG_N = 20
+_NEARLY_ZERO = 0.025
+_LOG_PRIOR_AT_POLE = 10
 # A group slows down for about this long, in log n, before it shows as stuck.
 _SLOWING_LOG_N = 6
 # A second pole at a gap g, with weight c, adds g*c/(c + n**g) to the curve. Over all gaps that is at most
@@ -136,11 +140,13 @@ def estimate_learning_coefficient(
         if not isinstance(K, Model):
             problem = read_problem(K, variables, prior, at, constraints)
             own = radius or (3 if problem.is_global else None)
+            _require_finite_mass(problem, own)
             return run.zoom(partial(_of_formula, problem), own, _RADIUS, bar)
         if variables is not None or at is None:
             raise SymgeoError("For a Model, give the true parameter as at=, and leave out variables=.")
         model = read_model_at_truth(family_of(K), at, prior)
         model.require_numeric_prior("sampling")
+        _require_finite_mass(_prior_of(model, constraints), radius)
         if doubt := _doubt(model):
             run.doubt = f"The sampler does not see the tails, and {doubt.reason}."
         return run.zoom(partial(_of_model, model, constraints, run.rng), radius, _radius_within(model.truth), bar)
@@ -153,6 +159,8 @@ def estimate_learning_coefficient(
             stop = _TIME
     _check_reach(run.stages, stop)
     estimate = _fit(run.stages, run.dimension)
+    if estimate.value < _NEARLY_ZERO and run.log_prior > _LOG_PRIOR_AT_POLE:  # a pole that the engine could not judge
+        raise SymgeoError("The prior has infinite mass near the zeros of K, or nearly so. Give it a weaker pole.")
     if run.doubt:
         warnings.warn(f"{run.doubt} The estimate has no error bar.", SymgeoWarning, stacklevel=2)
     return replace(estimate, error=math.inf) if run.doubt else estimate
@@ -166,6 +174,7 @@ class _Sampling:
     particles: int | None
     stages: list[Stage] = field(default_factory=list)
     dimension: int = 0
+    log_prior: float = 0.0
     doubt: str | None = None
 
     def zoom(self, build: Callable[[float], Target], given: float | None, radius: float, bar: Any) -> tuple[str, str]:
@@ -193,6 +202,7 @@ class _Sampling:
                 self.stages = [earlier for earlier in self.stages if earlier.log_n < stage.log_n - _SLOWING_LOG_N]
                 return _STUCK, population
             self.stages.append(stage)
+            self.log_prior = float(np.median(population.log_prior))
             bar.update(stage.log_n - bar.n)
         return _ROUNDING, population
 
@@ -206,6 +216,32 @@ def _check_options(radius: Any, particles: Any, seed: Any) -> None:
         raise SymgeoError(f"particles is {particles!r}. Give an integer from {10 * GROUPS} to {_MAX_PARTICLES:,}.")
     if seed is not None and not (isinstance(seed, numbers.Integral) and int(seed) >= 0):
         raise SymgeoError(f"seed is {seed!r}. Give an integer that is not negative, or None.")
+
+
+def _require_finite_mass(problem: Problem, radius: float | None) -> None:
+    """A sample need not show an infinite mass, so the exact engine looks at the prior's poles. It never sees K."""
+    variables = problem.variables
+    poles = [part.base for part in problem.prior.atoms(sp.Pow) if part.exp.is_negative and part.has(*variables)]
+    if not poles:
+        return
+    point = problem.point or dict.fromkeys(variables, sp.S.Zero)
+    zeros, region = [w - value for w, value in point.items()], list(problem.constraints)
+    if problem.is_global:
+        zeros = [sp.Mul(*poles)]
+        region += [sp.Le(side * w, sp.Rational(radius)) for w in variables for side in (1, -1)]
+    at: PointLike = "global" if problem.is_global else point
+    try:
+        resolve(zeros, variables, prior=problem.prior, at=at, constraints=region, timeout=None)
+    except (NotIntegrable, OutOfTime):
+        raise
+    except SymgeoError:  # the sampler takes more priors than the engine does
+        pass
+
+
+def _prior_of(model: ModelAtTruth, constraints: Any) -> Problem:
+    options = model.options
+    options["constraints"] += read_conditions(constraints, model.family.user_symbols)
+    return read_problem(0, **options)
 
 
 def _of_formula(problem: Problem, radius: float) -> Target:
