@@ -25,19 +25,21 @@ def with_intended_ranks(layers: list[sp.Matrix], given: Sequence[Any], tolerance
     if tolerance == 0 or (tolerance is None and not any(roundings)) or 0 in map(len, layers):
         return layers
     arrays = _normalised(layers, [min(rounding, float(tolerance or 1)) for rounding in roundings])
-    runs = list(itertools.combinations(range(len(layers) + 1), 2))
-    if tolerance is not None:
-        return _of_ranks({(i, j): _rank(arrays[i:j], float(tolerance)) for i, j in runs}, layers)
-    for i, j in sorted((run for run in runs if any(roundings[slice(*run)])), key=lambda run: run[1] - run[0]):
-        rounding, exact = max(roundings[i:j]), reduce(operator.matmul, reversed(layers[i:j]))
-        if (rank := _rank(arrays[i:j], rounding)) < min(exact.shape) and rank < exact.to_DM().rank():
+    widths = [layers[0].cols, *(layer.rows for layer in layers)]
+    ranks = {(i, i): width for i, width in enumerate(widths)}
+    for i, j in sorted(itertools.combinations(range(len(widths)), 2), key=lambda stretch: stretch[1] - stretch[0]):
+        # Frobenius's inequality: a product of invertible layers is invertible, however badly it is conditioned.
+        forced = ranks[i, j - 1] + ranks[i + 1, j] - ranks[i + 1, j - 1] if j > i + 1 else 0
+        rounding = float(tolerance or max(roundings[i:j]))
+        ranks[i, j] = rank = max(forced, _rank(arrays[i:j], rounding)) if rounding else _exact_rank(layers[i:j])
+        if tolerance is None and rank < min(widths[i : j + 1]) and rank < _exact_rank(layers[i:j]):
             what = f"Layer {j}" if j == i + 1 else f"The product of layers {i + 1} to {j}"
             raise SymgeoError(
                 f"{what} is within rounding of rank {rank}, and the learning coefficient depends on that rank. Pass "
                 f"tolerance={rounding:.2e} to use it, tolerance=0 to take the floats as exact, or give true_rank= or "
                 "exact fractions."
             )
-    return layers
+    return layers if tolerance is None else _of_ranks(ranks, widths)
 
 
 def _normalised(layers: list[sp.Matrix], roundings: list[float]) -> list[np.ndarray]:
@@ -54,15 +56,16 @@ def _rank(arrays: list[np.ndarray], tolerance: float) -> int:
     return int(np.linalg.matrix_rank(reduce(operator.matmul, reversed(arrays)), tol=tolerance))
 
 
-def _of_ranks(ranks: dict[Stretch, int], layers: list[sp.Matrix]) -> list[sp.Matrix]:
+def _exact_rank(layers: list[sp.Matrix]) -> int:
+    return int(reduce(operator.matmul, reversed(layers)).to_DM().rank())
+
+
+def _of_ranks(ranks: dict[Stretch, int], widths: list[int]) -> list[sp.Matrix]:
     """Return 0-1 weights with these ranks. In suitable bases a linear network is a sum of paths of single units."""
-    widths = [layers[0].cols, *(layer.rows for layer in layers)]
-    rank = (ranks | {(i, i): width for i, width in enumerate(widths)}).get
+    rank = ranks.get
     paths: list[Stretch] = []
     for i, j in itertools.combinations_with_replacement(range(len(widths)), 2):
         count = rank((i, j), 0) - rank((i - 1, j), 0) - rank((i, j + 1), 0) + rank((i - 1, j + 1), 0)
-        if count < 0:
-            raise SymgeoError("No weights have the ranks that this tolerance gives. Try a smaller or a larger one.")
         paths += [(i, j)] * count
     units = [[k for k, (i, j) in enumerate(paths) if i <= level <= j] for level in range(len(widths))]
     return [sp.Matrix([[int(a == b) for a in before] for b in after]) for before, after in itertools.pairwise(units)]

@@ -74,6 +74,12 @@ def test_floats_are_checked_in_any_form(first, cause):
         builders.deep_linear([1, 2, 1], weights=[first, [[1, -1]]])
 
 
+@pytest.mark.parametrize("tolerance", [None, 1e-3])
+def test_a_product_of_invertible_layers_is_invertible(tolerance):
+    weights = [np.array([[1, 0.3], [0, 0.05]], np.float16)] * 3
+    assert learning_coefficient(builders.deep_linear([2] * 4, weights=weights, tolerance=tolerance)).value == 2
+
+
 def test_a_whole_layer_may_be_rounding_error():
     weights = [[[0.1 + 0.2 - 0.3]], [[0.7]], [[0]]]
     with pytest.raises(SymgeoError, match="Layer 1 is within rounding of rank 0"):
