@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 import sympy as sp
 
+from symgeo.errors import SymgeoError
 from symgeo.runtime.deadline import Deadline, OutOfTime, call_with_limit
 from symgeo.singular.coefficient.learning_coefficient import resolve
 from symgeo.singular.coefficient.result import LearningCoefficient
@@ -49,10 +50,19 @@ class Budget:
 def within_timeout(find: Callable[[Budget], Result], seconds: float, progress: bool | None = False) -> Result:
     """Give each step a share of the time. If one runs out and only bounds result, let each take all that is left."""
     budget = Budget(Deadline(seconds), progress)
-    first = find(budget)
+    undivided = replace(budget, is_shared=False)
+    try:
+        first = find(budget)
+    except SymgeoError:
+        if not budget.expired or budget.deadline.expired:
+            raise
+        return find(undivided)  # it may have been refused for want of what the step would have found
     if first.exact or first.interrupted or not budget.expired or budget.deadline.expired:
         return first
-    second = find(replace(budget, is_shared=False))
+    try:
+        second = find(undivided)
+    except OutOfTime:
+        return first
     if second.exact:
         return second
     if sp.Tuple(*first.bounds, *second.bounds).free_symbols:  # they are functions of a prior's exponents

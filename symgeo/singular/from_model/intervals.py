@@ -116,6 +116,10 @@ class Span:
         )
 
     def real_power(self, exponent: "Span") -> "Span":
+        """A negative base has a real power only where the exponent is an integer, as in ``(-1)**x``."""
+        if self.lo < 0 and not (exponent.is_finite and exponent.lo.ceil() > exponent.hi):
+            size = abs(self).real_power(exponent)
+            return size | -size
         image = (exponent * self.log()).exp()
         return image if self.sign > 0 else Span(image.lo, image.hi)
 

@@ -118,6 +118,9 @@ def _with_doubt(comparison: Comparison, doubt: Doubt, budget: Budget) -> Learnin
     found, upper = _threshold(comparison, budget.share(_SHARE_FOR_BOUND)), sp.oo
     if doubt.weights and not comparison.ideal.pending and not found.interrupted:
         with suppress_refusal():
-            upper = _resolved(comparison.plus(doubt.weights), comparison.model, budget).bounds[1]
+            larger = _resolved(comparison.plus(doubt.weights), comparison.model, budget)
+            if found.exact and (larger.value, larger.multiplicity) == tuple(found):
+                return replace(found, _record=None)  # K lies between two functions, and a certificate covers only one
+            upper = larger.bounds[1]
     note = f"K may be larger than the squares of the generators: {doubt.reason}."
     return LearningCoefficient(None, None, (found.bounds[0], upper), (*found.notes, note), found.interrupted)

@@ -57,14 +57,20 @@ def require_clear_of_rounding(
 
 
 def _coincidences(point: Point, rounding: float) -> tuple[list[str], Point]:
-    """Say which values nearly vanish or agree up to sign, and return the point at which they do."""
-    tiny = [w for w, value in point.items() if 0 < abs(value) <= rounding]
-    causes, meant = [f"{w} is 0" for w in tiny], point | dict.fromkeys(tiny, sp.S.Zero)
+    """Say which values nearly agree up to sign, or are nearly simple fractions, and return the point that is so."""
+    meant = {w: _simplest(value, rounding) for w, value in point.items()}
+    causes = [f"{w} is {meant[w]}" for w in sorted(point, key=lambda w: meant[w] != 0) if meant[w] != point[w]]
     for v, w in itertools.combinations(point, 2):
-        if abs(meant[v]) != abs(meant[w]) and math.isclose(abs(meant[v]), abs(meant[w]), rel_tol=rounding):
-            causes.append(f"{v} and {w} agree")
+        if abs(point[v]) != abs(point[w]) and math.isclose(abs(point[v]), abs(point[w]), rel_tol=rounding):
+            causes.insert(0, f"{v} and {w} agree")
             meant[w] = sp.sign(meant[w]) * abs(meant[v])
     return causes, meant
+
+
+def _simplest(value: sp.Expr, rounding: float) -> sp.Expr:
+    """Return a fraction within rounding of a value, if one is too simple to be there by chance, and else the value."""
+    simple = value.limit_denominator(int(rounding**-0.25)) if value.is_Rational else value
+    return simple if abs(value - simple) <= rounding * (abs(simple) or 1) else value
 
 
 def _near_degeneracy(result: ModelCoefficient, truth: TruePoint, rounding: float) -> str | None:
@@ -74,6 +80,11 @@ def _near_degeneracy(result: ModelCoefficient, truth: TruePoint, rounding: float
     if not (result.exact and result.generators and result.fisher_rank):
         return None
     slopes = np.array([[differentiate(g, w).xreplace(result.at) for w in result.at] for g in result.generators], float)
-    sizes = np.abs(slopes).max(axis=1, keepdims=True)
-    rank = np.linalg.matrix_rank(slopes / np.where(sizes, sizes, 1), tol=rounding)
+    relative = slopes * [abs(float(value)) or 1 for value in result.at.values()]  # so that units do not matter
+    rank = max(_rank(slopes, rounding), _rank(relative, rounding))
     return "the Fisher matrix has a lower rank" if rank < result.fisher_rank else None
+
+
+def _rank(rows: np.ndarray, rounding: float) -> int:
+    sizes = np.abs(rows).max(axis=1, keepdims=True)
+    return int(np.linalg.matrix_rank(rows / np.where(sizes, sizes, 1), tol=rounding))

@@ -15,6 +15,7 @@ from symgeo.simplify.calculus import KINKS, gamma_form
 from symgeo.singular.from_model.intervals import IMAGES, LINE, Modulus, Span
 
 _MAX_PIECES = 200
+_MAX_DEGREE = 12
 _JUMPS = (sp.Piecewise, sp.sign, sp.Heaviside, sp.floor, sp.ceiling, sp.Mod)
 
 
@@ -122,6 +123,8 @@ class Spans:
             return self.sign(expr.base) ** abs(int(expr.exp))
         if isinstance(expr, Modulus | sp.Abs):
             return abs(self.sign(expr.args[0]))
+        if _has_no_real_root(expr):
+            return int(sp.sign(expr.xreplace(dict.fromkeys(expr.free_symbols, sp.S.Zero))))
         jumping = sp.Tuple(*expr.atoms(*_JUMPS)).free_symbols
         variables = [x for x in self.variables_of(expr) if self.space[x].discrete or x not in jumping]
         pending, signs = [self.space], set()
@@ -145,6 +148,17 @@ class Spans:
             for node in set(sp.preorder_traversal(expr))
             for margin in _margins(node, not node.free_symbols.isdisjoint(smooth_in))
         )
+
+
+def _has_no_real_root(expr: sp.Expr) -> bool:
+    """Intervals cannot show this on an unbounded support, where the terms of a polynomial tend to oo and -oo."""
+    poly = expr.as_poly(*expr.free_symbols) if len(expr.free_symbols) == 1 and _is_expanded(expr) else None
+    return poly is not None and not poly.is_zero and poly.count_roots() == 0
+
+
+def _is_expanded(expr: sp.Expr) -> bool:
+    powers = (term.as_coeff_Mul(rational=True)[1].as_base_exp() for term in sp.Add.make_args(expr))
+    return all(base == 1 or (base.is_Symbol and k in range(_MAX_DEGREE + 1)) for base, k in powers)
 
 
 def _margins(node: sp.Basic, smooth: bool) -> Iterator[sp.Expr | None]:

@@ -13,8 +13,10 @@ from symgeo.cli.main import main
 from symgeo.display import as_json, as_latex
 from symgeo.model import declared_model
 from symgeo.singular.from_model import comparison
+from symgeo.singular.from_model.generators import ideal
 
 LINE = ("-oo", "oo")
+ROW = np.sqrt([0.01001, 0.5])
 NORMAL = "exp(-(x - m)^2/(2*s^2))/(s*sqrt(2*pi))"
 COMPONENTS = {
     "normal": lambda: Model(NORMAL.replace("s^2", "1").replace("s*", ""), support=LINE),
@@ -245,9 +247,10 @@ def test_inputs_with_no_moments_give_bounds():
     [
         (lambda: mixture(COMPONENTS["normal"]()), [0.5, 0.1 + 0.2, 0.3], "m1 and m2 agree"),
         (lambda: normal_with_mean("a*b"), [0, 0.1 + 0.2 - 0.3], "b is 0"),
+        (lambda: normal_with_mean("(a - 1)*b"), [0.1 * 3 / 0.3, 0], "a is 1"),
         (lambda: normal_with_mean("(a - b)^2"), np.array([0.3, 0.3000001], np.float32).tolist(), "a and b agree"),
-        (lambda: mixture(COMPONENTS["normal"](), 3), [0.1 * 7 - 0.4, 0.7 - 1e-15, 1.0, 2.0, 3.0], "is 0"),
-        (lambda: reduced_rank_regression(2, 2, 2, noise=1), [0.1, 0.7, 0.1 * 3, 0.7 * 3, 1, 0.5, 2, 1], "lower rank"),
+        (lambda: mixture(COMPONENTS["normal"](), 3), [0.30001, 0.69999 - 1e-15, 1.0, 2.0, 3.0], "is 0"),
+        (lambda: reduced_rank_regression(2, 2, 2, noise=1), [*ROW, *3 * ROW, 1, 0.5, 2, 1], "lower rank"),
     ],
 )
 def test_floats_within_rounding_of_a_more_singular_point_are_refused(build, at, cause):
@@ -261,9 +264,22 @@ def test_a_near_coincidence_that_changes_nothing_is_accepted():
     assert model.learning_coefficient([1e-17, 1.0]).value == model.learning_coefficient([0.1 + 0.2, 0.3]).value == 1
 
 
+def test_weights_in_very_different_units_are_accepted():
+    at = np.array([1000, 2100, 0.001, 0.003], np.float32)
+    assert tuple(reduced_rank_regression(2, 2, 1, noise=1).learning_coefficient(at)) == pair("3/2 1")
+
+
+def test_a_series_that_is_not_proved_complete_narrows_the_bounds(monkeypatch):
+    monkeypatch.setattr(ideal, "_ORDERS", (1, 2, 3))
+    with pytest.warns(SymgeoWarning, match="proved complete"):
+        lower, upper = regression("(1 + a*x)^b + c*x").learning_coefficient([0, 0, 0]).bounds
+    assert sp.S.Half < lower <= sp.Rational(3, 4) <= upper < 1  # the ideal is (a*b + c, a^2*b)
+
+
 def test_a_step_that_outlasts_its_share_gets_the_rest_of_the_time(monkeypatch):
     monkeypatch.setattr(comparison, "_SHARE_FOR_STEP", 0)
     assert tuple(normal_with_mean("a*b").learning_coefficient([0, 0])) == pair("1/2 2")
+    assert normal_with_mean("a").learning_coefficient([0], prior="Abs(a)^k").exact
     with pytest.warns(SymgeoWarning, match="square-integrable"):
         assert mixture(COMPONENTS["exponential"]()).learning_coefficient("0, 1/3, 1").bounds == (1, sp.Rational(3, 2))
 

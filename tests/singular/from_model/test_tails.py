@@ -48,6 +48,8 @@ def coefficient(density, supports, at, counts=""):
         (f"{GAUSS}*exp(y*(a + b*x) - exp(a + b*x))/y!", [LINE, HALF], {"a": 0, "b": 1}, "y"),
         (f"{GAUSS}*exp(y*(a + b*x))/(1 + exp(a + b*x))^(y + 1)", [LINE, HALF], {"a": 0, "b": 1}, "y"),
         (f"{GAUSS}*(1 + (2*y - 1)*erf(a + b*x))/2", [LINE, UNIT], {"a": 0, "b": 1}, "y"),
+        ("s/(pi*(x^2 - 2*m*x + m^2 + s^2))", [LINE], {"m": 1, "s": 1}, ""),
+        ("exp(-x)*exp(-y^2/2 + x*y*sin(a*x) - x^2*sin(a*x)^2/2)/sqrt(2*pi)", [HALF, LINE], {"a": 1}, ""),
         (f"{STUDENT}*{noise('a + b*x')}", [LINE, LINE], {"a": 0, "b": 1}, ""),
         (f"{STUDENT}*exp(y*(a + b*x))/(1 + exp(a + b*x))", [LINE, UNIT], {"a": 0, "b": 1}, "y"),
         (f"{GAUSS}*exp(a + b*x - y*exp(a + b*x))", [LINE, HALF], {"a": 0, "b": 1}, ""),
@@ -76,6 +78,7 @@ def test_regular_models_have_proved_tails(density, supports, at, counts):
         (f"{noise('b + tanh(b^2/x^2)')}", [UNIT, LINE], "b", "", "1"),
         ("(1 - w)*3*x^2/2 + w/2", [(-1, 1)], "w", "", "2/3"),  # a zero inside
         ("(1 - w)*Piecewise((3*(x - 1)^2/2, log(x) > 0), (1/2, True)) + w/2", [(0, 2)], "w", "", "2/3"),  # at a jump
+        ("(1 - w)*(1 + (-1)^x)/(2*cosh(1)*x!) + w*exp(-1)/x!", [HALF], "w", "x", "1"),  # the truth has no odd counts
     ],
 )
 def test_heavy_tails_give_bounds_that_hold_the_value(density, supports, name, counts, value):
@@ -121,8 +124,9 @@ def test_mixtures_with_correlation_or_irrational_ends(component, supports):
     assert coefficient(density, supports, {"w": "1/2", "a": 2, "b": 2}).value == sp.Rational(3, 4)
 
 
-def test_an_interval_that_the_truth_rules_out_adds_its_probability():
-    assert tuple(coefficient("2*(1 - w)*(x < 1/2) + w", [UNIT], {"w": 0})) == (1, 1)
+@pytest.mark.parametrize("truth", ["2*(x < 1/2)", "8*Max(x - 1/2, 0)"])
+def test_an_interval_that_the_truth_rules_out_adds_its_probability(truth):
+    assert tuple(coefficient(f"(1 - w)*{truth} + w", [UNIT], {"w": 0})) == (1, 1)
 
 
 @pytest.mark.parametrize(
@@ -168,7 +172,10 @@ def test_other_kinks_are_refused(mean, cause):
         ("x", True, 0),
         ("1 - exp(-x)", False, 1),
         ("x**2 - 2*x + 1", False, 0),
+        ("x**2 - 2*x + 2", False, 1),
         ("cos(x) + 1", False, 0),
+        ("1 + (-1)**x", True, 0),
+        ("1 + (x - 2)**x", True, 0),
     ],
 )
 def test_a_sign_holds_for_all_x_or_is_not_claimed(text, is_count, sign):

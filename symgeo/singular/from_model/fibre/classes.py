@@ -17,8 +17,9 @@ the true ones. To *remove* a class is to multiply by a statistic of one variable
    spans. Each group has a linear relation, and so a true class. A group of m laws varies in at most m - 2 variables,
    as in Lovitz and Petrov's splitting theorem, because summing out a variable in which it varies lowers its rank and
    leaves it connected. (If the rank stayed, multiplying each law by its mean of a statistic of that variable would
-   be a linear map, whose eigenspaces would cut the group.) So each group has just one true class, and in all but s
-   variables every member agrees with its true class. Call one member of each group its base.
+   be a linear map, whose eigenspaces would cut the group. And independent spans stay so when a variable is put back.)
+   The rank ends at 1, and began below m. Two true classes differ in n variables, and m <= H + r. So each group has
+   just one true class, and in all but s variables every member agrees with it. Call one member of each its base.
 2. Two of those variables remove a group to first order, so the weights and parameters of the bases are regular. The
    slope of a base's parameter in that of a member is minus the ratio of their weights, apart from triangular terms.
    So the offsets of the spare classes from any one class are coordinates.
