@@ -36,7 +36,7 @@ _LARGEST_MEAN = 100
 _LEAST_LOG_N = 8
 _SOUND_LOG_N = 20
 _NEARLY_ZERO = 0.025
-_LOG_PRIOR_AT_POLE = 10
+_GAIN_AT_POLE = 10
 # A group slows down for about this long, in log n, before it shows as stuck.
 _SLOWING_LOG_N = 6
 # A second pole at a gap g, with weight c, adds g*c/(c + n**g) to the curve. Over all gaps that is at most
@@ -159,7 +159,7 @@ def estimate_learning_coefficient(
             stop = _TIME
     _check_reach(run.stages, stop)
     estimate = _fit(run.stages, run.dimension)
-    if estimate.value < _NEARLY_ZERO and run.log_prior > _LOG_PRIOR_AT_POLE:  # a pole that the engine could not judge
+    if estimate.value < _NEARLY_ZERO and run.log_prior_gain > _GAIN_AT_POLE:  # one that the engine could not judge
         raise SymgeoError("The prior has infinite mass near the zeros of K, or nearly so. Give it a weaker pole.")
     if run.doubt:
         warnings.warn(f"{run.doubt} The estimate has no error bar.", SymgeoWarning, stacklevel=2)
@@ -174,7 +174,7 @@ class _Sampling:
     particles: int | None
     stages: list[Stage] = field(default_factory=list)
     dimension: int = 0
-    log_prior: float = 0.0
+    log_prior_gain: float = 0.0
     doubt: str | None = None
 
     def zoom(self, build: Callable[[float], Target], given: float | None, radius: float, bar: Any) -> tuple[str, str]:
@@ -195,6 +195,7 @@ class _Sampling:
             target, _start(target, (self.particles or count) // GROUPS * GROUPS, self.rng), self.rng
         )
         self.stages, self.dimension = [], target.dimension
+        typical = np.median(population.log_prior)
         for stage in population.stages(sweeps):
             if stage.means.min() > _LARGEST_MEAN + 2 * target.dimension:
                 raise SymgeoError("The sampler finds no zero of K in the box. Check K and at=, or raise radius=.")
@@ -202,7 +203,7 @@ class _Sampling:
                 self.stages = [earlier for earlier in self.stages if earlier.log_n < stage.log_n - _SLOWING_LOG_N]
                 return _STUCK, population
             self.stages.append(stage)
-            self.log_prior = float(np.median(population.log_prior))
+            self.log_prior_gain = float(np.median(population.log_prior) - typical)
             bar.update(stage.log_n - bar.n)
         return _ROUNDING, population
 
@@ -228,7 +229,7 @@ def _require_finite_mass(problem: Problem, radius: float | None) -> None:
     zeros, region = [w - value for w, value in point.items()], list(problem.constraints)
     if problem.is_global:
         zeros = [sp.Mul(*poles)]
-        region += [sp.Le(side * w, sp.Rational(radius)) for w in variables for side in (1, -1)]
+        region += [sp.Le(side * w, sp.Rational(float(radius or _RADIUS))) for w in variables for side in (1, -1)]
     at: PointLike = "global" if problem.is_global else point
     try:
         resolve(zeros, variables, prior=problem.prior, at=at, constraints=region, timeout=None)
