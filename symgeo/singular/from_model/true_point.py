@@ -171,7 +171,7 @@ def read_model_at_truth(family: Family, at: PointLike, prior: ExprLike) -> Model
     values = family.read_point(at, closed=True)
     constants = {symbol: values[symbol] for symbol in family.constants}
     point = {symbol: values[symbol] for symbol in family.params}
-    density = family.density.xreplace(constants)
+    density = family.density.xreplace(constants).replace(lambda node: node.is_Pow and node.base == 0, _indicator)
     law = density.xreplace(point)
     if law == 0 or law.has(sp.nan, sp.zoo):
         raise SymgeoError(f"The density is not defined at {describe_point(point)}. Choose a point where it is.")
@@ -187,6 +187,10 @@ def read_model_at_truth(family: Family, at: PointLike, prior: ExprLike) -> Model
     boundaries = tuple(gap for gap in gaps if gap.free_symbols)
     truth = TruePoint(family.variables, supports, point, boundaries, _breaks(density, family))
     return ModelAtTruth(family, constants, density, truth, weight)
+
+
+def _indicator(power_of_zero: sp.Pow) -> sp.Expr:
+    return sp.Piecewise((1, sp.Eq(power_of_zero.exp, 0)), (0, True))
 
 
 def _breaks(density: sp.Expr, family: Family) -> tuple[sp.Expr, ...]:

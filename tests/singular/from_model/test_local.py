@@ -365,6 +365,7 @@ def test_charts_where_the_fisher_matrix_has_no_closed_form():
     assert float(on_axis) == pytest.approx(2 / float(model.fisher(at=[0, 2])[0, 0]))
 
 
-def test_an_excess_of_zeros_has_no_tails():
-    model = Model("w*(x == 0) + (1 - w)*exp(-t)*t^x/x!", discrete=True)
+@pytest.mark.parametrize("atom", ["(x == 0)", "0^x"])
+def test_an_excess_of_zeros_has_no_tails(atom):
+    model = Model(f"w*{atom} + (1 - w)*exp(-t)*t^x/x!", discrete=True)
     assert tuple(model.learning_coefficient({"w": 0, "t": 1})) == (1, 1)

@@ -50,6 +50,7 @@ def coefficient(density, supports, at, counts=""):
         (f"{GAUSS}*(1 + (2*y - 1)*erf(a + b*x))/2", [LINE, UNIT], {"a": 0, "b": 1}, "y"),
         ("s/(pi*(x^2 - 2*m*x + m^2 + s^2))", [LINE], {"m": 1, "s": 1}, ""),
         ("exp(-x)*exp(-y^2/2 + x*y*sin(a*x) - x^2*sin(a*x)^2/2)/sqrt(2*pi)", [HALF, LINE], {"a": 1}, ""),
+        ("(1/2 + atan(a + b*x)/pi)^y*(1/2 - atan(a + b*x)/pi)^(1 - y)", [UNIT, UNIT], {"a": 0, "b": 1}, "y"),
         (f"{STUDENT}*{noise('a + b*x')}", [LINE, LINE], {"a": 0, "b": 1}, ""),
         (f"{STUDENT}*exp(y*(a + b*x))/(1 + exp(a + b*x))", [LINE, UNIT], {"a": 0, "b": 1}, "y"),
         (f"{GAUSS}*exp(a + b*x - y*exp(a + b*x))", [LINE, HALF], {"a": 0, "b": 1}, ""),

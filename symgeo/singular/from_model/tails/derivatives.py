@@ -137,6 +137,8 @@ class Derivatives:
         """In a sum of terms of one sign, each term and so each of its derivatives is bounded by means of the sum."""
         if is_positive_quadratic(total, self._spans):
             return True
+        if self._spans(total).is_finite and self._spans(total).is_clear_of_zero:
+            return False  # the derivatives of the sum itself will do, and a term may vanish
         parts = [term.as_independent(*self._truth.params, as_Add=False) for term in total.args]
         signs = [self.sign(moving) for _, moving in parts]
         sides = {
