@@ -36,7 +36,7 @@ if TYPE_CHECKING:
     from symgeo.singular.selection import select_model as select_model
     from symgeo.singular.selection import singular_bic as singular_bic
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 _SUBMODULES = ("builders", "plot")
 _HOME_OF = {
