@@ -27,7 +27,7 @@ class Limit(NamedTuple):
 
     point: list[sp.Expr]
     formulas: dict[int, sp.Expr | None]
-    """By the position of the expression. None where there is no limit."""
+    """By the position of the expression. None at a pole that has no one sign."""
     facts: list[sp.Basic]
 
 

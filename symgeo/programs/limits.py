@@ -29,22 +29,24 @@ class Limits(Neighbourhood):
         self._found: dict[tuple[sp.Expr, Edges], sp.Expr | Exception] = {}
 
     def decide(self, expr: sp.Expr, edges: Edges = ()) -> sp.Expr | None:
-        """Like `formula`, but None where there is shown to be no limit."""
+        """Like `formula`, but nan where there is shown to be no limit, and None if that is at a pole."""
         try:
             return self.formula(expr, edges)
         except Unproved:
             if simpler := self._unwrapped(expr, edges):
                 return self.decide(*simpler)
-            found: list[sp.Expr | None] = []
+            first, divides_by_zero = None, False
             for limit in limits_on_paths(self, self._with_whole_numbers(expr), edges):
-                if limit is not None and any(other is not None and self.differ(limit, other) for other in found):
-                    return None
-                found.append(limit)
-            if set(found) == {None}:
-                return None
+                if limit is None:
+                    divides_by_zero = True
+                elif first is None:
+                    first = limit
+                elif self.differ(first, limit):
+                    return None if first.is_infinite and limit.is_infinite else sp.nan
             above, below = expr.as_numer_denom()
-            if self.has_value(above) and self.has_value(below) and self.sign(above) and not self.sign(below):
-                return next((limit for limit in found if limit is not None), None)  # a pole, whatever its signs
+            is_pole = self.has_value(above) and self.has_value(below) and self.sign(above) and not self.sign(below)
+            if is_pole or (divides_by_zero and first is None):
+                return first
             raise
 
     def formula(self, expr: sp.Expr, edges: Edges = ()) -> sp.Expr:
@@ -158,10 +160,11 @@ class Limits(Neighbourhood):
             self.use(sp.Eq, zero, 0)
             yield from ((expr, *root) for root in self.roots(zero))
             if not zero.is_Symbol:  # sin(r)/r has its limit, whatever r is made of
-                variable = sp.Dummy(nonnegative=zero.is_nonnegative, real=True)
+                is_flat = self.is_zero_beside(zero)
+                variable = sp.Dummy(nonnegative=None if is_flat else zero.is_nonnegative, real=True)
                 form = expr.subs(zero, variable)
                 others = (part for part in form.atoms(sp.Function, sp.Max, sp.Min) if not part.has(variable))
-                if not (self.is_zero_beside(zero) and any(map(self.is_zero_beside, others))):  # 0/0 all around
+                if not (is_flat and any(map(self.is_zero_beside, others))):  # 0/0 all around
                     yield form, variable, sp.S.Zero
         # These come last, since no other point can share their proofs.
         for zero in zeros:

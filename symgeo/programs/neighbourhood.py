@@ -13,6 +13,7 @@ from symgeo.algebra.flint_precision import precision
 from symgeo.algebra.polynomials import rational
 from symgeo.functions.entry import everywhere
 from symgeo.functions.table import BY_CLASS
+from symgeo.programs.balls import NOT_REAL
 from symgeo.programs.expanding import ELEMENTARY, Expander
 from symgeo.programs.lowering import lower
 from symgeo.programs.refining import Refiner
@@ -121,6 +122,8 @@ class Neighbourhood(ABC):
         """A ball, or whatever else `Refiner` gives where there is no value."""
         if expr.is_Rational:
             return arb(rational(expr))
+        if expr.has(sp.I):  # SymPy has taken the root of a negative coefficient
+            return NOT_REAL
         symbols = list(expr.free_symbols)
         if any(self.point[symbol].is_infinite for symbol in symbols):
             return None

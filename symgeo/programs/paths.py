@@ -11,7 +11,10 @@ from symgeo.programs.series import NotReal, NoValue, Unproved
 
 _MAX_DIRECTIONS = 16
 _PHASES = sp.Rational(1, 8), sp.Rational(2, 3)
-_TIME = sp.Dummy("t", positive=True)
+_TIME = sp.Dummy("t")
+
+_Steps = dict[sp.Symbol, tuple[int, ...]]
+"""Small quantities, with the signs that each may have."""
 
 
 def limits_on_paths(near: Neighbourhood, expr: sp.Expr, edges: Edges) -> Iterator[sp.Expr | None]:
@@ -24,13 +27,12 @@ def limits_on_paths(near: Neighbourhood, expr: sp.Expr, edges: Edges) -> Iterato
         for side in (1, -1)
         if (side * z).is_nonnegative
     ]
-    sides = [(1,) if step.is_positive else (1, -1) for step in steps]
-    directions = list(islice(product(*sides), _MAX_DIRECTIONS))
-    near.point[_TIME] = sp.S.Zero
+    directions = list(islice(product(*steps.values()), _MAX_DIRECTIONS))
     for sizes, phase in _paces(len(steps)):
-        way = _TIME, sp.S.Zero, 1, phase
         for signs in list(directions):
-            moves = {step: sign * size for step, sign, size in zip(steps, signs, sizes, strict=True)}
+            time = sp.Dummy()  # each path has its own series. With a sign, SymPy would rewrite what is not real.
+            near.point[time], way = sp.S.Zero, (time, sp.S.Zero, 1, phase)
+            moves = {step: sign * size.subs(_TIME, time) for step, sign, size in zip(steps, signs, sizes, strict=True)}
             path = moves | {symbol: place.xreplace(moves) for symbol, place in places.items()}
             try:
                 if all(holds(test.xreplace(path), near.expander(*way, LENGTHS[1]).order) for test in conditions):
@@ -47,20 +49,22 @@ def _paces(count: int) -> Iterator[tuple[list[sp.Expr], sp.Expr]]:
     """The sizes of the steps, and the phase of an oscillation. On a curve, one step is far below the others."""
     line = [(2 * j + 1) * _TIME for j in range(count)]
     yield from ((line, phase) for phase in _PHASES)
-    for small, j in product((_TIME**2, sp.exp(-1 / _TIME)), range(count if count > 1 else 0)):
-        yield [*line[:j], small, *line[j + 1 :]], _PHASES[0]
+    if count > 1:
+        yield [_TIME] * count, _PHASES[0]
+        for small, j in product((_TIME**2, sp.exp(-1 / _TIME)), range(count)):
+            yield [*line[:j], small, *line[j + 1 :]], _PHASES[0]
 
 
-def _coordinates(near: Neighbourhood, expr: sp.Expr) -> tuple[dict[sp.Symbol, sp.Expr], list[sp.Symbol]]:
+def _coordinates(near: Neighbourhood, expr: sp.Expr) -> tuple[dict[sp.Symbol, sp.Expr], _Steps]:
     """Symbols in terms of small steps, so that each part that is 0 or infinite at the point is so by those steps.
 
     The other symbols stay, and so many points can share the proof.
     """
     places: dict[sp.Symbol, sp.Expr] = {}
-    steps: list[sp.Symbol] = []
+    steps: _Steps = {}
 
     def move(symbol: sp.Symbol, centre: sp.Expr) -> None:
-        steps.append(step := sp.Dummy(positive=centre.is_infinite or None, real=True))
+        steps[step := sp.Dummy()] = (1,) if centre.is_infinite else (1, -1)
         place = {symbol: sp.sign(centre) / step if centre.is_infinite else centre + step}
         places.update({other: value.xreplace(place) for other, value in places.items()} | place)
 

@@ -90,21 +90,31 @@ def _is_below_vanishing(near: Neighbourhood, expr: sp.Mul) -> bool:
 
     So ``x**2*y/(x**2 + y**2)`` is at most ``y`` in size. The terms of a numerator may each take another bound.
     """
-    real = {symbol: sp.Dummy(real=True) for symbol in expr.free_symbols if not symbol.is_real}
     for divisor in expr.args:
         base, exponent = divisor.as_base_exp()
-        if not (base.is_Add and exponent.is_Rational and exponent < 0) or _limit(near, divisor) not in (None, sp.oo, 0):
-            continue
-        if all(term.xreplace(real).is_nonnegative or _limit(near, term) == sp.oo for term in base.args):
+        if base.is_Add and exponent.is_Rational and exponent < 0 and all(_is_size(near, term) for term in base.args):
             mean = sp.Mul(*[sp.Abs(term) ** sp.Rational(1, len(base.args)) for term in base.args])
-            terms = sp.Add.make_args(sp.expand_mul(expr / divisor, deep=False))
-            if all(any(_vanishes(near, term * less**exponent) for less in (*base.args, mean)) for term in terms):
-                return True
+            for terms in ([expr / divisor], _multiplied_out(expr / divisor)):
+                if all(any(_vanishes(near, term * less**exponent) for less in (*base.args, mean)) for term in terms):
+                    return True
     return False
 
 
-def _vanishes(near: Neighbourhood, expr: sp.Expr) -> bool:
-    size = sp.Mul(
-        *[sp.Abs(base) ** power if base.is_Symbol else base**power for base, power in expr.as_powers_dict().items()]
+def _is_size(near: Neighbourhood, term: sp.Expr) -> bool:
+    """Whether it is not negative near the point, wherever it is real."""
+    real = {symbol: sp.Dummy(real=True) for symbol in term.free_symbols if not symbol.is_real}
+    roots = {z: sp.Dummy(nonnegative=True) for z in term.atoms(sp.Pow) if z.exp.is_Rational and not z.exp.is_Integer}
+    return term.xreplace(real | roots).is_nonnegative or _limit(near, term) == sp.oo
+
+
+def _multiplied_out(expr: sp.Expr) -> tuple[sp.Expr, ...]:
+    factors = (
+        sp.expand_multinomial(z, deep=False) if z.is_Pow and z.exp in (2, 3) else z for z in sp.Mul.make_args(expr)
     )
+    return sp.Add.make_args(sp.expand_mul(sp.Mul(*factors), deep=False))
+
+
+def _vanishes(near: Neighbourhood, expr: sp.Expr) -> bool:
+    powers = expr.as_powers_dict().items()
+    size = sp.Mul(*[(sp.Abs(base) if base.is_Symbol else base) ** power for base, power in powers])
     return (limit := _limit(near, size)) is not None and not near.sign(limit)

@@ -53,6 +53,8 @@ BY_A_BOUND = [
     ("x^2*a/(x^2 + a^2)", [0, 0], 0),
     ("(x^3 - a^3)/(x^2 + a^2)", [0, 0], 0),
     ("cos(x^3*a^3/(x^4 + a^4))", [0, 0], 1),
+    ("(sqrt(x) - sqrt(a))^2/(sqrt(x) + sqrt(a))", [0, 0], 0),
+    ("(1 - cos(x*a))/(x^2 + a^2)", [0, 0], 0),
     ("1/(x*(2 + sin(x)))", [inf], 0),
     ("exp(-x*(1 + sin(x)^2))", [inf], 0),
 ]
@@ -96,6 +98,13 @@ NO_FINITE_VALUE = [
     ("sign(x)*log(x)", [0], -inf),
     ("x^2/(x + a)", [0, 0], nan),
     ("sin(1/x)", [0], nan),
+    ("exp(1/x)", [0], nan),
+    ("sqrt(a/x^2)", [inf, -1], nan),
+    ("atan(x^x)", [-inf], nan),
+    ("log((x > 0)*x)", [-1], -inf),
+    ("sqrt(1/x)", [0], inf),
+    ("sqrt(x/a)", [0, 0], nan),
+    ("exp(-(x - a)^2)", [inf, inf], nan),
     ("x*(sin(x) - 2)", [inf], -inf),
     ("1/max(x, 0)", [-1], inf),
     ("1/(x^2 + x*a + a^2)", [0, 0], inf),
@@ -122,6 +131,10 @@ def test_limits(formula, point, value):
 def test_a_limit_has_the_digits_asked_for():
     value = lambdify(x, "(x - sin(x))/x^3", digits=60)(0)
     assert abs(sp.Rational(sp.Float(value, 70)) - sp.Rational(1, 6)) < 1e-60
+
+
+def test_each_entry_has_its_own_oscillation():
+    assert np.isnan(lambdify(x, "[sin(x), cos(x^2), x - floor(x)]")(inf)).all()
 
 
 def test_declarations_restrict_the_approach():
