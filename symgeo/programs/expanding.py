@@ -92,7 +92,6 @@ class Expander:
     def _series(self, expr: sp.Expr) -> Series:
         arithmetic = self.arithmetic
         if isinstance(expr, bounded):
-            self.arithmetic.is_rough |= expr.args[0] == 1
             return arithmetic.bound(self.series(expr.args[0]))
         if not self._varies(expr):
             return constant(self._point.finite(expr))
@@ -146,8 +145,7 @@ class Expander:
         size = series if isinstance(call, sp.Abs) else constant(sp.S.One)
         try:
             return arithmetic.multiply(constant(sp.Integer(arithmetic.sign(series))), size)
-        except Unproved as failure:
-            arithmetic.is_rough |= not isinstance(failure, TooFewTerms)
+        except Unproved:
             return arithmetic.bound(size)
 
     def _floor(self, z: sp.Expr) -> Series:
@@ -164,9 +162,8 @@ class Expander:
         series = self.series(z)
         try:
             return self.arithmetic.limit(series)
-        except Unproved as failure:
-            self.arithmetic.is_rough |= not isinstance(failure, TooFewTerms)
-        return sp.nan, Series({})
+        except Unproved:
+            return sp.nan, Series({})
 
     def _call(self, call: sp.Expr) -> Series:
         entry = BY_CLASS.get(type(call))

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
@@ -45,11 +46,8 @@ class Neighbourhood(ABC):
         """The limit by a series. The ``way`` is the variable, centre, side and phase of an `Expander`."""
         for length in LENGTHS:
             expander = self.expander(*way, length)
-            try:
+            with suppress(TooFewTerms):
                 return self.formula(expander.arithmetic.limit(expander.series(expr))[0])
-            except TooFewTerms:
-                if expander.arithmetic.is_rough and length > LENGTHS[0]:
-                    break
         raise Unproved
 
     def differ(self, first: sp.Expr, second: sp.Expr) -> bool:

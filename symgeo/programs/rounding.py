@@ -202,7 +202,8 @@ def _stepwise(op: str, y: _Term, args: list[_Bounded]) -> _Bounded:
 def _function(entry: Function, y: _Term, args: list[_Bounded]) -> _Bounded:
     is_nonnegative = entry.name in ("exp", "sqrt")
     if entry.name == "sqrt" and args[0].is_tight:
-        return _Bounded(y, args[0].scale / y if args[0].factor else y, args[0].factor + 1, True, True)
+        # The root of -0.0 is -0.0, and a negative scale would hide every other error.
+        return _Bounded(y, args[0].scale / abs(y) if args[0].factor else y, args[0].factor + 1, True, True)
     factor, size = max(4, *(arg.factor for arg in args)), y if is_nonnegative else abs(y)
     scale = (size * (entry.ulps / factor) if entry.ulps > factor else size) + SMALLEST_NORMAL
     is_tight = entry.ulps <= factor

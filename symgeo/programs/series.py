@@ -95,8 +95,6 @@ class SeriesArithmetic:
         self._coefficients, self.length = coefficients, length
         self.growth, self._reduced = cache(self._growth), cache(self._reduce)
         self._exponents: dict[sp.Expr, None] = {sp.S.Zero: None}
-        self.is_rough = False
-        """Whether only a bound was kept of something that oscillates, or whose sign depends on the other symbols."""
 
     def _reduce(self, monomial: Monomial) -> Monomial:
         """Powers of ``X`` count as equal if their exponents are equal at the point, just as ``0**0`` is 1."""
@@ -197,9 +195,8 @@ class SeriesArithmetic:
         """The power of a negative base that tends to 0 counts as real only for a whole exponent."""
         try:
             coefficient, monomial, small = self.leading(base)
-        except Unproved as failure:
+        except Unproved:
             if self._coefficients.sign(exponent) > 0:
-                self.is_rough |= not isinstance(failure, TooFewTerms)
                 return self.bound(base, exponent)
             raise
         if self._coefficients.sign(coefficient) < 0 and self.growth(monomial) < 0 and not exponent.is_integer:

@@ -27,7 +27,6 @@ _AT_JUMP: dict[str, Callable[[Any, Any], Any]] = {
     "sign": lambda z, _: z == 0,
     **dict.fromkeys(("sqrt", "log"), lambda z, _: (z == 0) & np.signbit(z)),  # approached from where it is not real
     "power": lambda base, exponent: (base == 0) & ((exponent == 0) | np.signbit(base)),
-    "power_sign": lambda base, exponent: np.signbit(base) & ((base == 0) | np.isinf(exponent)),
     "atan2": lambda y, x: (y == 0) | (np.isinf(y) & np.isinf(x)),
 }
 # So many floats, over all the steps, are held at once.

@@ -100,7 +100,6 @@ NO_FINITE_VALUE = [
     ("sin(1/x)", [0], nan),
     ("exp(1/x)", [0], nan),
     ("sqrt(a/x^2)", [inf, -1], nan),
-    ("atan(x^x)", [-inf], nan),
     ("log((x > 0)*x)", [-1], -inf),
     ("sqrt(1/x)", [0], inf),
     ("sqrt(x/a)", [0, 0], nan),

@@ -95,3 +95,8 @@ def test_mpmath_does_not_take_a_nan_from_rounding_as_settled(exponent):
     expression, point = CANCELLING["logarithm of it"][0], 10.0**-exponent
     value = symgeo.lambdify(t, expression, digits=15)(point)
     assert float(value) == pytest.approx(truth(expression, [point])[0], rel=1e-14)
+
+
+def test_the_root_of_a_negative_zero_hides_no_other_error():
+    function = symgeo.lambdify("x, a, b", "sqrt(x*a) + (b - sin(b))/b^3")
+    assert function(0.0, -1.0, 1e-9) == pytest.approx(1 / 6)
