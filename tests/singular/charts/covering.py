@@ -59,8 +59,7 @@ def holders(form, charts, point, context):
     """Return, for each chart that maps a point of its domain to `point`, an evaluator at that point."""
     tree, toric, assembler = form._atlas._built
     value = Evaluator(context, point)
-    offsets = {w: w - c for w, c in (form.centre or {}).items()}
-    start = [value(z.xreplace(offsets)) for z in assembler.form.inverse or form.variables]
+    start = [value(z) for z in assembler.form.inverse]
     start += [value(error / scale) for error, scale in assembler.germ.remainders]
     start.append(value(tree.patch.stratum.numbers.expression))
     found = []

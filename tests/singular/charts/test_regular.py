@@ -15,7 +15,8 @@ a, b = sp.symbols("a b", positive=True)
 def check_by_sympy(form):
     for chart in form.charts:
         monomial = sp.Mul(*(u ** (2 * k) for u, k in zip(chart.coordinates, chart.k, strict=True)))
-        assert sp.simplify(form.function.xreplace(chart.substitution) - chart.unit * monomial) == 0
+        off_divisor = chart.unit.args[-1].expr if chart.unit.is_Piecewise else chart.unit
+        assert sp.simplify(form.function.xreplace(chart.substitution) - off_divisor * monomial) == 0
         jacobian = sp.Matrix(list(chart.substitution.values())).jacobian(chart.coordinates).det(method="berkowitz")
         assert sp.simplify(jacobian - chart.jacobian) == 0
 

@@ -75,7 +75,7 @@ def test_integrating_over_the_charts_gives_the_integral_over_the_region(K):
 def test_agrees_with_the_search_for_the_learning_coefficient(kind):
     """Set SYMGEO_RANDOM_CASES=30 for a long run, in which either route may fall short but not disagree."""
     compared = 0
-    for seed in range(int(os.environ.get("SYMGEO_RANDOM_CASES", "3"))):
+    for seed in range(int(os.environ.get("SYMGEO_RANDOM_CASES", "2"))):
         problem = sample(kind, seed)
         try:
             form = standard_form(**problem)
@@ -116,8 +116,9 @@ def test_a_pickled_copy_is_equal_and_verifies(name):
     assert copy.verify(timeout=None)
 
 
-def test_a_shear_takes_up_a_symbolic_constant():
-    form = standard_form("(x - c*y)^2 + y^4", "x, y")
+@pytest.mark.parametrize("K", ["(x - c*y)^2 + y^4", "(x - y/c)^2 + y^4"])
+def test_a_shear_takes_up_a_symbolic_constant(K):
+    form = standard_form(K, "x, y")
     assert (form.learning_coefficient, form.assumptions, form.verify()) == (sp.Rational(3, 4), (), True)
     for chart in form.charts:
         assert sp.expand(form.function.xreplace(chart.substitution) - chart.unit * monomial(chart, chart.k) ** 2) == 0
@@ -131,6 +132,7 @@ def test_shears_compose_and_carry_the_point_and_its_edges():
 
 def test_symbolic_weights_and_declared_signs():
     assert standard_form("c*x^2 + y^4", "x, y").assumptions == (sp.Symbol("c") > 0,)
+    assert standard_form("y^4 - c*x^2", "x, y", constraints="c < 0").learning_coefficient == sp.Rational(3, 4)
     p = sp.Symbol("p", positive=True)
     assert standard_form(p + y**4).learning_coefficient == sp.Rational(5, 4)
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
+from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 from flint import fmpq
@@ -17,18 +19,27 @@ _MAX_SECONDS = 300
 _Z3_ROUNDING = 0.1
 
 
+@dataclass(frozen=True)
+class _Question:
+    """FLINT's polynomials have no hash, so their text stands for them."""
+
+    text: str
+    conditions: Sequence[Condition] = field(compare=False)
+
+
 def decide(conditions: Sequence[Condition]) -> Verdict:
     """Tell whether the conditions have a real solution."""
-    return _in_time(has_solution, conditions)
+    return _answer(has_solution, _Question(str(conditions), conditions))
 
 
 def solution(conditions: Sequence[Condition]) -> list[fmpq] | None:
-    return _in_time(find_point, conditions)
+    return _answer(find_point, _Question(str((conditions, conditions[0][0].context())), conditions))
 
 
-def _in_time(ask: Callable[..., Any], conditions: Sequence[Condition]) -> Any:
+@lru_cache(maxsize=4096)
+def _answer(ask: Callable[..., Any], question: _Question) -> Any:
     deadline = DEADLINE.get(Deadline(_MAX_SECONDS)).within(_MAX_SECONDS)
-    answer = ask(conditions, seconds=deadline.left + _Z3_ROUNDING)
+    answer = ask(question.conditions, seconds=deadline.left + _Z3_ROUNDING)
     if deadline.expired:
         raise OutOfTime
     return answer

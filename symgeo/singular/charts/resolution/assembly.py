@@ -39,9 +39,8 @@ class ChartAssembler:
     box: dict[int, int]
 
     def region(self) -> Any:
-        offsets = {w: w - value for w, value in (self.problem.point or {}).items()}
-        local = [z.xreplace(offsets) for z in self.form.inverse or self.problem.variables]
-        return sp.And(*(within(z, _two(self.box[i])) for i, z in enumerate(local)), *self._other_conditions())
+        box = (within(z, _two(self.box[i])) for i, z in enumerate(self.form.inverse))
+        return sp.And(*box, *self._other_conditions())
 
     def chart(self, path: Sequence[PatchTree], leaf: Leaf, toric: Sequence[MonomialMap]) -> Chart:
         """`path` runs from the root to the node of `leaf`, and `toric` are the blow-ups from there on."""

@@ -86,9 +86,9 @@ class SingularAtlas:
         return False
 
     def _presents_the_function(self) -> bool:
-        variables, form = self.problem.variables, self.form
-        forward = dict(zip(variables, form.images, strict=False))
-        differences = [z.xreplace(forward) - w for w, z in zip(variables, form.inverse, strict=False)]
+        variables, point, form = self.problem.variables, self.problem.point or {}, self.form
+        forward = {w: point.get(w, 0) + z for w, z in zip(variables, form.images or variables, strict=True)}
+        differences = [z.xreplace(forward) - w for w, z in zip(variables, form.inverse, strict=True)]
         return all(_is_zero(d, variables) for d in [self.problem.function - form.expression(), *differences])
 
     @cached_property

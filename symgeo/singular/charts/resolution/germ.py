@@ -60,6 +60,7 @@ class _ExactLift(Lift):
         super().__init__(list(coordinates.values()), [sp.S.Zero] * len(point), form.order + 1)
         for w, image in zip(point, form.images or point, strict=True):
             self._known[w] = self.polynomial(point[w] + image.xreplace(coordinates))
+        self._known |= dict(zip(form.inverse, ring(len(point)).gens(), strict=True))
         self.varying |= set(point)
 
     def expand_function(self, template: sp.Expr, argument: sp.Expr, term: sp.Expr) -> fmpq_mpoly:

@@ -11,6 +11,7 @@ from flint import fmpq_mpoly
 from symgeo.algebra.heuristics.coordinates import simpler_coordinates
 from symgeo.algebra.heuristics.squares import as_sum_of_squares
 from symgeo.algebra.implicit import polynomial_inverse
+from symgeo.algebra.lift import NotAnalytic
 from symgeo.algebra.polynomials import TooLarge, factors, substitute, to_expression, to_polynomial, to_rational
 from symgeo.algebra.taylor import taylor_polynomial
 from symgeo.display import describe_point
@@ -31,15 +32,15 @@ class Presentation:
     """``K == scale * prod(f**n for f, n in powers) * sum(c * g**2 for c, g in squares)``, with no sum if that is empty.
 
     `scale` and each c are continuous, and not zero at the point; each c is positive. The search starts in coordinates z
-    with ``w - point = images(z)`` and ``z = inverse(w - point)``, where both are written in the variables' own symbols.
-    Analytic functions are expanded to `order`.
+    with ``z = inverse(w)`` and ``w - point = images(z)``, both written in the variables' own symbols; without `images`,
+    z is just ``w - point``. Analytic functions are expanded to `order`.
     """
 
     scale: sp.Expr
     powers: tuple[tuple[sp.Expr, int], ...]
     squares: WeightedSquares
+    inverse: tuple[sp.Expr, ...]
     images: tuple[sp.Expr, ...] = ()
-    inverse: tuple[sp.Expr, ...] = ()
     order: int = 4
 
     def expression(self) -> sp.Expr:
@@ -52,6 +53,7 @@ class Presenter:
 
     def __init__(self, problem: Problem) -> None:
         self.problem, self.signs, self.variables = problem, AssumedSigns(problem.assumptions), problem.variables
+        self.offsets = tuple(w - (problem.point or {}).get(w, 0) for w in self.variables)
 
     def cancelled(self, expression: sp.Expr) -> sp.Expr:
         """Factor the sums and products in which a denominator may vanish, so that it cancels or stands alone."""
@@ -83,7 +85,7 @@ class Presenter:
                 constant, parts = self._factored(base)
                 scale *= constant**count
                 powers += [(factor, int(count) * times) for factor, times in parts]
-        return Presentation(scale, tuple(powers), _product(squares))
+        return Presentation(scale, tuple(powers), _product(squares), self.offsets)
 
     def rewritten(self, start: Presentation) -> Iterator[Presentation]:
         """Yield forms of a polynomial K in better coordinates, or with hidden squares brought out."""
@@ -111,8 +113,11 @@ class Presenter:
         if self.unit_sign(expression) == 1:
             return ((expression, sp.S.One),)
         if expression.is_Add or expression.is_Mul:
-            parts = [self._squares(part) for part in expression.args]
-            if not all(parts):
+            # The constants of a product stay together, since two of them may be negative.
+            halves = expression.as_independent(*self.variables, as_Add=False)
+            pieces = expression.args if 1 in halves else halves
+            parts = list(itertools.takewhile(bool, map(self._squares, pieces)))
+            if len(parts) < len(pieces):
                 return ()
             return tuple(itertools.chain(*parts)) if expression.is_Add else _product(parts)
         base, count = expression.as_base_exp()
@@ -126,7 +131,8 @@ class Presenter:
         """Return a numerator, and a denominator that is a unit."""
         if expression.is_rational_function() and not expression.is_polynomial():
             numerator, denominator = sp.fraction(sp.together(expression))
-            if self.unit_sign(denominator):
+            is_simpler = denominator.has(*self.variables) or numerator.free_symbols <= set(self.variables)
+            if is_simpler and self.unit_sign(denominator):
                 return numerator, denominator
         return expression, sp.S.One
 
@@ -144,7 +150,10 @@ class Presenter:
                 continue
             (argument,) = inner
             step = argument - (centre := argument.xreplace(self.problem.point))
-            jet = taylor_polynomial(outer.xreplace({z: centre + z}), [z], 2)
+            try:
+                jet = taylor_polynomial(outer.xreplace({z: centre + z}), [z], 2)
+            except NotAnalytic:
+                return ()
             value, slope, curvature = (jet.coeff(z, power) for power in range(3))
             if self.signs.of(curvature) != 1:
                 return ()
@@ -175,10 +184,6 @@ class Presenter:
         images = [point[w] + z for w, z in zip(self.variables, form.images or self.variables, strict=True)]
         return substitute(to_polynomial(expression, self.variables), dict(enumerate(self._polys(images))))
 
-    def _original(self, poly: fmpq_mpoly, form: Presentation) -> sp.Expr:
-        offsets = {w: w - value for w, value in (self.problem.point or {}).items()}
-        return to_expression(poly, [z.xreplace(offsets) for z in form.inverse or self.variables])
-
     def _polys(self, expressions: Sequence[sp.Expr]) -> list[fmpq_mpoly]:
         return [to_polynomial(expression, self.variables) for expression in expressions]
 
@@ -188,7 +193,7 @@ class Presenter:
                 poly = self._local(base, form)
                 sign = 1 if poly.leading_coefficient() > 0 else -1
                 if found := as_sum_of_squares(sign * poly, _UNHURRIED):
-                    squares = tuple((to_rational(weight), self._original(root, form)) for weight, root in found)
+                    squares = tuple((to_rational(weight), to_expression(root, form.inverse)) for weight, root in found)
                     powers = (*form.powers[:position], *[(base, count - 1)] * (count > 1), *form.powers[position + 1 :])
                     squares = _product([form.squares, squares]) if form.squares else squares
                     opened = replace(form, scale=sign * form.scale, powers=powers, squares=squares)
@@ -203,8 +208,8 @@ class Presenter:
         total = [substitute(old, dict(enumerate(images))) for old in self._polys(form.images or self.variables)]
         if (inverse := polynomial_inverse(total)) is None:
             return form
-        forward, backward = (tuple(to_expression(p, self.variables) for p in polys) for polys in (total, inverse))
-        return replace(form, images=forward, inverse=backward)
+        forward = tuple(to_expression(image, self.variables) for image in total)
+        return replace(form, images=forward, inverse=tuple(to_expression(z, self.offsets) for z in inverse))
 
 
 def _product(sums: Sequence[WeightedSquares]) -> WeightedSquares:

@@ -13,7 +13,8 @@ from symgeo.singular.problem import Problem
 def sheared(form: Presentation, problem: Problem) -> Presentation:
     """Take as coordinates those bases of powers that hold such a constant, and a variable in one linear term."""
     variables, point = problem.variables, problem.point or {}
-    images, inverse, pivots = {w: w for w in variables}, {w: w for w in variables}, list(variables)
+    images, pivots = {w: w for w in variables}, list(variables)
+    inverse = dict(zip(variables, form.inverse, strict=True))
     for base in sp.ordered({power.base for power in problem.function.atoms(sp.Pow)}):
         if not (base.is_Add and base.is_polynomial(*variables)):
             continue
@@ -26,5 +27,5 @@ def sheared(form: Presentation, problem: Problem) -> Presentation:
             pivots.remove(pivot)
             solved = (pivot - local.as_expr().xreplace({pivot: sp.S.Zero})) / slope
             images = {w: sp.expand(z.xreplace({pivot: solved})) for w, z in images.items()}
-            inverse[pivot] = local.as_expr().xreplace(inverse)
+            inverse[pivot] = base
     return replace(form, images=tuple(images.values()), inverse=tuple(inverse.values()))

@@ -64,7 +64,6 @@ class Moves:
         for step in dict.fromkeys(self._blow_ups()):
             yield step, cost
             cost = max(cost, _DETOUR)
-        yield from ((step, _DETOUR) for step in itertools.islice(self._completions(), 1))
         if cost == 1:
             yield from ((self._split_at(index), 0) for index in self._free_divisors()[:1])
 
@@ -228,15 +227,6 @@ class Moves:
 
     def _support(self, polys: Sequence[fmpq_mpoly]) -> np.ndarray:
         return minimal_points(np.vstack([exponents(poly)[:, self.near] for poly in polys]))
-
-    def _completions(self) -> Iterator[PatchStep]:
-        """Yield shears that complete the power of a coordinate in the lowest terms of a piece."""
-        for piece in self.pieces:
-            order = self._rank(piece.poly)[0]
-            for index in self._replaceable(piece) if order else ():
-                offset, slope = (coefficients_in(piece.poly, index) + [piece.poly * 0] * order)[order - 1 : order + 1]
-                if not offset.is_zero() and self.stratum.is_unit(slope):
-                    yield Straighten.of(index, offset + order * slope * self.stratum.variable(index))
 
 
 def _is_small(poly: fmpq_mpoly, index: int) -> bool:
