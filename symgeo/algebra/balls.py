@@ -7,7 +7,6 @@ from functools import reduce
 import sympy as sp
 from flint import arb
 
-from symgeo.algebra.flint_precision import precision as precision
 from symgeo.algebra.polynomials import rational
 from symgeo.functions.table import BY_CLASS
 

@@ -7,8 +7,7 @@ from flint import arb, fmpq, fmpq_poly
 
 from symgeo.algebra.balls import Balls, is_nonzero
 from symgeo.algebra.flint_precision import BITS, precision
-from symgeo.algebra.guesses import MIDDLE_BITS, short_interval
-from symgeo.algebra.guesses import is_algebraic as is_algebraic
+from symgeo.algebra.guesses import MIDDLE_BITS, is_algebraic, short_interval
 from symgeo.algebra.numberfields import RealRoot, isolated_real_roots
 from symgeo.algebra.polynomials import rational
 from symgeo.algebra.realroots import field_of

@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from flint import fmpq, fmpq_mat
 
-from symgeo.algebra.simplex import Vector, maximise
-from symgeo.algebra.simplex import coprime_integers as coprime_integers
+from symgeo.algebra.simplex import Vector, coprime_integers, maximise
 
 Points = tuple[tuple[int, ...], ...]
 

@@ -7,7 +7,6 @@ from typing import NamedTuple, cast
 from flint import acb, fmpq, fmpq_poly
 
 from symgeo.algebra.numberfields import RATIONALS, RealRoot, as_univariate, evaluate
-from symgeo.algebra.numberfields import isolated_real_roots as isolated_real_roots
 from symgeo.algebra.polynomials import TooLarge, coefficients_in, ring
 from symgeo.algebra.sizes import MAX_FIELD_DEGREE
 

@@ -4,9 +4,7 @@ from collections.abc import Sequence
 
 from flint import fmpq
 
-from symgeo.algebra.guesses import sample_points as sample_points
-from symgeo.algebra.solver import Condition as Condition
-from symgeo.algebra.solver import solve
+from symgeo.algebra.solver import Condition, solve
 from symgeo.verdict import Verdict
 
 _DIGITS = 40

@@ -6,8 +6,7 @@ import numpy as np
 import sympy as sp
 from flint import fmpq_mpoly
 
-from symgeo.algebra.lift import Lift as Lift
-from symgeo.algebra.lift import continuous_value as continuous_value
+from symgeo.algebra.lift import Lift
 from symgeo.algebra.polynomials import ring
 
 
