@@ -53,6 +53,10 @@ def within_timeout(find: Callable[[Budget], Result], seconds: float, progress: b
     undivided = replace(budget, is_shared=False)
     try:
         first = find(budget)
+    except OutOfTime:
+        if budget.deadline.expired:
+            raise
+        return find(undivided)
     except SymgeoError:
         if not budget.expired or budget.deadline.expired:
             raise
