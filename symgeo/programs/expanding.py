@@ -75,7 +75,8 @@ class Expander:
         self, point: Point, variable: sp.Symbol, centre: sp.Expr, side: int, phase: sp.Expr | None, length: int
     ) -> None:
         self._phase, self._cycles = phase, list[sp.Expr]()
-        self._point, self._variable, self.arithmetic = point, variable, SeriesArithmetic(point, length)
+        self._point, self._variable = point, variable
+        self.arithmetic = SeriesArithmetic(point, length, has_two_sides=not centre.is_infinite)
         step = Series({power_of_variable(1 if centre.is_infinite else -1): sp.Integer(side)})
         self._start = step if centre.is_infinite else self.arithmetic.add(constant(centre), step)
         self.series = cache(self._series)

@@ -91,8 +91,8 @@ def _as_key(monomial: Monomial) -> "int | Monomial":
 class SeriesArithmetic:
     """Operations on series, which cut each power series after ``length`` terms."""
 
-    def __init__(self, coefficients: Coefficients, length: int) -> None:
-        self._coefficients, self.length = coefficients, length
+    def __init__(self, coefficients: Coefficients, length: int, *, has_two_sides: bool) -> None:
+        self._coefficients, self.length, self._has_two_sides = coefficients, length, has_two_sides
         self.growth, self._reduced = cache(self._growth), cache(self._reduce)
         self._exponents: dict[sp.Expr, None] = {sp.S.Zero: None}
 
@@ -192,14 +192,15 @@ class SeriesArithmetic:
         return total
 
     def power(self, base: Series, exponent: sp.Expr) -> Series:
-        """The power of a negative base that tends to 0 counts as real only for a whole exponent."""
+        """Of two sides, the one where the base tends to 0 from below counts only if the exponent is always whole."""
         try:
             coefficient, monomial, small = self.leading(base)
         except Unproved:
             if self._coefficients.sign(exponent) > 0:
                 return self.bound(base, exponent)
             raise
-        if self._coefficients.sign(coefficient) < 0 and self.growth(monomial) < 0 and not exponent.is_integer:
+        is_from_below = self._coefficients.sign(coefficient) < 0 and self.growth(monomial) < 0
+        if is_from_below and self._has_two_sides and not exponent.is_integer:
             raise NotReal
         first = Series({_times(ONE, monomial, exponent): self._coefficients.finite(coefficient**exponent)})
         return self.multiply(first, self.taylor(lambda k: constant(sp.ff(exponent, k) / sp.factorial(k)), small))

@@ -103,6 +103,8 @@ def _marks(op: str, is_decisive: bool, y: Any, args: list[_Estimate]) -> tuple[A
         return False, may_jump | (is_decisive & is_limit & (a.value == b.value) & np.isfinite(a.value))
     if op in _WITH_POLES:
         may_jump = may_jump | (np.isinf(y) & np.isfinite(b.value))
+    if op == "power":  # at an odd pole, IEEE arithmetic goes by the sign of the zero
+        may_jump = may_jump | ((a.value == 0) & (b.value < 0) & (b.value % 2 == 1))
     if op in _AT_JUMP:
         may_jump = may_jump | (is_limit & _AT_JUMP[op](a.value, b.value))
     return is_limit | np.isinf(y), may_jump
