@@ -188,6 +188,22 @@ def test_one_variable_takes_any_order_after_its_first_array_was_read_again():
     assert errors_from_batch(estimator, stats.cauchy.logpdf, np.r_[first, later]) < 0.02
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_the_median_of_a_long_flat_stream_is_near_the_batch_fit(seed):
+    data = rng(seed).random(220_001)
+    estimator = streamed("laplace", data, 4)
+    assert abs(estimator.estimate["mu"] - np.median(data)) < 0.07 * estimator.stderr["mu"]
+
+
+def test_a_median_between_two_modes_is_refused_in_a_stream_and_right_if_read_twice():
+    data = rng().normal(size=220_001) + rng(1).choice([-2.5, 2.5], 220_001)
+    estimator = streamed("laplace", data, 4)
+    with pytest.raises(SymgeoError, match="reread"):
+        _ = estimator.estimate
+    estimator.reread(lambda: [data])
+    assert abs(estimator.estimate["mu"] - np.median(data)) < 0.04 * estimator.stderr["mu"]
+
+
 def test_data_that_one_pass_suits_are_not_read_again():
     streamed("cauchy", np.sort(rng().standard_cauchy(20_000))).reread(pytest.fail)
 

@@ -113,7 +113,7 @@ class CellMethod:
         notes = (DRIFT,) * (state.tally is not None and state.tally.drifted)
         if state.exact:
             return fitting.read(state.nodes, fitting.maximum(state.nodes)).noting(*notes)
-        return self._cells.read(tabulated(state.nodes)).noting(*notes)
+        return self._cells.read(tabulated(state.nodes), state.n).noting(*notes)
 
 
 def _shortened(rows: Rows) -> Rows:

@@ -12,13 +12,15 @@ from symgeo.estimation.online.fitting import Fitting
 from symgeo.estimation.online.rows import Rows, joined
 from symgeo.simplify.calculus import break_expressions
 
-_CELLS, _FINE_CELLS = 512, 2048  # the second for kinks, and for laws with parameters enough to have narrow peaks
+_CELLS, _FINE_CELLS = 512, 2048  # the second for laws with parameters enough to have narrow peaks
+_KINK_CELLS = 8192  # a kink follows the chance spacing of its rows, so its error falls only as the root of this
 _COARSE_CELLS = 128  # each is wider than a bin of the histogram, and so puts that to the test too
 _CELLS_PER_GUIDED = 8
 # Standard errors between the fit of the summary and that of a coarser one, to refuse and to ask for another pass.
 _MOST_DOUBT, _SOME_DOUBT = 0.1, 0.02
 _FAINT = 0.2  # the relative error of a weight or a scale, beyond which its component may be due to chance
 _SPREAD_NODES, _SPREAD_REACH, _SPREAD_POINTS = 24, 9, 128
+_CHANCE_SHIFT = 1.25  # 2.5 standard deviations of a blurred kink's place, in its radius over the root of its rows
 
 
 class Cells:
@@ -27,7 +29,8 @@ class Cells:
     def __init__(self, fitting: Fitting) -> None:
         self._fitting, likelihood = fitting, fitting.likelihood
         self._breaks, self._kinks = _breaks_of(likelihood)
-        self.count = _FINE_CELLS if self._kinks or likelihood.is_mixture or len(likelihood.names) > 2 else _CELLS
+        may_peak = likelihood.is_mixture or len(likelihood.names) > 2
+        self.count = _KINK_CELLS if self._kinks else _FINE_CELLS if may_peak else _CELLS
         # A bin may bridge a jump, or hide a narrow component.
         is_discrete = likelihood.family.supports[0].discrete
         self.allow_bins = not (is_discrete or self._breaks or self._kinks or likelihood.is_mixture)
@@ -56,19 +59,24 @@ class Cells:
             jumps, 1 + np.searchsorted(lengths, np.linspace(0, lengths[-1], cells // _CELLS_PER_GUIDED, False))
         )
 
-    def read(self, fine: Rows) -> Reading:
+    def read(self, fine: Rows, n: int) -> Reading:
         """The coarser summary spares no clump, since the earlier rows of one may have been blurred."""
         fitting, cells = self._fitting, _COARSE_CELLS if self.count == _CELLS else self.count // 2
         coarse, optimum = compressed(fine, cells, self._required_breaks(fine, cells)), fitting.maximum(fine)
         if self._kinks is None:
             reading = fitting.read(fine, optimum)
             doubt = self._smooth_doubt(reading, optimum.point, joined(coarse, Rows(fine.data, -fine.counts)))
+            noise = 0.0
         else:  # the curvature at a kink is that of the model, which data with a gap there do not have
-            blurred, coarse = (_spread(t, _sign_changes(self._kinks, t, optimum.point)) for t in (fine, coarse))
+            blurred, shifted, coarse = (
+                _spread(table, _sign_changes(self._kinks, table, optimum.point), shift / np.sqrt(n))
+                for table, shift in ((fine, 0), (fine, _CHANCE_SHIFT), (coarse, 0))
+            )
             reading = fitting.read(blurred, top := fitting.climb(blurred, optimum.point))
-            doubt = fitting.distance(reading, fitting.climb(coarse, top.point).point)
+            # The two summaries may agree by luck, so the chance error of the blur is tried as well.
+            doubt, noise = (fitting.distance(reading, fitting.climb(t, top.point).point) for t in (coarse, shifted))
         # If a component gains no more than chance might, a narrow one within some cell could gain as much.
-        refused = doubt > _MOST_DOUBT or (self._may_be_narrow and fitting.is_contested(fine, optimum))
+        refused = max(doubt, noise) > _MOST_DOUBT or (self._may_be_narrow and fitting.is_contested(fine, optimum))
         rough = refused or (self._may_be_narrow and self._is_faint(reading))
         return reading._replace(refusal=UNRESOLVED * refused, improvable=rough or doubt > _SOME_DOUBT, rough=rough)
 
@@ -101,20 +109,23 @@ def _sign_changes(kernel: SumKernel | None, table: Rows, point: np.ndarray) -> n
     return 1 + np.flatnonzero((signs[1:] != signs[:-1]).any(axis=1))
 
 
-def _spread(table: Rows, kinks: np.ndarray) -> Rows:
+def _spread(table: Rows, kinks: np.ndarray, shift: float) -> Rows:
     """Blur the nodes around each kink, whose estimate would otherwise stick to one of them.
 
     The blur covers a few cells, over which the nodes describe the data well. Ties and gaps in the data stay sharp.
+    It moves them by ``shift`` times its radius, over the root of their share of the data.
     """
-    values, weights, blurred = table.data[0], table.counts, np.zeros(table.n, bool)
+    values, weights, radii, moves = table.data[0], table.counts, np.zeros(table.n), np.zeros(table.n)
     reach = _SPREAD_NODES + _SPREAD_REACH
     for kink in kinks[(kinks >= reach) & (kinks < table.n - reach)]:
-        near = slice(kink - reach, kink + reach)
+        near, inner = slice(kink - reach, kink + reach), slice(kink - _SPREAD_NODES, kink + _SPREAD_NODES)
         if all(sizes.max() < 4 * sizes.mean() for sizes in (np.diff(values[near]), weights[near])):
-            blurred[kink - _SPREAD_NODES : kink + _SPREAD_NODES] = True
-    index = np.flatnonzero(blurred)
-    radii = (values[index + _SPREAD_REACH] - values[index - _SPREAD_REACH]) / 2
-    offsets = np.linspace(-1, 1, _SPREAD_POINTS + 2)[1:-1]
+            # The Gauss rules hold for a smooth function, so all the nodes must have one radius.
+            lo, hi = kink - _SPREAD_REACH, kink + _SPREAD_REACH
+            radii[inner] = radius = (values[hi] - values[lo]) / 2
+            moves[inner] = shift * radius / np.sqrt(weights[lo:hi].sum() / table.total)
+    blurred, offsets = radii > 0, np.linspace(-1, 1, _SPREAD_POINTS + 2)[1:-1]
     shares = (1 - offsets**2) ** 2
-    cloud = values[index, None] + radii[:, None] * offsets, np.outer(weights[index], shares / shares.sum())
-    return joined(table.at(~blurred), Rows(cloud[0].reshape(1, -1), cloud[1].ravel()))
+    cloud = (values + moves)[blurred, None] + np.outer(radii[blurred], offsets)
+    masses = np.outer(weights[blurred], shares / shares.sum())
+    return joined(table.at(~blurred), Rows(cloud.reshape(1, -1), masses.ravel()))
