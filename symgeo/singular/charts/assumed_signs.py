@@ -1,6 +1,6 @@
 """Signs of expressions in symbolic constants, and of functions near a point."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import sympy as sp
@@ -12,6 +12,7 @@ from symgeo.algebra.flint_precision import precision
 from symgeo.algebra.lift import continuous_value
 from symgeo.algebra.polynomials import to_polynomial
 from symgeo.algebra.solver import Condition
+from symgeo.functions.table import analytic_margin
 from symgeo.quadrature.evaluation import approximate, evaluate
 from symgeo.runtime.deadline import suppress_refusal
 from symgeo.singular.charts.chart import within
@@ -74,32 +75,41 @@ class AssumedSigns:
         return sign
 
 
-def is_positive_everywhere(function: sp.Expr, variables: Iterable[sp.Symbol]) -> bool:
+def proved_sign(value: sp.Expr) -> int | None:
+    """Return the sign that an expression has at all real values of its symbols. This may take z3 a long time."""
+    not_positive = sp.Le(sp.Mul(*value.as_numer_denom()), 0, evaluate=False)
+    return strict_sign(value) or (1 if _are_contradictory([not_positive]) else None)
+
+
+def is_positive_everywhere(
+    function: sp.Expr, variables: Iterable[sp.Symbol], sign: Callable[[sp.Expr], int | None] = strict_sign
+) -> bool:
     """Tell whether a function is shown to be continuous and positive, also at 0 if a variable has a declared sign."""
     anywhere = {
         w: sp.Dummy(real=True, nonnegative=w.is_nonnegative or None, nonpositive=w.is_nonpositive or None)
         for w in variables
     }
-    value = continuous_value(function, anywhere, _sign_everywhere)
-    return value is not None and _sign_everywhere(value) == 1
+    value = continuous_value(function, anywhere, sign)
+    return value is not None and sign(value) == 1
 
 
 def steady_conditions(units: Iterable[sp.Expr], point: Mapping[sp.Symbol, sp.Expr]) -> list[Any]:
-    """Keep each factor of the units within a half of its value at the point, unless it has no zero or pole."""
+    """Keep each factor of the units real and within a half of its value at the point, unless plainly positive."""
     parts = dict.fromkeys(part for unit in units for part in sp.Mul.make_args(unit) if part.has(*point))
-    return [within(p / p.xreplace(point) - 1, sp.S.Half) for p in parts if not is_positive_everywhere(p, point)]
+    doubtful = [part for part in parts if not is_positive_everywhere(part, point)]
+    margins = (analytic_margin(call) for call in sp.Tuple(*doubtful).atoms(sp.Function) if call.has(*point))
+    real = [sp.Ge(margin, 0, evaluate=False) for margin in margins if margin is not None and _may_be_negative(margin)]
+    return [*(within(part / part.xreplace(point) - 1, sp.S.Half) for part in doubtful), *sp.ordered(real)]
 
 
 def doubtful_radicands(expressions: Iterable[sp.Basic], variables: Iterable[sp.Symbol]) -> list[sp.Expr]:
     """Return the bases of the roots in some expressions, but for those that are plainly not negative."""
     bases = {power.base for power in sp.Tuple(*expressions).atoms(sp.Pow) if not power.exp.is_integer}
-    margin = sp.Dummy(positive=True)
-    return [base for base in sp.ordered(bases) if base.has(*variables) and strict_sign(base + margin) != 1]
+    return [base for base in sp.ordered(bases) if base.has(*variables) and _may_be_negative(base)]
 
 
-def _sign_everywhere(value: sp.Expr) -> int | None:
-    not_positive = sp.Le(sp.Mul(*value.as_numer_denom()), 0, evaluate=False)
-    return strict_sign(value) or (1 if _are_contradictory([not_positive]) else None)
+def _may_be_negative(value: sp.Expr) -> bool:
+    return not isinstance(value, sp.Abs) and strict_sign(value + sp.Dummy(positive=True)) != 1
 
 
 def _are_contradictory(inequalities: list[Any]) -> bool:

@@ -31,11 +31,24 @@ def test_a_root_needs_a_constraint_that_makes_it_real(function, prior, constrain
 
 
 @pytest.mark.parametrize("function", ["x^2", "x^4"])
-@pytest.mark.parametrize(("prior", "outside"), [("5 + sqrt(1 + 4*x)", "-1/3"), ("1/(1 - 2*x)^2", "499/1000")])
+@pytest.mark.parametrize(
+    ("prior", "outside"),
+    [
+        ("5 + sqrt(1 + 4*x)", "-1/3"),
+        ("1/(1 - 2*x)^2", "499/1000"),
+        ("9 + log(1 + 4*x)", "-1/2"),
+        ("9 + asin(2*x)", "1"),
+    ],
+)
 def test_the_region_stops_short_of_where_the_prior_is_complex_or_infinite(function, prior, outside):
     form = standard_form(function, prior=prior)
     values = [part.xreplace({form.variables[0]: sp.Rational(outside)}) for part in sp.And.make_args(form.region)]
     assert sp.false in values
+
+
+def test_a_prior_that_is_positive_at_the_point_needs_no_proof_that_it_is_so_everywhere(monkeypatch):
+    monkeypatch.setattr("symgeo.singular.charts.assumed_signs.decide", pytest.fail)
+    assert standard_form("x^2 + y^2", prior="(1 + x^4 - x*y^3 + y^4)^(-3)").learning_coefficient == 1
 
 
 def test_a_declared_sign_stays_with_its_variable_under_a_shear():

@@ -98,6 +98,13 @@ def test_other_coordinates_and_expansion_change_nothing():
     assert form.verify(timeout=None)
 
 
+def test_a_chart_has_a_limited_number_of_steps(monkeypatch):
+    monkeypatch.setattr("symgeo.singular.charts.search.planner.MAX_STEPS", 2)
+    assert standard_form("(y - x^2)^2").learning_coefficient == sp.S.Half
+    with pytest.raises(SymgeoError, match="No charts were found"):
+        standard_form(CASES["two Puiseux pairs"][0])
+
+
 def test_many_charts_are_made_on_demand():
     form = standard_form("(x*y^4*z^6)^2 + (x^5*y)^2 + (y^7*z)^2 + (x^8*z^8)^2")
     assert (form.learning_coefficient, form.multiplicity) == (sp.Rational(34, 191), 1)

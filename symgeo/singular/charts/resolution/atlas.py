@@ -24,7 +24,7 @@ from symgeo.singular.charts.resolution.assembly import ChartAssembler
 from symgeo.singular.charts.resolution.germ import ForeignConstant, claims, make_germ
 from symgeo.singular.charts.resolution.presentation import Presentation, Presenter
 from symgeo.singular.charts.resolution.shear import sheared
-from symgeo.singular.charts.search.planner import Planner
+from symgeo.singular.charts.search.planner import MAX_STEPS, Planner
 from symgeo.singular.coefficient.negative_point import negative_point
 from symgeo.singular.coefficient.proof.statement import Statement
 from symgeo.singular.problem import Problem, describe_briefly, positive_sides
@@ -89,7 +89,8 @@ class SingularAtlas:
         variables, point, form = self.problem.variables, self.problem.point or {}, self.form
         forward = {w: point.get(w, 0) + z for w, z in zip(variables, form.images or variables, strict=True)}
         differences = [z.xreplace(forward) - w for w, z in zip(variables, form.inverse, strict=True)]
-        return all(_is_zero(d, variables) for d in [self.problem.function - form.expression(), *differences])
+        function = Presenter(self.problem).cancelled(self.problem.function)
+        return all(_is_zero(d, variables) for d in [function - form.expression(), *differences])
 
     @cached_property
     def _built(self) -> _Built:
@@ -109,12 +110,12 @@ def singular_atlas(problem: Problem) -> SingularAtlas:
         atlas = _search(problem)
     except Negative as found:
         raise _negative(problem, *found.args) from None
-    except (Stuck, RecursionError):
+    except Stuck:
         atlas = None
     if atlas is None:
         raise SymgeoError(
-            "No charts were found: within their limits on size, the steps available do not make this K monomial. "
-            "Call learning_coefficient, which needs no charts and has more methods."
+            f"No charts were found: within their limits on size, and {MAX_STEPS} to a chart, the steps available do "
+            "not make this K monomial. Call learning_coefficient, which needs no charts and has more methods."
         )
     if not atlas.size:
         raise SymgeoError("K has no zero in the closure of the inside of the allowed region. Check K and constraints=.")

@@ -59,9 +59,15 @@ class _ExactLift(Lift):
         coordinates = {w: sp.Dummy() for w in point}
         super().__init__(list(coordinates.values()), [sp.S.Zero] * len(point), form.order + 1)
         for w, image in zip(point, form.images or point, strict=True):
-            self._known[w] = self.polynomial(point[w] + image.xreplace(coordinates))
-        self._known |= dict(zip(form.inverse, ring(len(point)).gens(), strict=True))
-        self.varying |= set(point)
+            self.define(w, self.polynomial(point[w] + image.xreplace(coordinates)))
+        for term, coordinate in zip(form.inverse, ring(len(point)).gens(), strict=True):
+            self.define(term, coordinate)
+
+    def define(self, term: sp.Expr, poly: fmpq_mpoly) -> None:
+        """Write `term` as `poly` from now on. `Lift` lacks this, so that no finder of proofs can redefine K."""
+        self._known[term] = poly
+        if term.is_Symbol:
+            self.varying.add(term)
 
     def expand_function(self, template: sp.Expr, argument: sp.Expr, term: sp.Expr) -> fmpq_mpoly:
         centre = argument.xreplace(self.centre)
@@ -80,9 +86,9 @@ class _ExactLift(Lift):
         result = self.new_function(self.arguments_of(offset))
         taylor = sp.Add(*(coefficient * step**power for power, coefficient in enumerate(coefficients)))
         self.remainders[self.size - 1] = Remainder(term - taylor, step ** (len(coefficients) - 1))
-        result = self.add([result, self._convert(coefficients[-1])])
+        result = self.add([result, self.polynomial(coefficients[-1], tidy=False)])
         for coefficient in reversed(coefficients[:-1]):
-            result = self.add([self.multiply([result, offset]), self._convert(coefficient)])
+            result = self.add([self.multiply([result, offset]), self.polynomial(coefficient, tidy=False)])
         return result
 
     def shorten(self, poly: fmpq_mpoly) -> fmpq_mpoly:
@@ -107,6 +113,7 @@ def make_germ(problem: Problem, form: Presentation) -> Germ:
     # A base that is positive at the point needs no resolving, and keeps only its place among the claims.
     signed = [*(sp.S.One if base in real else base for base in radicands), *_inequalities(problem, presenter)]
     parts += [(side, sp.S.Zero, 1 << bit) for bit, side in enumerate(signed, 2)]
+    parts = [(*piece, bit) for base, power, bit in parts for piece in presenter.split_quotient(base, power)]
     sources = [[base for base, *_ in form.powers], [g for _, g in form.squares], [base for base, *_ in parts]]
     lift = _ExactLift(problem.point or origin, form)
     lifted = [[lift.polynomial(source) for source in group] for group in sources]

@@ -17,7 +17,7 @@ from symgeo.algebra.taylor import taylor_polynomial
 from symgeo.display import describe_point
 from symgeo.errors import SymgeoError
 from symgeo.runtime.deadline import Deadline, OutOfTime, suppress_refusal
-from symgeo.singular.charts.assumed_signs import AssumedSigns, is_positive_everywhere
+from symgeo.singular.charts.assumed_signs import AssumedSigns, is_positive_everywhere, proved_sign
 from symgeo.singular.problem import Problem
 
 WeightedSquares = tuple[tuple[sp.Expr, sp.Expr], ...]
@@ -62,6 +62,12 @@ class Presenter:
         is_compound = expression.is_Add or expression.is_Mul
         return sp.factor(expression) if is_compound and self._may_have_pole(expression) else expression
 
+    def split_quotient(self, base: sp.Expr, power: sp.Expr) -> list[tuple[sp.Expr, sp.Expr]]:
+        """Return bases and exponents for ``|base|**power``, with a denominator that may vanish on its own."""
+        if not self._may_have_pole(base):
+            return [(base, power)]
+        return list(zip(base.as_numer_denom(), (power, -power), strict=True))
+
     def _may_have_pole(self, expression: sp.Expr) -> bool:
         denominators = (power.base for power in expression.atoms(sp.Pow) if power.exp.is_negative)
         return any(base.has(*self.variables) and not self.unit_sign(base) for base in denominators)
@@ -105,7 +111,9 @@ class Presenter:
         if not expression.free_symbols & set(self.variables):
             return self.signs.of(expression)
         if self.problem.point is None:
-            return 1 if not expression.is_polynomial() and is_positive_everywhere(expression, self.variables) else None
+            if expression.is_polynomial():
+                return None
+            return 1 if is_positive_everywhere(expression, self.variables, proved_sign) else None
         return self.signs.at(expression, self.problem.point)
 
     def _squares(self, expression: sp.Expr) -> WeightedSquares:

@@ -12,6 +12,8 @@ from symgeo.singular.charts.proof.stratum import Stuck
 from symgeo.singular.charts.proof.tree import Plan
 from symgeo.singular.charts.search.moves import Moves
 
+# Trees are searched, replayed, measured and pickled by recursion, which this keeps within Python's own limit.
+MAX_STEPS = 200
 _MAX_DEPTH = 120
 _TERMS_PER_UNIT_OF_WORK = 30
 
@@ -30,10 +32,14 @@ class _Option:
 
 @dataclass
 class _Goal:
-    """A patch, the steps tried on it so far, and the greatest depth that is known to be too small for it."""
+    """A patch, the steps tried on it so far, and the greatest depth that is known to be too small for it.
+
+    `height` is the most steps on one branch of its plan.
+    """
 
     patch: Patch
     plan: Plan | None = None
+    height: int = 0
     too_small: float = -1
     options: list[_Option] = field(default_factory=list)
     moves: Iterator[tuple[PatchStep, int]] | None = None
@@ -54,7 +60,7 @@ class Planner:
     def advance(self, work: int) -> Plan | None:
         self._work = work
         try:
-            while not self.is_exhausted and not self._solve(self._root, self._depth, 0):
+            while not self.is_exhausted and not self._solve(self._root, self._depth, 0, MAX_STEPS):
                 self._depth += 1 + self._depth // 4
         except _OutOfWork:
             pass
@@ -63,24 +69,28 @@ class Planner:
     def _goal(self, patch: Patch) -> _Goal:
         return self._goals.setdefault(patch.key(), _Goal(patch))
 
-    def _solve(self, goal: _Goal, depth: int, idle: int) -> bool:
-        """`idle` counts the steps since the last one that cost anything, to stop changes that go round in circles."""
+    def _solve(self, goal: _Goal, depth: int, idle: int, steps: int) -> bool:
+        """Look for a plan with at most `steps` steps on each branch, which cost at most `depth`.
+
+        `idle` counts the steps since the last one that cost anything, to stop changes that go round in circles.
+        """
         if goal.moves is None:
             self._open(goal)
         if goal.plan is not None or depth <= goal.too_small:
-            return goal.plan is not None
+            return goal.plan is not None and goal.height <= steps
         is_hopeless = True
-        for option in self._options(goal) if idle <= 3 * goal.patch.stratum.dimension + 20 else ():
+        for option in self._options(goal) if steps and idle <= 3 * goal.patch.stratum.dimension + 20 else ():
             if option.cost > depth:
                 is_hopeless = False
             elif (children := self._children(goal, option)) is not None:
                 hardest_first = sorted(children, key=lambda child: (-child.too_small, -len(child.patch.stratum.near)))
                 for child in hardest_first:
-                    if not self._solve(child, depth - option.cost, 0 if option.cost else idle + 1):
+                    if not self._solve(child, depth - option.cost, 0 if option.cost else idle + 1, steps - 1):
                         is_hopeless &= child.too_small == math.inf
                         break
                 else:
                     goal.plan = Plan(option.step, tuple(child.plan for child in children if child.plan))
+                    goal.height = 1 + max((child.height for child in children), default=0)
                     return True
         goal.too_small = math.inf if is_hopeless else depth
         return False
