@@ -42,7 +42,13 @@ class LocalMaximum(NamedTuple):
     cause: Cause | None = None
     heading: tuple[int, ...] = ()
     touches: bool = False  # a wall or a kink
-    others: tuple[np.ndarray, ...] = ()  # the other maxima that a search has met
+    others: tuple[np.ndarray, ...] = ()  # the other maxima that a search has met, but for spurious ones
+    cluster_width: float = math.inf  # of a mixture's component on rows that chance may have put together
+    passed_over: np.ndarray | None = None  # the highest spurious maximum, if it is higher than this one
+
+    @property
+    def is_spurious(self) -> bool:
+        return self.cluster_width < math.inf
 
     @property
     def runaways(self) -> np.ndarray:

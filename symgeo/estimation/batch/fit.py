@@ -115,7 +115,7 @@ def _fitted(model: Model, likelihood: ModelLikelihood, batch: Batch, initial: Ma
     likelihood.family.check_point(dict(zip(likelihood.params, map(sp.Rational, optimum.point.tolist()), strict=True)))
     n = int(batch.total) if batch.total.is_integer() else batch.total
     height = batch.log_likelihood(inference.point)
-    notes = (*inference.notes, *([] if formulas else _rival_note(batch, optimum)))
+    notes = (*inference.notes, *([] if formulas else _rival_note(batch, optimum) + _spurious_note(batch, optimum)))
     return Fit(model, height, n, inference.boundary, notes, likelihood, batch, optimum, inference, formulas)
 
 
@@ -128,12 +128,25 @@ def _rival_note(batch: Batch, optimum: LocalMaximum) -> list[str]:
         if drop < _RIVAL_DROP and max(step @ matrix @ step for matrix in metrics) > _RIVAL_DISTANCE:
             changes = likelihood.log_densities(rows, point) - likelihood.log_densities(rows, optimum.point)
             if np.abs(changes).max() > _SAME_LAW:
-                place = ", ".join(f"{name} = {value:.6g}" for name, value in zip(likelihood.names, point, strict=True))
                 return [
-                    f"Another maximum, at {place}, has a log-likelihood only {max(drop, 0):.2f} lower. Errors and "
-                    "intervals may miss it, and then understate the doubt."
+                    f"Another maximum, at {_place(batch, point)}, has a log-likelihood only {max(drop, 0):.2f} lower. "
+                    "Errors and intervals may miss it, and then understate the doubt."
                 ]
     return []
+
+
+def _spurious_note(batch: Batch, optimum: LocalMaximum) -> list[str]:
+    cluster = "a narrow component on a cluster of rows that chance can explain"
+    if optimum.is_spurious:
+        return [f"Every maximum found has {cluster}. Its errors take it for real. Fewer components may do."]
+    if optimum.passed_over is None:
+        return []
+    place = _place(batch, optimum.passed_over)
+    return [f"A higher maximum, at {place}, was passed over as spurious: it has {cluster}. initial= can choose it."]
+
+
+def _place(batch: Batch, point: np.ndarray) -> str:
+    return ", ".join(f"{name} = {value:.6g}" for name, value in zip(batch.likelihood.names, point, strict=True))
 
 
 _model_of_text = lru_cache(maxsize=32)(Model)

@@ -8,6 +8,7 @@ import numpy as np
 from symgeo.estimation.batch.ascent import LocalMaximum
 from symgeo.estimation.batch.edges import relaxed, snapped
 from symgeo.estimation.batch.interval_ends import end_contacts
+from symgeo.estimation.batch.residuals import scales_of
 from symgeo.estimation.batch.surfaces import (
     REGULAR_EXPONENT,
     REGULAR_ROUGHNESS,
@@ -277,8 +278,7 @@ def _spike_elsewhere(batch: Batch, point: np.ndarray) -> str | None:
         nearby = (coordinates.shift(point, size * axis) for axis in np.eye(len(point)) for size in _PROBES)
         if wall.is_margin and any(nearest._replace(point=probe).exponent() < UNBOUNDED_EXPONENT for probe in nearby):
             return f"where the edge of the support, {wall.expr} = 0, meets an observation"
-    scales = [i for i, axis in enumerate(coordinates.axes) if axis.lo == 0 and axis.hi == math.inf]
-    places = np.flatnonzero(~coordinates.bounded)
+    scales, places = scales_of(likelihood), np.flatnonzero(~coordinates.bounded)
     if len(likelihood.columns) > 1 or not likelihood.is_mixture or not scales or not len(places):
         return None
     rows = data[:, :: 1 + data.shape[1] // 16]

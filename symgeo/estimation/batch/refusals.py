@@ -21,7 +21,7 @@ def may_be_collinear(optimum: LocalMaximum) -> bool:
     return optimum.outcome != "maximum" or not is_well_conditioned(optimum.jet.information, _COLLINEAR)
 
 
-def _has_lost_digits(batch: Batch, optimum: LocalMaximum) -> bool:
+def has_lost_digits(batch: Batch, optimum: LocalMaximum) -> bool:
     return batch.evaluate(optimum.point)[1] > _LOST_DIGITS * batch.total
 
 
@@ -37,7 +37,7 @@ def _require_moderate_sizes(batch: Batch) -> None:
 
 
 def require_maximum(likelihood: ModelLikelihood, batch: Batch, optimum: LocalMaximum, unique: bool) -> None:
-    if not (may_be_collinear(optimum) or _has_lost_digits(batch, optimum)):
+    if not (may_be_collinear(optimum) or has_lost_digits(batch, optimum)):
         return
     _require_moderate_sizes(batch)
     heading = describe_heading(batch, optimum)
@@ -62,7 +62,7 @@ def require_maximum(likelihood: ModelLikelihood, batch: Batch, optimum: LocalMax
             f"The likelihood has no maximum: it grows without bound{cause}. If the data were rounded, give each row as "
             "the interval that it stands for, with upper=."
         )
-    if unique and _has_lost_digits(batch, optimum):
+    if unique and has_lost_digits(batch, optimum):
         raise SymgeoError(
             f"The terms of the log-density cancel beyond the digits of floats{moving}, so no maximum can be located. "
             "If the data vary little beside their size, fit a model with a location, or shift them."

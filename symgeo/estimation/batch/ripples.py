@@ -5,83 +5,67 @@ time as it has parameters. The best of these points are climbed.
 """
 
 import math
-from collections.abc import Iterator
-from functools import lru_cache
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping
 
 import numpy as np
-import sympy as sp
 
-from symgeo.compiling.sums import SumKernel
 from symgeo.estimation.batch.ascent import LocalMaximum, climb
 from symgeo.estimation.batch.edges import ascend
-from symgeo.estimation.batch.predictors import locations_in, nodes_of
+from symgeo.estimation.batch.residuals import Residual, residuals_of
 from symgeo.estimation.batch.samples import drawn_rows, sample_of
+from symgeo.estimation.batch.spurious import judged_ascent
 from symgeo.estimation.likelihood.censoring import CensoredBatch
 from symgeo.estimation.likelihood.log_likelihood import Batch
-from symgeo.estimation.likelihood.terms import Likelihood
-from symgeo.simplify.calculus import differentiate
 
 _PROBED_ROWS, _MIXTURE_ROWS = 32, 4096
 _SCORED_TERMS, _FEWEST_TRIALS, _MOST_TRIALS, _COSTLY_TRIALS = 20_000_000, 64, 4096, 192
 _ZOOM = 4  # each window of rows around the best point is so many times smaller than the last
-_CLIMBED, _MOST_ROUNDS = 12, 8
+_CLIMBED, _CLIMBED_ON_ALL, _MOST_ROUNDS = 12, 2, 8
 _NARROW, _DISCORD = 3.0, 1.5
 _GAIN, _CONVEX = 1e-6, 1e-9
 _NARROWINGS = (0.1, 0.01)  # of a component's scale
 _ADDED_SHARE = 0.05
-# A narrowed component can always sit on a few rows that chance has put together. It must gain this plus log(n).
-_CHANCE_GAIN = 4.0
 
 
-class _Residual(NamedTuple):
-    """``kernel`` gives it with its slopes in ``params``. In a mixture, its component's width is ``scale**power``."""
-
-    params: list[int]
-    kernel: SumKernel
-    scale: int | None
-    power: int
-
-
-def other_maxima(batch: Batch, optimum: LocalMaximum) -> list[LocalMaximum]:
+def other_maxima(batch: Batch, optimum: LocalMaximum, initial: Mapping[str, float]) -> list[LocalMaximum]:
     """Return the maxima that are met by scanning around ``optimum``, and around each higher one in turn."""
     likelihood, found = batch.likelihood, list[LocalMaximum]()
-    if optimum.cause == "spike" or optimum.value == -math.inf or not _residuals(likelihood):
+    if optimum.cause == "spike" or optimum.value == -math.inf or not residuals_of(likelihood):
         return found
     if likelihood.is_mixture and batch.data.shape[1] > 2 * _MIXTURE_ROWS:
         part = sample_of(batch, _MIXTURE_ROWS)
         base = ascend(part, optimum.point)
-        higher = [other for other in other_maxima(part, base) if other.value > base.value + _GAIN]
-        return [ascend(batch, max(higher, key=lambda other: other.value).point)] if higher else found
+        # What chance can explain in a sample may be beyond it in all the rows.
+        higher = {o.value: o.point for o in other_maxima(part, base, initial) if o.value > base.value + _GAIN}
+        return [judged_ascent(batch, higher[value], initial) for value in sorted(higher)[-_CLIMBED_ON_ALL:]]
     for seed in range(_MOST_ROUNDS):
-        for start, needed in _starts(batch, optimum, seed):
-            other = ascend(batch, start, known=[optimum, *found])
-            if other.outcome == "maximum" and other.value > optimum.value + needed:
+        for start in _starts(batch, optimum, seed):
+            if (other := judged_ascent(batch, start, initial, [optimum, *found])).outcome == "maximum":
                 found.append(other)
-        if not any(other.value > optimum.value + _GAIN for other in found):
+        floor = -math.inf if optimum.is_spurious else optimum.value + _GAIN
+        if not (higher := [other for other in found if other.value > floor and not other.is_spurious]):
             break
-        optimum = max(found, key=lambda other: other.value)
+        optimum = max(higher, key=lambda other: other.value)
     return found
 
 
-def _starts(batch: Batch, optimum: LocalMaximum, seed: int) -> Iterator[tuple[np.ndarray, float]]:
-    """Yield starts, each with the gain that its maximum needs in order to count."""
+def _starts(batch: Batch, optimum: LocalMaximum, seed: int) -> Iterator[np.ndarray]:
     likelihood, point = batch.likelihood, optimum.point
-    for residual in _residuals(likelihood):
+    for residual in residuals_of(likelihood):
         if not (likelihood.is_mixture or _is_rippled(batch, optimum, residual)):
             continue
         trials = _through_rows(batch, point, residual, seed)
         if not len(trials):
             continue
         if residual.scale is None:
-            yield from ((start, -math.inf) for start in _best(batch, trials, _CLIMBED))
+            yield from _best(batch, trials, _CLIMBED)
             continue
         # Probabilities cost far more than densities, so a component is tried as if each row had its typical value.
-        yield from ((start, -math.inf) for start in _best(Batch(likelihood, batch.data, batch.weights), trials, 1))
+        yield from _best(Batch(likelihood, batch.data, batch.weights), trials, 1)
         for share in _NARROWINGS:
             trials[:, residual.scale] = point[residual.scale] * share**residual.power
             held = np.isin(np.arange(len(point)), [*residual.params, residual.scale])  # until the weights suit it
-            yield climb(batch, _best_addition(batch, point, trials), held=held).point, _CHANCE_GAIN + math.log(batch.n)
+            yield climb(batch, _best_addition(batch, point, trials), held=held).point
 
 
 def _best(batch: Batch, trials: np.ndarray, count: int) -> np.ndarray:
@@ -97,7 +81,7 @@ def _best_addition(batch: Batch, point: np.ndarray, trials: np.ndarray) -> np.nd
     return trials[np.nan_to_num(gains, nan=-np.inf).argmax()]
 
 
-def _is_rippled(batch: Batch, optimum: LocalMaximum, residual: _Residual) -> bool:
+def _is_rippled(batch: Batch, optimum: LocalMaximum, residual: Residual) -> bool:
     """Tell whether one row locates the kernel to less than the residuals' spread, and its logarithm is not concave."""
     likelihood, point, index = batch.likelihood, optimum.point, residual.params[0]
     rows = batch.data.take(drawn_rows(batch, _PROBED_ROWS), axis=1)
@@ -115,7 +99,7 @@ def _is_rippled(batch: Batch, optimum: LocalMaximum, residual: _Residual) -> boo
     return bool((left + right - 2 * middle > _CONVEX * (1 + np.abs(middle))).any())
 
 
-def _through_rows(batch: Batch, point: np.ndarray, residual: _Residual, seed: int) -> np.ndarray:
+def _through_rows(batch: Batch, point: np.ndarray, residual: Residual, seed: int) -> np.ndarray:
     """Return points at which the residual vanishes in some rows. If those are too many, nearer ones are preferred."""
     data, size = batch.data, len(residual.params)
     if isinstance(batch, CensoredBatch):  # a probability rises steeply just inside the ends of its interval
@@ -137,24 +121,3 @@ def _through_rows(batch: Batch, point: np.ndarray, residual: _Residual, seed: in
     trials = np.tile(point, (len(equations), 1))
     trials[:, residual.params] -= (np.linalg.pinv(equations[:, :, 1:]) @ equations[:, :, :1])[:, :, 0]
     return trials
-
-
-@lru_cache(maxsize=32)
-def _residuals(likelihood: Likelihood) -> list[_Residual]:
-    found, nodes = [], nodes_of(likelihood.term)
-    axes = zip(likelihood.params, likelihood.coordinates.axes, strict=True)
-    scales = {symbol for symbol, axis in axes if (axis.lo, axis.hi) == (0, math.inf) and likelihood.is_mixture}
-    for location, node in locations_in(likelihood).items():
-        miss = location.response - location.formula
-        own = [symbol for symbol in likelihood.params if miss.has(symbol)]
-        kernel = likelihood.kernel([miss, *(differentiate(miss, symbol) for symbol in own)])
-        # The scale is the positive parameter that stands nearest to the residual in the formula.
-        others = scales - set(own)
-        holders = [outer for outer in nodes if outer.free_symbols & others and outer.has(node)]
-        scale, power = None, 1
-        if holders:
-            nearest = min(holders, key=lambda outer: len(nodes_of(outer)))
-            symbol = min(nearest.free_symbols & others, key=sp.default_sort_key)
-            scale, power = likelihood.params.index(symbol), -1 if nearest.as_coeff_exponent(symbol)[1] > 0 else 1
-        found.append(_Residual(list(map(likelihood.params.index, own)), kernel, scale, power))
-    return found

@@ -8,10 +8,11 @@ from itertools import islice, pairwise
 import numpy as np
 
 from symgeo.estimation.batch.ascent import LocalMaximum
-from symgeo.estimation.batch.edges import ascend, best_kink
+from symgeo.estimation.batch.edges import best_kink
 from symgeo.estimation.batch.predictors import has_normal_noise, parameters_with_role, predictor_of, unwound
 from symgeo.estimation.batch.ripples import other_maxima
 from symgeo.estimation.batch.samples import sample_of
+from symgeo.estimation.batch.spurious import judged_ascent
 from symgeo.estimation.batch.starts import Starts
 from symgeo.estimation.batch.steps import value_noise
 from symgeo.estimation.batch.valleys import end_of_valley, overshot
@@ -47,12 +48,18 @@ def maximise(batch: Batch, initial: Mapping[str, float] | None = None) -> LocalM
     is_few = needs_all or batch.data.shape[1] <= 2 * size
     optima = _explore(Starts(batch, batch, initial)) if is_few else _by_samples(batch, size, initial)
     best = _highest(batch, optima)
-    if scanned := other_maxima(batch, best):
+    if scanned := other_maxima(batch, best, initial):
         best = _highest(batch, [best, *scanned])
-    others = {id(other): other.point for other in optima + scanned if other.outcome == "maximum" and other is not best}
-    best = _settled(batch, best_kink(batch, best._replace(others=tuple(others.values()))))
+    best = _settled(batch, best_kink(batch, _with_others(best, optima + scanned)))
     centres = np.array([initial.get(name, 0.0) for name in likelihood.names])
     return best._replace(point=unwound(likelihood, best.point, centres))
+
+
+def _with_others(best: LocalMaximum, optima: list[LocalMaximum]) -> LocalMaximum:
+    others = {id(other): other for other in optima if other.outcome == "maximum" and other is not best}.values()
+    top = max([best, *(other for other in others if other.is_spurious)], key=lambda other: other.value)
+    real = tuple(other.point for other in others if not other.is_spurious)
+    return best._replace(others=real, passed_over=None if top is best else top.point)
 
 
 def _by_samples(batch: Batch, size: int, initial: Mapping[str, float]) -> list[LocalMaximum]:
@@ -62,19 +69,22 @@ def _by_samples(batch: Batch, size: int, initial: Mapping[str, float]) -> list[L
     while part is not batch:
         contenders, size = _contenders(part, optima), size * _GROWTH
         part = batch if batch.data.shape[1] <= 2 * size else sample_of(batch, size)
-        optima = _climbs(part, (optimum.point for optimum in contenders))
+        optima = _climbs(part, (optimum.point for optimum in contenders), initial)
     # A rare component that the user points at, or a weak period, may show only in all the rows.
     is_pointed_at = initial and batch.likelihood.is_mixture
     if is_pointed_at or parameters_with_role(batch.likelihood, "frequency"):
         starts = Starts(batch, batch, initial)
-        optima += _climbs(batch, [*starts.from_initial(), *islice(starts.from_periodogram(), 1)])
+        optima = _climbs(batch, starts.from_initial(), initial) + optima
+        optima += _climbs(batch, islice(starts.from_periodogram(), 1), initial)
+    if len(batch.likelihood.params) <= _FEW_PARAMETERS:  # a shelf of the sample need not be a summit of all the rows
+        optima += _climbs(batch, _past_inflection(batch, _highest(batch, optima)), initial)
     best = _highest(batch, optima)
     if best.outcome == "maximum" or best.outcome == first.outcome == "edge" or best.cause == first.cause == "ridge":
         return optima
     # The rest of the data may hold what the sample lacked, such as a rare outcome or a gross outlier.
     starts = Starts(batch, batch, initial)
     neutral = [starts.neutral()] if batch.likelihood.covariates else []
-    return optima + _climbs(batch, starts.from_initial() + neutral + starts.from_wide_trials()[:2])
+    return optima + _climbs(batch, starts.from_initial() + neutral + starts.from_wide_trials()[:2], initial)
 
 
 def _settled(batch: Batch, optimum: LocalMaximum) -> LocalMaximum:
@@ -90,23 +100,23 @@ def _settled(batch: Batch, optimum: LocalMaximum) -> LocalMaximum:
 
 
 def _explore(starts: Starts) -> list[LocalMaximum]:
-    batch, is_small = starts.batch, len(starts.axes) <= _FEW_PARAMETERS
+    batch, initial, is_small = starts.batch, starts.initial, len(starts.axes) <= _FEW_PARAMETERS
     fitted, led = starts.from_least_squares()[: None if is_small else 1], starts.from_initial()
     predictor = predictor_of(batch.likelihood) if fitted else None
     is_location = predictor is not None and predictor.is_location
     # Least squares has already weighed ``initial``, and follows it further than Newton's method can.
-    optima = _climbs(batch, fitted + led if is_location else led + fitted)
+    optima = _climbs(batch, fitted + led if is_location else led + fitted, initial)
     enough = is_location and (has_normal_noise(batch.likelihood) or not is_small)
     if not enough or optima[0].value == -math.inf or optima[0].cause == "spike":
-        optima += _climbs(batch, starts.from_periodogram())
+        optima += _climbs(batch, starts.from_periodogram(), initial)
         optima += _from_trials(starts, optima)
         if not any(optimum.outcome == "maximum" or optimum.cause == "ridge" for optimum in optima):
-            optima += _climbs(batch, starts.from_wide_trials())
-    optima = _without_fakes(batch, optima or _climbs(batch, [starts.neutral()]))
+            optima += _climbs(batch, starts.from_wide_trials(), initial)
+    optima = _without_fakes(batch, optima or _climbs(batch, [starts.neutral()], initial))
     if not is_small:
         return optima
-    optima += _climbs(batch, _past_inflection(batch, _highest(batch, optima)))
-    return _without_fakes(batch, _resumed(batch, optima))
+    optima += _climbs(batch, _past_inflection(batch, _highest(batch, optima)), initial)
+    return _without_fakes(batch, _resumed(batch, optima, initial))
 
 
 def _from_trials(starts: Starts, known: list[LocalMaximum]) -> list[LocalMaximum]:
@@ -118,11 +128,11 @@ def _from_trials(starts: Starts, known: list[LocalMaximum]) -> list[LocalMaximum
         # Probabilities cost far more than densities, so the search is made as if each row had its typical value.
         typical = Batch(batch.likelihood, batch.data, batch.weights)
         guides = _contenders(typical, _explore(Starts(typical, typical, starts.initial)))
-        optima = _climbs(batch, [guide.point for guide in guides if guide.outcome == "maximum"])
+        optima = _climbs(batch, [guide.point for guide in guides if guide.outcome == "maximum"], starts.initial)
         wanted = 2 if any(optimum.outcome == "maximum" for optimum in optima) else wanted
     needed = min(2 + (dimension if batch.likelihood.is_mixture else dimension // 3), _MOST_AGREEING)
     for start in starts.from_trials(wanted):
-        optima.append(ascend(batch, start, known=known + optima))
+        optima.append(judged_ascent(batch, start, starts.initial, known + optima))
         # At a threshold every climb may run to the one spike. A mixture has many, and maxima between them.
         only_spikes = len(optima) == _MOST_SPIKES and all(optimum.cause == "spike" for optimum in optima)
         if _agree(optima, needed) or (only_spikes and not batch.likelihood.is_mixture):
@@ -130,14 +140,14 @@ def _from_trials(starts: Starts, known: list[LocalMaximum]) -> list[LocalMaximum
     return optima
 
 
-def _resumed(batch: Batch, optima: list[LocalMaximum]) -> list[LocalMaximum]:
+def _resumed(batch: Batch, optima: list[LocalMaximum], initial: Mapping[str, float]) -> list[LocalMaximum]:
     """A climb that ran out of steps may be on its way to the highest maximum of all."""
-    index = max(range(len(optima)), key=lambda i: -math.inf if optima[i].cause == "spike" else optima[i].value)
+    index = int(np.argmax([-math.inf if o.cause == "spike" or o.is_spurious else o.value for o in optima]))
     here = optima[index]
     for _ in range(_MOST_RESTARTS):
         if here.outcome != "lost" or here.cause is not None or here.value == -math.inf:
             break
-        before, here = here, ascend(batch, here.point)
+        before, here = here, judged_ascent(batch, here.point, initial)
         if here.outcome != "maximum" and not here.heading:
             here = here._replace(heading=before.heading)
         if here.value < before.value + _SAME_HEIGHT:
@@ -170,16 +180,16 @@ def _past_inflection(batch: Batch, optimum: LocalMaximum) -> list[np.ndarray]:
     return [coordinates.shift(optimum.point, side * step) for side in (1, -1)]
 
 
-def _climbs(batch: Batch, starts: Iterable[np.ndarray]) -> list[LocalMaximum]:
+def _climbs(batch: Batch, starts: Iterable[np.ndarray], initial: Mapping[str, float]) -> list[LocalMaximum]:
     optima: list[LocalMaximum] = []
     for start in starts:
-        optima.append(ascend(batch, start, known=optima))
+        optima.append(judged_ascent(batch, start, initial, optima))
     return optima
 
 
 def _agree(optima: Sequence[LocalMaximum], needed: int) -> bool:
     """Tell whether the greatest height has been reached ``needed`` times for each summit that has been seen."""
-    settled = [optimum for optimum in optima if optimum.is_settled]
+    settled = [optimum for optimum in optima if optimum.is_settled and not optimum.is_spurious]
     if len(settled) < needed:
         return False
     best = max(settled, key=lambda optimum: optimum.value)
@@ -199,7 +209,10 @@ def _agree(optima: Sequence[LocalMaximum], needed: int) -> bool:
 
 
 def _highest(batch: Batch, optima: Sequence[LocalMaximum]) -> LocalMaximum:
-    """The earliest of equal heights wins. A spike of unbounded height, as in a mixture, loses to any real maximum."""
+    """The earliest of equal heights wins. A spike of unbounded height, or a spurious maximum, loses to any real one."""
+    # If all the maxima are spurious, the broadest is the least so.
+    widest = max((optimum.cluster_width for optimum in optima if optimum.outcome == "maximum"), default=0.0)
+    optima = [optimum for optimum in optima if optimum.cluster_width >= widest * (1 - _DISTINCT_HEIGHT)]
     settled = [optimum for optimum in optima if optimum.is_settled]
     unsettled = [optimum for optimum in optima if optimum.cause is None and optimum.value > -math.inf]
     spikes = [optimum for optimum in optima if optimum.cause == "spike"]

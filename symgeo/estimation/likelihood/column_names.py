@@ -1,5 +1,6 @@
 """Match the columns of a frame or a dictionary to the symbols of a model, and never against their names."""
 
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -8,6 +9,9 @@ import numpy as np
 from symgeo.datafiles.batches import COUNTS, name_key
 from symgeo.errors import SymgeoError
 from symgeo.families.family import Family
+
+# Counts by these are themselves observations, such as the storms of each year.
+_UNITS = re.compile(r"(.*[ _])?(year|quarter|month|week|day|date|hour|id)", re.IGNORECASE)
 
 
 def table_of(source: Any) -> dict[Any, Any] | None:
@@ -48,17 +52,22 @@ def require_no_stray_column(source: Any, family: Family, options: Mapping[str, A
                 f"The column {label!r} may say how often each value occurred. If so, give weights={label!r}. If each "
                 "row is one observation, leave the column out."
             )
-    if unweighted and len(table) < 2 and _is_tally(next(iter(table.values()), source)):
+    if unweighted and len(table) < 2 and _is_tally(next(iter(table.values()), source), names[0]):
         raise SymgeoError(
-            "The data look like the result of value_counts(). If so, give its index as the data and itself as "
-            "weights=. If its values are the observations, pass them with .to_numpy()."
+            "The data look like the result of value_counts() or groupby().size(). If so, give its index as the data and "
+            "itself as weights=. If its values are the observations, pass them with .to_numpy()."
         )
 
 
-def _is_tally(column: Any) -> bool:
-    if not hasattr(column, "is_monotonic_decreasing") or column.name not in ("count", "proportion"):
+def _is_tally(column: Any, variable: str) -> bool:
+    if not (hasattr(column, "is_monotonic_decreasing") and hasattr(column, "index")):
         return False
-    return hasattr(column, "index") and (column.index.name is not None or column.is_monotonic_decreasing)
+    index, key = column.index, column.index.name
+    if column.name in ("count", "proportion"):
+        return key is not None or column.is_monotonic_decreasing
+    holds_values = index.dtype.kind in "fiub" or index.dtype.name == "category"  # as the bins of pandas.cut
+    is_size = column.name in (None, "size") and column.dtype.kind in "iu" and key is not None and holds_values
+    return is_size and (key == variable or not _UNITS.fullmatch(str(key)))
 
 
 def named_columns(source: Any, names: tuple[str, ...], family: Family | None) -> list[np.ndarray] | None:

@@ -34,6 +34,12 @@ def read_batch(likelihood: ModelLikelihood, source: Any, **options: Any) -> Batc
 def read_table(likelihood: ModelLikelihood, source: Any, **options: Any) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """Return a copy of the data, and a column for each option that is an array or the name of a column."""
     options, table = {name: value for name, value in options.items() if value is not None}, table_of(source)
+    if type(source).__name__ == "CensoredData":  # scipy.stats is slow to import
+        if options:
+            raise SymgeoError(
+                f"CensoredData loses the order of the rows, so {min(options)}= cannot go with it. Give the values as an array, with event= or upper=."
+            )
+        source, options["upper"] = _ends_of(source)
     for name, label in [(name, value) for name, value in options.items() if isinstance(value, str)]:
         if table is None or len(matches := matching(label, (), list(table))) != 1:
             known = "no names" if table is None else "the columns " + ", ".join(map(str, table))
@@ -54,6 +60,16 @@ def read_table(likelihood: ModelLikelihood, source: Any, **options: Any) -> tupl
     if options:
         require_one_index([*((table_of(source) or {None: source}).values()), *options.values()])
     return data, given
+
+
+def _ends_of(data: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Return the lower and upper ends of the rows of SciPy's CensoredData, which has no public way to read them."""
+    exact, left, right, intervals = data._uncensored, data._left, data._right, data._interval
+    # Its rows exceed their lower ends, which matters for counts.
+    lows = np.nextafter([*right, *intervals[:, 0]], np.inf)
+    return np.r_[exact, np.full(len(left), -np.inf), lows], np.r_[
+        exact, left, np.full(len(right), np.inf), intervals[:, 1]
+    ]
 
 
 def _joined(source: Any, names: tuple[str, ...], family: Family | None = None) -> np.ndarray:
