@@ -67,10 +67,12 @@ def climb(
     held: np.ndarray | None = None,
     known: Sequence[LocalMaximum] = (),
     is_blocked: Callable[[np.ndarray], bool] = lambda _: False,
+    has_summit: bool = False,
 ) -> LocalMaximum:
     """Move all but the ``held`` parameters. A climb that is about to reach one of the ``known`` maxima returns it.
 
     One whose steps are cut short again and again gives up, if there are kinks or its point ``is_blocked`` by a wall.
+    One that is known to have a summit ahead does not stop where the gains become negligible.
     """
     value, likelihood = objective.value(start), objective.likelihood
     if value == -math.inf or not (jet := objective.jet(start)).finite:
@@ -85,7 +87,7 @@ def climb(
         if move.point is here.point or not (jet := objective.jet(move.point)).finite:
             break
         before, here = here, Iterate(objective, move.point, move.value, jet, held)
-        if (end := _converged(before, here, move.length, start)) is not None:
+        if (end := _converged(before, here, move.length, start)) and not (has_summit and end.outcome == "edge"):
             return end
         records.append(max(records[-1], here.value))
         cramped = cramped + 1 if move.length < 1 else 0
@@ -172,7 +174,10 @@ def _stalled(here: Iterate, start: np.ndarray) -> LocalMaximum:
     """Judge a point from which there is no further progress."""
     newton, journey, bounded = here.newton, _journey(here, start), here.coordinates.bounded
     heading = np.sign(journey) * (np.abs(journey) > _LONG_JOURNEY * np.where(bounded, 1.0, np.abs(start) + 1))
-    if (_gone_far(here, start) & (here.gradient * heading > _SPIKE_SLOPE)).any():
+    is_steep = here.gradient * heading > _SPIKE_SLOPE
+    if newton is not None:  # on the side of a valley, the slope is gone once the other parameters have settled
+        is_steep &= newton.step * heading > _SPIKE_SLOPE * (newton.root**2).sum(axis=0)
+    if (_gone_far(here, start) & is_steep).any():
         return _ended(here, start, "lost", "spike", heading * bounded)
     if newton is not None and newton.decrement < 1:
         if newton.decrement < SMALL_DECREMENT and (running := _runaways(here, newton) * (heading != 0)).any():

@@ -49,6 +49,7 @@ def derived(
     if not (math.isfinite(value) and np.isfinite(gradient).all()):
         raise SymgeoError("The quantity, or its derivative, is not a finite real number at the estimate.")
     stderr = float(errors.stderrs(gradient[None], "sandwich" if kind == "sandwich" else "model")[0])
+    stderr = math.nan if errors.edge_weight(gradient) > 1 else stderr
     if not (freedom := errors.freedom(gradient)):
         return Derived(value, stderr, (math.nan, math.nan), level, kind)
     root = math.sqrt(scipy.special.chdtri(freedom, 1 - level))

@@ -112,7 +112,7 @@ def _fitted(model: Model, likelihood: ModelLikelihood, batch: Batch, initial: Ma
             "information matrix is singular. Remove a redundant parameter, or give it a value with model.fix(). "
             "unique=False returns one of the maxima."
         )
-    likelihood.family.check_point(dict(zip(likelihood.params, map(sp.Rational, optimum.point.tolist()), strict=True)))
+    likelihood.require_density(optimum.point, batch.data)
     n = int(batch.total) if batch.total.is_integer() else batch.total
     height = batch.log_likelihood(inference.point)
     notes = (*inference.notes, *([] if formulas else _rival_note(batch, optimum) + _spurious_note(batch, optimum)))

@@ -31,6 +31,7 @@ from symgeo.estimation.likelihood.log_likelihood import Batch, ModelLikelihood
 _SINGULAR, NEARLY_SINGULAR = 1e-13, 1e-6
 _INVOLVED = 1e-4  # the share of a gradient that lies along a direction
 _DISCORD = 2.0  # the ratio of observed information to the scatter of scores at which a kink has spoilt the former
+_DOMINANT_EDGE = 0.25  # the weight of an edge from which the likelihood ratio has the tail of an exponential error
 _MOST_DESIGN_ROWS = 5000
 _PROBES = (-3.0, 3.0)
 _COLLAPSE = (1e-40, 1e-80)  # shares of a scale
@@ -42,7 +43,8 @@ class Errors(NamedTuple):
     The rows of ``fixed`` are the normals of edges, which the data locate faster than a normal law can tell; the first
     ``edges`` are edges of the support, and the next ``jumps`` are jumps. The rows of ``free`` are directions that the
     data leave open. Both are in coordinates divided by ``units``. On the way to a limit the parameters move along
-    ``valley``, and the axes of those that move are the last rows of ``free``.
+    ``valley``, and the axes of those that move are the last rows of ``free``. Each row of ``slips`` is a typical
+    error of the parameters that comes from the place of one edge.
     """
 
     model: np.ndarray
@@ -53,6 +55,7 @@ class Errors(NamedTuple):
     jumps: int
     free: np.ndarray
     valley: np.ndarray | None = None
+    slips: np.ndarray | None = None
 
     def are_open(self, gradients: np.ndarray) -> np.ndarray:
         """Flag the quantities, one gradient in each row, that the data do not determine."""
@@ -82,13 +85,23 @@ class Errors(NamedTuple):
         sizes[sizes == 0] = 1.0
         return sizes * np.sqrt(np.abs(self.covariance(gradients / sizes[:, None], kind).diagonal()))
 
-    def freedom(self, gradient: np.ndarray) -> int:
+    def edge_weight(self, gradient: np.ndarray) -> float:
+        """Return the squared error that the edges give a quantity, over the variance that takes them as known."""
+        if self.slips is None:
+            return 0.0
+        return float(np.nan_to_num(((self.slips @ gradient) ** 2).sum() / (gradient @ self.model @ gradient)))
+
+    def freedom(self, gradient: np.ndarray) -> float:
         """Return the degrees of freedom of a quantity's likelihood ratio, or 0 if a jump leaves its law unknown.
 
-        The distance to an edge is exponential, and so counts two.
+        The distance to an edge is exponential, and so counts two. A quantity that only leans on an edge, such as a low
+        quantile, has a normal error plus an exponential one, and its degrees of freedom lie between.
         """
         involved = np.abs(self.edge_shares(gradient[None])[0]) > _INVOLVED
-        return 0 if involved[self.edges : self.edges + self.jumps].any() else 2 * int(involved[: self.edges].sum()) or 1
+        if involved[self.edges : self.edges + self.jumps].any():
+            return 0
+        leaning = min(self.edge_weight(gradient) / _DOMINANT_EDGE, 1.0) * (2 * self.edges - 1)
+        return 2 * int(involved[: self.edges].sum()) or 1 + leaning
 
     def _directions(self, gradients: np.ndarray) -> np.ndarray:
         return _unit_rows(gradients * self.units)
@@ -143,6 +156,8 @@ def _irregular(batch: Batch, optimum: LocalMaximum) -> Inference:
     edge_count = sum(contact.surface.is_margin for contact in fixed)
     jump_count = sum(contact.surface.is_kink for contact in fixed)
     errors = Errors(inverse, bread @ scatter @ bread, units, normals, edge_count, jump_count, _unit_rows(flat / units))
+    if edge_count:
+        errors = errors._replace(slips=_slips(fixed[:edge_count], touched, optimum.jet.gradient, units))
 
     def named(flags: np.ndarray) -> tuple[str, ...]:
         return tuple(name for name, flag in zip(likelihood.names, flags, strict=True) if flag)
@@ -179,6 +194,15 @@ def _irregular(batch: Batch, optimum: LocalMaximum) -> Inference:
     by_rows = [axes[contact.normal != 0] for contact in bounds if contact.surface.moves_with_rows]
     errors = errors._replace(free=np.vstack([errors.free, *by_rows, runaways]))
     return Inference(snapped(batch, point), errors, boundary, undetermined, tuple(notes))
+
+
+def _slips(edges: list[Contact], touched: list[Contact], gradient: np.ndarray, units: np.ndarray) -> np.ndarray:
+    """An edge errs by about its gap, or if it touches a row, by as much as lowers the log-likelihood by 1."""
+    moves = np.linalg.pinv(np.array([edge.normal for edge in edges]) * units).T * units
+    forces = np.abs(moves @ gradient)
+    gaps = [1 / f if f and any(e is c for c in touched) else e.gap for e, f in zip(edges, forces, strict=True)]
+    # One row of a frontier may bear hardly any load, but then the next row soon stops the edge.
+    return moves * np.minimum(gaps, [edge.usual_gap for edge in edges])[:, None]
 
 
 def describe_heading(batch: Batch, optimum: LocalMaximum) -> str:

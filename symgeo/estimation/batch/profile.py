@@ -15,8 +15,9 @@ from symgeo.estimation.batch.edges import ascend
 from symgeo.estimation.batch.quantities import Quantity
 from symgeo.estimation.batch.valleys import end_of_valley
 from symgeo.estimation.likelihood.jets import Jet, jet_of, scaled_spectrum
-from symgeo.estimation.likelihood.log_likelihood import Batch
+from symgeo.estimation.likelihood.log_likelihood import Batch, ModelLikelihood
 from symgeo.estimation.likelihood.terms import Likelihood
+from symgeo.runtime.deadline import suppress_refusal
 
 _SLACK = 0.03  # the width of the penalty, as a share of the stretch in which the end is sought
 _TOLERANCE = 2e-3  # on the root of the deviance, before a last step by Newton's method
@@ -94,7 +95,7 @@ def profile_end(batch: Batch, peak: float, start: np.ndarray, quantity: Quantity
         slope = max(target - reached, 0.0) / (width * width * height) if height else 0.0
         step = (root - height) / slope if slope and height > highest - _FLAT_GAIN else math.inf
         if abs(height - root) < _TOLERANCE and abs(step) < reached:
-            return centre + side * (reached + step) if _is_top(found) else math.nan
+            return centre + side * (reached + step) if _is_top(found) and _is_law(batch, found.point) else math.nan
         # The profile lies nowhere above the penalised maximum plus the penalty. That also finds a wall or a cliff.
         excess = 0.0 if found.cause == "spike" else height**2 + ((target - reached) / width) ** 2 - root**2
         if excess > 0 and (bound := target - width * math.sqrt(excess)) < outer:
@@ -107,11 +108,21 @@ def profile_end(batch: Batch, peak: float, start: np.ndarray, quantity: Quantity
         if outer == math.inf and (idle == _FLAT_TRIALS or inner > abs(reach) * _FURTHEST):
             return side * math.inf
         if outer - inner < _NARROWEST * (inner + abs(reach)):
-            return centre + side * inner if is_sure else math.nan
+            return centre + side * inner if is_sure and _is_law(batch, found.point) else math.nan
         distance = min(reached + step, _GROWTH * max(reached, distance))
         if not inner < distance < outer or (idle and outer == math.inf):
             distance = (inner + outer) / 2 if outer < math.inf else _GROWTH * max(inner, target)
     return math.nan
+
+
+def _is_law(batch: Batch, point: np.ndarray) -> bool:
+    """On a loose domain the formula may be positive at every row, and yet negative between them."""
+    if not (isinstance(batch.likelihood, ModelLikelihood) and batch.likelihood.family.is_loose):
+        return True
+    with suppress_refusal():
+        batch.likelihood.require_density(point, batch.data)
+        return True
+    return False
 
 
 def _is_top(found: LocalMaximum) -> bool:

@@ -12,7 +12,7 @@ import numpy as np
 from symgeo.estimation.batch.ascent import LocalMaximum, climb
 from symgeo.estimation.batch.edges import ascend
 from symgeo.estimation.batch.residuals import Residual, residuals_of
-from symgeo.estimation.batch.samples import drawn_rows, sample_of
+from symgeo.estimation.batch.samples import CONTENDING, drawn_rows, sample_of
 from symgeo.estimation.batch.spurious import judged_ascent
 from symgeo.estimation.likelihood.censoring import CensoredBatch
 from symgeo.estimation.likelihood.log_likelihood import Batch
@@ -20,7 +20,7 @@ from symgeo.estimation.likelihood.log_likelihood import Batch
 _PROBED_ROWS, _MIXTURE_ROWS = 32, 4096
 _SCORED_TERMS, _FEWEST_TRIALS, _MOST_TRIALS, _COSTLY_TRIALS = 20_000_000, 64, 4096, 192
 _ZOOM = 4  # each window of rows around the best point is so many times smaller than the last
-_CLIMBED, _CLIMBED_ON_ALL, _MOST_ROUNDS = 12, 2, 8
+_CLIMBED, _MOST_ROUNDS = 12, 8
 _NARROW, _DISCORD = 3.0, 1.5
 _GAIN, _CONVEX = 1e-6, 1e-9
 _NARROWINGS = (0.1, 0.01)  # of a component's scale
@@ -35,9 +35,10 @@ def other_maxima(batch: Batch, optimum: LocalMaximum, initial: Mapping[str, floa
     if likelihood.is_mixture and batch.data.shape[1] > 2 * _MIXTURE_ROWS:
         part = sample_of(batch, _MIXTURE_ROWS)
         base = ascend(part, optimum.point)
-        # What chance can explain in a sample may be beyond it in all the rows.
-        higher = {o.value: o.point for o in other_maxima(part, base, initial) if o.value > base.value + _GAIN}
-        return [judged_ascent(batch, higher[value], initial) for value in sorted(higher)[-_CLIMBED_ON_ALL:]]
+        # All the rows may put first what is second in a sample, or what chance can explain there.
+        rivals = [o for o in other_maxima(part, base, initial) if abs(o.value - base.value) > _GAIN]
+        tops = {other.is_spurious: other for other in sorted(rivals, key=lambda other: other.value)}.values()
+        return [judged_ascent(batch, top.point, initial) for top in tops if top.value > base.value - CONTENDING]
     for seed in range(_MOST_ROUNDS):
         for start in _starts(batch, optimum, seed):
             if (other := judged_ascent(batch, start, initial, [optimum, *found])).outcome == "maximum":

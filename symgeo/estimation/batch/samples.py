@@ -7,6 +7,7 @@ import numpy as np
 from symgeo.estimation.batch.predictors import parameters_with_role
 from symgeo.estimation.likelihood.log_likelihood import Batch
 
+CONTENDING = 20.0  # how far below the best a maximum may lie, and yet come first with more data
 _RARE_ROWS, _PEAK_ROWS = 32, 8
 
 

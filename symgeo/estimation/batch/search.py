@@ -11,7 +11,7 @@ from symgeo.estimation.batch.ascent import LocalMaximum
 from symgeo.estimation.batch.edges import best_kink
 from symgeo.estimation.batch.predictors import has_normal_noise, parameters_with_role, predictor_of, unwound
 from symgeo.estimation.batch.ripples import other_maxima
-from symgeo.estimation.batch.samples import sample_of
+from symgeo.estimation.batch.samples import CONTENDING, sample_of
 from symgeo.estimation.batch.spurious import judged_ascent
 from symgeo.estimation.batch.starts import Starts
 from symgeo.estimation.batch.steps import value_noise
@@ -22,12 +22,12 @@ from symgeo.estimation.likelihood.log_likelihood import Batch
 _EXPLORED_ROWS, _EXPLORED_PER_PARAMETER = 1024, 40
 _GROWTH = 32  # of the sample, from one stage to the next
 _SAME_HEIGHT, _DISTINCT_HEIGHT, _SAME_LIMIT = 1e-6, 1e-3, 0.1
-_CONTENDING = 20.0  # how far below the best a maximum may lie, and yet come first with more data
 _MOST_CONTENDERS = 4
 _FEW_PARAMETERS = 12  # with more, climbs are costly, and one that does not settle is taken to have met redundancy
 _STARTS_PER_PARAMETER, _MOST_STARTS, _MOST_COSTLY_STARTS = 5, 40, 16
-_MOST_AGREEING, _MOST_SPIKES = 6, 8
+_MOST_AGREEING, _MOST_SPIKES, _MOST_LOST = 6, 8, 4
 _MOST_RESTARTS = 3
+_MIRRORED = 1e-13  # the relative difference of heights that only rounding sets apart
 _CHECKED_ROWS = 3
 _LEAST_WEIGHT, _MOST_WEIGHT = 0.5, 1e9  # on average
 _SHELF_CURVATURE, _VALLEY_CURVATURE = 1e-5, 1e-6  # of the information scaled to a unit diagonal
@@ -50,7 +50,7 @@ def maximise(batch: Batch, initial: Mapping[str, float] | None = None) -> LocalM
     best = _highest(batch, optima)
     if scanned := other_maxima(batch, best, initial):
         best = _highest(batch, [best, *scanned])
-    best = _settled(batch, best_kink(batch, _with_others(best, optima + scanned)))
+    best = _unmirrored(batch, _settled(batch, best_kink(batch, _with_others(best, optima + scanned))), initial)
     centres = np.array([initial.get(name, 0.0) for name in likelihood.names])
     return best._replace(point=unwound(likelihood, best.point, centres))
 
@@ -60,6 +60,20 @@ def _with_others(best: LocalMaximum, optima: list[LocalMaximum]) -> LocalMaximum
     top = max([best, *(other for other in others if other.is_spurious)], key=lambda other: other.value)
     real = tuple(other.point for other in others if not other.is_spurious)
     return best._replace(others=real, passed_over=None if top is best else top.point)
+
+
+def _unmirrored(batch: Batch, optimum: LocalMaximum, initial: Mapping[str, float]) -> LocalMaximum:
+    """Where the density is even in a parameter, as in a width that is only squared, take the positive one."""
+    likelihood = batch.likelihood
+    if len(optimum.point) > _FEW_PARAMETERS or not optimum.is_settled:
+        return optimum
+    for index in np.flatnonzero((optimum.point < 0) & ~likelihood.coordinates.bounded).tolist():
+        signs = np.where(np.arange(len(optimum.point)) == index, -1, 1)
+        point, is_free = optimum.point * signs, initial.get(likelihood.names[index], 0) >= 0
+        if is_free and math.isclose(batch.value(optimum.point), batch.value(point), rel_tol=_MIRRORED):
+            heading = tuple((signs * optimum.heading).tolist()) if optimum.heading else ()
+            optimum = optimum._replace(point=point, jet=batch.jet(point), heading=heading)
+    return optimum
 
 
 def _by_samples(batch: Batch, size: int, initial: Mapping[str, float]) -> list[LocalMaximum]:
@@ -135,7 +149,9 @@ def _from_trials(starts: Starts, known: list[LocalMaximum]) -> list[LocalMaximum
         optima.append(judged_ascent(batch, start, starts.initial, known + optima))
         # At a threshold every climb may run to the one spike. A mixture has many, and maxima between them.
         only_spikes = len(optima) == _MOST_SPIKES and all(optimum.cause == "spike" for optimum in optima)
-        if _agree(optima, needed) or (only_spikes and not batch.likelihood.is_mixture):
+        lost_alike = {(o.outcome, o.cause, o.heading) for o in optima} == {("lost", None, optima[0].heading)}
+        is_futile = only_spikes or (lost_alike and optima[0].heading and len(optima) == _MOST_LOST)
+        if _agree(optima, needed) or (is_futile and not batch.likelihood.is_mixture):
             break
     return optima
 
@@ -170,12 +186,13 @@ def _without_fakes(batch: Batch, optima: list[LocalMaximum]) -> list[LocalMaximu
 
 def _past_inflection(batch: Batch, optimum: LocalMaximum) -> list[np.ndarray]:
     """Where the information is singular, a climb may have come to rest on a shelf. Return starts on either side."""
-    if optimum.outcome == "edge" or optimum.cause == "spike" or not optimum.jet.finite:
+    # Next to 0, a parameter that crawls over a shelf keeps doubling, as if it ran away.
+    coordinates = batch.likelihood.coordinates
+    if optimum.runaways[coordinates.bounded].any() or optimum.cause == "spike" or not optimum.jet.finite:
         return []
     if is_well_conditioned(optimum.jet.information, _SHELF_CURVATURE):
         return []
     _, directions, scales = scaled_spectrum(optimum.jet.information / batch.n)
-    coordinates = batch.likelihood.coordinates
     step = directions[:, 0] / scales
     return [coordinates.shift(optimum.point, side * step) for side in (1, -1)]
 
@@ -239,7 +256,7 @@ def _contenders(batch: Batch, optima: Sequence[LocalMaximum]) -> list[LocalMaxim
     """Return the distinct maxima that more data could put first."""
     chosen = [_highest(batch, optima)]
     for optimum in sorted(optima, key=lambda optimum: -optimum.value):
-        close = optimum.is_settled and optimum.value > chosen[0].value - _CONTENDING
+        close = optimum.is_settled and optimum.value > chosen[0].value - CONTENDING
         if close and all(abs(optimum.value - other.value) > _DISTINCT_HEIGHT for other in chosen):
             chosen.append(optimum)
     return chosen[:_MOST_CONTENDERS]

@@ -40,11 +40,13 @@ def end_of_valley(objective: Objective, optimum: LocalMaximum) -> LocalMaximum:
     falls = gain < -_DROP - _ROUNDING_MARGIN * objective.evaluate(here.point)[1]
     if here.value > start.value + enough:
         if falls:
-            return climb(objective, here.point)
+            return climb(objective, here.point, has_summit=True)
         if gain >= enough:
             return _as_edge(objective, here, lead, outward)._replace(outcome="lost")
     elif optimum.outcome != "edge" and (falls or not _rises_from_within(objective, start, tangent, lead, outward)):
         return optimum
+    elif falls and (top := climb(objective, here.point, has_summit=True)).outcome == "maximum":
+        return top  # a very flat summit had passed for an asymptote
     # Several parameters may run away, each on its own.
     return _as_edge(objective, here, lead, outward, optimum.runaways)
 

@@ -54,8 +54,8 @@ def require_no_stray_column(source: Any, family: Family, options: Mapping[str, A
             )
     if unweighted and len(table) < 2 and _is_tally(next(iter(table.values()), source), names[0]):
         raise SymgeoError(
-            "The data look like the result of value_counts() or groupby().size(). If so, give its index as the data and "
-            "itself as weights=. If its values are the observations, pass them with .to_numpy()."
+            "The data look like the result of value_counts() or groupby().size(). If so, give its index as the data "
+            "and itself as weights=. If its values are the observations, pass them with .to_numpy()."
         )
 
 

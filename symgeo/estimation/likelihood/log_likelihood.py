@@ -19,7 +19,7 @@ from symgeo.families.family import Family
 from symgeo.programs.logarithms import stabilise
 
 _FEWEST_COMPILED = 8  # rows
-_ROWS_AT_ONCE = 1 << 14
+_ROWS_AT_ONCE, _MOST_CHECKED = 1 << 14, 6
 
 
 class ModelLikelihood(Likelihood):
@@ -42,6 +42,15 @@ class ModelLikelihood(Likelihood):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return likelihood_of, self._arguments
+
+    def require_density(self, point: np.ndarray, data: np.ndarray) -> None:
+        """Refuse a point at which the formula is no density, for the least or the greatest of some covariate."""
+        values = dict(zip(self.params, map(sp.Rational, point.tolist()), strict=True))
+        self.family.check_point(values)
+        if self.covariates and not self.family.is_proved:
+            design = data[-len(self.covariates) :]
+            for row in design.T[np.union1d(design.argmin(axis=1), design.argmax(axis=1))[:_MOST_CHECKED]].tolist():
+                self.family.check_point(values | dict(zip(self.covariates, map(sp.Rational, row), strict=True)))
 
     def same_model(self, other: Self) -> bool:
         """The user's own symbols may differ, as they do between text and SymPy input."""

@@ -37,7 +37,8 @@ def read_table(likelihood: ModelLikelihood, source: Any, **options: Any) -> tupl
     if type(source).__name__ == "CensoredData":  # scipy.stats is slow to import
         if options:
             raise SymgeoError(
-                f"CensoredData loses the order of the rows, so {min(options)}= cannot go with it. Give the values as an array, with event= or upper=."
+                f"CensoredData loses the order of the rows, so {min(options)}= cannot go with it. Give the values as "
+                "an array, with event= or upper=."
             )
         source, options["upper"] = _ends_of(source)
     for name, label in [(name, value) for name, value in options.items() if isinstance(value, str)]:

@@ -108,3 +108,11 @@ def test_very_narrow_intervals_give_the_fit_of_exact_values():
     narrow, exact = fit(density, x, upper=x + 1e-12), fit(density, x)
     assert narrow.estimate == pytest.approx(exact.estimate)
     assert narrow.stderr == pytest.approx(exact.stderr, rel=1e-4)
+
+
+def test_the_censored_data_of_scipy_are_read():
+    data = stats.CensoredData([1, 2, 3.5, 0.7], left=[0.5], right=[3, 4], interval=[[1, 2], [2, 5]])
+    expected = 1 / stats.expon.fit(data, floc=0)[1]
+    assert fit("l*exp(-l*x)", data).estimate["l"] == pytest.approx(expected, rel=1e-3)
+    with pytest.raises(SymgeoError, match="weights= cannot go with it"):
+        fit("l*exp(-l*x)", data, weights=np.ones(9))

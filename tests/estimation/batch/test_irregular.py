@@ -235,3 +235,24 @@ def test_a_frontier_rests_on_a_row_that_bears_little_weight():
 def test_a_maximum_that_cancellation_hides_is_refused():
     with pytest.raises(SymgeoError, match="digits of floats"):
         fit("x^(a - 1)*exp(-x/s)/(Gamma(a)*s^a)", 1e7 + rng().normal(size=200))
+
+
+def test_a_low_quantile_has_the_interval_of_the_edge_that_it_leans_on():
+    x = 2 + np.random.default_rng(0).exponential(1, 40)
+    r = fit(Model("exp(-(x - m)/s)/s", support=("m", "oo")), x)
+    low, scales = r.derive("m + s/100"), np.linspace(0.5, 2, 2000)
+    heights = stats.expon.logpdf(x[:, None], low.interval[0] - scales / 100, scales).sum(axis=0)
+    assert 2 * (r.log_likelihood - heights.max()) == pytest.approx(stats.chi2.ppf(0.95, 2), abs=0.01)
+    assert np.isnan(low.stderr) and r.derive("m + 3*s").stderr == pytest.approx(3 * r.stderr["s"])
+
+
+def test_a_limit_beyond_the_range_of_floats_is_not_called_unbounded():
+    x = np.exp(np.random.default_rng(0).gamma(20, 0.2, 100))
+    with pytest.raises(SymgeoError, match="still rising as a -> oo and c -> 0"):
+        fit("c/s*(x/s)^(c*a - 1)*exp(-(x/s)^c)/Gamma(a)", x)
+
+
+def test_a_profile_has_no_end_where_the_formula_is_no_density():
+    r = fit("(1 + a*cos(x) + b*cos(2*x))/(2*pi)", np.random.default_rng(0).vonmises(0, 1.2, 25))
+    lo, hi = r.confidence_interval(0.999)["a"]
+    assert lo < r.estimate["a"] and np.isnan(hi)

@@ -82,3 +82,50 @@ def test_a_period_too_weak_for_a_sample_is_found():
     model = Model("exp(-(y - a*sin(w*t))^2/2)/sqrt(2*pi)", x="y", covariates="t")
     r = fit(model, {"t": t, "y": 0.07 * np.sin(3 * t) + rng(2).normal(size=len(t))})
     assert abs(r.estimate["w"]) == pytest.approx(3, abs=0.01)
+
+
+NORMALS = "(w*exp(-(x - a)^2/(2*s^2))/s + (1 - w)*exp(-(x - b)^2/(2*u^2))/u)/sqrt(2*pi)"
+
+
+def overlapping(seed):
+    return np.append(rng(seed).normal(0, 1, 40), rng(seed + 1).normal(2.5, 1.2, 60))
+
+
+def two_normals(x):
+    return lambda a, b, s, u, w: np.log(w * stats.norm.pdf(x, a, s) + (1 - w) * stats.norm.pdf(x, b, u))
+
+
+def test_a_component_on_a_chance_cluster_is_passed_over_unless_initial_asks_for_it():
+    x = np.append(overlapping(0), [1.0, 1.001, 1.002])
+    r = fit(NORMALS, x)
+    assert r.log_likelihood == pytest.approx(height(two_normals(x), [0, 2.5, 1, 1.2, 0.4]), abs=1e-3)
+    assert "passed over as spurious" in r.notes[-1]
+    chosen = fit(NORMALS, x, initial={"a": 1.001, "s": 0.001, "w": 0.03})
+    assert chosen.log_likelihood > r.log_likelihood and chosen.estimate["s"] == pytest.approx(0.001, rel=0.3)
+
+
+@pytest.mark.parametrize(("count", "place", "width"), [(20, 1, 0.01), (3, 9, 0.01)])
+def test_a_narrow_component_that_chance_cannot_explain_stays(count, place, width):
+    r = fit(NORMALS, np.append(rng().normal(size=150), rng(1).normal(place, width, count)))
+    assert min(r.estimate["s"], r.estimate["u"]) < 2 * width
+    assert not any("chance" in note for note in r.notes)
+
+
+def test_a_weibull_component_does_not_collapse_on_two_rows():
+    density = "p*k/s*(x/s)^(k - 1)*exp(-(x/s)^k) + (1 - p)*c/u*(x/u)^(c - 1)*exp(-(x/u)^c)"
+    for generator in map(rng, (1, 4)):
+        r = fit(density, np.append(generator.weibull(2, 40), 2 * generator.weibull(3, 40)))
+        assert max(r.estimate["k"], r.estimate["c"]) < 10
+
+
+def test_a_flat_summit_beyond_a_shelf_is_found_in_many_rows():
+    x = np.sort(rng().normal(size=100_000))
+    r = fit("2*exp(-(x - m)^2/(2*s^2))/(s*sqrt(2*pi))*Phi(a*(x - m)/s)", x)
+    assert (r.estimate["a"], r.stderr["a"]) == pytest.approx((-0.3057, 0.140), abs=2e-3)
+
+
+def test_a_width_that_is_only_squared_is_positive_unless_initial_is_negative():
+    model, x = Model("exp(-x^2/(2 + 2*t^2))/sqrt(2*pi*(1 + t^2))", domain={"t": ("-oo", "oo")}), rng().normal(0, 3, 50)
+    for scale in (1, 2, 5):
+        assert fit(model, scale * x).estimate["t"] == pytest.approx(np.sqrt(np.mean((scale * x) ** 2) - 1))
+    assert fit(model, x, initial={"t": -1}).estimate["t"] < 0

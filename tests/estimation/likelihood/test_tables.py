@@ -102,3 +102,10 @@ def test_a_value_in_a_gap_of_the_support_is_refused():
     gapped = Model("Piecewise((p, x < 1), (0, x < 2), (1 - p, True))", support=(0, 3), domain={"p": (0, 1)})
     with pytest.raises(SymgeoError, match=r"position 1.*outside the support"):
         fit(gapped, [0.5, 1.5, 2.5])
+
+
+def test_the_sizes_of_groups_are_observations_only_if_the_groups_are_periods():
+    frame = pd.DataFrame({"claims": [1, 1, 2, 2, 2, 5], "year": [2001, 2001, 2002, 2002, 2002, 2002]})
+    with pytest.raises(SymgeoError, match="groupby"):
+        fit("l*exp(-l*x)", frame.groupby("claims").size())
+    assert fit("l*exp(-l*x)", frame.groupby("year").size()).estimate["l"] == pytest.approx(1 / 3)
