@@ -13,11 +13,11 @@ from symgeo.families.declarations import Draft
 from symgeo.families.elliptical import Elliptical, elliptical_components
 from symgeo.families.family import Family, assemble
 from symgeo.families.find_domain import search_domain
-from symgeo.families.find_support import Candidate, find_support, limits_for
+from symgeo.families.find_support import Candidate, find_support, is_plainly_law, limits_for
 from symgeo.families.mass import KERNEL_ADVICE, check_sign, derived_mass, normalised, with_mass_one
 from symgeo.families.narrowing import narrowed, pruned
 from symgeo.families.probing import describe_values
-from symgeo.families.screening import Screen, may_cancel, screened_mass
+from symgeo.families.screening import MASS_TOLERANCE, Screen, may_cancel, screened_mass
 from symgeo.integration.support import Support
 from symgeo.reading.arrays import flattened
 from symgeo.reading.expressions import sorted_symbols
@@ -29,6 +29,7 @@ from symgeo.simplify.tidy import size
 # Of a formula whose support is to be inferred. A mixture of a hundred normals is within both.
 _MAX_SIZE, _MAX_DEPTH = 5_000, 40
 _MAX_PROBED = 16  # symbols, with which a regression is still probed whole if its core fails
+_RESPONSES = ("y", "Y", "z")
 _UNKNOWN_BOUNDARY = (
     "The formula is a density for only some values of its symbols, and their boundary was not found. Give domain= and "
     "constraints= within which it is one."
@@ -44,8 +45,12 @@ def build(draft: Draft, *, normalise: bool = False) -> Family:
             "The density holds an integral, or a sum that is too long to write out. If that is its normalising "
             "constant, give the kernel alone, with normalise=True."
         )
+    _check_eulers_number(draft, normalise)
     if normalise:
         check_uncensored(draft, any_flag=False)
+    else:
+        _check_not_counted(draft)
+        _check_not_regression(draft)
     try:
         return _by_best_route(draft, normalise)
     except OutOfTime:
@@ -55,6 +60,43 @@ def build(draft: Draft, *, normalise: bool = False) -> Family:
         if KERNEL_ADVICE in str(error) and (advice := _likelier_advice(draft)):
             raise SymgeoError(str(error).replace(KERNEL_ADVICE, advice + KERNEL_ADVICE)) from None
         raise
+
+
+def _check_eulers_number(draft: Draft, normalise: bool) -> None:
+    """Ask what a lone e means, unless the mass is 1 for Euler's number alone. In a mean it is 1 whatever e is."""
+    if draft.lone_e is None:
+        return
+    name, rival = draft.lone_e
+    if normalise or not is_plainly_law(draft) or is_plainly_law(replace(draft, density=rival)):
+        raise SymgeoError(
+            f"{name} could be a parameter or Euler's number. List it in params= with the others, or write exp(1)."
+        )
+
+
+def _check_not_counted(draft: Draft) -> None:
+    """A law with a factorial of x is hard to integrate, and its integral may be close to 1."""
+    factorials = sp.Tuple(*draft.density.atoms(sp.factorial, sp.binomial))
+    is_open = draft.supports == (None,) and draft.discrete == (False,) and not _is_too_large(draft.density)
+    if is_open and factorials.has(*draft.variables) and is_plainly_law(replace(draft, discrete=(True,))):
+        raise SymgeoError("The density sums to 1 over integers. Pass discrete=True.")
+
+
+def _check_not_regression(draft: Draft) -> None:
+    """A regression that was typed without x= is a law of y. The full search for a support of x would take long."""
+    named = {*draft.covariates, *(draft.params or ())}
+    y = next((s for s in draft.limits.symbols if s.name in _RESPONSES and s not in named), None)
+    if y is None or draft.supports != (None,) or _is_too_large(draft.density):
+        return
+    (x,), flags = draft.variables, dict.fromkeys([*draft.discrete, True])
+    if any(is_plainly_law(replace(draft, discrete=(flag,))) for flag in flags):
+        return
+    limits = Domain(tuple((symbol, Range()) for symbol in (x, *draft.limits.symbols) if symbol != y))
+    for flag in flags:
+        if is_plainly_law(replace(draft, variables=(y,), discrete=(flag,), limits=limits, declared=frozenset())):
+            raise SymgeoError(
+                f"The formula is a law of {y}, and not of {x}. Pass x='{y}'{' and discrete=True' * flag}, and name the "
+                f"inputs of the regression, such as {x}, in covariates=. If {y} is a parameter, list it in params=."
+            )
 
 
 def _likelier_advice(draft: Draft) -> str:
@@ -67,8 +109,9 @@ def _likelier_advice(draft: Draft) -> str:
     if not draft.density.has(*draft.variables):
         advice += f" The formula has no {draft.variables[0]}. If another symbol is observed, name it in x=."
     others = draft.density.free_symbols - {*draft.variables, *draft.covariates, *(draft.params or ())}
-    if any(symbol.name == "y" for symbol in others):
-        advice += " If y is observed, name it in x=, and name the inputs of a regression in covariates=."
+    if (names := [s.name for s in others if s.name == "y"]) or (len(others) > 2 and draft.supports == (None,)):
+        response = names[0] if names else "another symbol"
+        advice += f" If {response} is observed, name it in x=, and name the inputs of a regression in covariates=."
     for block in draft.layout.blocks:
         if block.kind == "array" and len(block.shape) == 1 and not any(x.name in block.names for x in draft.variables):
             return advice + f" If {block.name} holds probabilities, pass domain={{{block.name!r}: 'simplex'}}."
@@ -132,7 +175,7 @@ def _inferred(draft: Draft, normalise: bool) -> Family:
         and all(split_entry(x.name)[1] for x in draft.variables)
     ):
         return _with_common_support(draft, normalise)
-    if None in draft.supports and (size(draft.density) > _MAX_SIZE or _depth(draft.density) > _MAX_DEPTH):
+    if None in draft.supports and _is_too_large(draft.density):
         raise SymgeoError("The density is too large to search for its support. Give support=.")
     candidate = find_support(draft, any_mass=normalise)
     return _without_candidate(draft, normalise) if candidate is None else _first_valid(draft, candidate, normalise)
@@ -155,6 +198,10 @@ def _with_common_support(draft: Draft, normalise: bool) -> Family:
     )
 
 
+def _is_too_large(density: sp.Expr) -> bool:
+    return size(density) > _MAX_SIZE or _depth(density) > _MAX_DEPTH
+
+
 def _depth(expr: sp.Basic) -> int:
     return 1 + max(map(_depth, expr.args), default=0)
 
@@ -164,6 +211,8 @@ def _first_valid(draft: Draft, candidate: Candidate, normalise: bool) -> Family:
     errors: dict[Domain, SymgeoError] = {}
     for weighs in (False,) if normalise else (False, True):
         search = search_domain(draft, candidate, normalise, weighs=weighs)
+        if weighs and _has_analytic_mass(draft, candidate) and (search.is_loose or all(draft.discrete)):
+            break  # it is not 1 everywhere, so where it seems to be, a tail that was cut off is just too thin to show
         for points in (None, search.valid_points()) if search.is_loose else (None,):
             if points is not None and draft.covariates:
                 raise SymgeoError(_UNKNOWN_BOUNDARY)  # a point is not checked in every row of the data
@@ -175,6 +224,11 @@ def _first_valid(draft: Draft, candidate: Candidate, normalise: bool) -> Family:
             except SymgeoError as error:
                 errors.setdefault(search.domain, error)
     raise next(iter(errors.values()))
+
+
+def _has_analytic_mass(draft: Draft, candidate: Candidate) -> bool:
+    is_bounded = not any(end.is_infinite for support in candidate.supports for end in support.ends)
+    return is_bounded and not draft.density.has(sp.Piecewise, sp.Abs, sp.sign, sp.Min, sp.Max, sp.Heaviside)
 
 
 def as_declared(draft: Draft) -> Family:
@@ -252,6 +306,13 @@ def _family(draft: Draft, supports: tuple[Support, ...], domain: Domain) -> Fami
     )
 
 
+def _has_mass_one_beyond(family: Family, condition: sp.Expr) -> bool:
+    """The conditions of a mass let each of its terms converge, but terms that diverge may cancel."""
+    points = family.domain.constrained([-condition]).samples(2) if may_cancel(family.density) else []
+    masses = (screened_mass(family.density, family.space, point) for point in points)
+    return bool(points) and all(mass is not None and abs(mass - 1) < MASS_TOLERANCE for mass in masses)
+
+
 def _checked(
     draft: Draft, supports: tuple[Support, ...], domain: Domain, normalise: bool, valid: list[Point] | None = None
 ) -> Family:
@@ -260,7 +321,8 @@ def _checked(
     mass = derived_mass(family)
     if mass.conditions:
         declared = frozenset(symbol.name for symbol in draft.declared)
-        family = family.rebuilt(domain=narrowed(family.domain, mass.conditions, declared))
+        needed = [e for e in mass.conditions if normalise or not _has_mass_one_beyond(family, e)]
+        family = family.rebuilt(domain=narrowed(family.domain, needed, declared))
         mass = derived_mass(family)
     if valid is not None:
         valid = [{family.from_user(symbol): value for symbol, value in point.items()} for point in valid]

@@ -42,7 +42,8 @@ def probabilities(density: sp.Expr, space: Space) -> set[sp.Symbol]:
     tables = {cases: sp.S.One for cases in density.atoms(sp.Piecewise) if not any(e.has(*space) for e, _ in cases.args)}
     is_table, found = not density.xreplace(tables).has(*space), set()
     for total in density.atoms(sp.Add):
-        factors = [set(sp.Mul.make_args(term)) for term in total.args]
+        is_mixture = total is density and not total.is_polynomial(*space)
+        factors = [set(sp.Mul.make_args(term)) for term in (_with_flat_component(total) if is_mixture else total.args)]
         for last in factors:
             others = set().union(*(own for own in factors if own is not last))
             for weights in (set(sp.Add.make_args(1 - f)) for f in last if f.is_Add and f.args[0] == 1):
@@ -51,6 +52,13 @@ def probabilities(density: sp.Expr, space: Space) -> set[sp.Symbol]:
                 if last >= weights or (others >= weights and (not is_table or common <= weights)):
                     found |= weights if all(w.is_Symbol and w not in space for w in weights) else set()
     return found
+
+
+def _with_flat_component(total: sp.Expr) -> tuple[sp.Expr, ...]:
+    """Return the terms of a sum, with ``1 - w`` for a uniform component ``(1 - w)/10`` that SymPy multiplied out."""
+    height, terms = total.as_coeff_add()
+    shares = [term for term in terms if height > 0 and (-term / height).is_Symbol]
+    return (*(term for term in terms if term not in shares), 1 + sp.Add(*shares) / height) if shares else total.args
 
 
 def positive_weights(density: sp.Expr, space: Space, point: Probe) -> set[sp.Symbol]:

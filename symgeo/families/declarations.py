@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import sympy as sp
@@ -19,7 +19,7 @@ from symgeo.reading.tokens import name_key
 from symgeo.simplify.domain import Domain, Range
 
 _MAX_SYMBOLS = 2_000
-_BARE_E = re.compile(r"(?<![\w.])([eE])\b(?!\s*(?:\^|\*\*)|\[)")
+_BARE_E = re.compile(r"(?<![\w.])([eE])\b(?!\s*(?:\^|\*\*)\s*[^\s\d]|\[)")  # e^x is not lone, but e^2 is
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,8 @@ class Draft:
     """A model as declared, in real symbols with the user's names.
 
     ``limits`` has a range for every symbol but the variables. It is final for the ``declared`` ones, and for the others
-    it only reflects their assumptions. ``params`` and a support are None where they were left out.
+    it only reflects their assumptions. ``params`` and a support are None where they were left out. If an
+    e in the text may be a parameter, ``lone_e`` has its name, and the density with 3 in its place.
     """
 
     density: sp.Expr
@@ -40,6 +41,7 @@ class Draft:
     users: dict[str, sp.Symbol]
     covariates: tuple[sp.Symbol, ...] = ()
     layout: Layout = field(default_factory=Layout)
+    lone_e: tuple[str, sp.Expr] | None = None
 
     def space(self, supports: Iterable[Support]) -> Space:
         return dict(zip(self.variables, supports, strict=True))
@@ -102,8 +104,6 @@ def read_draft(
     # A bare name leaves room for the Symbol inside the density, with its assumptions.
     names = [s.name if s == sp.Symbol(s.name) else s for s in (*ranges, *inputs, *named, *observed)]
     source = read_density(density, observed, names)
-    if params is None and (inputs or len(observed) > 1 or {"d", "f"} & {s.name for s in source.density.free_symbols}):
-        _check_eulers_number(density, source.density)
     support = source.support if support is None else support
     is_simplex = isinstance(support, str) and support == "simplex"
 
@@ -133,20 +133,23 @@ def read_draft(
     limits = _ordered({s: declared.get(s) or assumed_range(symbols.users[s.name]) for s in others})
     limits = limits.constrained([*joint, *_read_constraints(constraints, others, symbols)])
     flags = tuple(flag if s is None else s.discrete for flag, s in zip(flags, supports, strict=True))
-    return Draft(
+    draft = Draft(
         formula, variables, parameters, supports, flags, limits, frozenset(declared), symbols.users, inputs, layout
     )
+    if (name := _doubtful_e(density, draft)) is None:
+        return draft
+    rival = read_density(_BARE_E.sub("(3)", density), observed, names) if isinstance(density, str) else source
+    return replace(draft, lone_e=(name, symbols.inner(in_free_entries(rival.density, layout))))
 
 
-def _check_eulers_number(typed: Any, formula: sp.Expr) -> None:
-    """A mean such as ``c + (d - c)/(1 + (t/e)^b)`` gives mass 1 whatever e is, so no later check would object."""
+def _doubtful_e(typed: Any, draft: Draft) -> str | None:
+    """Return a lone e or E that was read as Euler's number, if it stands where a parameter often has that name."""
+    if draft.params is not None or not (draft.covariates or draft.variables[1:] or {"d", "f"} & draft.users.keys()):
+        return None
     typed = typed.formula if isinstance(typed, LogDensity) else typed
     texts = typed.values() if isinstance(typed, Mapping) else typed if isinstance(typed, list | tuple) else [typed]
     names = {name for text in texts if isinstance(text, str) for name in _BARE_E.findall(text)}
-    for name in sorted(names - {symbol.name for symbol in formula.free_symbols}):
-        raise SymgeoError(
-            f"{name} could be a parameter or Euler's number. List it in params= with the others, or write exp(1)."
-        )
+    return min(names - draft.users.keys(), default=None)
 
 
 def _check_variables(
@@ -164,7 +167,8 @@ def _check_variables(
             listing = ", ".join(map(str, others)) or "none"
             raise SymgeoError(
                 f"The density has no symbol named {variable}; its symbols are: {listing}. "
-                "Name the observed variable with x=, or give support= if the density is constant."
+                "Name the observed variable with x=, and any inputs of a regression with covariates=, or give "
+                "support= if the density is constant."
             )
         if support is not None and any(end.has(*variables[index:]) for end in support.ends):
             raise SymgeoError(

@@ -41,6 +41,19 @@ class Effort(IntEnum):
 
 def search_domain(draft: Draft, candidate: Candidate, is_kernel: bool, *, weighs: bool) -> "DomainSearch":
     """Return a finished search. Its probes check the sign and the tails, and if it ``weighs`` also the mass."""
+    search = _with_least_effort(draft, candidate, is_kernel, weighs)
+    if not search.is_loose:
+        return search
+    limits, witness = candidate.limits, candidate.witness
+    weights = conventions.positive_weights(draft.density, draft.space(candidate.supports), witness) - draft.declared
+    signed = {w: limits[w]._replace(lo=sp.S.Zero) for w in weights if witness[w] > 0 and search.domain.sign(w) != 1}
+    if not signed:
+        return search
+    narrower = _with_least_effort(draft, candidate._replace(limits=limits.extended(signed)), is_kernel, weighs)
+    return search if narrower.is_loose else narrower
+
+
+def _with_least_effort(draft: Draft, candidate: Candidate, is_kernel: bool, weighs: bool) -> "DomainSearch":
     if weighs:
         return DomainSearch(draft, candidate, is_kernel, Effort.MASS)
     for effort in (Effort.FACTORS, Effort.TANGENCIES, Effort.GUESSES):
@@ -140,7 +153,7 @@ class DomainSearch:
             _, is_mixed = self._probe(self._ladder(symbol, self._witness[symbol], edge, side, skip=1), self._doubtful)
             self.is_loose |= is_mixed
         for start, end in pairwise(cuts[cuts.index(edge) :]):
-            probes = self._ladder(symbol, start, end, side, skip=int(is_slow))
+            probes = self._ladder(symbol, start, end, side, skip=int(is_slow or self._flattens(symbol, start)))
             if not self._within(probes, self._doubtful):
                 probes += self._samples(self.domain.extended({symbol: Range(*(start, end)[::side])}), _SAMPLES // 2)
             if not probes or self._ends_by_convention(symbol, start, probes[-1]):
@@ -153,6 +166,11 @@ class DomainSearch:
             self.domain = self.domain.extended({symbol: Range(*(near, end)[::side])})
             if any_valid:
                 self._bases[2:] = self._within(self._found[-1:], self._doubtful) or self._bases[2:]
+
+    def _flattens(self, symbol: sp.Symbol, value: sp.Expr) -> bool:
+        """Tell whether a power of x becomes x^0. Just beside that, a fault lies too close to x = 0 to show."""
+        powers = (power for power in self._density.atoms(sp.Pow) if power.base in self._space)
+        return any(power.exp.xreplace({symbol: value}) == 0 for power in powers)
 
     def _samples(self, domain: Domain, count: int) -> list[Probe]:
         return list(map(_in_floats, domain.samples(count)))
@@ -205,16 +223,17 @@ class DomainSearch:
         others = [s for s in self._cuts if s != symbol and s in (self._draft.params or self._cuts)]
         if edge == 0 and conventions.is_half_turn(density, space, base, symbol, others):
             return True
-        if self._is_smooth_across({**beyond, symbol: as_float(edge)}, symbol):
+        if self._is_smooth_across(symbol, as_float(edge), beyond):
             return False
         if edge == 0 and conventions.is_scale(density, space, symbol):
             return True
         is_new = edge != 0 or not conventions.is_mirrored(density, space, base, symbol, others)
         return not (is_new and self._valid([beyond], weighs=not self._is_kernel))
 
-    def _is_smooth_across(self, point: Probe, symbol: sp.Symbol) -> bool:
+    def _is_smooth_across(self, symbol: sp.Symbol, edge: float, beyond: Probe) -> bool:
         """A scale collapses the density at 0, whereas a removable singularity leaves it as it was."""
-        places = (*(point[symbol] + k * _NUDGE for k in (-1, 2)), self._bases[0][symbol])
+        point, nudge = {**beyond, symbol: edge}, _NUDGE * min(1, abs(beyond[symbol] - edge))
+        places = (*(edge + k * nudge for k in (-1, 2)), self._bases[0][symbol])
         below, above, start = Screen(self._density, self._space, [{**point, symbol: v} for v in places]).heights
         if not np.any(start > 0):
             # The grid misses the mass whatever the symbol is, as it does for a narrow peak far away.

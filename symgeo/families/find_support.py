@@ -13,7 +13,7 @@ from symgeo.errors import SymgeoError
 from symgeo.families.boundaries import definiteness, irreducible_factors, orderings, remainders, requirements
 from symgeo.families.declarations import Draft
 from symgeo.families.probing import as_values, describe_space, floats, grid
-from symgeo.families.screening import MASS_TOLERANCE, Screen, has_light_ends, screened_mass
+from symgeo.families.screening import MASS_TOLERANCE, Screen, has_light_ends, rough_mass, screened_mass
 from symgeo.integration.conditions import open_conditions
 from symgeo.integration.support import Support
 from symgeo.simplify.calculus import differentiate, with_gammas
@@ -28,10 +28,9 @@ _MAX_TERMS = 20
 _MAX_SYMBOLS_AS_ENDS = 6
 # Where to look for a first valid point, from which the domain grows. Any support is likelier than a negative scale.
 _POSITIVE_STARTS = [*product((Range(_ZERO, _ONE), Range(sp.Integer(2), sp.oo), Range(_ZERO, sp.oo)), range(2))]
-_OTHER_STARTS = [
-    *product((Range(-sp.oo, _ZERO), Range()), range(2)),
-    *product((Range(_ZERO, _ONE / 20), Range(_ZERO, _ONE / 10**4), Range(sp.Integer(1000), sp.oo)), range(1)),
-]
+_SMALL = Range(_ZERO, _ONE / 20)
+_OTHER_STARTS = [*product((Range(-sp.oo, _ZERO), Range()), range(2)), (_SMALL, 0)]
+_EXTREME_STARTS = [(Range(_ZERO, _ONE / 10**4), 0), (Range(sp.Integer(1000), sp.oo), 0)]
 
 
 class Candidate(NamedTuple):
@@ -44,10 +43,13 @@ class Candidate(NamedTuple):
 
 def find_support(draft: Draft, *, any_mass: bool) -> Candidate | None:
     """Return the one candidate with mass 1, or with ``any_mass`` the first that has a finite mass."""
-    is_given = None not in draft.supports
+    is_given, was_weighed = None not in draft.supports, False
     for starts, is_usual in product(
-        (_POSITIVE_STARTS, _OTHER_STARTS), [True] if is_given or any_mass else [True, False]
+        (_POSITIVE_STARTS, _OTHER_STARTS, _EXTREME_STARTS), [True] if is_given or any_mass else [True, False]
     ):
+        # A mass that is wrong at moderate values may tend to 1 at extreme ones, as does the integral of Poisson's law.
+        if starts is _EXTREME_STARTS and is_usual and was_weighed:
+            break
         for start, index in starts:
             found: list[Candidate] = []
             for supports in _combinations(draft, start, index, is_usual):
@@ -62,7 +64,7 @@ def find_support(draft: Draft, *, any_mass: bool) -> Candidate | None:
                     return candidate
                 if any_mass and not _is_natural(draft, supports):
                     continue
-                mass = screened_mass(draft.density, draft.space(supports), candidate.witness)
+                mass, was_weighed = screened_mass(draft.density, draft.space(supports), candidate.witness), True
                 if mass is not None and any_mass and 0 < mass < np.inf:
                     _check_not_radial(draft, supports)
                     return candidate
@@ -73,11 +75,26 @@ def find_support(draft: Draft, *, any_mass: bool) -> Candidate | None:
     return None
 
 
+def is_plainly_law(draft: Draft) -> bool:
+    """Tell quickly whether a formula in one variable has mass 1 on some candidate. A hard integral counts as no."""
+    if len(draft.variables) > 1:
+        return False
+    for (start, index), is_usual in product(_POSITIVE_STARTS, (True, False)):
+        for supports in _combinations(draft, start, index, is_usual):
+            found = _candidate(draft, supports, start, index)
+            if found and rough_mass(draft.density, draft.space(supports), found.witness) == 1:
+                return True
+    return False
+
+
 def _check_not_radial(draft: Draft, supports: Supports) -> None:
-    """A kernel such as Maxwell's ``x^2*exp(-x^2)`` has a finite mass on the whole line too."""
+    """A kernel such as Maxwell's ``x^2*exp(-x^2)`` has a finite mass on the whole line too.
+
+    With ``abs(x)`` in it, it was written for both signs.
+    """
     for x, given, support in zip(draft.variables, draft.supports, supports, strict=True):
         is_factor = any(factor.as_base_exp()[0] == x for factor in sp.Mul.make_args(draft.density))
-        if given is None and support.ends == (-sp.oo, sp.oo) and is_factor:
+        if given is None and support.ends == (-sp.oo, sp.oo) and is_factor and not draft.density.has(sp.Abs(x)):
             raise SymgeoError(f"{x} may range over (0, oo) or over the whole line. Choose one with support=.")
 
 
@@ -117,6 +134,9 @@ def _trial_point(draft: Draft, limits: Domain, start: Range, index: int) -> Poin
         if symbol not in draft.declared and not integer and max(lo, start.lo) < min(hi, start.hi):
             narrowed[symbol] = Range(max(lo, start.lo), min(hi, start.hi))
     likely = [*remainders(draft.density, draft.variables), *orderings(draft.density, draft.variables)]
+    if start == _SMALL:  # few points give a table such as [p*q + d, p*(1 - q) - d, ...]
+        cells = (cell for cell, _ in draft.density.args) if draft.density.is_Piecewise else ()
+        likely += [cell for cell in cells if cell.free_symbols and not cell.has(*draft.variables)]
     return limits.extended(narrowed).constrained(likely).sample(index)
 
 
@@ -197,6 +217,8 @@ def _options(draft: Draft, position: int, is_usual: bool) -> list[Support]:
         pairs = [pair for a, b in combinations(roots, 2) for pair in ((a, b), (b, a))]
         ends = [(-sp.oo, sp.oo), *((r, sp.oo) for r in roots if r.free_symbols), (_ZERO, sp.oo), *pairs]
         ends += [(-sp.pi, sp.pi)] * _is_periodic(density, x) + [(-_ONE, _ONE), (_ZERO, _ONE), (_ONE, sp.oo)]
+    if _repeats(density, x):
+        ends = [(lo, hi) for lo, hi in ends if not (lo.is_infinite or hi.is_infinite)]
     return [Support(lo, hi, discrete) for lo, hi in dict.fromkeys(ends) if not (hi - lo).is_extended_nonpositive]
 
 
@@ -207,6 +229,12 @@ def _vanishes_somewhere(density: sp.Expr, x: sp.Symbol) -> bool:
 
 def _is_periodic(density: sp.Expr, x: sp.Symbol) -> bool:
     return any(wave.has(x) for wave in density.atoms(TrigonometricFunction))
+
+
+def _repeats(density: sp.Expr, x: sp.Symbol) -> bool:
+    """Tell whether x stands only in waves, so that the formula does not fade."""
+    waves = [wave for wave in density.atoms(sp.sin, sp.cos) if wave.has(x) and wave.args[0].is_polynomial(x)]
+    return bool(waves) and not density.xreplace({wave: sp.Dummy() for wave in waves}).has(x)
 
 
 def _may_be_lines(expr: sp.Expr, x: sp.Symbol) -> bool:

@@ -104,6 +104,7 @@ def with_mass_one(family: Family, mass: sp.Expr, points: list[Point] | None) -> 
             return replace(family, density=family.density / mass)  # a constant that arrived as a float
         if excess:
             shown = "infinite" if excess == math.inf else f"{1 + excess:.12g}"
+            shown = shown if shown != "1" else f"1 {'+' if excess > 0 else '-'} {abs(excess):.3g}"
             is_readable = is_closed(mass) and (mass.free_symbols or mass.is_Rational) and size(mass) < 60
             raise SymgeoError(
                 f"The mass of the density on {describe_space(family.space)} is "

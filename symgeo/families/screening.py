@@ -36,6 +36,7 @@ _NEAR = 12  # beyond this distance, a value that is not finite is most likely ov
 _CONFIRMING_DIGITS = (30, 60)
 _MAX_TERMS, _MAX_CENTRES = 1024, 8
 _ROUGH_ERROR = 1e-3
+_SLIGHT = 0.1  # a mass below this need only be known to this share of itself
 # The double exponential rule of Takahasi and Mori: the exponent at each node, and its slope times the step.
 _STEP = 1 / 32
 _EXPONENTS, _WEIGHTS = (np.pi / 2 * f(np.arange(-176, 177) * _STEP) for f in (np.sinh, np.cosh))
@@ -117,7 +118,7 @@ def may_cancel(density: sp.Expr) -> bool:
 
 
 def has_light_ends(density: sp.Expr, x: sp.Symbol, support: Support, rows: Values) -> np.ndarray:
-    """Tell for each row whether the density may be integrable at both ends in x."""
+    """Tell for each row whether the density may be real and integrable at both ends in x."""
     places, scales = [], []
     for side, end in ((-1, support.lo), (1, support.hi)):
         if end.is_infinite:
@@ -128,10 +129,17 @@ def has_light_ends(density: sp.Expr, x: sp.Symbol, support: Support, rows: Value
             places += [floats(end, rows) - side * scale for scale in scales[-2:]]
     if not places:
         return np.array(True)
+    values = rows | {x: np.concatenate(np.broadcast_arrays(*places), axis=-1)}
     with np.errstate(all="ignore"):
-        masses = np.abs(floats(density, rows | {x: np.concatenate(np.broadcast_arrays(*places), axis=-1)}) * scales)
+        masses = np.abs(floats(density, values) * scales)
     near, far = masses[..., ::2], masses[..., 1::2]
-    return ~np.any(np.isinf(far) | ((far > 0.999 * near) & (far > 0)), axis=-1)
+    fails = np.isinf(far) | ((far > 0.999 * near) & (far > 0))
+    # Out there a density that is not real looks like one that overflows, but the base of its power does not.
+    powers = (factor for factor in sp.Mul.make_args(density) if factor.is_Pow and not factor.exp.is_integer)
+    for power in powers if support.hi.is_infinite and not support.discrete else ():
+        if power.base.is_Add and power.base.has(x) and power.base.is_polynomial(x):
+            fails = fails | (floats(power.base, values)[..., -1:] < 0)
+    return ~np.any(fails, axis=-1)
 
 
 def mass_at(density: sp.Expr, space: Space, point: Point) -> float | None:
@@ -154,15 +162,21 @@ def screened_mass(density: sp.Expr, space: Space, point: Probe) -> float | None:
 
     Such a rule can miss a narrow component of a mixture, so there it is not believed if it finds too little.
     """
-    if len(space) == 1:
-        ((x, support),) = space.items()
-        mass, error = (_rough_sum if support.discrete else _rough_integral)(density, x, support, as_values(point))
-        margin = MASS_TOLERANCE + 10 * error
+    if len(space) == 1 and (mass := rough_mass(density, space, point)) is not None:
         formulas = [formula for formula, _ in density.args] if density.is_Piecewise else [density]
-        if error <= _ROUGH_ERROR * mass and (mass > 1 - margin or not any(map(may_cancel, formulas))):
-            return 1.0 if abs(mass - 1) < margin else mass
+        if mass >= 1 or not any(map(may_cancel, formulas)):
+            return mass
     exact = {s: sp.Rational(f"{value:.6g}") if isinstance(value, float) else value for s, value in point.items()}
     return mass_at(density, space, exact)
+
+
+def rough_mass(density: sp.Expr, space: Space, point: Probe) -> float | None:
+    """Return the mass of one variable by a fixed rule, as 1 if it is within its error of that, or None if it fails."""
+    ((x, support),) = space.items()
+    mass, error = (_rough_sum if support.discrete else _rough_integral)(density, x, support, as_values(point))
+    if not error <= (_ROUGH_ERROR if mass > _SLIGHT else _SLIGHT) * mass:
+        return None
+    return 1.0 if abs(mass - 1) < MASS_TOLERANCE + 10 * error else mass
 
 
 def _rough_sum(density: sp.Expr, x: sp.Symbol, support: Support, values: Values) -> tuple[float, float]:

@@ -34,6 +34,13 @@ Z = "((x - m)/s)"
         ("w*exp(-x) + (1 - w)*2*exp(-2*x)", {}, [UNIT]),
         ("w*a*x^(a - 1) + 1 - w", {"support": UNIT}, [POSITIVE, UNIT]),
         ("exp(-(y - a*t)^2/(2*(c*a*t)^2))/sqrt(2*pi*(c*a*t)^2)", GIVEN_T, [LINE, POSITIVE, LINE]),
+        ("w*binomial(2, x)*p^x*(1 - p)^(2 - x) + (1 - w)/3", {"support": range(3)}, [UNIT, UNIT]),
+        ("(1 + a*x)/20000", {"support": (-10000, 10000)}, [(-R(1, 10000), R(1, 10000))]),
+        ("x^(-a) - (x + 1)^(-a)", {"discrete": True, "support": (1, oo)}, [POSITIVE]),
+        ("x^2*exp(-b*abs(x))", {"normalise": True}, [POSITIVE]),
+        ("f*exp(x)/(e - 1) + (1 - f)", {"support": UNIT}, [UNIT]),
+        ("exp(b*t)*(1 + v*exp(b*t)*y)^(-1/v - 1)", GIVEN_T, [LINE, POSITIVE, LINE]),
+        ("(1 + t)*(x*y)^(-1 - t)*(x^-t + y^-t - 1)^(-2 - 1/t)", {"x": ["x", "y"], "support": UNIT}, [POSITIVE]),
         (REGRESSION.format("a + K1(b)"), {"x": "y"}, [LINE, POSITIVE]),
     ],
 )
@@ -44,6 +51,18 @@ def test_ranges_end_where_the_density_does_or_by_convention(density, options, ra
 def test_the_last_allele_has_a_probability_though_it_is_squared():
     model = Model(["p^2 + 2*p*(1 - p - q)", "q^2 + 2*q*(1 - p - q)", "2*p*q", "(1 - p - q)^2"])
     assert str(model.constraints) == "(p + q < 1,)"
+
+
+def test_an_additive_hazard_may_be_negative_as_long_as_the_sum_is_positive():
+    model = Model("(l + a*exp(y + c*t))*exp(-l*y - a*exp(c*t)*(exp(y) - 1))", **GIVEN_T)
+    assert model.fix(a=2, c=0, l=-1).params == ()
+    with pytest.raises(SymgeoError, match="outside"):
+        model.fix(a=2, c=0, l=-3, t=1)
+
+
+def test_a_table_is_found_that_few_values_make_valid():
+    model = Model(["p^2 + D", "2*p*(1 - p) - 2*D", "(1 - p)^2 + D"])
+    assert model.expect("x == 1", at={"D": -0.1, "p": 0.5}) == R(7, 10)
 
 
 def test_an_upper_end_is_likelier_than_a_negative_scale():
@@ -70,6 +89,12 @@ def test_a_domain_with_an_unknown_boundary_is_too_wide_and_its_points_are_checke
         ("x^2*exp(-x^2/a^2)", {"normalise": True}, "whole line"),
         (REGRESSION.format("c + (d - c)/(1 + exp(b*(t - e)))"), GIVEN_T, "Euler"),
         (REGRESSION.format("a*exp(-E/t)"), GIVEN_T, "Euler"),
+        ("exp(-(y - a*t)^2/(2*e^2))/(e*sqrt(2*pi))", GIVEN_T, "Euler"),
+        (REGRESSION.format("a + b*cos(2*pi*x/c)"), {}, "Pass x='y', .* covariates="),
+        ("exp(y*b*x - exp(b*x))/y!", {}, "Pass x='y' and discrete=True"),
+        ("w*exp(-a)*a^x/x! + (1 - w)*exp(-b)*b^x/x!", {}, "Pass discrete=True"),
+        ("exp(-a)*a^x/Gamma(x + 1)", {}, "Pass discrete=True"),
+        ("exp(-a)*a^x/x!", {"support": range(21)}, "not 1"),
         ("l^(1 - c)*exp(-l*x)", {"covariates": "c", "normalise": True}, "pass 1 - c to fit"),
     ],
 )
