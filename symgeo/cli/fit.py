@@ -11,7 +11,7 @@ from symgeo.cli.options import add_model_options, assignments, emit, model_optio
 from symgeo.errors import SymgeoError
 
 if TYPE_CHECKING:
-    from symgeo.datafiles.batches import Batch, Request
+    from symgeo.datafiles.batches import FileBatch, Request
     from symgeo.datafiles.reader import DataFile
     from symgeo.model import Model
 
@@ -193,7 +193,7 @@ class _FileFit:
     def _columns(self, values: Any) -> dict[str, Any]:
         return dict(zip(self._names, values.T, strict=True))
 
-    def _take(self, data: "DataFile", batch: "Batch") -> None:
+    def _take(self, data: "DataFile", batch: "FileBatch") -> None:
         from symgeo.estimation.likelihood.observations import InvalidObservation
 
         try:

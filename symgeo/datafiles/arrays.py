@@ -12,7 +12,7 @@ import numpy as np
 from numpy.lib import format as npy
 
 from symgeo.datafiles.batches import Request, choose_columns
-from symgeo.datafiles.binary import BinaryReader, Block
+from symgeo.datafiles.binary import ArrayBlock, BinaryReader
 from symgeo.datafiles.streams import BLOCK_BYTES, MAX_LINE_BYTES
 from symgeo.errors import SymgeoError
 
@@ -43,9 +43,9 @@ class ArrayReader(BinaryReader):
             if column not in real:
                 raise SymgeoError(f"The array holds {types[column]}, not real numbers. Save it with dtype=float.")
 
-    def _blocks(self) -> Iterator[Block]:
+    def _blocks(self) -> Iterator[ArrayBlock]:
         is_by_column = self._is_by_column and self._width > 1
-        yield from map(Block, self._by_column() if is_by_column else self._by_row())
+        yield from map(ArrayBlock, self._by_column() if is_by_column else self._by_row())
         if self._stream.peek(1):
             raise SymgeoError("More data follow the array in this file. Join the arrays, and save them in one call.")
 

@@ -60,7 +60,7 @@ class Position(NamedTuple):
     """The fields of `totals.RunningSums`."""
 
 
-class Batch(NamedTuple):
+class FileBatch(NamedTuple):
     values: np.ndarray
     """Of shape (rows, columns)."""
     places: np.ndarray

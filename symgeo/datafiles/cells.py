@@ -18,7 +18,7 @@ _WORDS = {"true": 1.0, "false": 0.0, "nan": math.nan, "-nan": math.nan} | {
     sign + word: float(sign + "inf") for sign in ("", "+", "-") for word in ("inf", "infinity", "∞")
 }
 _MISSING = re.compile(
-    r"|na|n/a|n\.a\.|<na>|null|none|nil|missing|[-–—.?]+|\\n|#[a-z0-9/]+[!?]|#n/a|#nv|####+", re.IGNORECASE
+    r"|na|n/a|n\.[ad]\.|(?-i:ND)|<na>|null|none|nil|missing|[-–—.?:]+|\\n|#[a-z0-9/]+[!?]|#n/a|#nv|####+", re.IGNORECASE
 )
 _CURRENCIES = "USD|EUR|GBP|JPY|CHF|CNY|CAD|AUD|NZD|INR|BRL|MXN|SEK|NOK|DKK|PLN|CZK|ZAR|kr|zł|Kč"
 _UNIT = re.compile(rf" *([A-Z]{{0,2}}\$|\b(?:{_CURRENCIES})\b|[^\w\s.,'()+-]) *")

@@ -8,6 +8,8 @@ from symgeo.errors import SymgeoError
 
 _UNIT = re.compile(r"\[.*\]|\(.*\)")
 _YEAR = re.compile(r"((18|19|20)[0-9]{2}|2100)(\.0)?")
+_BOUND = re.compile(r"[<>≤≥][^>]*$")
+_NEARLY_A_NUMBER = re.compile(rf"[-+]?[.,]?\d|{_BOUND.pattern}")
 _FEW_ROWS = 4
 
 
@@ -20,6 +22,9 @@ def find_header(
     content = [row for row in rows if not is_comment(row.cells)]
     for row, following in zip(content, [*content[1:], None], strict=True):
         if wanted and len(row.cells) >= width and wanted <= set(map(name_key, row.cells)):
+            own = [row.cells[j] for j in numeric]
+            if own and all(map(marks_of, own)) and wanted.isdisjoint(map(name_key, own)):
+                continue  # a row of data with a label such as X
             return row, following.end if following and _is_units(following.cells, numeric, width) else row.end
         if all(map(marks_of, row.cells)):
             break  # nothing below a row of numbers is a header
@@ -53,7 +58,7 @@ def _first_data(content: list[Record], numeric: list[int], width: int) -> tuple[
 
     def is_doubtful(row: Record) -> bool:
         cells = [] if _is_dashes(row.cells) else values(row)
-        return bool(cells) and all(is_missing(cell) or re.match(r"[-+]?[.,]?\d", cell) for cell in cells)
+        return bool(cells) and all(is_missing(cell) or _NEARLY_A_NUMBER.match(cell) for cell in cells)
 
     numbered = (j for j, row in enumerate(content) if any(map(marks_of, values(row))) or all(map(marks_of, row.cells)))
     first = last = next(numbered, 0)
@@ -68,7 +73,7 @@ def _is_dashes(cells: list[str]) -> bool:
 
 
 def _is_units(cells: list[str], numeric: list[int], width: int) -> bool:
-    if len(cells) != width or any(map(marks_of, cells)):
+    if len(cells) != width or any(map(marks_of, cells)) or any(map(_BOUND.match, cells)):
         return False
     if _is_dashes(cells):
         return True

@@ -18,7 +18,7 @@ _INDEX = re.compile(r"(.*[ _])?(id|index|no\.?|row|obs|sample|trial|run|[it#]|ti
 
 
 @dataclass(frozen=True)
-class Layout:
+class TextLayout:
     delimiter: str
     width: int
     names: list[str] | None
@@ -40,7 +40,7 @@ class Layout:
     notes: list[str]
 
 
-def find_layout(head: list[str], request: Request, line: int) -> Layout:
+def find_layout(head: list[str], request: Request, line: int) -> TextLayout:
     """``head`` holds the first lines of the file, from ``line`` on."""
     _refuse_other_formats(head)
     declared = re.fullmatch(r'"?sep=([\t -!#-~])"?\W*', head[0], re.IGNORECASE)  # Excel's convention
@@ -71,7 +71,7 @@ def find_layout(head: list[str], request: Request, line: int) -> Layout:
     has_hundreds = any(re.fullmatch(r"-?[0-9]{2,3}", cell) for cell in chosen)
     units = [Counter(unit_of(cells[j]) for cells in body if marks_of(cells[j])) for j in columns]
     filled = (j for j in range(width) if j not in numeric and sum(bool(row[j]) for row in body) >= 0.6 * len(body))
-    return Layout(
+    return TextLayout(
         delimiter=delimiter,
         width=width,
         names=names,

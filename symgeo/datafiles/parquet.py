@@ -8,7 +8,7 @@ import numpy as np
 from pyarrow import types
 
 from symgeo.datafiles.batches import Request, as_array, check_for_counts, choose_columns, quoted
-from symgeo.datafiles.binary import BinaryReader, Block
+from symgeo.datafiles.binary import ArrayBlock, BinaryReader
 from symgeo.datafiles.streams import reporting_damage
 from symgeo.errors import SymgeoError
 
@@ -44,10 +44,10 @@ class ParquetReader(BinaryReader):
                     check_for_counts(request, values, counts, is_alone=len(schema) == len(usable) == 2)
                     break
 
-    def _blocks(self) -> Iterator[Block]:
+    def _blocks(self) -> Iterator[ArrayBlock]:
         with reporting_damage():
             for batch in self._file.iter_batches(_BATCH_ROWS, columns=self._names + self._labels, use_threads=False):
-                yield Block(_floats(batch, self._names), partial(self._label, batch))
+                yield ArrayBlock(_floats(batch, self._names), partial(self._label, batch))
 
     def _label(self, batch: Any, row: int) -> str | None:
         return next((str(batch[name][row].as_py() or "").strip() for name in self._labels), None)
@@ -59,4 +59,6 @@ def _may_be_counts(values: np.ndarray) -> bool:
 
 
 def _floats(batch: Any, names: list[str]) -> np.ndarray:
-    return as_array(batch[name].cast("float64", safe=False).fill_null(np.nan) for name in names)
+    # Arrow gives the nearest float to a decimal only by way of its digits.
+    columns = (batch[name].cast("string") if types.is_decimal(batch[name].type) else batch[name] for name in names)
+    return as_array(column.cast("float64", safe=False).fill_null(np.nan) for column in columns)

@@ -11,7 +11,7 @@ from contextlib import ExitStack, contextmanager
 from typing import IO
 
 from symgeo.datafiles import arrays, containers, parquet
-from symgeo.datafiles.batches import Batch, Position, Request
+from symgeo.datafiles.batches import FileBatch, Position, Request
 from symgeo.datafiles.binary import BinaryReader
 from symgeo.datafiles.streams import BLOCK_BYTES, CountedFile, buffered, decompressed
 from symgeo.datafiles.text import TextReader
@@ -91,11 +91,11 @@ class DataFile(ExitStack):
         """What was left out or assumed so far, for the user to see."""
         return self._reader.notes
 
-    def place(self, batch: Batch, row: int) -> str:
+    def place(self, batch: FileBatch, row: int) -> str:
         """Say where a row of a batch stands in the file, such as "Line 12"."""
         return f"{self._reader.place_name} {batch.places[row]}"
 
-    def batches(self, start: Position | None = None) -> Generator[Batch, None, None]:
+    def batches(self, start: Position | None = None) -> Generator[FileBatch, None, None]:
         """Yield the rows, or those after the end of a batch from an earlier reading."""
         return self._reader.batches(start or Position())
 

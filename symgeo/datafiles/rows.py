@@ -8,7 +8,7 @@ from pyarrow import csv
 
 from symgeo.datafiles.batches import as_array, quoted
 from symgeo.datafiles.cells import SPACES, Record, is_missing, marks_of, number, unit_of
-from symgeo.datafiles.layout import Layout
+from symgeo.datafiles.layout import TextLayout
 from symgeo.errors import SymgeoError
 
 
@@ -30,7 +30,7 @@ def _quoted_cells_only(delimiter: str) -> re.Pattern[str]:
     return re.compile(rf'[^"]*+(?:(?<!{inner})(?:"[^"\n]*+")++(?!{inner})[^"]*+)*+')
 
 
-def plain_rows(text: str, layout: Layout, decimal: str | None) -> np.ndarray | None:
+def plain_rows(text: str, layout: TextLayout, decimal: str | None) -> np.ndarray | None:
     """Return the chosen columns if each of these whole lines is a row with plain numbers there, and otherwise None."""
     if "%" in layout.units or ("#" in text and not layout.starts_with_text):
         return None
@@ -68,7 +68,7 @@ def _singly_spaced(text: str) -> str:
 class RowReader:
     """Reads one row at a time, and remembers the decimal mark and the currency once a cell has shown them."""
 
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, layout: TextLayout) -> None:
         self._layout, self.decimal = layout, layout.decimal
         self._units = dict(zip(layout.columns, layout.units, strict=True))
 

@@ -8,7 +8,7 @@ from itertools import chain, islice
 
 import numpy as np
 
-from symgeo.datafiles.batches import Batch, Position, Request, changed_file, quoted
+from symgeo.datafiles.batches import FileBatch, Position, Request, changed_file, quoted
 from symgeo.datafiles.cells import Record, is_blank, is_remark, marks_of, number, records
 from symgeo.datafiles.labels import RowLabels, footer_start
 from symgeo.datafiles.layout import find_layout
@@ -35,6 +35,7 @@ class TextReader:
         self._summed = request.summed_column
         self._ignored: Counter[str] = Counter()
         self._first_fault: list[str] = []
+        self._above = ""
 
     @property
     def notes(self) -> list[str]:
@@ -44,7 +45,7 @@ class TextReader:
         percent = ["read percentages as fractions, 12% as 0.12"] * ("%" in self._layout.units)
         return [*self._layout.notes, *comma, *percent, *counted, *self._first_fault]
 
-    def batches(self, start: Position) -> Generator[Batch, None, None]:
+    def batches(self, start: Position) -> Generator[FileBatch, None, None]:
         names = self._layout.names or [""] * self._layout.width
         columns = [f"{j + 1} {names[j]}" for j in self._layout.columns]
         if start.columns not in (None, columns):
@@ -58,16 +59,17 @@ class TextReader:
                 values, indices, used = self._read(lines, is_last)
             else:
                 indices, used = np.arange(len(values)), len(values)
-            labels = RowLabels(block, indices, self._layout)
+            labels = RowLabels(block, indices, self._layout, self._above)
             if self._request.has_totals and (totals := self._totals(sums, values, labels, is_last)):
                 values, indices = np.delete(values, totals, axis=0), np.delete(indices, totals)
                 self._ignored["rows of totals left out"] += len(totals)
             left_over = "".join(line + "\n" for line in lines[used:]) if lines else ""
-            data = self._text.to_bytes(block.removesuffix(left_over))
+            self._above = block.removesuffix(left_over)
+            data = self._text.to_bytes(self._above)
             counts = position.rows + len(values), position.offset + len(data), zlib.crc32(data, position.checksum)
             position = Position(*counts, self._rows.decimal, columns, sums.saved())
             first, self._line = self._line, self._line + used
-            yield Batch(values, first + indices, position)
+            yield FileBatch(values, first + indices, position)
 
     def _head(self) -> tuple[str, bool]:
         """Return the first block after the lines that the user asked to skip."""
@@ -90,6 +92,7 @@ class TextReader:
                 known, block = data[:remaining], self._text.from_bytes(data[remaining:])
                 remaining, checksum = remaining - len(known), zlib.crc32(known, checksum)
                 self._line += known.count(b"\n")
+                self._above = self._text.from_bytes(known)
             if not remaining and checksum != start.checksum:
                 break
             if block:
@@ -149,12 +152,13 @@ class TextReader:
             return values
 
     def _advice(self, fault: BadRow, line: int) -> str:
+        is_on_top = line == self._first_line and not self._layout.names
+        heading = f" If it is a heading, give --skip-lines {line}." * is_on_top
         if isinstance(fault, Bound):
-            return "Write the two ends of each value in two columns, with inf for an open end, and give --upper."
+            return f"Write both ends of each value in two columns, with inf for an open end, and give --upper.{heading}"
         if isinstance(fault, MissingValue) and self._request.has_bounds:
             return f"If that means an open end, write inf or -inf there. If it is a mistake: {_ADVICE}"
-        is_on_top = line == self._first_line and not self._layout.names
-        return _ADVICE + f" If it is a heading, give --skip-lines {line}." * is_on_top
+        return _ADVICE + heading
 
     def _reject(self, line: int, fault: str, advice: str) -> None:
         if not self._request.skip_invalid:
@@ -164,12 +168,15 @@ class TextReader:
     def _totals(self, sums: RunningSums, values: np.ndarray, labels: RowLabels, is_last: bool) -> list[int]:
         """Return the rows that are totals. Reject those that a label calls a summary and no sum explains."""
         column, is_first = values[:, self._summed].copy(), not sums.rows
-        suspects, totals = labels.suspects(is_last), list(labels.statistics() if is_last else ())
-        column[totals] = np.nan
+        suspects, statistics = labels.suspects(is_last), list(labels.statistics() if is_last else ())
+        column[statistics] = np.nan
         try:
-            totals += sums.find(column, labels.label, suspects, is_last)
+            totals = sums.find(column, labels.label, suspects, is_last)
         except DoubtfulTotal as doubt:
             raise doubt.refusal(column, self.place_name, self._line + labels.indices) from None
+        suspects.update(statistics)
+        if any(map(sums.has_statistic, values[statistics, self._summed])):
+            totals += statistics
         last = len(values) - 1
         if is_first and is_last and last not in totals and labels.ends_in_a_sum():
             if is_summary(labels.label(last)):

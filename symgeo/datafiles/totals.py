@@ -16,12 +16,18 @@ from symgeo.errors import SymgeoError
 
 LAST_ROWS = 4
 """How many rows at the end of a table may be a mean or a total with no label."""
+MOST_STATISTICS = 12
+NEARBY_ROWS = 300
 KEEP_ALL = " If every row is an observation, give --no-totals."
 
 TOTAL = re.compile(r"(?i)(grand |sub-?)?totals?:?")
+_SUM_WORD = re.compile(r"(?i:(grand |sub-?)?total[se]?|totaal|sum|summe|(ins)?gesamt|somme|合计|合計|итого)")
 SUMMARY_WORD = re.compile(
-    r"(?i:(grand |sub-?)?total[se]?|totaal|sum|summe|(ins)?gesamt|somme|合计|合計|итого|mean|average|avg|mittelwert"
-    r"|moyenne|median|count|minimum|maximum|variance|st(d|andard)?[. ]*dev\w*)"
+    rf"(?i:{_SUM_WORD.pattern}|mean|average|avg|mittelwert|moyenne|median|count|minimum|maximum|variance"
+    r"|st(d|andard)?[. ]*dev\w*)"
+)
+STATISTIC = re.compile(
+    rf"(?i)({SUMMARY_WORD.pattern}|min|max|s\.?[de]|sem|std|var|range|mode|iqr|n|rows|records)\.?:?( *\(.*\))?"
 )
 SUMMARY = re.compile(rf"(?i){SUMMARY_WORD.pattern}\b.{{0,20}}|.{{1,40}} total|all")
 
@@ -30,11 +36,12 @@ _NEGLIGIBLE, _SMALL, _SMALL_AT_THE_END = 1e-5, 1e-3, 1e-2
 _FLOAT_NOISE = 1e-12
 _WINDOW_AFTER_A_TOTAL = 1024
 _GROUPED_ROWS = 500
-_NEARBY_ROWS = 300
 
 
 LabelOf = Callable[[int], str | None]
-"""The label of a row: empty if it lacks the one that the others have, and None if the table has none."""
+"""The label of a row: empty if it lacks the one that the others have, and None if the table has none.
+
+Rows below 0 are those before the block, as far as they are known."""
 
 
 def is_summary(label: str | None) -> bool:
@@ -85,24 +92,44 @@ class RunningSums:
     def find(self, values: np.ndarray, label_of: LabelOf, suspects: Collection[int], is_last: bool) -> list[int]:
         """Return the totals in the next block, and add the other rows. ``suspects`` are rows with a telling label."""
         is_first, before = not self.rows, dict(vars(self))
+        categories: set[str | None] = set()
+        # If earlier blocks had totals, their labels are no evidence of a category.
+        rows = range(0 if self.found else -NEARBY_ROWS, len(values))
+
+        def unless_category(row: int) -> str | None:
+            return None if (label := label_of(row)) in categories else label
+
         with np.errstate(all="ignore"):
-            totals = list(self._totals(values, label_of, suspects, LAST_ROWS * is_last))
-            if categories := _categories(label_of, totals, suspects, len(values)):
+            while True:
+                doubts: list[DoubtfulTotal] = []
+                totals = list(self._totals(values, unless_category, suspects, LAST_ROWS * is_last, doubts))
+                if not (more := _categories(unless_category, totals, suspects, rows)):
+                    break
+                categories |= more
                 vars(self).update(before)
-
-                def unless_category(row: int) -> str | None:
-                    return None if (label := label_of(row)) in categories else label
-
-                totals = list(self._totals(values, unless_category, suspects, LAST_ROWS * is_last))
+            if doubts:
+                raise doubts[0]
             if is_first:
                 rest = values.copy()
                 rest[[*totals, *suspects]] = np.nan
                 self._check_groups(rest)
         return totals
 
+    def has_statistic(self, value: float) -> bool:
+        """Tell whether a value is the count, the sum, the mean or an extreme of the rows, to the places it shows."""
+        tolerance = _resolution(np.array([value])) / 2 + _FLOAT_NOISE * abs(value)
+        statistics = self.rows, self.total, self.total / max(self.rows, 1), self.low, self.high
+        return any(abs(value - statistic) <= tolerance for statistic in statistics)
+
     def _totals(
-        self, values: np.ndarray, label_of: LabelOf, suspects: Collection[int], last_rows: int
+        self,
+        values: np.ndarray,
+        label_of: LabelOf,
+        suspects: Collection[int],
+        last_rows: int,
+        doubts: list[DoubtfulTotal],
     ) -> Iterator[int]:
+        """Yield the totals, and the rows that may be. Those add to ``doubts``, which their labels may yet dispel."""
         self.resolution = self.resolution or _spacing(values[:300])
         start, end = 0, max(len(values) - last_rows, 0)
         if last_rows and not self.rows and len(values) > 2 and is_summary(label_of(0)):
@@ -110,13 +137,19 @@ class RunningSums:
             if abs(values[0] - rest.sum()) <= self._tolerance(len(rest), abs(values[0])):
                 yield 0
                 start = 1
-        while start < len(values):
+        while start < len(values) and len(doubts) < NEARBY_ROWS:
             stop = min(start + _WINDOW_AFTER_A_TOTAL, len(values)) if self.found else len(values)
             closely = {row for row in (*suspects, *range(end, len(values))) if start <= row < stop}
             for row in sorted(closely.union((start + self._candidates(values[start:stop])).tolist())):
                 self._add(values[start:row])
                 start = row
-                if self._is_total(float(values[row]), label_of(row), row, row >= end):
+                try:
+                    is_total = self._is_total(float(values[row]), label_of(row), row, row >= end)
+                except DoubtfulTotal as doubt:
+                    doubts.append(doubt)
+                    self._end_group()
+                    is_total = True
+                if is_total:
                     yield row
                     start = stop = row + 1
                     break
@@ -126,7 +159,7 @@ class RunningSums:
         suspected = [(self.first, "rows below it", _SMALL), (self.high, "other rows", _NEGLIGIBLE)]
         for value, others, least in suspected if last_rows else ():
             if self._chance(value, self.total - value, self.terms - 1, self._size_without(value)) < least:
-                raise DoubtfulTotal(None, f"the sum of the {others}", value)
+                doubts.append(DoubtfulTotal(None, f"the sum of the {others}", value))
 
     @staticmethod
     def is_last_a_sum(values: np.ndarray, columns: int) -> bool:
@@ -216,34 +249,45 @@ class RunningSums:
             return is_late and self._is_mean(value, label, row)
         is_telling = chance * max(terms, 1) < _SMALL or (is_late and chance < _SMALL_AT_THE_END)
         is_certain = is_telling and chance * terms < _NEGLIGIBLE and abs(value) > 3 * largest
-        # A row called Average may repeat the one above it. Only the word Total makes so poor a match a sum.
-        is_named = is_summary(label) and (chance < 1 or "total" in str(label).lower())
+        # A row called Average or All may be data, and so needs a closer match than one called Sum.
+        enough = 1 if _SUM_WORD.match(label or "") else _SMALL_AT_THE_END
+        is_named = is_summary(label) and (chance < enough or "total" in str(label).lower())
         if is_named or is_certain or (label == "" and is_telling):
-            if self.total_before == self.total:
-                self.section_before = self.total
-            self.terms_before, self.total_before = self.terms, self.total
-            self.found, self.unlabelled = self.found + 1, self.unlabelled + (label != "" and not is_named)
+            self._end_group()
+            self.unlabelled += label != "" and not is_named
             return True
         if is_telling or self.unlabelled or ((label == "" or is_summary(label)) and terms > 1 and value):
             raise DoubtfulTotal(row, "the sum of the rows above it")
         return False
 
+    def _end_group(self) -> None:
+        if self.total_before == self.total:
+            self.section_before = self.total
+        self.terms_before, self.total_before, self.found = self.terms, self.total, self.found + 1
+
     def _is_mean(self, value: float, label: str | None, row: int) -> bool:
-        if self.rows < 3 or not abs(value - self.total / self.rows) <= self._tolerance(1, abs(value)):
+        gap, place = abs(value - self.total / max(self.rows, 1)), _resolution(np.array([value]))
+        is_close, is_marked = gap <= self._tolerance(1, abs(value)), label == "" or is_summary(label)
+        if self.rows < 3 or not (is_close or (is_marked and gap <= place / 2)):
             return False
         is_telling = self.resolution < _SMALL * min(self.high - self.low, abs(value)) / 10
-        if label == "" or (is_telling and not is_summary(label)):
+        # Among small counts, any ordinary value is near the mean.
+        step = min(self.resolution, place) if is_close else place
+        is_coarse = step > _SMALL_AT_THE_END * (self.high - self.low)
+        if label == "" or (is_coarse if is_summary(label) else is_telling):
             raise DoubtfulTotal(row, "the mean of the rows above it")
         return is_summary(label)
 
 
-def _categories(label_of: LabelOf, totals: list[int], suspects: Collection[int], count: int) -> set[str | None]:
-    """Return the labels of totals that ordinary rows bear too, as when a group of patients is called ALL."""
-    labels = set(filter(is_summary, map(label_of, totals)))
+def _categories(label_of: LabelOf, totals: list[int], suspects: Collection[int], rows: range) -> set[str | None]:
+    """Return the labels of totals that ordinary rows bear too: a group of patients called ALL, or a blank."""
+    labels = {label for label in map(label_of, totals) if label == "" or is_summary(label)}
     if not labels:
         return set()
-    ends = (range(max(row - _NEARBY_ROWS, 0), min(row + _NEARBY_ROWS, count)) for row in (totals[0], totals[-1]))
-    return labels.intersection(map(label_of, set().union(*ends).difference(totals, suspects)))
+    ends = (range(row - NEARBY_ROWS, row + NEARBY_ROWS) for row in (totals[0], totals[-1]))
+    others = {row: label_of(row) for row in set().union(*ends).difference(totals, suspects) if row in rows}
+    # A blank among the last rows may be that of another statistic.
+    return labels.intersection(label for row, label in others.items() if label or row < rows.stop - LAST_ROWS)
 
 
 def _spacing(values: np.ndarray) -> float:

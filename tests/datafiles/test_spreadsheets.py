@@ -2,6 +2,7 @@
 
 import io
 import zipfile
+from decimal import Decimal
 
 import numpy as np
 import openpyxl
@@ -9,13 +10,14 @@ import pandas as pd
 import pytest
 
 from symgeo import SymgeoError
-from symgeo.datafiles import streams
+from symgeo.datafiles import parquet, streams
 from tests.datafiles.test_reader import npy, opened, read
 
 VALUES = np.random.default_rng(0).normal(50, 10, 40).round(2)
 COUNTS = np.random.default_rng(0).integers(1_001, 9_999, 40)
 ROWS = [f"n{i},{x}" for i, x in enumerate(VALUES)]
 PEOPLE = [f"{row},{count}" for row, count in zip(ROWS, COUNTS, strict=True)]
+FRAME = pd.DataFrame({"x": VALUES})
 TOTAL = f"{VALUES.sum():.2f}"
 
 
@@ -50,6 +52,10 @@ def workbook(**sheets):
             sheet.append(row)
     book.save(file)
     return file.getvalue()
+
+
+def labelled(**last):
+    return pd.DataFrame({"name": [*"a" * 40, *last], "x": [*VALUES, *last.values()]}).to_parquet()
 
 
 SAME = {
@@ -87,6 +93,10 @@ SAME = {
     "parquet with margins": pd.DataFrame({"name": [*"a" * 40, "All"], "x": [*VALUES, VALUES.mean()]}).to_parquet(),
     "an array with its sum": npy(np.r_[VALUES, VALUES.sum()]),
     "a total of another column": lines("name,x,people", PEOPLE, f"Total,,{COUNTS.sum()}"),
+    "a row labelled X": lines("chromosome,length", ROWS[:-1], f"X,{VALUES[-1]}"),
+    "the description of pandas": pd.concat([FRAME, FRAME.describe()]).to_csv(),
+    "notes below a rule": lines("name,x", ROWS, "__________", "Stand: 01.02.2024"),
+    "decimals in Parquet": pd.DataFrame({"x": [Decimal(str(x)) for x in VALUES]}).to_parquet(),
     "aligned columns": lines("  name    x", (f"  a \t {x:8.2f} " for x in VALUES)),
 }
 
@@ -115,6 +125,15 @@ AMBIGUOUS = {
     "a total among the rows": (lines("name,x", ROWS[:9], f"EU,{TOTAL}", ROWS[9:]), "Line 11 equals the sum"),
     "titles like statistics": (lines("name,x", ROWS, "Count Dracula,5.5", "Mean Girls,7.1"), "--no-totals"),
     "a detection limit": (lines("name,x", ROWS, "a,<0.5"), "only a bound.*--upper"),
+    "a detection limit first": (lines("name,lead", "a,<0.5", ROWS), "Line 2 .* only a bound"),
+    "detection limits for units": (lines("x,y", "<0.5,<LOD", "1.5,2.5", "3.5,0.5"), "Line 2 .* only a bound"),
+    "a missing value first": (lines("geo,value", "AT,:", "BE,n.d.", ROWS), "Line 2 has no value"),
+    "levels like statistics": (lines("level,x", ROWS, "Average,33.57", "Maximum,47.43"), "Line 42 looks like"),
+    "names like statistics": (lines("name,x", ROWS, "", "Min,47.43", "Max,33.57"), "Line 43 looks like"),
+    "a grade near the mean": (lines("grade,x", "a,1", "b,4", "c,2", "d,5", "Average,3"), "Line 6 equals the mean"),
+    "a group's rate": (lines("name,x", ROWS[:9], "n8 Total,51.3", ROWS[9:]), "Line 11 looks like a summary"),
+    "a rate in Parquet": (labelled(Total=51.3), "Index 40 looks like a summary"),
+    "statistics in Parquet": (labelled(mean=VALUES.mean(), std=VALUES.std()), "Index 41 looks like a summary"),
     "subtotals on top": (headed(VALUES, 8, -1), "Line 2 equals the sum of some rows below"),
     "subtotals of small counts": (headed(COUNTS % 4 + 1, 5, 1), "Line 7 equals the sum of some rows above"),
     "extremes with no gap": (lines("name,x", ROWS, "Min,26.75", "Max,64.93"), "Line 42 looks like a summary"),
@@ -126,6 +145,7 @@ AMBIGUOUS = {
     "thousands beside decimals": (lines("lat;x", "51.5;577", "48.1;1.351"), "--decimal"),
     "a total that does not add up": (lines("name,x", ROWS[:9], "TOTAL,7", ROWS[9:]), "Line 11 looks like a summary"),
     "an unlabelled mean": (lines("name,x", ROWS, f",{VALUES.mean():.2f}"), "the mean"),
+    "a rounded mean with no label": (lines("name,x", (f"a,{x / 7}" for x in VALUES), ",7.06", ",1.13"), "the mean"),
     "two currencies": (lines("x", "$1.5", "$2.5", "€3.5"), "Line 4 .* other rows have '\\$'"),
     "a lost percent sign": (lines("x", "1.5%", "2.5", "3.5%"), "Line 3 .* other rows have '%'"),
     "two files": (zipped(a="x\n1\n", b="x\n2\n"), "'a', 'b'. Name one with --sheet"),
@@ -167,6 +187,11 @@ def test_a_total_is_found_after_a_resumed_reading(monkeypatch):
     assert read(SAME["total labelled ''"], start=first.end) == VALUES[first.end.rows :].tolist()
 
 
+def test_a_summary_is_found_across_the_border_of_two_blocks(monkeypatch):
+    monkeypatch.setattr(parquet, "_BATCH_ROWS", 41)
+    assert read(labelled(Mean=VALUES.mean(), Total=VALUES.sum())) == VALUES.tolist()
+
+
 def test_a_resumed_reading_notices_a_renamed_column():
     (batch,) = opened(lines("name,height", ROWS[:9])).batches()
     with pytest.raises(SymgeoError, match="do not begin"):
@@ -202,3 +227,12 @@ def test_a_category_with_the_name_of_a_summary_loses_no_row(word):
         table = pd.DataFrame({"group": rng.choice([word, "other"], 30), "x": rng.integers(0, 3, 30)})
         assert read(table.to_csv(index=False)) == read(table.to_parquet()) == table.x.tolist()
     assert read(lines("grade,x", "Poor,2", f"{word},2", "a,5", "b,1", "c,7", "d,4")) == [2, 2, 5, 1, 7, 4]
+
+
+@pytest.mark.parametrize("word", ["ALL", "Average", ""])
+@pytest.mark.parametrize("save", [pd.DataFrame.to_csv, pd.DataFrame.to_parquet])
+def test_a_category_is_known_among_appended_rows(word, save):
+    table = pd.DataFrame({"group": ["a", "a", word] * 5, "x": [1, 2, 3, 5, 2, 4, 1, 6, 2, 3, 2, 5, 3, 3, 3]})
+    assert read(save(table, index=False)) == table.x.tolist()
+    (batch,) = opened(save(table[:-1], index=False)).batches()
+    assert read(save(table, index=False), start=batch.end) == [3]
