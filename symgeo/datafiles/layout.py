@@ -97,7 +97,7 @@ def _notes(titles: int, names: list[str] | None, columns: list[int], request: Re
 
 def _refuse_other_formats(head: list[str]) -> None:
     start = "\n".join(head)[:4096]
-    if re.match(r'\s*(\{\s*"|\[\s*[-\d\[{]|<[?!a-zA-Z]+[ >])', start):
+    if re.match(r'\s*(\{\s*"|\[\s*[-\d\[{]|<[?!a-zA-Z]+( |>(?![,;\t])))', start):
         raise SymgeoError("This file looks like JSON, XML or HTML. Save the data as CSV, one observation on each line.")
 
 

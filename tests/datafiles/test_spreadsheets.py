@@ -93,6 +93,7 @@ SAME = {
     "parquet with margins": pd.DataFrame({"name": [*"a" * 40, "All"], "x": [*VALUES, VALUES.mean()]}).to_parquet(),
     "an array with its sum": npy(np.r_[VALUES, VALUES.sum()]),
     "a total of another column": lines("name,x,people", PEOPLE, f"Total,,{COUNTS.sum()}"),
+    "names in angle brackets": lines("<TICKER>,<CLOSE>", ROWS),
     "a row labelled X": lines("chromosome,length", ROWS[:-1], f"X,{VALUES[-1]}"),
     "the description of pandas": pd.concat([FRAME, FRAME.describe()]).to_csv(),
     "notes below a rule": lines("name,x", ROWS, "__________", "Stand: 01.02.2024"),
