@@ -6,7 +6,7 @@ import sympy as sp
 from sympy.functions.elementary.trigonometric import TrigonometricFunction
 
 from symgeo.integration.substitutions import Branch, U
-from symgeo.integration.terms import completed_square, linear_parts
+from symgeo.integration.terms import completed_square, linear_parts, polynomial_coefficients
 from symgeo.simplify.calculus import KINKS, differentiate, exponent_of, without_hyperbolics
 from symgeo.simplify.canonical import cancel, factor_powers
 from symgeo.simplify.domain import Domain
@@ -62,6 +62,24 @@ def _without_radicals(density: sp.Expr, x: sp.Symbol, region: Domain) -> Iterato
         if is_radical and (square := completed_square(root.base, x, region)) is not None:
             _, centre, spread = square
             yield sp.exp(2 * sp.asinh((x - centre) / cancel(sp.sqrt(spread), region)))
+
+
+def straightening(integrand: sp.Expr, x: sp.Symbol, region: Domain) -> Iterator[sp.Expr]:
+    """Yield x, the angles that are not lines, and the substitutions that make a square root rational."""
+    yield x
+    yield from (angle for angle in dict.fromkeys(_angles(integrand, x)) if differentiate(angle, x).has(x))
+    if any(function.has(x) for function in integrand.atoms(sp.Function)):
+        return
+    yield from _without_radicals(integrand, x, region)
+    for root in sp.ordered(integrand.atoms(sp.Pow)):
+        if root.exp.is_Rational and root.exp.q == 2 and root.base.is_polynomial(x):
+            coefficients = polynomial_coefficients(root.base, x, region) or []
+            if len(coefficients) == 2:
+                yield sp.sqrt(root.base)
+            elif len(coefficients) == 3 and region.strict_sign(coefficients[2]) == -1:
+                centre = cancel(-coefficients[1] / (2 * coefficients[2]), region)
+                radius = cancel(sp.sqrt(centre**2 - coefficients[0] / coefficients[2]), region)
+                yield sp.sqrt((radius + x - centre) / (radius - x + centre), evaluate=False)
 
 
 def _gaussian_centre(density: sp.Expr, x: sp.Symbol, region: Domain) -> sp.Expr | None:

@@ -8,7 +8,7 @@ import sympy as sp
 
 from symgeo.integration.conditions import essential_part, open_conditions
 from symgeo.integration.pieces import Piece, pieces, substituted
-from symgeo.integration.proposals import ANGLE, centred, proposals, transformed
+from symgeo.integration.proposals import ANGLE, centred, proposals, straightening, transformed
 from symgeo.integration.rules import (
     abel,
     algebraic_poles,
@@ -22,13 +22,15 @@ from symgeo.integration.rules import (
     hypergeometric,
     poisson_kernel,
     residues,
+    stieltjes,
     voigt,
     waves,
     zeta,
 )
 from symgeo.integration.substitutions import Unsolved, branches, solved
 from symgeo.integration.support import Support
-from symgeo.integration.terms import Moment, Term, combined, linear_parts, terms
+from symgeo.integration.terms import Moment, Term, combined, is_count, linear_parts, terms
+from symgeo.simplify.calculus import differentiate
 from symgeo.simplify.canonical import cancel
 from symgeo.simplify.domain import Domain, Range
 from symgeo.simplify.fractions import TooManyTerms
@@ -53,6 +55,7 @@ INTEGRAL_RULES: tuple[Rule, ...] = (
     zeta.integrate,
     voigt.integrate,
     beta.integrate_incomplete,
+    stieltjes.integrate,
 )
 SUM_RULES: tuple[Rule, ...] = (dirichlet.add_up, hypergeometric.add_up, abel.add_up)
 
@@ -169,12 +172,20 @@ def _integral(piece: Piece, x: sp.Symbol, region: Domain) -> Moment | None:
             return moment
     mixture = next((f for f in sp.Mul.make_args(density) if f.is_Add and f.has(x)), None)
     if mixture is None or (rest := integrand / mixture).has(mixture):
-        if (moment := _in_chart(integrand, x, x, lo, hi, region)) is None:
+        if (moment := _in_own_chart(integrand, x, lo, hi, region)) is None:
             _ask_for_cases(density, x, lo, hi, region)
         return moment
     # Each component of a mixture may need a substitution of its own.
     components = (Piece((rest * part, density / mixture * part), lo, hi) for part in mixture.args)
     return _total(_integral(component, x, region) for component in components)
+
+
+def _in_own_chart(integrand: sp.Expr, x: sp.Symbol, lo: sp.Expr, hi: sp.Expr, region: Domain) -> Moment | None:
+    """Try x itself, and then what removes a root from the integrand or straightens a wave in it."""
+    for g in islice(straightening(integrand, x, region), _MAX_CHARTS):
+        if branches(g, x, lo, hi, region) is not None and (moment := _in_chart(integrand, g, x, lo, hi, region)):
+            return moment
+    return None
 
 
 def _ask_for_cases(density: sp.Expr, x: sp.Symbol, lo: sp.Expr, hi: sp.Expr, region: Domain) -> None:
@@ -223,6 +234,24 @@ def _multiplied_out(term: Term) -> Moment | None:
     return _total(_scaled(c, part) for c, part in zip(line, parts, strict=True))
 
 
+def _by_parts(term: Term) -> Moment | None:
+    """On a bounded range, a power of t times the logarithm or arctangent of a polynomial leaves a rational function."""
+    t, region, ends = term.t, term.region, (term.lo, term.hi)
+    outer = next(iter(term.bases(sp.log) + term.bases(sp.atan)), None)
+    if outer is None or term.discrete or any(end.is_infinite for end in ends) or not outer.args[0].is_polynomial(t):
+        return None
+    if (exponents := term.exponents(outer, t)) is None or exponents[0] != 1 or not is_count(exponents[1]):
+        return None
+    if outer.func is sp.log and any(region.strict_sign(outer.args[0].xreplace({t: end})) != 1 for end in ends):
+        return None
+    primitive = t ** (exponents[1] + 1) / (exponents[1] + 1)
+    rest = _term_by_term(primitive * differentiate(outer, t), t, Range(*ends), region)
+    if rest is None or rest.value.has(sp.nan):
+        return None
+    lower, upper = ((primitive * outer).xreplace({t: end}) for end in ends)
+    return rest._replace(value=upper - lower - rest.value)
+
+
 def _scaled(coefficient: sp.Expr, term: Term) -> Moment | None:
     moment = integrate_term(term)
     return moment and moment._replace(value=coefficient * moment.value, summands=((coefficient, term),))
@@ -234,5 +263,5 @@ def integrate_term(term: Term) -> Moment | None:
 
 @lru_cache(maxsize=20_000)
 def _apply(term: Term, rules: tuple[Rule, ...]) -> Moment | None:
-    moment = next(filter(None, (rule(term) for rule in rules)), None) or _multiplied_out(term)
+    moment = next(filter(None, (rule(term) for rule in rules)), None) or _multiplied_out(term) or _by_parts(term)
     return moment and moment._replace(conditions=tuple(cancel(c, term.region) for c in moment.conditions))

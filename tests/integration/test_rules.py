@@ -56,6 +56,18 @@ INTEGRALS = [
     ("x^a*(1 - x)^(b + 1/3)", R(1, 3), 1),
     ("x^(a + 1/3)*(1 + x)^(-a - b - 2)", 0, 2),
     ("(1 + x/sqrt(c + x^2))^a*(1 - x/sqrt(c + x^2))^b/(c + x^2)", -oo, oo),
+    ("x^a*exp(-b*x)/(2*x + c)^(j + 1)", 0, oo),
+    ("x^(n + 2)*exp(-b*x)/(2*x^2 + c)^(j + 1)", 0, oo),
+    ("x^(n + 1)*exp(-a*x^2)*sin(c*x + 1)^2", 0, oo),
+    ("sin(a*x)*cos(b*x + 1)*exp(-c*x)/x", 0, oo),
+    ("sin(a*x)*sin(b*x + 1)/x", 0, 2),
+    ("sin(a*x)*cos(b*x)*exp(-c*x^2)/x", 0, oo),
+    ("x^(n + 1/2)*sin(a*x + 1)*cos(3*x)^2", 0, 2),
+    ("sin(a*sqrt(x))*exp(-b*x)", 0, oo),
+    ("x^n*log(a + b*x^2)", -1, 2),
+    ("x^n*atan(a*x + 1)", -1, 2),
+    ("sqrt(x)/((x + 1)*(x + a)^2)", 0, oo),
+    ("x^n*sqrt(3 + 2*x - x^2)", 0, 3),
 ]
 SUMS = [
     ("x^n*a^x/x!", 2, oo),

@@ -1,7 +1,7 @@
 """Sines and cosines of lines, against a kernel whose Fourier transform is known.
 
-These are t**n * exp(c*t) on any interval, a gamma kernel on the half line, and on the whole line a Gaussian or a whole
-power of Cauchy's kernel.
+These are t**n * exp(c*t) on any interval, a gamma kernel or a Gaussian on the half line, and on the whole line a
+Gaussian or a whole power of Cauchy's kernel. From 0, 1/t gives sine integrals and half-odd powers give Fresnel's.
 """
 
 from collections.abc import Callable
@@ -30,14 +30,19 @@ def integrate(term: Term) -> Moment | None:
     if (exponents := kernel.exponents(t, sp.exp(t), sp.exp(t**2))) is None:
         return _against_cauchy(spectrum, kernel)
     n, rate, bend = exponents[0], exponents[1], -exponents[2]
+    if n == -1 and term.lo == 0 and any(f.func is sp.sin and f.args[0].xreplace({t: 0}) == 0 for f in factors):
+        return _over_t(spectrum, -rate, bend, term.hi)
+    if is_count(n + sp.S.Half) and (term.lo, rate, bend) == (0, 0, 0) and not term.hi.is_infinite:
+        return _weighted(spectrum, lambda wave: _fresnel(n, wave, term.hi), ())
     if not is_count(n):
         if (term.lo, term.hi, bend) != (0, sp.oo, 0) or rate == 0 or term.region.sign(n + 1) in (0, -1):
             return None
         return _weighted(spectrum, lambda wave: _gamma(n + 1, -rate, wave), (n + 1, -rate))
-    if bend != 0 and (term.lo, term.hi) != (-sp.oo, sp.oo):
-        return None
     if bend != 0:
-        return _weighted(spectrum, lambda wave: _gaussian(n, bend, rate, wave), (bend,))
+        is_half = (term.lo, term.hi, rate) == (0, sp.oo, 0)
+        if not is_half and (term.lo, term.hi) != (-sp.oo, sp.oo):
+            return None
+        return _weighted(spectrum, lambda wave: _gaussian(n, bend, rate, wave, is_half), (bend,))
     decays = tuple(-side * rate for side, end in ((-1, term.lo), (1, term.hi)) if end.is_infinite)
     if rate == 0 and decays:
         return None
@@ -109,6 +114,35 @@ def _gamma(shape: sp.Expr, rate: sp.Expr, wave: Wave) -> sp.Expr:
     return size * sp.cos(shape * sp.atan(frequency / rate) + phase)
 
 
+def _over_t(spectrum: dict[Wave, sp.Expr], rate: sp.Expr, bend: sp.Expr, end: sp.Expr) -> Moment | None:
+    """Waves that vanish at 0 are a sum of cos(w*t) - 1 and sin(w*t), each of which may be divided by t."""
+    if not end.is_infinite and rate == bend == 0:
+
+        def parts(w: sp.Expr) -> Complex:
+            return sp.Ci(abs(w) * end) - sp.log(abs(w) * end) - sp.EulerGamma if w != 0 else w, sp.Si(w * end)
+
+        return _weighted(spectrum, lambda wave: _turned(parts(wave[0]), wave[1]), ())
+    if end.is_infinite and rate != 0 and bend == 0:
+        return _weighted(
+            spectrum, lambda w: _turned((-sp.log(1 + (w[0] / rate) ** 2) / 2, sp.atan(w[0] / rate)), w[1]), (rate,)
+        )
+    if end.is_infinite and rate == 0 and bend != 0 and all(sp.cos(phase) == 0 for _, phase in spectrum):
+        return _weighted(spectrum, lambda w: -sp.sin(w[1]) * sp.pi / 2 * sp.erf(w[0] / (2 * sp.sqrt(bend))), (bend,))
+    return None
+
+
+def _fresnel(n: sp.Expr, wave: Wave, end: sp.Expr) -> sp.Expr:
+    """Integrate from 0, by parts until the power is -1/2."""
+    frequency, phase = wave
+    if frequency == 0:
+        return sp.cos(phase) * end ** (n + 1) / (n + 1)
+    if n > 0:
+        rest = _fresnel(n - 1, (frequency, phase - sp.pi / 2), end)
+        return (end**n * sp.sin(frequency * end + phase) - n * rest) / frequency
+    z = sp.sqrt(2 * abs(frequency) * end / sp.pi)
+    return 2 * sp.sqrt(end) / z * _turned((sp.fresnelc(z), frequency / abs(frequency) * sp.fresnels(z)), phase)
+
+
 def _against_cauchy(spectrum: dict[Wave, sp.Expr], kernel: Term) -> Moment | None:
     """Integrate against a power of a*((t - m)**2 + v). A derivative in v raises the power."""
     if (kernel.lo, kernel.hi) != (-sp.oo, sp.oo) or len(kernel.powers) != 1:
@@ -131,13 +165,15 @@ def _against_cauchy(spectrum: dict[Wave, sp.Expr], kernel: Term) -> Moment | Non
     return _weighted(spectrum, integral, (lead, spread))
 
 
-def _gaussian(n: int, bend: sp.Expr, rate: sp.Expr, wave: Wave) -> sp.Expr:
-    """Take the moments of a normal law whose mean is complex."""
+def _gaussian(n: int, bend: sp.Expr, rate: sp.Expr, wave: Wave, is_half: bool) -> sp.Expr:
+    """Take the moments of a normal law whose mean is complex. On the half line the rate is 0."""
     frequency, phase = wave
     mean = rate / (2 * bend), frequency / (2 * bend)
-    moments: list[Complex] = [(sp.S.Zero, sp.S.Zero), (sp.S.One, sp.S.Zero)]
+    mass = sp.sqrt(sp.pi) / sp.sqrt(bend) * sp.exp((rate**2 - frequency**2) / (4 * bend))
+    share = (sp.S.Half, sp.erfi(frequency / (2 * sp.sqrt(bend))) / 2) if is_half else (sp.S.One, sp.S.Zero)
+    moments: list[Complex] = [(sp.S.Zero, sp.S.Zero), share]
     for k in range(n):
         real, imaginary = _times(mean, moments[-1])
+        real += 1 / (2 * bend * mass) if is_half and k == 0 else 0  # the boundary term at 0
         moments.append((real + k * moments[-2][0] / (2 * bend), imaginary + k * moments[-2][1] / (2 * bend)))
-    mass = sp.sqrt(sp.pi) / sp.sqrt(bend) * sp.exp((rate**2 - frequency**2) / (4 * bend))
     return mass * _turned(moments[-1], phase + frequency * mean[0])
