@@ -7,12 +7,10 @@ import sympy as sp
 
 from symgeo.errors import SymgeoError
 from symgeo.families.expectations import Divergent, Moment
-from symgeo.families.family import Family
 from symgeo.families.transformations import with_constants
 from symgeo.geometry import tensors
 from symgeo.geometry.evaluation import MomentsAt, check_range, compute
-from symgeo.geometry.moments import Geometry
-from symgeo.integration.asymptotics import tends_to_zero
+from symgeo.geometry.moments import Geometry, with_zero_log_zero
 from symgeo.integration.divergence import ProvedDivergent
 from symgeo.reading.expressions import read_conditions, read_expression
 from symgeo.runtime.deadline import suppress_refusal
@@ -40,30 +38,13 @@ def _expectation(geometry: Geometry, expr: sp.Expr, at: Any, what: str) -> sp.Ex
         raise Divergent(f"{what} seems not to exist. {error}") from None
 
 
-def _with_zero_log_zero(expr: sp.Expr, family: Family) -> sp.Expr:
-    """Give a product such as ``x*log(x)`` the value 0 at the end of a count, where that is its limit."""
-    ends = [(x, end, side) for x, s in family.space.items() if s.discrete for end, side in ((s.lo, 1), (s.hi, -1))]
-
-    def continued(product: sp.Expr) -> sp.Expr:
-        zeros = [
-            sp.Eq(x, end)
-            for x, end, side in ends
-            if not end.is_infinite
-            and product.xreplace({x: end}).has(sp.nan)
-            and tends_to_zero(product, x, end, side, family.region)
-        ]
-        return sp.Piecewise((0, sp.Or(*zeros)), (product, True))
-
-    return expr.replace(lambda node: node.is_Mul and node.has(sp.log), continued)
-
-
 def expect(geometry: Geometry, source: Any, at: Any) -> sp.Expr:
     conditions: Sequence[sp.Basic] = ()
     with suppress_refusal():
         if conditions := read_conditions(source, geometry.family.user_symbols):
             source = sp.Piecewise((1, sp.And(*conditions)), (0, True))
     geometry, expr = _read(geometry, source, "the expression")
-    value = _expectation(geometry, _with_zero_log_zero(expr, geometry.family), at, f"E[{str(expr)[:200]}]")
+    value = _expectation(geometry, with_zero_log_zero(expr, geometry.family), at, f"E[{str(expr)[:200]}]")
     return check_range(value, "A probability", sp.S.One) if conditions else value
 
 

@@ -18,6 +18,7 @@ from symgeo.geometry.regularity import (
     rough_places,
     vanishes_at,
 )
+from symgeo.integration.asymptotics import tends_to_zero
 from symgeo.integration.checking import nested
 from symgeo.quadrature.constants import with_own_quadrature
 from symgeo.quadrature.evaluation import approximate, evaluate
@@ -58,13 +59,20 @@ class Geometry:
             expr = differentiate(expr, self.family.params[index])
         return expr
 
+    def _at_every_count(self, indices: Indices) -> sp.Expr:
+        """The derivative of ``x**b`` in b is 0 at a count of 0, where its formula is 0*log(0)."""
+        derivative, family = self.derivative(indices), self.family
+        powers = (power for power in family.density.atoms(sp.Pow) if power.exp.has(*family.params))
+        counts = [x for x, support in family.space.items() if support.discrete]
+        return with_zero_log_zero(derivative, family) if any(p.base.has(*counts) for p in powers) else derivative
+
     def product(self, key: Key) -> sp.Expr:
-        result = sp.Mul(*map(self.derivative, key))
+        result = sp.Mul(*(self._at_every_count(indices) for indices in key))
         if [len(indices) for indices in key] == [1, 1]:
             # By Cauchy and Schwarz, the diagonal of the Fisher matrix bounds its other entries.
             self.expectations.vouch_for(result)
             if not (self.family.moving_support or self._has_moving_kink):
-                self.expectations.offer(result, lambda: -self.derivative(key[0] + key[1]))
+                self.expectations.offer(result, lambda: -self._at_every_count(key[0] + key[1]))
         return result
 
     @cached_property
@@ -110,7 +118,7 @@ class Geometry:
         def guarded(summand: sp.Expr, *limits: sp.Tuple) -> sp.Expr:
             counts = tuple(x for x, _, _ in limits)
             known = summand.free_symbols.union(counts, family.domain.symbols)
-            zeros = possible_zeros(family.density, counts, family.region)
+            zeros = [zero for zero in possible_zeros(family.density, counts, family.region) if is_closed(zero)]
             is_empty = sp.Or(*(sp.Eq(zero, 0) for zero in zeros if zero.free_symbols <= known and not zero.has(*KINKS)))
             return sp.Sum(sp.Piecewise((0, is_empty), (summand, True)), *limits)
 
@@ -140,6 +148,23 @@ class Geometry:
             if sum(map(len, key)) > 2
             else f"The Fisher information does not exist: E[{formula}] diverges, where l is the log-density.{cause}"
         )
+
+
+def with_zero_log_zero(expr: sp.Expr, family: Family) -> sp.Expr:
+    """Give a product such as ``x*log(x)`` the value 0 at the end of a count, where that is its limit."""
+    ends = [(x, end, side) for x, s in family.space.items() if s.discrete for end, side in ((s.lo, 1), (s.hi, -1))]
+
+    def continued(product: sp.Expr) -> sp.Expr:
+        zeros = [
+            sp.Eq(x, end)
+            for x, end, side in ends
+            if not end.is_infinite
+            and product.xreplace({x: end}).has(sp.nan)
+            and tends_to_zero(product, x, end, side, family.region)
+        ]
+        return sp.Piecewise((0, sp.Or(*zeros)), (product, True))
+
+    return expr.replace(lambda node: node.is_Mul and node.has(sp.log), continued)
 
 
 def _as_fraction(number: sp.Expr) -> sp.Expr:

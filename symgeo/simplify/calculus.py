@@ -29,6 +29,8 @@ def gamma_form(node: sp.Basic) -> sp.Expr | None:
     gamma = partial(held, sp.gamma)
     if isinstance(node, sp.factorial):
         return gamma(node.args[0] + 1)
+    if isinstance(node, sp.catalan):  # SymPy writes beta(n, n + 1) with it
+        return gamma(2 * node.args[0] + 1) / (gamma(node.args[0] + 1) * gamma(node.args[0] + 2))
     if not isinstance(node, sp.binomial | sp.beta | sp.RisingFactorial | sp.FallingFactorial):
         return None
     a, b = node.args[0], node.args[-1]

@@ -37,7 +37,12 @@ class PartialDerivative(sp.Subs):
         return self.func(self.expr, self.variables, self.point._subs(old, new))
 
     def _eval_evalf(self, prec: int) -> sp.Expr | None:
-        return None if self.free_symbols else evaluate([self], {}, digits=prec * 3 // 10 + 1)[0].value
+        if self.free_symbols:
+            return None
+        # With numbers in it, the function might turn into another, as lowergamma(1/2, 2) does.
+        point = {sp.Symbol(f"_v{index}"): value for index, value in enumerate(self.point)}
+        general = self.of(self.expr.expr.func, self.orders, tuple(point))
+        return evaluate([general], point, digits=prec * 3 // 10 + 1)[0].value
 
     def _hashable_content(self) -> tuple[sp.Basic, ...]:
         # Subs compares its points by name, which would confuse symbols that differ only in their assumptions.
