@@ -180,8 +180,9 @@ def _central(domain: Domain, generator: random.Random) -> Point:
     for symbol, span in domain.ranges:
         lo, hi, integer = span = span.replaced(point)
         point[symbol] = _draw(span, generator, bool(generator.randrange(2)), 0)
-        if not integer and lo.is_infinite == hi.is_infinite:
-            anchor, shrinkage = (0, 12) if lo.is_infinite else (lo, 1)
+        is_signed = lo.is_extended_negative and hi.is_extended_positive
+        if not integer and (is_signed or not (lo.is_infinite or hi.is_infinite)):
+            anchor, shrinkage = (0, 12) if is_signed else (lo, 1)
             point[symbol] = anchor + (point[symbol] - anchor) / (shrinkage * len(domain.ranges))
     return point
 
@@ -192,7 +193,10 @@ def _draw(span: Range, generator: random.Random, flip: bool, attempt: int) -> sp
     size = sp.Rational(generator.randrange(350, 950) if flip else generator.randrange(1100, 3800), _GRID)
     if attempt > _PLAIN_DRAWS:
         spread = generator.choice((1, 3, 10, 40))
-        share, size = (1 - share / spread if flip else share / spread), size * spread ** generator.choice((-1, 1, 1))
+        share, size = (
+            (1 - share / spread if flip else share / spread),
+            size * sp.S(spread) ** generator.choice((-1, 1, 1)),
+        )
     if integer:
         size = sp.ceiling(2 * size + 2)
     if lo.is_infinite:
