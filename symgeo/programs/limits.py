@@ -30,6 +30,7 @@ class Limits(Neighbourhood):
 
     def decide(self, expr: sp.Expr, edges: Edges = ()) -> sp.Expr | None:
         """Like `formula`, but nan where there is shown to be no limit, and None if that is at a pole."""
+        expr = expr.replace(lambda part: isinstance(part, sp.Derivative | sp.Subs), spelled_out)  # for substitutions
         try:
             return self.formula(expr, edges)
         except Unproved:

@@ -50,7 +50,10 @@ def spelled_out(expression: sp.Basic) -> sp.Basic | None:
     if isinstance(expression, sp.Subs):
         inner = expression.expr
         inner = _derivative(inner) if isinstance(inner, sp.Derivative) else inner
-        return inner.xreplace(dict(zip(expression.variables, expression.point, strict=True)))
+        point = dict(zip(expression.variables, expression.point, strict=True))
+        # A function that is differentiated must stay as it is, even where SymPy has a formula for its value.
+        calls = [derivative.args[0] for derivative in inner.atoms(partial)]
+        return inner.xreplace(point | {f: f.func(*[z.xreplace(point) for z in f.args], evaluate=False) for f in calls})
     if isinstance(expression, sp.Derivative):
         return _derivative(expression)
     if isinstance(expression, sp.Product) and all((hi - lo).is_Integer for _, lo, hi in expression.limits):

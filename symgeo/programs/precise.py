@@ -9,7 +9,9 @@ from typing import Any
 
 import mpmath
 import numpy as np
+from flint import arb
 
+from symgeo.algebra.flint_precision import precision
 from symgeo.functions.table import FUNCTIONS
 from symgeo.programs.operations import SELF_EVALUATING
 
@@ -43,6 +45,7 @@ class Precise:
         self.digits = digits
         self.context = mpmath.MPContext()
         self.context.dps = digits
+        self.context.besselk = partial(_besselk, self.context, self.context.besselk)
         self.rounding = self.context.mpf(10) ** (3 - digits)
         self.function = cache(self._function)
 
@@ -86,6 +89,18 @@ class Precise:
             return getattr(np, op)
         scalar = self.scalar(op)
         return lambda *args: np.frompyfunc(scalar, len(args), 1)(*args)
+
+
+def _besselk(mp: Any, series: Callable[..., Any], order: Any, z: Any, **options: Any) -> Any:
+    """mpmath takes a slow limit at a whole order, so Arb goes first."""
+    order, z = mp.convert(order), mp.convert(z)
+    if type(order) is type(z) is mp.mpf and 0 < z < mp.inf:  # mpmath's own routines also pass complex numbers
+        for bits in (mp.prec + 30, 4 * mp.prec + 100):
+            with precision(bits):
+                ball = arb(z).bessel_k(arb(order))
+                if ball.is_finite() and ball.rel_accuracy_bits() >= mp.prec:
+                    return mp.mpf(tuple(map(int, ball.mid().man_exp())))
+    return series(order, z, **options)
 
 
 def _routine(op: str, mp: Any) -> Callable[..., Any]:

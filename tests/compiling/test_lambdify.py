@@ -183,3 +183,8 @@ def test_memory_is_reused_only_when_no_view_of_a_result_is_left():
     places = {f(points, a)[0].ctypes.data for a in range(5, 9)}
     assert len(places) == 1
     assert (kept == 3).all()
+
+
+def test_a_derivative_in_an_order_at_which_the_function_is_elementary():
+    slope = sp.Subs(sp.Derivative(sp.lowergamma(a, x), a), a, sp.Rational(3, 2))
+    assert lambdify(x, slope)(2.0) == pytest.approx(float(mpmath.diff(lambda z: mpmath.gammainc(z, 0, 2), 1.5)))

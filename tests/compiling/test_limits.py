@@ -69,6 +69,7 @@ CONVENTIONS = [
     ("x*log(x/a)", [0, 0], 0),
     ("x*log(x/(x + a))", [0, 0], 0),
     ("x*log(Phi(a))", [0, -inf], 0),
+    (b * sp.log(sp.Derivative(sp.besselk(a, x), a)), [1, 0, 0], 0),
     ("x^2*log(exp(-1/x^2))", [0], -1),
     ("x*log(exp(1/a)) + (a - x)*log(exp(1/a))", [0, 0], 1),
     ("x*log(a) - a - log(x!)", [0, 0], 0),
