@@ -10,15 +10,13 @@ from flint import arb
 from symgeo.algebra.polynomials import rational
 from symgeo.functions.table import BY_CLASS
 
-Values = Mapping[sp.Symbol, sp.Expr]
-
 _CONSTANTS = {sp.pi: arb.pi, sp.E: arb.const_e, sp.EulerGamma: arb.const_euler, sp.Catalan: arb.const_catalan}
 
 
 class Balls:
     """The values of expressions at one point. What is not real, or not known to FLINT, is NaN."""
 
-    def __init__(self, point: Values, spans: Mapping[sp.Symbol, arb] | None = None) -> None:
+    def __init__(self, point: Mapping[sp.Symbol, sp.Expr], spans: Mapping[sp.Symbol, arb] | None = None) -> None:
         self._point = point
         self._known: dict[sp.Expr, arb] = dict(spans or {})
 

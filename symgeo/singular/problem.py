@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import sympy as sp
 
 from symgeo.errors import SymgeoError
+from symgeo.functions.table import analytic_margin
 from symgeo.reading.expressions import (
     is_list,
     read_conditions,
@@ -80,7 +81,7 @@ def read_problem(
         chosen = read_symbols(variables, known)
     if sp.false in conditions:
         raise SymgeoError("A constraint never holds. Check it, and the assumptions on its symbols.")
-    conditions = [condition for condition in conditions if not isinstance(condition, sp.Ne)]
+    conditions = [kept for condition in conditions for kept in _without_unequal(condition, chosen)]
     on_variables = tuple(condition for condition in conditions if condition.free_symbols & set(chosen))
     word = at.strip().lower() if isinstance(at, str) else None
     at = [0] * len(chosen) if word == "origin" else None if word == "global" else at
@@ -94,6 +95,26 @@ def read_problem(
         word == "global",
         tuple(generators),
     )
+
+
+def _without_unequal(condition: Any, variables: Sequence[sp.Symbol]) -> list[Any]:
+    """``u != 0`` seldom leaves out any volume, but with a kink or a jump it can."""
+    if not isinstance(condition, sp.Ne):
+        return [condition]
+    gap = condition.lhs - condition.rhs
+    return [] if _is_nowhere_flat(gap, variables) else [sp.Gt(gap**2, 0, evaluate=False)]
+
+
+def _is_nowhere_flat(term: sp.Expr, variables: Sequence[sp.Symbol]) -> bool:
+    """Tell whether a term is shown to be constant on no open set, unless it is so everywhere."""
+    varying = [part for part in term.args if part.has(*variables)]
+    keeps_slope = term.is_Add or term.is_Mul or term.is_Pow or analytic_margin(term) is not None
+    if len(varying) == 1 and keeps_slope and not isinstance(term, sp.sign):
+        return _is_nowhere_flat(varying[0], variables)
+    calls = (call for call in term.atoms(sp.Function, sp.Max, sp.Min) if call.has(*variables))
+    exponents = (power.exp for power in term.atoms(sp.Pow) if power.base.has(*variables))
+    is_entire = all(analytic_margin(call) == 1 for call in calls) and all(e.is_Integer and e > 0 for e in exponents)
+    return is_entire or bool(term.is_rational_function(*variables))
 
 
 def _is_matrix(source: Any) -> bool:

@@ -7,12 +7,14 @@ from typing import Any
 import sympy as sp
 
 from symgeo.algebra.constants import sign_of
+from symgeo.algebra.lift import continuous_value
 from symgeo.algebra.sizes import MAX_VARIABLES
 from symgeo.errors import SymgeoError
 from symgeo.reading.expressions import read_expressions
 from symgeo.singular.coefficient.certificate import sign_name
 from symgeo.singular.coefficient.proof.statement import SIGNS, Statement, constant_symbol
 from symgeo.singular.coefficient.witnesses.forms import constants_of
+from symgeo.singular.coefficient.witnesses.rewriting import value_at
 from symgeo.singular.problem import Problem, describe_briefly, positive_sides
 from symgeo.singular.variables import degree_bound
 
@@ -38,11 +40,11 @@ def statement_of(problem: Problem, tail: Any = (), unknowns: Sequence[sp.Symbol]
         tuple(read_expressions(tail, problem.symbols, what="the tail")),
         tuple(unknowns),
     )
-    statement = _in_plain_symbols(statement)
+    statement = _in_plain_symbols(statement).mapped(_without_cases)
     if problem.point is None and not problem.is_global and (centre := _centre_of_quadratic(statement)):
         statement = replace(statement, point=centre)
     _check_point(statement)
-    return statement.mapped(_without_cases)
+    return statement
 
 
 def _without_cases(formula: sp.Expr) -> sp.Expr:
@@ -53,7 +55,7 @@ def _without_cases(formula: sp.Expr) -> sp.Expr:
         if otherwise is not sp.true:
             raise SymgeoError("A Piecewise has no value where its conditions fail. End it with a case (value, True).")
         for value, condition in reversed(earlier):
-            total = value * _indicator(condition) + total * (1 - _indicator(condition))
+            total = value * (share := _indicator(sp.to_nnf(condition, simplify=False))) + total * (1 - share)
         return total
 
     if not formula.has(sp.Piecewise, sp.Heaviside):
@@ -63,6 +65,8 @@ def _without_cases(formula: sp.Expr) -> sp.Expr:
 
 
 def _indicator(condition: Any) -> sp.Expr:
+    if condition in (sp.true, sp.false):
+        return sp.Integer(condition is sp.true)
     if isinstance(condition, sp.And):
         return sp.Mul(*map(_indicator, condition.args))
     if isinstance(condition, sp.Or):
@@ -110,7 +114,7 @@ def _is_implied(side: sp.Expr) -> bool:
 
 
 def _centre_of_quadratic(statement: Statement) -> tuple[sp.Expr, ...] | None:
-    if not any(summand.xreplace(statement.place) for summand in statement.summands):
+    if not any(value_at(summand, statement.place) for summand in statement.summands):
         return None
     variables, listed = statement.variables, isinstance(statement.function, tuple)
     if not all(degree_bound(summand, frozenset(variables)) <= (1 if listed else 2) for summand in statement.summands):
@@ -121,11 +125,18 @@ def _centre_of_quadratic(statement: Statement) -> tuple[sp.Expr, ...] | None:
     return None
 
 
+def _value_at_point(formula: sp.Expr, statement: Statement) -> sp.Expr:
+    """Return NaN where there may be a jump: the value there says nothing of the values around."""
+    sides = (continuous_value(jump.args[0], statement.place, sign_of) for jump in formula.atoms(sp.sign))
+    is_clear = all(side is not None and (side.free_symbols or sign_of(side)) for side in sides)
+    return value_at(formula, statement.place) if is_clear else sp.nan
+
+
 def _check_point(statement: Statement) -> None:
     if statement.point is None:
         return
     for summand in statement.summands:
-        value = summand.xreplace(statement.place)
+        value = _value_at_point(summand, statement)
         if symbolic := [power.exp for power in value.atoms(sp.Pow) if power.base == 0]:
             raise SymgeoError(f"K has the exponent {symbolic[0]}. Put in a number: only the prior's may be symbols.")
         # An undefined value may be a removable singularity, which the expansion decides.
@@ -135,7 +146,7 @@ def _check_point(statement: Statement) -> None:
                 f"{subject} is {value} at {place_of(statement)}, not 0. Pass a zero of K as at=, or at='global'."
             )
     for side in statement.constraints:
-        value = side.xreplace(statement.place)
+        value = _value_at_point(side, statement)
         if not value.has(sp.nan, sp.zoo) and sign_of(value) == -1:
             raise SymgeoError(
                 f"The constraint {side} >= 0 fails at {place_of(statement)}. Choose another point with at=."

@@ -12,7 +12,7 @@ import sympy as sp
 from symgeo.algebra.mpmath_precision import keeping_precision
 from symgeo.algebra.sizes import MAX_FIELD_DEGREE, MAX_VARIABLES
 from symgeo.errors import SymgeoError
-from symgeo.runtime.deadline import Deadline, OutOfTime, call_with_limit, read_timeout
+from symgeo.runtime.deadline import Deadline, OutOfTime, call_with_limit, read_timeout, suppress_refusal
 from symgeo.singular.coefficient.certificate import FORMAT, VERSION
 from symgeo.singular.coefficient.piecewise import result_of_phases
 from symgeo.singular.coefficient.proof.node import CONSTANT
@@ -26,6 +26,7 @@ from symgeo.singular.coefficient.result import LearningCoefficient, result_of
 from symgeo.singular.coefficient.witnesses.forms import constants_of, formulas_of
 
 MAX_CERTIFICATE_BYTES = 500_000_000
+_OPERATOR = re.compile(r"[-^(]")
 _CALL_OR_ROOT = re.compile(r"\w\s*\(|(\*\*|\^)(?!\d)")
 
 
@@ -96,6 +97,7 @@ def _checked(data: Any, deadline: Deadline) -> LearningCoefficient:
     if data.get("version") not in (1, VERSION):
         raise BadCertificate(f"this symgeo reads version 1 and version {VERSION}; a newer release may read it")
     _limit_sizes(data["problem"])
+    _refuse_misleading_names(data["problem"])
     if "cases" in data:
         require(set(data) == {"format", "version", "problem", "cases"}, "the certificate has the usual fields")
         require(
@@ -132,6 +134,18 @@ def _limit_sizes(problem: Mapping[str, Any]) -> None:
                 from symgeo.reading.expressions import read_expression
 
                 read_expression(text, names, what="a formula of the certificate")
+
+
+def _refuse_misleading_names(problem: Mapping[str, Any]) -> None:
+    """A constant named ``sin(y)`` or ``y^2`` would make a person see another K than the one that is checked."""
+    names = {*problem["variables"], *problem["unknowns"], *problem["constants"]}
+    for name in filter(_OPERATOR.search, names):
+        from symgeo.reading.expressions import read_expression
+
+        held = {name}
+        with suppress_refusal():
+            held = {symbol.name for symbol in read_expression(name, sorted(names - {name})).free_symbols}
+        require(not held <= names - {name}, "no name looks like a formula")
 
 
 def _upgraded(data: dict[str, Any]) -> dict[str, Any]:

@@ -10,6 +10,8 @@ from symgeo import SymgeoError, learning_coefficient, verify_certificate
 from symgeo.singular.coefficient.learning_coefficient import resolve
 
 GLOBAL, PLANE = {"at": "global"}, {"variables": ["x", "y"]}
+SLOPES = "Max(x, 0)^2 + Min(x, 0)^4"
+HALVES = "Piecewise((x^2 + y^2 + z^2, x > 0), (x^4, True))"
 ZERO = "sinh(log(6) - log(2) - log(3))"
 p, q = sp.symbols("p q", positive=True)
 
@@ -63,6 +65,7 @@ p, q = sp.symbols("p q", positive=True)
         ("x^2", {"prior": "cbrt(x)", "constraints": "x >= 0"}, "2/3", 1),
         ("(Abs(x - 1) - y)^2", GLOBAL, "1/2", 1),
         ((abs(p - q) + (p - q) + (p - q) ** 2) ** 2, {"at": [1, 1]}, "1/4", 1),
+        ("x^2*Min(1/x^2, 1)", {}, "1/2", 1),
         # Jumps
         ("x^2", {"prior": "2 + sign(x)"}, "1/2", 1),
         ("x^2", {"prior": "x*Heaviside(x)"}, "1", 1),
@@ -74,6 +77,23 @@ p, q = sp.symbols("p q", positive=True)
         ("Piecewise((x^4, Max(x, 0) <= 0), (x^2, True))", {}, "1/4", 1),
         ("Piecewise((sqrt(x - 1), x > 1), (x^2, True))", {}, "1/2", 1),
         ("x^2*(x - 2)^4", {**GLOBAL, "prior": "Piecewise((1, Abs(x) < 1), (0, True))"}, "1/2", 1),
+        ("Piecewise((x^2, x > 0), (1, True))", {}, "1/2", 1),
+        ("Piecewise((x^2, Not(And(x > 0, y > 0))), (x^4, True))", {}, "1/4", 1),
+        ("Piecewise(((x - pi)^2, x < pi), ((x - pi)^4, True))", {"at": ["pi"]}, "1/4", 1),
+        ("Piecewise(((x - c)^2, x < c), ((x - c)^4, True))", {"at": {"x": "c"}}, "1/4", 1),
+        ("x^2*Heaviside(Max(x, 0), 0) + x^4", {}, "1/4", 1),
+        (SLOPES, {"constraints": "Heaviside(x) >= 1"}, "1/2", 1),
+        # A constant that is 0 in disguise on each side of a jump
+        ("x^2*sign(sinh(log(6)*sign(x)^2 - log(2) - log(3)))^2 + x^4", {}, "1/4", 1),
+        ("x^2*Abs(floor(sinh(log(6)*sign(x)^2 - log(2) - log(3)))) + x^4", {}, "1/4", 1),
+        ("x^2*Abs(ceiling(sinh(log(6)*sign(x)^2 - log(2) - log(3)))) + x^4", {}, "1/4", 1),
+        # What != leaves out can have volume.
+        (SLOPES, {"constraints": "Max(x, 0) != 0"}, "1/2", 1),
+        (SLOPES, {"constraints": "sign(x) != -1"}, "1/2", 1),
+        (SLOPES, {"constraints": "exp(x) != 1", **GLOBAL}, "1/4", 1),
+        ("(x - 1)^2", {"constraints": ["log(x) != 0", "x > 0"], **GLOBAL}, "1/2", 1),
+        # The mass of a summand that cannot be the worst is finite.
+        (HALVES, {"prior": "1 + Heaviside(x)/sqrt(y^2 + z^2)", "constraints": "y > 0"}, "1/4", 1),
         # Functions and forms of input
         ("LambertW(a)^2", {}, "1/2", 1),
         ("(LambertW(a) - a + a^2)^2", {}, "1/6", 1),
@@ -126,6 +146,12 @@ def test_no_term_is_negligible_beside_a_constant_that_may_vanish():
 def test_a_prior_with_infinite_mass_is_refused(prior, constraints):
     with pytest.raises(SymgeoError, match="infinite mass"):
         learning_coefficient("x^2", prior=prior, constraints=constraints)
+
+
+@pytest.mark.parametrize("pole", ["(y^2 + z^2)^(-2)", "Abs(y - z)^(-2)"])
+def test_a_summand_of_infinite_mass_leaves_no_positive_lower_bound(pole):
+    result = resolve(HALVES, prior=f"Piecewise(({pole}, x > 0), (1, True))", constraints="y > 0")
+    assert result.bounds[0] == 0 and not result.exact
 
 
 def test_the_tree_of_a_proof_by_cases_has_the_worst_value():

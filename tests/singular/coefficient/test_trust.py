@@ -2,6 +2,7 @@
 
 import ast
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +18,7 @@ from symgeo.algebra.polynomials import ring
 from symgeo.singular.coefficient.proof import leaves, maps, normal, strata
 from symgeo.singular.coefficient.proof.estimates import SizeRules
 from symgeo.singular.coefficient.proof.node import FREE, NEAR, Node, Part, Variable
-from symgeo.singular.coefficient.proof.posing import by_estimates
+from symgeo.singular.coefficient.proof.posing import by_estimates, in_coordinates
 from symgeo.singular.coefficient.proof.statement import Statement
 from symgeo.singular.coefficient.proof.theorems import InvalidStep
 from symgeo.singular.coefficient.witnesses import estimating, posing, rewriting
@@ -137,6 +138,9 @@ def test_a_false_rewriting_is_passed_over(finder, nothing, lie, monkeypatch):
     [
         lambda e: e.of_sum(x + y**2, [e.of_fraction(x), e.of_fraction(y**2)]),
         lambda e: e.of_power(e.of_fraction(x), sp.S.Half),
+        lambda e: e.of_power(e.of_constant(sp.S.Zero), sp.S.Zero),
+        lambda e: e.of_factors(sp.S.One, [(e.of_fraction(0 * u), 0)], False, True),
+        lambda e: e.of_call(sp.sign(x * (y + 1) - x * y - x), e.of_fraction(x * (y + 1) - x * y - x)),
         lambda e: e.of_call(sp.sin(x), e.of_fraction(x)),
         lambda e: e.of_call(sp.tanh(1 / x), e.of_fraction(1 / x)),
         lambda e: e.of_call(sp.exp(1 / x)),
@@ -153,6 +157,31 @@ def test_a_false_rewriting_is_passed_over(finder, nothing, lie, monkeypatch):
 def test_a_false_inference_about_k_is_refused(inference):
     with pytest.raises(InvalidStep):
         inference(SizeRules(statement(x * y), 4, []))
+
+
+def test_a_constraint_is_not_refuted_by_assuming_that_it_fails():
+    rules = SizeRules(replace(statement(x**2), positive=(1 + y,)), 4, [])
+    false = rules.of_factors(-1 - y, [(rules.of_positive(1 + v), 1)], True, True)
+    roots = by_estimates([rules.of_fraction(x**2)], rules.of_constant(sp.S.One), [false]).roots
+    assert [root.role for root in roots] == ["K", "prior < 0"] and not any(root.node.equations for root in roots)
+
+
+def test_a_kink_is_no_polynomial_far_from_the_origin():
+    with pytest.raises(InvalidStep, match="forms agree"):
+        in_coordinates(statement(abs(x + 1), None), [u, v], lambda term, lift: ({term}, u + 1), None)
+
+
+def test_new_coordinates_do_not_turn_the_side_of_a_kink_into_an_assumption():
+    side = sp.Symbol("c") * (x * (x + 1) - x**2 - x + 1)
+    piece = replace(statement(x**2), positive=(side,), is_piece=True)
+    with pytest.raises(InvalidStep, match="assumption"):
+        pose(piece, LocalExpansion(4, inner=("x0", "x1")), lambda poly: None)
+
+
+def test_the_sign_of_a_sum_with_an_unknown_function_may_be_zero_everywhere():
+    unknown = sp.Symbol("r")
+    assert statement(x).is_jump(sp.sign(x + unknown))
+    assert not replace(statement(x), unknowns=(unknown,)).is_jump(sp.sign(x + unknown))
 
 
 def test_a_theorem_about_another_node_is_no_premise():

@@ -161,7 +161,7 @@ class SizeRules:
 
     def of_power(self, base: SizeFact, exponent: sp.Expr) -> SizeFact:
         """The exponent is rational, or affine in the symbols that have values."""
-        require(exponent.is_Integer or base.is_nonnegative, "the root is real")
+        require(exponent != 0 and (exponent.is_Integer or base.is_nonnegative), "the power is real")
         values = {s: v if hasattr(v, "trace") else rational(v) for s, v in self.statement.exponents.items()}
         terms = sp.expand(exponent).as_coefficients_dict().items()
         size = self.power(base.magnitude, sum(rational(c) * (1 if key == 1 else values[key]) for key, c in terms))
@@ -174,10 +174,9 @@ class SizeRules:
         if inner is None:
             require(isinstance(call, sp.exp | sp.cosh) and argument.is_polynomial(*self.lift.varying), "it is a unit")
             return self._estimate(call, [], True)
-        is_sign = isinstance(call, sp.sign) and polynomials.to_polynomial(argument, self.lift.symbols)
         is_like = isinstance(call, sp.Abs) or (isinstance(call, _ODD) and all(e >= 0 for _, e in inner.magnitude))
-        require(inner.subject == argument and (is_sign or is_like), "it is like its argument")
-        size = [] if is_sign else inner.magnitude
+        require(inner.subject == argument and (is_like or self.statement.is_jump(call)), "it is like its argument")
+        size = inner.magnitude if is_like else []
         return self._estimate(call, size, inner.is_nonnegative or isinstance(call, sp.Abs), inner)
 
     def of_constant(self, constant: sp.Expr) -> SizeFact | None:
@@ -230,7 +229,7 @@ class SizeRules:
             own = self.lift.widen(factor.subject) ** abs(count)
             top, bottom = (top, bottom * own) if count > 0 else (top * own, bottom)
         scale = top.leading_coefficient() / bottom.leading_coefficient()
-        require(scale and top == scale * bottom, "the factors are right")
+        require(scale and top == scale * bottom and all(count for _, count in factors), "the factors are right")
         doubtful = [factor.subject for factor, count in factors if count % 2 and not factor.is_nonnegative]
         side = self.lift.multiply([top**0 * (1 if scale > 0 else -1), *doubtful])
         size = [own for factor, count in factors for own in raised(factor.magnitude, count)]
@@ -270,9 +269,7 @@ class SizeRules:
             rest = lift.add([polynomials.without_multiples(rest, squares), lift.remainder(squares, others)])
             roots = [lift.add([root, lift.remainder(errors, others)]) for root in roots]
         core = estimate(rest)
-        require(
-            core and core.is_nonnegative and lift.widen(core.subject) == lift.widen(rest), "the rest is not negative"
-        )
+        require(core and core.is_nonnegative and lift.widen(core.subject) == lift.widen(rest), "no rest is negative")
         return self._estimate(poly, self.sum([[(roots, fmpq(2))], core.magnitude]), True, core)
 
 

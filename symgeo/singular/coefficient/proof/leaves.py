@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from itertools import dropwhile
 from operator import mul
 from typing import Any
 
@@ -70,7 +69,7 @@ def upper_bound(node: Node, seconds: float) -> Pole:
     weights = curve_weights(node, threshold)
     require([(w > 0) - (w < 0) for w in weights] == near.tolist(), "the curves tend to the stratum")
     rates = np.array(weights, dtype=object)  # weighted degrees could overflow 64 bits
-    lowest = [min((int((node.powers(g) @ rates).min()), j) for j, g in enumerate(p.generators)) for p in node.parts]
+    lowest = [min((min(node.powers(g) @ rates), j) for j, g in enumerate(p.generators)) for p in node.parts]
     along = [(part, order, part.generators[j]) for part, (order, j) in zip(node.parts, lowest, strict=True)]
     conditions += [(initial_form(node, constraint, rates), ">") for constraint in node.constraints]
     conditions += [(initial_form(node, g, rates), "!=") for part, _, g in along if part.prior > 0]
@@ -219,8 +218,8 @@ def no_real_branch(node: Node, index: int, seconds: float) -> Bounds:
 
 def _below_nonzero_roots(poly: fmpq_poly) -> fmpq:
     """Return a radius r > 0 such that the lowest term outweighs all the others on ``0 < |z| <= r``."""
-    lowest, *sizes = dropwhile(lambda size: not size, map(abs, poly.coeffs()))
-    others, radius = fmpq_poly([0, *sizes]), fmpq(1, 2)
-    while others(radius) >= lowest:
+    sizes, radius = fmpq_poly([abs(c) for c in poly.coeffs()]), fmpq(1, 2)
+    order = next(k for k, c in enumerate(poly.coeffs()) if c)
+    while sizes(radius) >= 2 * sizes[order] * radius**order:
         radius /= 16
     return radius

@@ -95,6 +95,9 @@ class Node:
     def conditions(self) -> tuple[Any, ...]:
         return self.constraints, self.equations, self.nonzeros, self.relations
 
+    def has_doubtful_mass(self) -> bool:
+        return any(part.prior < 0 for part in self.parts) or any(variable.prior <= -1 for variable in self.variables)
+
     def used(self) -> set[int]:
         return {i for poly in self.polynomials() for i in variables_of(poly)}
 

@@ -10,7 +10,7 @@ from flint import fmpq_mpoly
 from symgeo.algebra import polynomials
 from symgeo.algebra.newton import minimal_points
 from symgeo.algebra.numberfields import RATIONALS, as_univariate, evaluate
-from symgeo.algebra.polynomials import exponents, factors, from_terms, monic, monomial, variables_of
+from symgeo.algebra.polynomials import exponents, factors, from_terms, monic, monomial, variables_of, without_multiples
 from symgeo.errors import SymgeoError
 from symgeo.singular.coefficient.proof.node import CONSTANT, FREE, FUNCTION, NEAR, ROOT, ZERO, Node, Part
 from symgeo.singular.coefficient.witnesses.ordering import canonical_order, part_key, polynomial_key
@@ -53,19 +53,14 @@ def _distinct(polys: Sequence[fmpq_mpoly]) -> tuple[fmpq_mpoly, ...]:
     return tuple({str(poly): poly for poly in polys}.values())
 
 
-def _product(node: Node, polys: Sequence[fmpq_mpoly]) -> fmpq_mpoly:
-    return math.prod(polys, start=node.ring.constant(1))
-
-
 def _simplify_stratum(node: Node) -> Node | None:
     """Factor the nonzeros, make the equations square-free, and make NEAR the coordinates that vanish."""
-    if not node.equations and not node.nonzeros:
-        return node
     bare, nonzeros = replace(node, nonzeros=()), list(map(node.restrict, node.nonzeros))
     if not all(nonzeros):
         return None
     node = replace(node, nonzeros=_distinct([factor for poly in nonzeros for factor in bare.open_factors(poly)]))
-    equations = _distinct([_product(node, node.open_factors(e)) for e in map(node.restrict, node.equations) if e])
+    restricted = filter(None, map(node.restrict, node.equations))
+    equations = _distinct([math.prod(node.open_factors(e), start=node.ring.constant(1)) for e in restricted])
     if any(poly.is_constant() for poly in equations):
         return None
     node = replace(node, equations=tuple(e for e in equations if not any(e is not d and e % d == 0 for d in equations)))
@@ -80,7 +75,7 @@ def _simplify_constraints(node: Node) -> Node | None:
     kept = []
     for constraint in node.constraints:
         odd = [_sign_near_stratum(node, factor) for factor, count in factors(constraint) if count % 2]
-        kept.append(_unit_scale(constraint.leading_coefficient() * _product(node, odd)))
+        kept.append(_unit_scale(math.prod(odd, start=node.ring.constant(constraint.leading_coefficient()))))
     if any(-side == 1 or -side in kept for side in kept):
         return None
     return replace(node, constraints=_distinct([side for side in kept if side != 1])) if kept else node
@@ -100,14 +95,12 @@ def _simplify_parts(node: Node) -> Node:
         generators, order, prior = pending.pop()
         if not (generators := tuple(_absorb(node, generators))):
             raise SymgeoError("K or the prior is zero on a whole neighbourhood, so there is no learning coefficient.")
-        if any(generator.is_constant() for generator in generators):
-            continue
         if (found := common_factors(node, generators)) is None:
             proper.append(Part(_distinct(generators), order, prior))
             continue
         # Each generator has to be a unit, times the common factors, times a power of its rest.
         common, rests, power = found
-        shared = _product(node, [factor**count for factor, count in common])
+        shared = math.prod(factor**count for factor, count in common)
         if not all(node.is_unit(g / (shared * rest**power)) for g, rest in zip(generators, rests, strict=True)):
             raise ArithmeticError("A factor that was taken for a unit may vanish.")
         pending.append(Part(rests, order * power, prior * power))
@@ -138,9 +131,7 @@ def _absorb(node: Node, generators: Sequence[fmpq_mpoly]) -> list[fmpq_mpoly]:
     if not monomials or len(generators) == 1:
         return generators
     rows = minimal_points(np.vstack(list(map(exponents, monomials))))
-    others = [
-        polynomials.without_multiples(generator, rows) for generator in generators if not node.is_monomial(generator)
-    ]
+    others = [without_multiples(generator, rows) for generator in generators if not node.is_monomial(generator)]
     kept = list(map(monomial, rows)) + [monic(g) for g in others if not g.is_zero()]
     return _absorb(node, kept) if any(map(node.is_monomial, others)) else kept
 
@@ -148,12 +139,8 @@ def _absorb(node: Node, generators: Sequence[fmpq_mpoly]) -> list[fmpq_mpoly]:
 def _drop_idle_conditions(node: Node) -> Node:
     """Drop nonzeros that a coordinate which matters to nothing else can always meet."""
     for i in node.of_kind(FREE) if node.nonzeros else ():
-        if i in replace(node, nonzeros=()).used() or node.variables[i].is_divisor:
-            continue
-        if all(
-            any(c.total_degree() == 0 for c in polynomials.coefficients_in(p, i))
-            for p in node.nonzeros
-            if p.degrees()[i]
-        ):
-            node = replace(node, nonzeros=tuple(poly for poly in node.nonzeros if not poly.degrees()[i]))
+        is_idle = i not in replace(node, nonzeros=()).used() and not node.variables[i].is_divisor
+        own = [poly for poly in node.nonzeros if poly.degrees()[i]]
+        if is_idle and all(any(c.total_degree() == 0 for c in polynomials.coefficients_in(poly, i)) for poly in own):
+            node = replace(node, nonzeros=tuple(poly for poly in node.nonzeros if poly not in own))
     return node

@@ -10,12 +10,11 @@ from typing import Any, NamedTuple
 import sympy as sp
 from flint import fmpq, fmpq_mpoly
 
-from symgeo.algebra import polynomials
 from symgeo.algebra.constants import common_field, enclosure, sign_of
 from symgeo.algebra.guesses import is_algebraic
 from symgeo.algebra.lift import Lift, NotAnalytic, continuous_value
 from symgeo.algebra.numberfields import evaluate
-from symgeo.algebra.polynomials import TooLarge, constant_term, exponents, power, substitute, to_polynomial
+from symgeo.algebra.polynomials import TooLarge, constant_term, exponents, power, select_terms, substitute
 from symgeo.singular.coefficient.proof.estimates import Magnitude, SizeFact, SizeRules, raised
 from symgeo.singular.coefficient.proof.maps import in_field, require_chart
 from symgeo.singular.coefficient.proof.node import CONSTANT, FREE, FUNCTION, NEAR, ROOT, ZERO, Node, Part, Variable
@@ -78,10 +77,16 @@ def _through(statement: Statement, pieces: Sequence[Statement], pose: Callable[[
     return Posing(statement, roots)
 
 
+def _rebuilt(term: sp.Expr, change: Callable[[sp.Expr], sp.Expr]) -> sp.Expr:
+    """Change the arguments of a term. SymPy judges a number that this makes in floating point, so Arb has to agree."""
+    sign = sign_of(new) if (new := term.func(*map(change, term.args))).is_number else None
+    require(not new.is_number or sign == 0 or sign == sp.sign(new), "each constant can be told from 0")
+    return sp.S.Zero if sign == 0 else new
+
+
 def across_kink(statement: Statement, kink: sp.Expr, pose: Callable[[Statement], Posing]) -> Posing:
     """Pose the statement on each side of an Abs, Max, Min or sign, unless that side stays away from the point."""
-    is_jump = isinstance(kink, sp.sign) and to_polynomial(kink.args[0], statement.variables)  # so 0 almost nowhere
-    require(is_jump or isinstance(kink, sp.Abs | sp.Max | sp.Min), "it is a kink")
+    require((is_jump := statement.is_jump(kink)) or isinstance(kink, sp.Abs | sp.Max | sp.Min), "it is a kink")
     upward = sp.S.One if is_jump else kink.args[0]
     first, second, *rest = kink.args if kink.args[1:] else (upward, -upward)
     gap = kink.args[0] if is_jump else second - first if isinstance(kink, sp.Min) else first - second
@@ -93,12 +98,15 @@ def across_kink(statement: Statement, kink: sp.Expr, pose: Callable[[Statement],
         return side if side.is_number or side.has(*statement.variables) else side * (1 + statement.variables[0] ** 2)
 
     def on_branch(half: Statement, branch: sp.Expr) -> Statement:
-        put, sides = {kink: kink.func(branch, *rest) if rest else branch}, [s for s in half.constraints if s.has(kink)]
-        return half.mapped(lambda f: varying(f.xreplace(put)) if f in sides else f.xreplace(put))
+        def put(term: sp.Expr) -> sp.Expr:
+            return branch if term == kink else _rebuilt(term, put) if term.has(kink) else term
+
+        return half.mapped(lambda f: varying(put(f)) if f in half.constraints and f.has(kink) else put(f))
 
     lower = replace(statement, nonnegative=(*statement.nonnegative, varying(-gap)), is_piece=True)
     upper = replace(statement, positive=(*statement.positive, varying(gap)), is_piece=True)
-    halves = (on_branch(*half) for side, half in ((-1, (lower, second)), (1, (upper, first))) if sign != -side)
+    cases = (case for side, case in ((-1, (lower, second)), (1, (upper, first))) if sign != -side)
+    halves = (on_branch(half, kink.func(branch, *rest) if rest else branch) for half, branch in cases)
     return _through(statement, [half for half in halves if half.prior != 0], pose)
 
 
@@ -115,10 +123,12 @@ def in_coordinates(statement: Statement, inner: list[fmpq_mpoly], rewrite: Any, 
             return expression
         chosen, outer = rewrite(expression, lift)
         flat, others = sp.sift(sp.Add.make_args(expression), chosen.__contains__, binary=True)
-        require(substitute(outer, images) == lift.polynomial(sp.Add(*flat)) and not lift.unknowns, "the forms agree")
+        require(substitute(outer, images) == lift.polynomial(sp.Add(*flat)) and not lift.truncated, "the forms agree")
         require(all(t.is_Mul or t.is_Pow or t.is_Function or not t.has(*variables) for t in others), "it is plain")
-        return sp.Add(lift.expression(outer), *(t.func(*map(rewritten, t.args)) if t.args else t for t in others))
+        return sp.Add(lift.expression(outer), *(_rebuilt(t, rewritten) if t.args else t for t in others))
 
+    sides = (rewritten(side) for side in statement.constraints if statement.is_piece and side.has(*variables))
+    require(all(side.is_number or side.has(*variables) for side in sides), "no side passes for an assumption")
     return _through(statement, [replace(statement.mapped(rewritten), point=statement.point and origin)], pose)
 
 
@@ -136,8 +146,7 @@ def by_estimates(of_k: Sequence[SizeFact], of_prior: SizeFact, units: Sequence[S
     poles = tuple(lift.add([power(g, 2) for g in ideal]) for ideal, exponent in larger if exponent < 0)
     if rules.local and poles:
         raise NotAnalytic("A denominator of K may vanish at the point. Cancel it, or fix its sign.")
-    positive = [unit.subject for unit in units if unit.is_nonnegative and not unit.magnitude]
-    wide, narrow = _regions(rules, {sign * side: sp.Integer(sign) for side in positive for sign in (1, -1)})
+    wide, narrow = _regions(rules, {unit.subject for unit in units if unit.is_nonnegative and not unit.magnitude})
     weights = tuple(Part(tuple(ideal), ZERO, exponent) for ideal, exponent in of_prior.magnitude)
     plain = Node((Variable(NEAR if rules.local else FREE),) * lift.dimension, parts=weights, constraints=wide)
     low, high = ((*(Part(tuple(g), e) for g, e in size if e > 0), *weights) for size in (smaller, larger))
@@ -153,8 +162,8 @@ def by_estimates(of_k: Sequence[SizeFact], of_prior: SizeFact, units: Sequence[S
     return Posing(statement, [RootNode(role, *normalise(_with_unknowns(node, lift)), lift) for role, node in nodes])
 
 
-def _regions(rules: SizeRules, signs: dict[sp.Expr, sp.Expr]) -> tuple[Any, Any]:
-    """Return a region around the statement's, and one inside it.
+def _regions(rules: SizeRules, positive: set[sp.Expr]) -> tuple[Any, Any]:
+    """Return a region around the statement's, and one inside it. The sides `positive` are known to be so.
 
     ``g >= 0`` differs from ``g > 0`` by a null set, unless g is identically 0, as it may be for some of its constants.
     """
@@ -164,7 +173,7 @@ def _regions(rules: SizeRules, signs: dict[sp.Expr, sp.Expr]) -> tuple[Any, Any]
         is_strict, is_assumption = i < len(statement.positive), side.free_symbols and rules.is_constant(side)
         if is_assumption and side.free_symbols <= statement.exponents.keys():
             continue
-        poly = lift.multiply(rules.fraction(signs.get(side, side)))
+        poly = lift.multiply(rules.fraction(sp.S.One if side in positive else side))
         if is_strict or _is_not_zero_function(rules, poly):
             wide.append(poly)
         elif is_assumption and constant_term(poly):
@@ -182,7 +191,7 @@ def _is_not_zero_function(rules: SizeRules, poly: fmpq_mpoly) -> bool:
     powers, n = exponents(poly), rules.lift.dimension
     uncertain = powers[powers[:, rules.lift.functions_in(poly)].any(axis=1), :n]
     rows = (row for row in powers[::-1, :n] if not (uncertain <= row).all(axis=1).any())
-    terms = (polynomials.select_terms(poly, powers, (powers[:, :n] == row).all(axis=1)) for row in rows)
+    terms = (select_terms(poly, powers, (powers[:, :n] == row).all(axis=1)) for row in rows)
     return any(rules.sign_at_point(term.subs(dict.fromkeys(range(n), 1))) for term in terms)
 
 

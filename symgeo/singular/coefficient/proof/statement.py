@@ -8,6 +8,7 @@ from typing import Any
 
 import sympy as sp
 
+from symgeo.algebra.constants import sign_of
 from symgeo.algebra.sizes import check_power_of_number
 from symgeo.functions.table import BY_CLASS
 from symgeo.singular.coefficient.proof.theorems import require
@@ -51,6 +52,11 @@ class Statement:
     @property
     def place(self) -> dict[sp.Symbol, sp.Expr]:
         return dict(zip(self.variables, self.point or (), strict=False))
+
+    def is_jump(self, call: sp.Expr) -> bool:
+        """Tell whether a call is the sign of a polynomial that is 0 almost nowhere, whatever its constants are."""
+        own = list(filter(call.has, self.variables)) if call.func is sp.sign and not call.has(*self.unknowns) else []
+        return bool(own and call.args[0].is_polynomial(*own) and any(map(sign_of, call.args[0].as_poly(*own).coeffs())))
 
     def mapped(self, change: Callable[[sp.Expr], sp.Expr]) -> "Statement":
         """Apply `change` to every formula but the point."""
@@ -136,6 +142,7 @@ class _FormulaReader:
         base = self._atom(self._rest.pop())
         exponent = self._power() if self._take("**", "^") else sp.S.One
         check_power_of_number(base, exponent)
+        require(base != 0 or exponent.is_Rational, "a power of 0 is in its simplest form")
         return base**exponent
 
     def _atom(self, token: str) -> sp.Expr:

@@ -116,7 +116,10 @@ class Reduction:
         if (combine := self.cases.combine) is None:
             return tightest(children)
         upper = EMPTY if self.cases.lower_only else combine([b.upper for b in children])
-        return Bounds(combine([b.lower for b in children]), upper)
+        lower, cases = combine([b.lower for b in children]), zip(children, self.cases.nodes, strict=True)
+        # A summand whose lower bound is 0 may have infinite mass, for which the others cannot make up.
+        may_diverge = combine is not of_union and any(b.lower.value == 0 and n.has_doubtful_mass() for b, n in cases)
+        return Bounds(min(lower, UNKNOWN) if may_diverge and lower != EMPTY else lower, upper)
 
     def theorem(self, premises: Sequence[Theorem]) -> Theorem:
         require([premise.node for premise in premises] == [child for child, _ in self.children], "all cases are proved")

@@ -234,5 +234,6 @@ def _cutoff_for(child: State, expansion: Branch, cutoff: Pole) -> Pole:
         share = (cutoff.value - sum((other.bounds.lower.value for other in others), Fraction(0))) / (
             len(expansion.children) - len(others)
         )
-        return Pole(share, 0)
+        # Only a positive lower bound shows that the mass is finite.
+        return Pole(max(share, Fraction(0)) if child.node.has_doubtful_mass() else share, 0)
     return cutoff

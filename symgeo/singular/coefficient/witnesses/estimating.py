@@ -107,10 +107,7 @@ class Comparer:
         return terms.keys() <= {1, *self.exponents} and not self.rules.is_constant(expression)
 
     def _follows_its_argument(self, expression: sp.Expr) -> bool:
-        if isinstance(expression, sp.sign):
-            with suppress_refusal():
-                return bool(to_polynomial(expression.args[0], self.lift.symbols))
-        return _is_like_its_argument(expression)
+        return self.statement.is_jump(expression) or _is_like_its_argument(expression)
 
     def _nonnegative(self, expression: sp.Expr, assume: bool) -> SizeFact | None:
         """Return an estimate if the expression is shown to be non-negative, or may be `assume`d to be."""

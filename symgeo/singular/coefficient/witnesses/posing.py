@@ -9,10 +9,9 @@ from flint import fmpq_mpoly
 
 from symgeo.algebra.implicit import polynomial_inverse, pull_back
 from symgeo.algebra.lift import Lift, NotAnalytic
-from symgeo.algebra.polynomials import TooLarge, constant_term, monic, ring, substitute, to_polynomial, variables_of
+from symgeo.algebra.polynomials import TooLarge, constant_term, monic, ring, substitute, variables_of
 from symgeo.algebra.sizes import MAX_ORDER
 from symgeo.errors import SymgeoError
-from symgeo.runtime.deadline import suppress_refusal
 from symgeo.singular.coefficient.proof.estimates import SizeFact, SizeRules
 from symgeo.singular.coefficient.proof.posing import (
     SIGN_ROLES,
@@ -87,11 +86,7 @@ def _has_cases(statement: Statement) -> bool:
 
 
 def _first_jump(statement: Statement) -> sp.Expr | None:
-    for jump in sp.ordered(formulas_of(statement).atoms(sp.sign)):
-        with suppress_refusal():
-            if to_polynomial(jump.args[0], statement.variables):
-                return jump
-    return None
+    return next(filter(statement.is_jump, sp.ordered(formulas_of(statement).atoms(sp.sign))), None)
 
 
 def _by_estimates(order: int, images: list[fmpq_mpoly], find_squares: SquaresFinder, statement: Statement) -> Posing:
@@ -105,13 +100,13 @@ def _by_estimates(order: int, images: list[fmpq_mpoly], find_squares: SquaresFin
 
 
 def _as_unit(side: sp.Expr, comparer: Comparer) -> SizeFact | None:
-    """Return an estimate of a constraint, or of minus it, if it has no series."""
+    """Return an estimate of a constraint that has no series, but is positive."""
     try:
         comparer.rules.fraction(side)
     except NotAnalytic:
-        if (unit := comparer.unit(side)) is None:
+        if (unit := comparer.unit(side)) is None or not unit.is_nonnegative:
             raise
-        return unit if unit.is_nonnegative else comparer.unit(-side)
+        return unit
     return None
 
 

@@ -1,6 +1,6 @@
 """Other ways to write an expression, in which its size or its sign is easier to see."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from functools import lru_cache
 
 import sympy as sp
@@ -73,9 +73,16 @@ def _powers(product: sp.Expr) -> dict[sp.Expr, sp.Rational]:
     return powers
 
 
+def value_at(expression: sp.Expr, place: Mapping[sp.Symbol, sp.Expr]) -> sp.Expr:
+    try:
+        return expression.xreplace(place)
+    except ValueError:  # Max and Min take no argument that is undefined.
+        return sp.nan
+
+
 def value_at_point(expression: sp.Expr, lift: Lift) -> sp.Expr | None:
     """Put in the point. Returns None if that gives no finite value."""
-    value = expression.xreplace(dict(zip(lift.symbols, lift.point, strict=True)))
+    value = value_at(expression, dict(zip(lift.symbols, lift.point, strict=True)))
     return None if value.has(sp.nan, sp.zoo, sp.oo, -sp.oo) else value
 
 
