@@ -7,8 +7,11 @@ from typing import Any, TypeAlias
 
 import sympy as sp
 
+from symgeo.algebra.constants import strict_sign
+from symgeo.algebra.polynomials import to_polynomial
+from symgeo.algebra.solver import is_impossible
 from symgeo.errors import SymgeoError
-from symgeo.functions.table import analytic_margin
+from symgeo.functions.table import BY_CLASS, analytic_margin
 from symgeo.reading.expressions import (
     is_list,
     read_conditions,
@@ -20,6 +23,7 @@ from symgeo.reading.expressions import (
     sorted_symbols,
 )
 from symgeo.reading.types import ExprLike, MatrixLike
+from symgeo.runtime.deadline import suppress_refusal
 from symgeo.singular.variables import declared_names, default_variables, evident_constants
 
 LossLike: TypeAlias = ExprLike | Sequence[ExprLike] | MatrixLike
@@ -83,6 +87,8 @@ def read_problem(
         raise SymgeoError("A constraint never holds. Check it, and the assumptions on its symbols.")
     conditions = [kept for condition in conditions for kept in _without_unequal(condition, chosen)]
     on_variables = tuple(condition for condition in conditions if condition.free_symbols & set(chosen))
+    assumptions = tuple(condition for condition in conditions if condition not in on_variables)
+    _check_constants(sp.Tuple(function, *generators, prior, *on_variables), {*chosen, *unknowns}, assumptions)
     word = at.strip().lower() if isinstance(at, str) else None
     at = [0] * len(chosen) if word == "origin" else None if word == "global" else at
     return Problem(
@@ -91,10 +97,40 @@ def read_problem(
         None if at is None else _read_centre(at, chosen, (*known, *chosen)),
         prior,
         on_variables,
-        tuple(condition for condition in conditions if condition not in on_variables),
+        assumptions,
         word == "global",
         tuple(generators),
     )
+
+
+def _check_constants(formulas: sp.Basic, varying: set[sp.Symbol], assumptions: Sequence[Any]) -> None:
+    """Refuse a term such as sqrt(c) if no allowed value of the constants makes it real."""
+    if formulas.free_symbols <= varying:
+        return
+    terms = sp.preorder_traversal(formulas)
+    for term in terms:
+        if isinstance(term, sp.Piecewise):
+            terms.skip()  # A case has to be real only where it applies.
+        is_cut = len(term.args) == 1 and term.func in BY_CLASS and BY_CLASS[term.func].outside
+        margin = term.base if term.is_Pow and not term.exp.is_integer else analytic_margin(term) if is_cut else None
+        is_constant = margin is not None and margin.free_symbols and margin.free_symbols.isdisjoint(varying)
+        if is_constant and _is_negative(margin, assumptions):
+            raise SymgeoError(f"{term} is not real for any allowed value of its constants. Check the constraints.")
+
+
+def _is_negative(constant: sp.Expr, assumptions: Sequence[Any]) -> bool:
+    """Tell whether the declared signs of the symbols and the polynomial assumptions rule out ``constant >= 0``."""
+    symbols = sorted_symbols([constant, *assumptions])
+    sides = [
+        (constant, ">="),
+        *((c, ">" if c.is_positive else ">=") for s in symbols for c in (s, -s) if c.is_nonnegative),
+    ]
+    sides += [(side, ">" if c.rel_op in ("<", ">") else ">=") for c in assumptions for side in positive_sides(c)]
+    conditions = []
+    for side, relation in sides:
+        with suppress_refusal():
+            conditions.append((to_polynomial(sp.Mul(*side.as_numer_denom()), symbols), relation))
+    return strict_sign(constant) == -1 or is_impossible(conditions)
 
 
 def _without_unequal(condition: Any, variables: Sequence[sp.Symbol]) -> list[Any]:
