@@ -51,7 +51,14 @@ def probabilities(density: sp.Expr, space: Space) -> set[sp.Symbol]:
                 common = sp.Tuple(*last).free_symbols & sp.Tuple(*others).free_symbols
                 if last >= weights or (others >= weights and (not is_table or common <= weights)):
                     found |= weights if all(w.is_Symbol and w not in space for w in weights) else set()
-    return found
+    return found | (_complemented(density) if all(support.discrete for support in space.values()) else set())
+
+
+def _complemented(density: sp.Expr) -> set[sp.Symbol]:
+    """Return each p that stands only in even powers of ``1 - p``, as in pooled testing, where ``2 - p`` mirrors it."""
+    powers = {power for power in density.atoms(sp.Pow) if power.exp.is_even and power.base.is_Add}
+    powers = {power for power in powers if (1 - power.base).is_Symbol}
+    return {1 - power.base for power in powers} - density.xreplace({power: sp.Dummy() for power in powers}).free_symbols
 
 
 def _with_flat_component(total: sp.Expr) -> tuple[sp.Expr, ...]:

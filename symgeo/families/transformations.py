@@ -75,6 +75,8 @@ def reparametrised(family: Family, formulas: Any, params: Any, domain: Any) -> F
         [gap > 0 for gap in positive],
         [family.to_user(t) for t in family.covariates],
     )
+    if family.is_loose:  # its ranges only bound the search, which must find the valid points again
+        draft = replace(draft, declared=frozenset(symbol for symbol in draft.declared if symbol.name in given))
     given_inputs = family.conditional and reparametrised(family.conditional, formulas, params, domain)
     blocks = {b.name: b for b in (*draft.layout.blocks, *family.layout.without({old.name for old in values}).blocks)}
     return replace(build(replace(draft, layout=Layout(tuple(blocks.values())))), conditional=given_inputs)

@@ -35,6 +35,7 @@ Z = "((x - m)/s)"
         ("w*a*x^(a - 1) + 1 - w", {"support": UNIT}, [POSITIVE, UNIT]),
         ("exp(-(y - a*t)^2/(2*(c*a*t)^2))/sqrt(2*pi*(c*a*t)^2)", GIVEN_T, [LINE, POSITIVE, LINE]),
         ("w*binomial(2, x)*p^x*(1 - p)^(2 - x) + (1 - w)/3", {"support": range(3)}, [UNIT, UNIT]),
+        (["(1 - p)^10", "1 - (1 - p)^10"], {}, [UNIT]),
         ("(1 + a*x)/20000", {"support": (-10000, 10000)}, [(-R(1, 10000), R(1, 10000))]),
         ("x^(-a) - (x + 1)^(-a)", {"discrete": True, "support": (1, oo)}, [POSITIVE]),
         ("x^2*exp(-b*abs(x))", {"normalise": True}, [POSITIVE]),
@@ -75,6 +76,7 @@ def test_a_domain_with_an_unknown_boundary_is_too_wide_and_its_points_are_checke
     assert model.expect("cos(x)", at=[-1.2, 0.4]) == R(-3, 5)
     with pytest.raises(SymgeoError, match="negative"):
         model.expect("cos(x)", at=[0, 2])
+    assert model.reparametrise({"a": "2*u"}).expect("cos(x)", at=[-0.6, 0.4]) == R(-3, 5)
     with pytest.raises(SymgeoError, match="No values"):
         model.fix(b=5)
     x, height = np.random.default_rng(0).uniform([-np.pi, 0], [np.pi, 2], (4000, 2)).T
