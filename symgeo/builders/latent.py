@@ -89,6 +89,12 @@ def latent_class(classes: int, levels: Sequence[int]) -> Model:
     Variable ``xj`` takes the values 0, ..., ``levels[j] - 1``. In class k, ``pj_k`` is the probability that a binary
     ``xj`` is 1; with more levels, ``pj_v_k`` is the probability that it is v, for v from 1.
 
+    Parameters
+    ----------
+    classes : int
+    levels : list of int
+        The number of values of each observed variable, 2 or more.
+
     Examples
     --------
     >>> model = latent_class(2, [2, 2])
@@ -116,6 +122,11 @@ def factor_analysis(variables: int, factors: int) -> Model:
     """Return the centred normal law with covariance ``L L' + diag(psi)``.
 
     The parameters are the loadings ``l1_1, l1_2, ...``, by variable and then factor, and then ``psi1, psi2, ...``.
+
+    Parameters
+    ----------
+    variables, factors : int
+        The numbers of rows and of columns of L: at most 20 and 4. With no factor, the variables are independent.
 
     Examples
     --------

@@ -78,9 +78,16 @@ def reduced_rank(
     weights: Weights = None,
     tolerance: float | None = None,
 ) -> sp.Expr:
-    """Return ``K = |B A - T|**2 / 2`` for reduced-rank regression, where A has ``rank`` rows.
+    """Return ``K = |B A - T|**2 / 2`` for reduced-rank regression.
 
-    This is `deep_linear` with one hidden layer, and ``weights`` is ``[A, B]``. Rank 0 gives K = 0.
+    This is `deep_linear` with one hidden layer. Rank 0 gives K = 0.
+
+    Parameters
+    ----------
+    inputs, outputs, rank : int
+        A is ``rank`` by ``inputs``, and B is ``outputs`` by ``rank``.
+    true_rank, weights, tolerance
+        As for `deep_linear`. The weights are ``[A, B]``.
 
     Examples
     --------

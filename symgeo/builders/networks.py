@@ -1,6 +1,6 @@
 """Regression with Gaussian noise."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -11,7 +11,7 @@ from symgeo.builders.arguments import check_size, numbered, read_count, symbol_m
 from symgeo.errors import SymgeoError
 from symgeo.model import Model, declared_model, family_of, model_of
 from symgeo.reading.expressions import read_expression, read_expressions, read_symbols, sorted_symbols
-from symgeo.reading.types import ExprLike, SymbolsLike
+from symgeo.reading.types import DomainLike, ExprLike, SymbolsLike
 
 _LINE = (-sp.oo, sp.oo)
 
@@ -23,7 +23,7 @@ def regression(
     *,
     inputs: Literal["normal"] | tuple[ExprLike, ExprLike] = (-1, 1),
     noise: ExprLike = 1,
-    domain: Mapping[Any, Any] | None = None,
+    domain: DomainLike | None = None,
 ) -> Model:
     """Return the joint law of inputs x and responses ``y = mean(x) + noise * N(0, 1)``.
 
@@ -88,7 +88,15 @@ def tanh_network(hidden: int, *, inputs: int = 1, outputs: int = 1, bias: bool =
 
     The parameters are the entries of A, then of B, then of c if there is a bias. They are named ``a1_2`` for row 1 and
     column 2, or just ``a2`` by hidden unit where there is one output, and likewise ``b2`` where there is one input.
-    ``noise`` is as in `regression`.
+
+    Parameters
+    ----------
+    hidden, inputs, outputs : int
+        The number of units in each layer.
+    bias : bool
+        Whether the hidden units have the offsets c.
+    noise
+        As for `regression`.
 
     Examples
     --------
@@ -111,10 +119,17 @@ def tanh_network(hidden: int, *, inputs: int = 1, outputs: int = 1, bias: bool =
 
 
 def reduced_rank_regression(inputs: int, outputs: int, rank: int, *, noise: ExprLike = "s") -> Model:
-    """Return the regression with mean ``B A x``, where A has ``rank`` rows. `reduced_rank` gives its K alone.
+    """Return the regression with mean ``B A x``. `reduced_rank` gives its K alone.
 
     The parameters are the entries ``a1_1, a1_2, ...`` of A, those of B, and the standard deviation of the noise unless
     ``noise`` is a number.
+
+    Parameters
+    ----------
+    inputs, outputs, rank
+        As for `reduced_rank`.
+    noise
+        As for `regression`.
 
     Examples
     --------

@@ -6,6 +6,7 @@ from statistics import NormalDist
 from typing import Any
 
 import numpy as np
+import sympy as sp
 
 from symgeo.compiling.lambdify import lambdify
 from symgeo.errors import SymgeoError
@@ -13,16 +14,40 @@ from symgeo.estimation.online.estimator import OnlineEstimator
 from symgeo.estimation.online.path import Path
 from symgeo.plot.canvas import Axes, axes_for, label_axes, read_range, require
 from symgeo.reading.expressions import read_point, read_symbols
+from symgeo.reading.types import ExprLike, PointLike
 
 _POINTS = 601
 
 
 def path(
-    estimator: OnlineEstimator, parameter: Any = None, *, truth: Any = None, level: float = 0.95, ax: Axes | None = None
+    estimator: OnlineEstimator,
+    parameter: str | sp.Symbol | None = None,
+    *,
+    truth: PointLike | None = None,
+    level: float = 0.95,
+    ax: Axes | None = None,
 ) -> Axes:
     """Draw one parameter's estimate against n, within a band of ``estimate ± z*stderr``.
 
-    The estimator must have ``record=True``. ``parameter`` defaults to the first, and ``truth`` is ``{name: value}``.
+    Parameters
+    ----------
+    estimator : OnlineEstimator
+        Created with ``record=True``.
+    parameter : str or Symbol, optional
+        By default the first.
+    truth : dict, optional
+        ``{name: value}``, drawn as a dashed line.
+    level : float
+        The coverage of the band at each n.
+    ax : Axes, optional
+        Where to draw.
+
+    Examples
+    --------
+    >>> e = OnlineEstimator("t*exp(-t*x)", record=True)
+    >>> e.update_many([1, 2, 3])
+    >>> path(e, truth={"t": 0.5}).get_ylabel()
+    't'
     """
     readings = _readings(estimator)
     params = estimator.model.params
@@ -51,10 +76,30 @@ def path(
     return ax
 
 
-def auxiliary_density(estimator: OnlineEstimator, truth: Any, *, interval: Any, ax: Axes | None = None) -> Axes:
+def auxiliary_density(
+    estimator: OnlineEstimator, truth: PointLike, *, interval: tuple[ExprLike, ExprLike], ax: Axes | None = None
+) -> Axes:
     """Draw the auxiliary density r of the ancillary method over ``interval``, and the density at ``truth``.
 
     This is the upper part of Figure 3 of Zhu and Rohwer (1996).
+
+    Parameters
+    ----------
+    estimator : OnlineEstimator
+        With ``method="ancillary"``, and one observed variable.
+    truth : dict or list
+        The true value of the parameter.
+    interval : pair of numbers
+        The range of the observed variable.
+    ax : Axes, optional
+        Where to draw.
+
+    Examples
+    --------
+    >>> e = OnlineEstimator("t*exp(-t*x)", method="ancillary")
+    >>> e.update_many([1, 2, 3])
+    >>> auxiliary_density(e, {"t": 1}, interval=(0, 5)).get_title()
+    'n = 3'
     """
     model = require(estimator, OnlineEstimator, "estimator").model
     if len(model.x) != 1:
@@ -77,13 +122,29 @@ def auxiliary_density(estimator: OnlineEstimator, truth: Any, *, interval: Any, 
     return ax
 
 
-def information_loss(estimators: Any, *, ax: Axes | None = None) -> Axes:
+def information_loss(
+    estimators: OnlineEstimator | list[OnlineEstimator] | tuple[OnlineEstimator, ...], *, ax: Axes | None = None
+) -> Axes:
     """Draw ``n - effective_n`` for one or several runs of the ancillary method, beside ``kappa3^2 log n``.
 
     Several runs give their median. The prediction holds up to a constant, so it is shifted to meet the last reading.
-    This is Figure 4 of Zhu and Rohwer (1996). The estimators must have ``record=True``.
+    This is Figure 4 of Zhu and Rohwer (1996).
+
+    Parameters
+    ----------
+    estimators : OnlineEstimator or a list of them
+        Of one model, with ``method="ancillary"`` and ``record=True``.
+    ax : Axes, optional
+        Where to draw.
+
+    Examples
+    --------
+    >>> e = OnlineEstimator("t*exp(-t*x)", method="ancillary", record=True)
+    >>> e.update_many([1, 2, 3])
+    >>> ax = information_loss(e)
     """
-    runs = list(estimators) if isinstance(estimators, list | tuple) and estimators else [estimators]
+    given = estimators if isinstance(estimators, list | tuple) and estimators else [estimators]
+    runs = [require(run, OnlineEstimator, "estimator") for run in given]
     paths = [_readings(run) for run in runs]
     if any(run.method != "ancillary" or run.model != runs[0].model for run in runs):
         raise SymgeoError('Information loss needs estimators of one model, with method="ancillary".')

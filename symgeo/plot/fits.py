@@ -24,7 +24,22 @@ def fit(result: Fit, covariate: str | None = None, *, ax: Axes | None = None) ->
     """Draw the fitted model over the data.
 
     That is the density over a histogram, or for censored data the survival function beside Kaplan and Meier's. A
-    regression is drawn against one ``covariate``, by default the first, with the others at their medians.
+    regression is drawn against one covariate, with the others at their medians.
+
+    Parameters
+    ----------
+    result : Fit
+        Of a model with one observed variable.
+    covariate : str, optional
+        By default the first.
+    ax : Axes, optional
+        Where to draw.
+
+    Examples
+    --------
+    >>> import symgeo
+    >>> fit(symgeo.fit("t*exp(-t*x)", [1, 2, 3])).get_ylabel()
+    'density'
     """
     likelihood = require(result, Fit, "result").likelihood
     distribution_of(likelihood)  # refuses several observed variables
@@ -48,6 +63,17 @@ def qq(result: Fit, *, ax: Axes | None = None) -> Axes:
 
     With covariates, censoring or a discrete variable, it draws Dunn and Smyth's quantile residuals against the normal
     law. A row that stands for a range is placed at random within it.
+
+    Parameters
+    ----------
+    result, ax
+        As for `symgeo.plot.fit`.
+
+    Examples
+    --------
+    >>> import symgeo
+    >>> qq(symgeo.fit("t*exp(-t*x)", [1, 2, 3])).get_xlabel()
+    'quantile of the fitted x'
     """
     likelihood, point = require(result, Fit, "result").likelihood, result.inference.point
     distribution, batch = distribution_of(likelihood), _shown(result.batch)
@@ -69,7 +95,18 @@ def qq(result: Fit, *, ax: Axes | None = None) -> Axes:
 
 
 def fit_and_qq(result: Fit) -> tuple[Axes, Axes]:
-    """Draw `fit` and `qq` side by side, in a new figure."""
+    """Draw `fit` and `qq` side by side, in a new figure.
+
+    Parameters
+    ----------
+    result
+        As for `symgeo.plot.fit`.
+
+    Examples
+    --------
+    >>> import symgeo
+    >>> left, right = fit_and_qq(symgeo.fit("t*exp(-t*x)", [1, 2, 3]))
+    """
     distribution_of(require(result, Fit, "result").likelihood)
     left, right = matplotlib("pyplot").figure(layout="constrained", figsize=(9, 3.6)).subplots(1, 2)
     return fit(result, ax=left), qq(result, ax=right)

@@ -10,12 +10,26 @@ from symgeo.errors import SymgeoError
 from symgeo.model import Model
 from symgeo.plot.canvas import Axes, axes_for, label_axes, require
 from symgeo.reading.expressions import read_expression
+from symgeo.reading.types import PointLike
 
 
-def fisher_ellipses(model: Model, points: Any, *, radius: float = 0.25, ax: Axes | None = None) -> Axes:
-    """Draw the ellipse ``dθ' g dθ = radius^2`` about each of the points, which are pairs or ``{name: value}``.
+def fisher_ellipses(model: Model, points: Iterable[PointLike], *, radius: float = 0.25, ax: Axes | None = None) -> Axes:
+    """Draw the ellipse ``dθ' g dθ = radius^2`` about each of the points.
 
-    With ``radius = 1/sqrt(n)``, this is one standard error of the estimate from n observations.
+    Parameters
+    ----------
+    model : Model
+        With two parameters and no other symbols.
+    points : list of pairs or of ``{name: value}``
+    radius : float
+        ``1/sqrt(n)`` shows one standard error of the estimate from n observations.
+    ax : Axes, optional
+        Where to draw.
+
+    Examples
+    --------
+    >>> normal = Model("exp(-(x - mu)^2/(2*s^2))/(s*sqrt(2*pi))")
+    >>> ax = fisher_ellipses(normal, [(0, 1), (1, 2)])
     """
     centres = _coordinates(model, points)
     size = read_expression(radius, what="radius")
@@ -39,8 +53,22 @@ def fisher_ellipses(model: Model, points: Any, *, radius: float = 0.25, ax: Axes
     return ax
 
 
-def geodesics(model: Model, start: Any, ends: Any, *, ax: Axes | None = None) -> Axes:
-    """Draw the Fisher-Rao geodesic from ``start`` to each of the ``ends``, and write its length beside it."""
+def geodesics(model: Model, start: PointLike, ends: Iterable[PointLike], *, ax: Axes | None = None) -> Axes:
+    """Draw the Fisher-Rao geodesic from ``start`` to each of the ``ends``, and write its length beside it.
+
+    Parameters
+    ----------
+    model, ax
+        As for `fisher_ellipses`.
+    start : pair or ``{name: value}``
+    ends : list of such points
+
+    Examples
+    --------
+    >>> normal = Model("exp(-(x - mu)^2/(2*s^2))/(s*sqrt(2*pi))")
+    >>> geodesics(normal, (0, 1), [(0, 2)]).texts[0].get_text()  # sqrt(2)*log(2)
+    '0.98'
+    """
     origin, *targets = np.concatenate([_coordinates(model, [start]), _coordinates(model, ends)]).tolist()
     curves = [model.geodesic(origin, target) for target in targets]
 

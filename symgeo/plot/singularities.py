@@ -20,7 +20,15 @@ _DECADES = 8
 def blow_up(*, ax: Axes | None = None) -> Axes:
     """Draw the blow-up of the plane at the origin: the surface ``w2 = t*w1``, over the lines that it separates.
 
-    ``ax`` must have ``projection="3d"``.
+
+    Parameters
+    ----------
+    ax : Axes, optional
+        Where to draw. It must have ``projection="3d"``.
+
+    Examples
+    --------
+    >>> ax = blow_up()
     """
     surface: Any = ax
     if surface is None:
@@ -45,7 +53,13 @@ def blow_up(*, ax: Axes | None = None) -> Axes:
     return surface
 
 
-def before_and_after(K: ExprLike, chart: Chart, *, interval: Any = (-1, 1), ax: Any = None) -> tuple[Axes, Axes]:
+def before_and_after(
+    K: ExprLike,
+    chart: Chart,
+    *,
+    interval: tuple[ExprLike, ExprLike] = (-1, 1),
+    ax: tuple[Axes, Axes] | list[Axes] | np.ndarray | None = None,
+) -> tuple[Axes, Axes]:
     """Draw the level sets of K in its two variables, and beside them those of K in the chart's coordinates.
 
     Hatching marks what lies outside the chart's domain.
@@ -81,7 +95,7 @@ def before_and_after(K: ExprLike, chart: Chart, *, interval: Any = (-1, 1), ax: 
 
     if ax is None:
         ax = matplotlib("pyplot").figure(figsize=(9, 4), layout="constrained").subplots(1, 2)
-    if np.shape(ax) != (2,):
+    if np.array(ax, dtype=object).shape != (2,):
         raise SymgeoError("This plot has two panels. Give a pair of axes as ax.")
     before, after = map(axes_for, ax)
     levels = np.linspace(top - _DECADES, top, 2 * _DECADES + 1)

@@ -75,6 +75,7 @@ def test_resolution_tree_shows_the_value_and_keeps_to_its_limit(ax):
 
 def test_plots_make_their_own_figure():
     plt.switch_backend("agg")
+    plt.close("all")  # the examples in docstrings leave theirs open
     try:
         before, after = plot.before_and_after("x^2 + y^2", symgeo.standard_form("x^2 + y^2").charts[0])
         assert (before.get_xlabel(), after.get_xlabel()) == ("x", "u1")

@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any, Literal, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from symgeo.errors import SymgeoError
 from symgeo.estimation.batch.fit import as_model
@@ -94,7 +95,20 @@ class OnlineEstimator:
         self._plain_type = None if self._whole else float
 
     def update(self, x: Any) -> None:
-        """Take in one observation: a number, or a row with the observed variables and then the covariates."""
+        """Take in one observation.
+
+        Parameters
+        ----------
+        x : number or row
+            A row has the observed variables and then the covariates.
+
+        Examples
+        --------
+        >>> e = OnlineEstimator("t*exp(-t*x)")
+        >>> e.update(2.5)
+        >>> e.n
+        1
+        """
         # The usual case comes first, and is written in the fewest bytecodes.
         if (x.__class__ is self._plain_type and self._lo < x and x < self._hi) or (
             type(x) in _PLAIN_NUMBERS and self._lo < x < self._hi and not (self._whole and x % 1)
@@ -124,6 +138,13 @@ class OnlineEstimator:
         ------
         SymgeoError
             For a bad value. The attribute ``position`` is its index in ``xs``.
+
+        Examples
+        --------
+        >>> e = OnlineEstimator("t*exp(-t*x)")
+        >>> e.update_many([1, 5], weights=[3, 1])
+        >>> e.n, round(e.estimate["t"], 3)
+        (2, 0.5)
         """
         options = _given(weights=weights, event=event, upper=upper, entry=entry)
         (self._stream.drain if isinstance(xs, Iterator) else self._stream.take)(xs, options)
@@ -145,13 +166,37 @@ class OnlineEstimator:
             Each call returns an iterator over blocks, as `update_many` takes them, of all the data taken in so far.
         weights, event, upper, entry : str, optional
             The names of these columns in the blocks.
+
+        Examples
+        --------
+        >>> e = OnlineEstimator("t*exp(-t*x)")
+        >>> e.update_many([1, 2, 3, 2])
+        >>> e.reread(lambda: iter([[1, 2], [3, 2]]))
+        >>> e.n, round(e.estimate["t"], 3)
+        (4, 0.5)
         """
         if not callable(read):
             raise SymgeoError(f"reread takes a function that yields blocks of the data, not {reprlib.repr(read)}.")
         self._stream.reread(read, _given(weights=weights, event=event, upper=upper, entry=entry))
 
     def merge(self, other: "OnlineEstimator") -> None:
-        """Take in what another estimator, of the same model and method, has learnt from other data."""
+        """Take in what another estimator has learnt from other data.
+
+        Parameters
+        ----------
+        other : OnlineEstimator
+            Of the same model and method.
+
+        Examples
+        --------
+        >>> e = OnlineEstimator("t*exp(-t*x)")
+        >>> e.update_many([1, 2, 3, 2])
+        >>> other = OnlineEstimator(e.model)
+        >>> other.update(12)
+        >>> e.merge(other)
+        >>> e.n, round(e.estimate["t"], 3)
+        (5, 0.25)
+        """
         if not isinstance(other, OnlineEstimator):
             raise SymgeoError(f"merge takes an OnlineEstimator, not {reprlib.repr(other)}. For data, use update_many.")
         if other is self:
@@ -167,10 +212,12 @@ class OnlineEstimator:
 
     @property
     def model(self) -> Model:
+        """The model that is fitted, as a `Model` even if it was given as a formula."""
         return self._model
 
     @property
     def method(self) -> str:
+        """The algorithm: "jet" or "ancillary"."""
         return self._runner.settings.method
 
     @property
@@ -220,8 +267,18 @@ class OnlineEstimator:
     def covariance(self, kind: Kind = "model") -> np.ndarray:
         """Return the covariance of the estimate, of shape (d, d) and in the order of `estimate`.
 
-        With H the summed information and J the summed outer product of the score, "model" is ``H^-1``, and "sandwich"
-        is ``H^-1 J H^-1``, which also holds if the model is wrong.
+        Parameters
+        ----------
+        kind : {"model", "sandwich"}
+            With H the summed information and J the summed outer product of the score, "model" is ``H^-1``, and
+            "sandwich" is ``H^-1 J H^-1``, which also holds if the model is wrong.
+
+        Examples
+        --------
+        >>> e = OnlineEstimator("t*exp(-t*x)")
+        >>> e.update_many([1, 2, 3, 2])
+        >>> e.covariance()  # t^2/n
+        array([[0.0625]])
         """
         return summary.covariance(self._likelihood, self._reading(), kind)
 
@@ -229,11 +286,38 @@ class OnlineEstimator:
         """Return Wald intervals, from the covariance of that ``kind``.
 
         A bounded parameter's interval is symmetric in its logarithm or logit, and so stays in the domain.
+
+        Parameters
+        ----------
+        level : float
+            The coverage, between 0 and 1.
+        kind
+            As for `covariance`.
+
+        Examples
+        --------
+        >>> e = OnlineEstimator("t*exp(-t*x)")
+        >>> e.update_many([1, 2, 3, 2])
+        >>> [round(end, 2) for end in e.confidence_interval()["t"]]
+        [0.19, 1.33]
         """
         return summary.intervals(self._likelihood, self._reading(), level, kind)
 
     def summary(self, level: float = 0.95, *, kind: Kind = "model") -> Summary:
-        """Return the present results as a frozen table, which lists the warnings as well."""
+        """Return the present results as a frozen table, which lists the warnings as well.
+
+        Parameters
+        ----------
+        level, kind
+            As for `confidence_interval`.
+
+        Examples
+        --------
+        >>> e = OnlineEstimator("t*exp(-t*x)")
+        >>> e.update_many([1, 2, 3, 2])
+        >>> round(e.summary().stderr["t"], 3)
+        0.25
+        """
         run, reading = self._stream.read()
         return replace(summary.summarise(self._runner, run, self._reading(), level, kind), notes=reading.notes)
 
@@ -248,22 +332,59 @@ class OnlineEstimator:
             records += (self._runner.record_of(run.state),)
         return path_from(records, self._likelihood.names)
 
-    def auxiliary_density(self, *x: Any) -> Any:
+    def auxiliary_density(self, *x: ArrayLike) -> float | np.ndarray:
         """Return Zhu and Rohwer's ``r = q exp(theta2 l2)`` at the present state, for ``method="ancillary"``.
 
-        It takes one array for each observed variable. Its mass need not be 1, nor even finite if l2 is unbounded.
+        Its mass need not be 1, nor even finite if l2 is unbounded.
+
+        Parameters
+        ----------
+        *x : number or array
+            One for each observed variable. They broadcast.
+
+        Examples
+        --------
+        >>> e = OnlineEstimator("t*exp(-t*x)", method="ancillary")
+        >>> e.update_many([1, 2, 3])
+        >>> e.auxiliary_density([1, 2]).round(3)  # in an exponential family, r = q
+        array([0.303, 0.184])
         """
         if self.method != "ancillary" or not self.n:
             raise SymgeoError('The auxiliary density needs method="ancillary" and at least one observation.')
         return auxiliary_density(self._likelihood, self._stream.read()[0].state, self._reading().point, x)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the whole state as JSON. The file is replaced in one step, so a crash leaves the old one or the new."""
+        """Write the whole state as JSON.
+
+        Parameters
+        ----------
+        path : str or Path
+            A file there is replaced in one step, so a crash leaves the old one or the new.
+
+        Examples
+        --------
+        See `load`.
+        """
         statefile.write(path, self._snapshot())
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
-        """Return the estimator that `save` wrote. It goes on exactly as the original would have."""
+        """Return the estimator that `save` wrote. It goes on exactly as the original would have.
+
+        Parameters
+        ----------
+        path : str or Path
+
+        Examples
+        --------
+        >>> import tempfile
+        >>> e = OnlineEstimator("t*exp(-t*x)")
+        >>> e.update_many([1, 2, 3, 2])
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     e.save(f"{folder}/state.json")
+        ...     OnlineEstimator.load(f"{folder}/state.json").n
+        4
+        """
         estimator = cls.__new__(cls)
         estimator.__setstate__(statefile.read(path))
         return estimator

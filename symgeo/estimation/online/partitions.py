@@ -1,6 +1,6 @@
 """Fit a Dask collection by summarising its partitions and merging the summaries."""
 
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Protocol
 
 from symgeo.errors import SymgeoError, import_extra
 from symgeo.estimation.likelihood.observations import InvalidObservation
@@ -15,6 +15,12 @@ from symgeo.reading.types import ExprLike, PointLike
 _MERGED_AT_ONCE = 8
 
 
+class DaskCollection(Protocol):
+    """A Dask array, series or frame."""
+
+    def to_delayed(self) -> object: ...
+
+
 class _Shard(NamedTuple):
     """The summary of consecutive partitions, their number of rows, and the first bad value in them."""
 
@@ -25,7 +31,7 @@ class _Shard(NamedTuple):
 
 def fit_dask(
     model: Model | ExprLike,
-    data: Any,
+    data: DaskCollection,
     *,
     method: Literal["jet", "ancillary"] = "jet",
     initial: PointLike | None = None,

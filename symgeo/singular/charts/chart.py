@@ -18,7 +18,7 @@ _ALGEBRA_SECONDS = 60
 _MAX_WRITTEN_BITS = 20
 _MAX_ORDER = 50
 
-Exponents = tuple[Any, ...]
+Exponents = tuple[int | sp.Expr, ...]
 
 
 @dataclass(frozen=True, repr=False)
@@ -58,7 +58,7 @@ class Chart(Displayed, PicklesAsWritten):
     coordinates: tuple[sp.Symbol, ...]
     substitution: dict[sp.Symbol, sp.Expr] = field(hash=False)
     jacobian: sp.Expr
-    domain: Any
+    domain: sp.Basic
     prior: sp.Expr
     h: Exponents
     k: Exponents | None = None
@@ -97,7 +97,18 @@ class Chart(Displayed, PicklesAsWritten):
         return plain_chart(new, dict(zip(variables, images, strict=True)), jacobian, sp.true)
 
     def pull_back(self, expression: ExprLike) -> sp.Expr:
-        """Return ``expression(w(u))``. A polynomial result is factored, so that the divisors show."""
+        """Return ``expression(w(u))``. A polynomial result is factored, so that the divisors show.
+
+        Parameters
+        ----------
+        expression : str or Expr
+            In the variables ``w``. Other symbols are constants.
+
+        Examples
+        --------
+        >>> Chart.from_substitution({"x": "a", "y": "a*b"}).pull_back("x^2 + y^2")
+        a**2*(b**2 + 1)
+        """
         given = read_expression(expression, self.substitution)
         constants = {symbol.name for symbol in given.free_symbols - set(self.substitution)}
         if clashes := sorted(constants & {symbol.name for symbol in self.coordinates}):
@@ -105,9 +116,14 @@ class Chart(Displayed, PicklesAsWritten):
         return call_with_limit(_ALGEBRA_SECONDS, self._factored, substitute(given, self.substitution))
 
     def compose(self, inner: "Chart") -> "Chart":
-        """Return the chart ``w(u(v))``, where ``inner`` gives this chart's coordinates ``u`` in terms of ``v``.
+        """Return the chart ``w(u(v))``.
 
         The domains intersect and the Jacobians multiply. ``k`` and ``unit`` are not carried over.
+
+        Parameters
+        ----------
+        inner : Chart
+            The map ``u(v)``, whose variables are this chart's coordinates.
 
         Examples
         --------

@@ -70,8 +70,8 @@ class StandardForm(Displayed, PicklesAsWritten):
     variables: tuple[sp.Symbol, ...]
     prior: sp.Expr
     centre: dict[sp.Symbol, sp.Expr] | None = field(hash=False)
-    region: Any
-    assumptions: tuple[Any, ...]
+    region: sp.Basic
+    assumptions: tuple[sp.Basic, ...]
     _atlas: Atlas = field(compare=False)
 
     def verify(self, *, timeout: float | None = 300) -> bool:
@@ -85,6 +85,11 @@ class StandardForm(Displayed, PicklesAsWritten):
         ----------
         timeout : float or None, optional
             Seconds, after which the call is refused.
+
+        Examples
+        --------
+        >>> standard_form("x^2*y^2").verify()
+        True
         """
         return _within_limit(timeout, self._holds, "verify() did not finish in {:g} s. Pass a larger timeout=.")
 

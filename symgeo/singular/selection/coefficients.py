@@ -1,8 +1,9 @@
 """Read the coefficient of one model at a truth in another, and never take a local value for the global one unasked."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypeAlias
 
 import sympy as sp
 
@@ -10,6 +11,7 @@ from symgeo.algebra.constants import sign_of
 from symgeo.errors import SymgeoError
 from symgeo.model import Model, family_of
 from symgeo.reading.expressions import read_expression, read_expressions
+from symgeo.reading.types import ExprLike, PointLike
 from symgeo.runtime.deadline import Deadline, suppress_refusal
 from symgeo.singular.charts.standard_form import StandardForm
 from symgeo.singular.coefficient.learning_coefficient import resolve
@@ -19,6 +21,9 @@ from symgeo.singular.from_model.coefficient import coefficient
 from symgeo.singular.from_model.result import ModelCoefficient, Scope, least, regular
 from symgeo.singular.from_model.true_point import read_model_at_truth
 from symgeo.singular.monte_carlo.estimate import EstimatedCoefficient
+
+CoefficientLike: TypeAlias = ExprLike | LearningCoefficient | StandardForm | Sequence[Model | PointLike | ExprLike]
+"""A K, a result, a pair (lambda, m), or ``(model, at, ...)``."""
 
 
 def as_result(given: Any, what: str) -> LearningCoefficient:

@@ -19,7 +19,7 @@ from symgeo.reading.expressions import read_expressions
 from symgeo.runtime.deadline import read_timeout
 from symgeo.singular.coefficient.result import LearningCoefficient
 from symgeo.singular.from_model.result import Scope, read_scope
-from symgeo.singular.selection.coefficients import coefficient_of
+from symgeo.singular.selection.coefficients import CoefficientLike, coefficient_of
 from symgeo.singular.selection.energy import read_size
 
 Order = Iterable[tuple[int, int]] | Callable[[int, int], bool]
@@ -89,7 +89,9 @@ class SingularBIC(Displayed):
 def singular_bic(
     log_likelihoods: ArrayLike,
     n: int,
-    coefficients: Callable[[int, int], Any] | Sequence[Sequence[Any]] | Mapping[tuple[int, int], Any],
+    coefficients: Callable[[int, int], CoefficientLike]
+    | Sequence[Sequence[CoefficientLike | None]]
+    | Mapping[tuple[int, int], CoefficientLike],
     *,
     order: Order | None = None,
     scope: Scope = "global",

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, fields, replace
-from typing import Any
+from typing import Any, TypeVar
 
 import sympy as sp
 from numpy.typing import ArrayLike
@@ -35,6 +35,8 @@ from symgeo.singular.selection.criterion import (
 )
 from symgeo.singular.selection.energy import read_size
 
+Size = TypeVar("Size")
+
 _CHECKED_VALUES = 8
 
 
@@ -65,8 +67,8 @@ class Selection(SingularBIC):
 
 
 def select_model(
-    builder: Callable[[Any], Model],
-    sizes: Iterable[Any],
+    builder: Callable[[Size], Model],
+    sizes: Iterable[Size],
     data: Any,
     *,
     weights: ArrayLike | str | None = None,
