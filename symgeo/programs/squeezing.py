@@ -21,6 +21,8 @@ _MARGIN = 2.0**-40
 
 def squeezed(near: Neighbourhood, expr: sp.Expr) -> sp.Expr | None:
     """0 or an infinity, if a bound shows that to be the limit."""
+    if isinstance(expr, sp.log) and _vanishes(near, expr.args[0]):
+        return -sp.oo
     if expr.is_Add or expr.is_Mul:
         with suppress(Unproved):
             return _beside_bounded_parts(near, expr)
