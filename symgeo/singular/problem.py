@@ -125,7 +125,8 @@ def _is_negative(constant: sp.Expr, assumptions: Sequence[Any]) -> bool:
         (constant, ">="),
         *((c, ">" if c.is_positive else ">=") for s in symbols for c in (s, -s) if c.is_nonnegative),
     ]
-    sides += [(side, ">" if c.rel_op in ("<", ">") else ">=") for c in assumptions for side in positive_sides(c)]
+    inequalities = (c for c in assumptions if hasattr(c, "gts"))
+    sides += [(side, ">" if c.rel_op in ("<", ">") else ">=") for c in inequalities for side in positive_sides(c)]
     conditions = []
     for side, relation in sides:
         with suppress_refusal():
