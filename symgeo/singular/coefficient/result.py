@@ -91,7 +91,15 @@ class LearningCoefficient(Displayed):
         return explain(self._record, heading, latex, max_steps)
 
     def certificate(self) -> str:
-        """Return the proof as JSON text, which `symgeo.verify_certificate` replays."""
+        """Return the proof as JSON text, which `symgeo.verify_certificate` replays.
+
+        Examples
+        --------
+        >>> import symgeo
+        >>> text = symgeo.learning_coefficient("x^2*y^4").certificate()
+        >>> symgeo.verify_certificate(text).value
+        1/4
+        """
         if not isinstance(self._record, list):
             return certificate.write(self._proof())
         if not self.exact:
@@ -102,6 +110,12 @@ class LearningCoefficient(Displayed):
         """Return the first step of the proof, which has a ``label``, ``bounds``, ``multiplicity`` and ``children``.
 
         Subproblems that differ only by a renaming are the same object.
+
+        Examples
+        --------
+        >>> import symgeo
+        >>> symgeo.learning_coefficient("x^2*y^2").proof_tree().multiplicity
+        2
         """
         from symgeo.singular.coefficient.explanation import proof_tree
 

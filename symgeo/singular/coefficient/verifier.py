@@ -32,7 +32,7 @@ _CALL_OR_ROOT = re.compile(r"\w\s*\(|(\*\*|\^)(?!\d)")
 
 @keeping_precision()
 def verify_certificate(
-    certificate: str | bytes | Mapping[str, Any] | Path, *, timeout: float | None = 600
+    certificate: str | bytes | Mapping[str, object] | Path, *, timeout: float | None = 600
 ) -> LearningCoefficient:
     """Check a certificate step by step, and return the result that it proves.
 
