@@ -129,3 +129,9 @@ def test_a_width_that_is_only_squared_is_positive_unless_initial_is_negative():
     for scale in (1, 2, 5):
         assert fit(model, scale * x).estimate["t"] == pytest.approx(np.sqrt(np.mean((scale * x) ** 2) - 1))
     assert fit(model, x, initial={"t": -1}).estimate["t"] < 0
+
+
+def test_a_spurious_component_is_known_by_the_logarithm_of_its_scale_too():
+    density = "(w*exp(-(x - a)^2/(2*exp(2*s)) - s) + (1 - w)*exp(-(x - b)^2/(2*exp(2*u)) - u))/sqrt(2*pi)"
+    x = np.append(overlapping(0), [1.0, 1.001, 1.002])
+    assert fit(density, x).log_likelihood == pytest.approx(fit(NORMALS, x).log_likelihood)
