@@ -165,12 +165,14 @@ def _integral(piece: Piece, x: sp.Symbol, region: Domain) -> Moment | None:
     if not integrand.has(x) and not (lo.is_infinite or hi.is_infinite):
         return Moment(integrand * (hi - lo), (), ("antiderivative",), ((integrand * (hi - lo), None),))
     density = density if density.has(x) else integrand
+    mixture = next((f for f in sp.Mul.make_args(density) if f.is_Add and f.has(x)), None)
     # No substitution removes an error function, so if the best one fails the others will too.
-    count = 1 if any(function.has(x) for function in density.atoms(sp.erf, sp.erfc)) else _MAX_CHARTS
-    for g in islice(_standardising(density, x, lo, hi, region), count):
+    has_erf = any(function.has(x) for function in density.atoms(sp.erf, sp.erfc))
+    for g in islice(_standardising(density, x, lo, hi, region), 1 if has_erf else _MAX_CHARTS):
         if (moment := _in_chart(integrand, g, x, lo, hi, region)) is not None:
             return moment
-    mixture = next((f for f in sp.Mul.make_args(density) if f.is_Add and f.has(x)), None)
+        if has_erf and mixture is None:
+            return None
     if mixture is None or (rest := integrand / mixture).has(mixture):
         if (moment := _in_own_chart(integrand, x, lo, hi, region)) is None:
             _ask_for_cases(density, x, lo, hi, region)

@@ -63,6 +63,9 @@ def find_features(integrands: Sequence[sp.Expr], x: sp.Symbol, *, discrete: bool
             arguments.update(dict.fromkeys(g for g in node.args if isinstance(g, sp.Expr) and not g.has(*inner)))
         for bump in _bumps(node, x):
             bumps[_profile(bump, inner)] = None
+    # The zero of (x - 1)**2 is that of its base, and no change of sign would show it.
+    powers = [factor for g in poles for factor in sp.Mul.make_args(g) if factor.is_Pow]
+    poles.update(dict.fromkeys(power.base for power in powers if power.base.is_polynomial(x)))
     roots = {g: _roots(g, x, quadratic=g in kinks) for g in (*kinks, *poles, *arguments) if g.has(x)}
     switches = tuple(g for g in (*kinks, *poles) if roots.get(g) == [] and not g.is_nonnegative)
     ripples = tuple(bump for bump in bumps if not discrete and _has_a_wave(bump, x))

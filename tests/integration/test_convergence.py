@@ -90,6 +90,14 @@ def test_a_wave_hides_no_pole_where_the_mass_is_tiny():
         Model("exp(-x)").expect("1/(x - 200 - sin(x)/2)^2")
 
 
+def test_the_logarithm_of_a_square_that_vanishes_inside_the_range():
+    assert float(Model("1/3", support=(0, 3)).expect("log((x - 1)^2)")) == pytest.approx(4 * math.log(2) / 3 - 2)
+
+
+def test_a_wave_that_turns_ever_faster():
+    assert float(Model("1", support=(0, 1)).expect("sin(1/x)")) == pytest.approx(math.sin(1) - special.sici(1)[1])
+
+
 def test_zero_times_its_logarithm_is_zero():
     poisson, counts = Model("exp(-t)*t^x/x!", discrete=True), np.arange(40)
     expected = stats.poisson(2).pmf(counts) @ special.xlogy(counts, counts)

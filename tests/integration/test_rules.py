@@ -63,6 +63,7 @@ INTEGRALS = [
     ("sin(a*x)*sin(b*x + 1)/x", 0, 2),
     ("sin(a*x)*cos(b*x)*exp(-c*x^2)/x", 0, oo),
     ("x^(n + 1/2)*sin(a*x + 1)*cos(3*x)^2", 0, 2),
+    ("sin(a*x + 1)*cos(3*x)/x^(n + 1)", 1, 3),
     ("sin(a*sqrt(x))*exp(-b*x)", 0, oo),
     ("x^n*log(a + b*x^2)", -1, 2),
     ("x^n*atan(a*x + 1)", -1, 2),
@@ -79,7 +80,7 @@ SUMS = [
     ("log(x + b)^j/(x + b)^(2 + a)", 1, oo),
     ("(1 + a)^(-x)/x^(j + 1)", 2, oo),
     ("x^2*exp(-a*|x - 1|)", -oo, oo),
-    ("x^(n + 2)*(a + x/3)^(x + j)*exp(-x/3)/x!", 0, oo),
+    ("x^(n + 1)*(a + x/5)^(x + j)*exp(-x/5)/x!", 0, oo),
     ("x^n*(a + x/2)^(x - 3)*exp(-x/2)/x!", 0, oo),
 ]
 

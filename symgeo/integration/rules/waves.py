@@ -1,7 +1,7 @@
 """Sines and cosines of lines, against a kernel whose Fourier transform is known.
 
 These are t**n * exp(c*t) on any interval, a gamma kernel or a Gaussian on the half line, and on the whole line a
-Gaussian or a whole power of Cauchy's kernel. From 0, 1/t gives sine integrals and half-odd powers give Fresnel's.
+Gaussian or a whole power of Cauchy's kernel. Negative powers give sine integrals, and half-odd ones Fresnel's.
 """
 
 from collections.abc import Callable
@@ -32,6 +32,9 @@ def integrate(term: Term) -> Moment | None:
     n, rate, bend = exponents[0], exponents[1], -exponents[2]
     if n == -1 and term.lo == 0 and any(f.func is sp.sin and f.args[0].xreplace({t: 0}) == 0 for f in factors):
         return _over_t(spectrum, -rate, bend, term.hi)
+    if is_count(-n - 1) and -n <= _MAX_WAVES and rate == bend == 0 and term.region.strict_sign(term.lo) == 1:
+        is_absolute = n < -1 or not term.hi.is_infinite
+        return _weighted(spectrum, lambda wave: _sine_integral(n, wave, term), ()) if is_absolute else None
     if is_count(n + sp.S.Half) and (term.lo, rate, bend) == (0, 0, 0) and not term.hi.is_infinite:
         return _weighted(spectrum, lambda wave: _fresnel(n, wave, term.hi), ())
     if not is_count(n):
@@ -129,6 +132,21 @@ def _over_t(spectrum: dict[Wave, sp.Expr], rate: sp.Expr, bend: sp.Expr, end: sp
     if end.is_infinite and rate == 0 and bend != 0 and all(sp.cos(phase) == 0 for _, phase in spectrum):
         return _weighted(spectrum, lambda w: -sp.sin(w[1]) * sp.pi / 2 * sp.erf(w[0] / (2 * sp.sqrt(bend))), (bend,))
     return None
+
+
+def _sine_integral(n: sp.Expr, wave: Wave, term: Term) -> sp.Expr:
+    """Integrate between positive ends, by parts until the power is -1."""
+    frequency, phase = wave
+    ends = [(side, end) for side, end in ((-1, term.lo), (1, term.hi)) if not end.is_infinite]
+    if n < -1:
+        boundary = sp.Add(*(side * end ** (n + 1) * sp.cos(frequency * end + phase) for side, end in ends))
+        rest = frequency * _sine_integral(n + 1, (frequency, phase - sp.pi / 2), term) if frequency != 0 else 0
+        return (boundary + rest) / (n + 1)
+    if frequency == 0:
+        return sp.cos(phase) * sp.log(term.hi / term.lo)
+    cosine = sp.Add(*(side * sp.Ci(abs(frequency) * end) for side, end in ends))
+    sine = sp.Add(*(side * sp.Si(frequency * end) for side, end in ends))
+    return _turned((cosine, sine + (sp.pi / 2 * frequency / abs(frequency) if term.hi.is_infinite else 0)), phase)
 
 
 def _fresnel(n: sp.Expr, wave: Wave, end: sp.Expr) -> sp.Expr:
