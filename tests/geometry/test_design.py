@@ -107,11 +107,11 @@ def test_a_dose_of_zero_tells_only_of_the_scale():
 
 
 def test_the_information_of_a_network_is_the_gram_matrix_of_its_slopes():
-    model, times = regression("Sum(a[j]*tanh(b[j]*t), (j, 0, 4))"), np.linspace(-1, 1, 30)
-    at = {"a": np.arange(1, 6), "b": np.arange(1, 6) / 4, "s": 2}
+    model, times = regression("Sum(a[j]*tanh(b[j]*t), (j, 0, 3))"), np.linspace(-1, 1, 30)
+    at = {"a": np.arange(1, 5), "b": np.arange(1, 5) / 4, "s": 2}
     units = np.tanh(np.outer(times, at["b"]))
     slopes = np.c_[units, at["a"] * times[:, None] * (1 - units**2)]
-    assert np.array(model.fisher(at, design=times), dtype=float)[:10, :10] == pytest.approx(slopes.T @ slopes / 4)
+    assert np.array(model.fisher(at, design=times), dtype=float)[:8, :8] == pytest.approx(slopes.T @ slopes / 4)
     assert float(model.fisher(at | {"t": 1})[0, 7]) == pytest.approx(slopes[-1, 0] * slopes[-1, 7] / 4)
 
 

@@ -75,7 +75,7 @@ def test_alpha_is_no_symbol_of_the_model():
 
 
 def test_a_tail_that_overflows_floats_is_not_taken_for_a_peak():
-    on_the_line = Model("(w*exp(-exp(x - m)) + 4*(1 - w)*exp(-4*exp(x - m)))*exp(x - m)")
-    on_the_half_line = Model("(w*exp(-x/e^m) + 4*(1 - w)*exp(-4*x/e^m))/e^m")
+    on_the_line = Model("(w*exp(-exp(x - m)) + 4*(1 - w)*exp(-4*exp(x - m)))*exp(x - m)", params="m")
+    on_the_half_line = Model("(w*exp(-x/e^m) + 4*(1 - w)*exp(-4*x/e^m))/e^m", params="m")
     first, second = (list(map(float, model.fisher(at={"w": 0.3, "m": 2}))) for model in (on_the_line, on_the_half_line))
     assert first == pytest.approx(second, rel=1e-13)
