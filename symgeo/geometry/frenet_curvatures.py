@@ -67,6 +67,7 @@ class Curvatures(Displayed):
 
     @property
     def metric(self) -> sp.Expr:
+        """The Fisher information: another name for ``kappa1_sq``."""
         return self.kappa1_sq
 
     def __iter__(self) -> Iterator[sp.Expr]:
