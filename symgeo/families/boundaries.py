@@ -9,7 +9,7 @@ import sympy as sp
 from sympy.solvers.solveset import invert_real
 
 from symgeo.families.narrowing import real_roots
-from symgeo.functions.table import BY_CLASS, analytic_margin
+from symgeo.functions.table import BOUNDED, BY_CLASS, analytic_margin
 from symgeo.integration.support import Space
 from symgeo.simplify.calculus import differentiate, exponent_of, with_gammas
 from symgeo.simplify.domain import Domain
@@ -146,9 +146,8 @@ def _signed_parts(expr: sp.Expr, space: Space, thorough: bool) -> Iterator[sp.Ex
 
 def _extremes(expr: sp.Expr, space: Space, thorough: bool) -> Iterator[sp.Expr]:
     """Yield the values of a sum where a bounded function in it is extreme, and at the corners of the support."""
-    waves = [wave for wave in expr.atoms(sp.sin, sp.cos, sp.tanh, sp.erf, sp.sign) if wave.has(*space)]
-    if len(waves) == 1:
-        yield from (expr.xreplace({waves[0]: side}) for side in (sp.S.NegativeOne, sp.S.One))
+    waves = (wave for wave in sp.ordered(expr.atoms(*BOUNDED)) if wave.has(*space))
+    yield from (expr.xreplace({wave: bound}) for wave in waves for bound in BOUNDED[wave.func])
     ends = {x: [end for end in support.ends if not end.is_infinite] for x, support in space.items() if expr.has(x)}
     if thorough or expr.is_rational_function(*ends):
         for corner in islice(product(*ends.values()), _MAX_CORNERS):

@@ -40,6 +40,10 @@ class Function:
     """From SymPy arguments, an expression such that the function is analytic in its last one where that is positive."""
     outside: Callable[..., Any] | None = None
     """From arrays or balls, whether the value is certainly not real."""
+    bounds: tuple[sp.Expr, sp.Expr] = (-sp.oo, sp.oo)
+    """Its infimum and supremum, if it has one argument and is real on the whole line."""
+    direction: int = 0
+    """1 or -1 if it is continuous and strictly rises or falls on the whole line. Its `bounds` are then its limits."""
     expansion: Callable[..., sp.Expr | None] | None = None
     """At infinity and where it is not analytic, for limits: see `expansions`."""
     spelling: Callable[..., sp.Basic | None] | None = None

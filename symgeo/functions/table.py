@@ -19,6 +19,8 @@ _ANY_SIZE, _FACTORIAL_SIZE, _BESSEL_SIZE = 10**18, 1_000, 10**6
 _FAIR, _ROUGH = 2**8, 2**13  # in ulps. The second is for the exponential of a logarithm of up to 700.
 _JAX_SPECIAL = "jax.scipy.special"
 _ARRAYS: dict[str, Any] = {"jax": "jax.numpy", "torch": "torch"}
+_ENTIRE: dict[str, Any] = {"limit": _ANY_SIZE, "analytic": everywhere}
+_WITHIN_ONE = (-sp.S.One, sp.S.One)
 _TWO, _ONE_OR_TWO = ("vv",), ("v", "vv")
 
 COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
@@ -100,7 +102,7 @@ _ARITHMETIC = [
     F("where", floats=_NUMPY, scalar=_SCALARS, **_ARRAYS),
     F("abs", sp.Abs, "abs Abs fabs", analytic=lambda z: z**2, ball=abs, floats=_NUMPY, scalar="builtins", c="fabs",
       **_ARRAYS),
-    F("sign", sp.sign, "sign", limit=_ANY_SIZE, analytic=lambda z: z**2, ball=lambda z: z.sgn(),
+    F("sign", sp.sign, "sign", limit=_ANY_SIZE, analytic=lambda z: z**2, ball=lambda z: z.sgn(), bounds=_WITHIN_ONE,
       floats=_NUMPY, scalar=_SCALARS, vector=_VECTORS),
     F("maximum", sp.Max, "max Max maximum", takes=("vv*",), ball=lambda *args: reduce(lambda a, b: a.max(b), args),
       precise=lambda _, a, b: max(a, b), floats=_NUMPY, scalar=_SCALARS, vector=_VECTORS, **_ARRAYS),
@@ -111,7 +113,7 @@ _ARITHMETIC = [
       floats=_NUMPY, scalar=_SCALARS, c="ceil", **_ARRAYS),
     F("mod", sp.Mod, spelling=symbolic.remainder, ball=lambda a, b: a - b * (a / b).floor(), precise="fmod",
       floats=_NUMPY, scalar="operator", jax="operator", torch="operator"),
-    _spelled(sp.frac, lambda z: z - sp.floor(z)),
+    _spelled(sp.frac, lambda z: z - sp.floor(z), bounds=(sp.S.Zero, sp.S.One)),
     _spelled(sp.Heaviside, symbolic.heaviside, "Heaviside heaviside", takes=_ONE_OR_TWO),
     _spelled(sp.KroneckerDelta, lambda i, j: sp.Piecewise((1, sp.Eq(i, j)), (0, True))),
     _spelled(sp.DiracDelta, lambda z, *_: sp.Piecewise((0, sp.Ne(z, 0)))),
@@ -126,28 +128,28 @@ _ELEMENTARY = [
       slope=lambda y, z: 0.5 / y, **_ARRAYS),
     F("power", ball=operator.pow, precise=precise.power, floats=_NUMPY, scalar="math:pow", c="pow",
       vector=_VECTORS, ulps=64, jax="jax.numpy", torch="torch:pow"),
-    _libm("exp", "", analytic=everywhere, precise=precise.exp, vector=_VECTORS, slope=lambda y, z: y),
-    F("expm1", cfunctions.expm1, ball=lambda z: z.expm1(), precise=precise.expm1,
-      floats=_NUMPY, scalar="math", c="expm1", analytic=everywhere, vector=_VECTORS, slope=lambda y, z: y + 1,
-      **_ARRAYS),
+    _libm("exp", "", analytic=everywhere, bounds=(sp.S.Zero, sp.oo), direction=1, precise=precise.exp, vector=_VECTORS,
+          slope=lambda y, z: y),
+    F("expm1", cfunctions.expm1, analytic=everywhere, ball=lambda z: z.expm1(), precise=precise.expm1,
+      floats=_NUMPY, scalar="math", c="expm1", vector=_VECTORS, slope=lambda y, z: y + 1, **_ARRAYS),
     _libm("log", "log Log", takes=_ONE_OR_TWO, analytic=_last, outside=_negative, precise="ln", vector=_VECTORS,
       slope=lambda y, z: 1 / z),
     _libm("log1p", "", outside=lambda z: z < -1, vector=_VECTORS, slope=lambda y, z: 1 / (1 + z)),
     F("log_of_one_plus", cfunctions.log1p, spelling=lambda z: sp.log(1 + z)),
-    _libm("sin", limit=_ANY_SIZE, analytic=everywhere, slope=lambda y, z: 1, expansion=expansions.wave),
-    _libm("cos", limit=_ANY_SIZE, analytic=everywhere, slope=lambda y, z: 1, expansion=expansions.wave),
+    _libm("sin", **_ENTIRE, bounds=_WITHIN_ONE, slope=lambda y, z: 1, expansion=expansions.wave),
+    _libm("cos", **_ENTIRE, bounds=_WITHIN_ONE, slope=lambda y, z: 1, expansion=expansions.wave),
     _libm("tan", limit=_ANY_SIZE, analytic=lambda z: sp.cos(z) ** 2, slope=lambda y, z: 1 + y * y),
-    _libm("sinh", limit=_ANY_SIZE, analytic=everywhere, precise=precise.sinh, slope=lambda y, z: abs(y) + 1,
+    _libm("sinh", **_ENTIRE, direction=1, precise=precise.sinh, slope=lambda y, z: abs(y) + 1,
       expansion=expansions.sinh),
-    _libm("cosh", limit=_ANY_SIZE, analytic=everywhere, precise=precise.cosh, slope=lambda y, z: y,
-      expansion=expansions.cosh),
-    _libm("tanh", limit=_ANY_SIZE, analytic=everywhere, precise=precise.tanh, vector=_VECTORS, ulps=8,
+    _libm("cosh", **_ENTIRE, precise=precise.cosh, slope=lambda y, z: y, expansion=expansions.cosh),
+    _libm("tanh", **_ENTIRE, bounds=_WITHIN_ONE, direction=1, precise=precise.tanh, vector=_VECTORS, ulps=8,
       slope=lambda y, z: 1 - y * y, expansion=expansions.tanh),
     _libm("asin", "asin arcsin", analytic=lambda z: 1 - z**2, outside=_beyond_one, expansion=expansions.asin),
     _libm("acos", "acos arccos", analytic=lambda z: 1 - z**2, outside=_beyond_one, expansion=expansions.acos),
-    _libm("atan", "atan arctan", analytic=everywhere, slope=lambda y, z: 1 / (1 + z * z), expansion=expansions.atan),
+    _libm("atan", "atan arctan", analytic=everywhere, bounds=(-sp.pi / 2, sp.pi / 2), direction=1,
+      slope=lambda y, z: 1 / (1 + z * z), expansion=expansions.atan),
     _libm("atan2", "atan2 arctan2", takes=_TWO, ball=lambda y, x: type(y).atan2(y, x)),
-    _libm("asinh", "asinh arcsinh", analytic=everywhere, slope=lambda y, z: 2 / (1 + abs(z)),
+    _libm("asinh", "asinh arcsinh", analytic=everywhere, direction=1, slope=lambda y, z: 2 / (1 + abs(z)),
       expansion=expansions.asinh),
     _libm("acosh", "acosh arccosh", analytic=lambda z: z - 1, outside=lambda z: z < 1, expansion=expansions.acosh),
     _libm("atanh", "atanh arctanh", analytic=lambda z: 1 - z**2, outside=_beyond_one, expansion=expansions.atanh),
@@ -178,9 +180,8 @@ _GAMMA = [
       ball=lambda z: z.lgamma(), precise=precise.loggamma, floats=_FLOATS, scalar=_SCALARS, vector=_VECTORS,
       slope=_gamma_slope, expansion=expansions.loggamma),
     F("polygamma", sp.polygamma, "polygamma", takes=_TWO, limit=_FACTORIAL_SIZE, order=0, analytic=_last,
-      ball=_own_ball("polygamma"),
-      precise=precise.polygamma, floats=_FLOATS, scalar=_SCALARS, vector=_VECTORS, ulps=16, slope=_polygamma_slope,
-      expansion=expansions.polygamma),
+      ball=_own_ball("polygamma"), precise=precise.polygamma, floats=_FLOATS, scalar=_SCALARS, vector=_VECTORS, ulps=16,
+      slope=_polygamma_slope, expansion=expansions.polygamma),
     _spelled(sp.digamma, lambda z: sp.polygamma(0, z), "digamma psi ψ", limit=_FACTORIAL_SIZE),
     _spelled(sp.trigamma, lambda z: sp.polygamma(1, z), "trigamma", limit=_FACTORIAL_SIZE),
     _spelled(sp.factorial, lambda n: symbolic.gamma(n + 1), "factorial", limit=_FACTORIAL_SIZE,
@@ -214,12 +215,11 @@ _GAMMA = [
 ]
 
 _SPECIAL = [
-    _libm("erf", limit=_ANY_SIZE, analytic=everywhere, floats=_SCIPY,
+    _libm("erf", **_ENTIRE, bounds=_WITHIN_ONE, direction=1, floats=_SCIPY,
       slope=lambda y, z: 2 * (1 - abs(y)) * (1 + abs(z)), jax=_JAX_SPECIAL, expansion=expansions.erf),
-    _libm("erfc", limit=_ANY_SIZE, analytic=everywhere, ball=_own_ball("erfc"), precise=precise.erfc, floats=_FLOATS,
-      slope=lambda y, z: 2 * y * (2 - y) * (1 + abs(z)), jax=_JAX_SPECIAL, expansion=expansions.erfc),
-    F("erfi", sp.erfi, "erfi", limit=_ANY_SIZE, analytic=everywhere, ball=lambda z: z.erfi(), floats=_SCIPY,
-      ulps=_FAIR),
+    _libm("erfc", **_ENTIRE, bounds=(sp.S.Zero, sp.S(2)), direction=-1, ball=_own_ball("erfc"), precise=precise.erfc,
+      floats=_FLOATS, slope=lambda y, z: 2 * y * (2 - y) * (1 + abs(z)), jax=_JAX_SPECIAL, expansion=expansions.erfc),
+    F("erfi", sp.erfi, "erfi", **_ENTIRE, direction=1, ball=lambda z: z.erfi(), floats=_SCIPY, ulps=_FAIR),
     F("erfinv", sp.erfinv, outside=_beyond_one, ball=lambda z: z.erfinv(), floats=_SCIPY, ulps=_FAIR,
       jax=_JAX_SPECIAL, torch="torch"),
     _spelled(sp.erfcinv, lambda z: sp.erfinv(1 - z, evaluate=False)),
@@ -237,12 +237,14 @@ _SPECIAL = [
     _spelled(sp.li, lambda z: sp.Ei(sp.log(z))),
     F("expint", sp.expint, "expint", takes=_TWO, limit=_FACTORIAL_SIZE, order=0, analytic=_last,
       ball=lambda n, z: z.expint(n), outside=lambda n, z: (n > 0) & (z < 0), expansion=expansions.expint),
-    F("si", sp.Si, ball=lambda z: z.si(), floats=_FLOATS, ulps=_FAIR, expansion=expansions.si),
+    F("si", sp.Si, bounds=(-sp.Si(sp.pi), sp.Si(sp.pi)), ball=lambda z: z.si(), floats=_FLOATS, ulps=_FAIR,
+      expansion=expansions.si),
     F("ci", sp.Ci, outside=_negative, ball=lambda z: z.ci()),
     F("shi", sp.Shi, ball=lambda z: z.shi()),
     F("chi", sp.Chi, outside=_negative, ball=lambda z: z.chi()),
-    F("fresnels", sp.fresnels, ball=lambda z: z.fresnel_s()),
-    F("fresnelc", sp.fresnelc, ball=lambda z: z.fresnel_c()),
+    F("fresnels", sp.fresnels, bounds=(-sp.fresnels(sp.sqrt(2)), sp.fresnels(sp.sqrt(2))),
+      ball=lambda z: z.fresnel_s()),
+    F("fresnelc", sp.fresnelc, bounds=(-sp.fresnelc(1), sp.fresnelc(1)), ball=lambda z: z.fresnel_c()),
     F("airyai", sp.airyai, ball=lambda z: z.airy_ai()),
     F("airybi", sp.airybi, ball=lambda z: z.airy_bi()),
     F("polylog", sp.polylog, "polylog", takes=_TWO, limit=_FACTORIAL_SIZE, order=0, ball=lambda s, z: z.polylog(s),
@@ -289,6 +291,7 @@ _STABLE_FORMS = [
 
 FUNCTIONS = {entry.name: entry for entry in (*_ARITHMETIC, *_ELEMENTARY, *_GAMMA, *_SPECIAL, *_STABLE_FORMS)}
 BY_CLASS = {entry.sympy: entry for entry in FUNCTIONS.values() if entry.sympy} | {symbolic.erfc: FUNCTIONS["erfc"]}
+BOUNDED = {kind: entry.bounds for kind, entry in BY_CLASS.items() if not any(end.is_infinite for end in entry.bounds)}
 
 
 def analytic_margin(call: sp.Basic) -> sp.Expr | None:

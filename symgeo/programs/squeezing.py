@@ -8,13 +8,12 @@ import sympy as sp
 from flint import arb
 
 from symgeo.algebra.flint_precision import precision
-from symgeo.functions import symbolic
+from symgeo.functions.table import BOUNDED
 from symgeo.programs.balls import BallArithmetic, column
 from symgeo.programs.lowering import lower
 from symgeo.programs.neighbourhood import Neighbourhood
 from symgeo.programs.series import NotReal, Unproved
 
-_BOUNDS = {sp.sin: 1, sp.cos: 1, sp.tanh: 1, sp.sign: 1, sp.erf: 1, sp.atan: 2, sp.erfc: 2, symbolic.erfc: 2}
 _BOXES = 256
 _MARGIN = 2.0**-40
 
@@ -64,8 +63,8 @@ def _range(near: Neighbourhood, expr: sp.Expr) -> list[arb] | None:
         if (limit := _limit(near, part)) is not None:
             limits[stand_in := sp.Dummy(real=True)] = near.finite(limit)
             return stand_in
-        if type(part) in _BOUNDS:
-            return _BOUNDS[type(part)] * waves.setdefault(part, sp.Dummy(real=True))
+        if type(part) in BOUNDED:
+            return sp.ceiling(max(map(abs, BOUNDED[type(part)]))) * waves.setdefault(part, sp.Dummy(real=True))
         if not (part.is_Add or part.is_Mul or part.is_Pow or isinstance(part, sp.exp | sp.log | sp.Abs)):
             raise Unproved
         return part.func(*map(enclosed, part.args))

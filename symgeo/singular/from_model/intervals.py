@@ -7,8 +7,6 @@ from functools import reduce
 import sympy as sp
 from flint import arb
 
-from symgeo.functions import symbolic
-
 _INFINITY = arb.pos_inf()
 _LEAST_GAMMA = "0.88"
 
@@ -149,29 +147,19 @@ def _wave(function: Callable[[arb], arb], z: Span) -> Span:
     return Span(max(image.lo, arb(-1)), min(image.hi, arb(1)))
 
 
-def _sign(z: Span) -> Span:
-    return Span.of(z.sign) if z.sign else Span.of(-1, 1)
-
-
 IMAGES: dict[type, Callable[..., Span]] = {
     sp.exp: Span.exp,
     sp.log: Span.log,
     sp.Abs: abs,
     Modulus: abs,
-    sp.sign: _sign,
+    sp.sign: lambda z: Span.of(z.sign) if z.sign else Span.of(-1, 1),
     sp.Heaviside: lambda z, at_zero: Span.of(int(z.sign > 0)) if z.sign else Span.of(0, 1) | at_zero,
     sp.Max: lambda *args: reduce(Span.maximum, args),
     sp.Min: lambda *args: -reduce(Span.maximum, (-z for z in args)),
     sp.sin: lambda z: _wave(arb.sin, z),
     sp.cos: lambda z: _wave(arb.cos, z),
-    sp.tanh: lambda z: z.mapped(arb.tanh, arb(-1), arb(1)),
-    sp.erf: lambda z: z.mapped(arb.erf, arb(-1), arb(1)),
-    sp.atan: lambda z: z.mapped(arb.atan, -arb.pi() / 2, arb.pi() / 2),
-    sp.sinh: lambda z: z.mapped(arb.sinh, -_INFINITY, _INFINITY),
-    sp.asinh: lambda z: z.mapped(arb.asinh, -_INFINITY, _INFINITY),
     sp.cosh: _cosh,
     sp.sech: lambda z: _cosh(z).power(-1),
-    **dict.fromkeys((sp.erfc, symbolic.erfc), lambda z: z.mapped(arb.erfc, arb(2), arb(0))),
     sp.gamma: _gamma,
     sp.loggamma: lambda z: _gamma(z).log(),
 }

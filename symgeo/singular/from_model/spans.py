@@ -9,7 +9,7 @@ from sympy.core.relational import Relational
 
 from symgeo.algebra.balls import Balls
 from symgeo.functions import symbolic
-from symgeo.functions.table import analytic_margin
+from symgeo.functions.table import BY_CLASS, analytic_margin
 from symgeo.integration.support import Support
 from symgeo.simplify.calculus import KINKS, gamma_form
 from symgeo.singular.from_model.intervals import IMAGES, LINE, Modulus, Span
@@ -70,6 +70,9 @@ class Spans:
             return self(formula)
         if expr.func in IMAGES:
             return IMAGES[expr.func](*map(self, expr.args))
+        if (entry := BY_CLASS.get(expr.func)) and entry.direction and entry.ball:
+            limits = [arb(float(end)) if end.is_infinite else self._constant(end) for end in entry.bounds]
+            return self(expr.args[0]).mapped(entry.ball, *limits[:: entry.direction])
         if not expr.is_Function or not all(isinstance(argument, sp.Expr) for argument in expr.args):
             return LINE
         image = Span.of(Balls({}, {argument: self(argument).ball for argument in expr.args})(expr))

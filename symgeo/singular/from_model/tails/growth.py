@@ -12,6 +12,7 @@ from flint import arb
 
 from symgeo.algebra.flint_precision import precision
 from symgeo.functions.symbolic import erfc
+from symgeo.functions.table import BOUNDED, BY_CLASS
 from symgeo.integration.support import Support
 from symgeo.simplify.calculus import gamma_form
 from symgeo.singular.from_model.intervals import Modulus, Span
@@ -169,7 +170,7 @@ class _Rates:
         if isinstance(call, sp.Abs | Modulus):
             return inner._replace(size=abs(inner.size))
         trend = _trend(inner)
-        if trend == -1 and isinstance(call, sp.sin | sp.tanh | sp.sinh | sp.atan | sp.asinh):
+        if trend == -1 and isinstance(call, sp.sin | sp.tanh | sp.sinh | sp.atan | sp.asinh):  # slope 1 at 0
             return inner
         if trend == -1 and isinstance(call, sp.gamma | sp.loggamma):
             return self.of(1 / call.args[0] if isinstance(call, sp.gamma) else -sp.log(call.args[0]))
@@ -196,7 +197,7 @@ class _Rates:
             return _exp(modulus).times(Span.of(side) if side else Span.of(-1, 1))
         if isinstance(call, sp.asinh):
             return _log_of_scale(inner).times(Span.of(side) if side else Span.of(-1, 1))
-        if side and isinstance(call, sp.tanh | sp.erf | sp.sign | sp.atan):
+        if side and call.func in BOUNDED and (BY_CLASS[call.func].direction or isinstance(call, sp.sign)):
             return _Growth(self._spans(call.func(side * sp.oo)))
         if side > 0 and isinstance(call, sp.loggamma | sp.gamma):
             stirling = _times(inner, _log_of_scale(inner))
