@@ -152,13 +152,16 @@ class Geometry:
 
 def with_zero_log_zero(expr: sp.Expr, family: Family) -> sp.Expr:
     """Give a product such as ``x*log(x)`` the value 0 at the end of a count, where that is its limit."""
-    ends = [(x, end, side) for x, s in family.space.items() if s.discrete for end, side in ((s.lo, 1), (s.hi, -1))]
+    counts = [(x, *support.ends) for x, support in family.space.items() if support.discrete]
+    counts += [limit for normaliser in sp.ordered(expr.atoms(sp.Sum)) for limit in normaliser.limits]
+    ends = [(x, end, side) for x, lo, hi in counts for end, side in ((lo, 1), (hi, -1))]
 
     def continued(product: sp.Expr) -> sp.Expr:
         zeros = [
             sp.Eq(x, end)
             for x, end, side in ends
             if not end.is_infinite
+            and x in product.free_symbols
             and product.xreplace({x: end}).has(sp.nan)
             and tends_to_zero(product, x, end, side, family.region)
         ]

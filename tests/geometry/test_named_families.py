@@ -30,6 +30,12 @@ def test_a_power_of_a_count_that_starts_at_zero():
     assert float(model.fisher([1.5])[0]) == pytest.approx(expected[0, 0], rel=1e-7)
 
 
+def test_a_power_of_a_count_in_a_normaliser():
+    model = Model("exp(-x^b)", support=HALF, domain={"b": HALF}, discrete=True, normalise=True)
+    expected = information(lambda b: special.softmax(-(COUNTS**b)), [1.5])
+    assert float(model.fisher([1.5])[0]) == pytest.approx(expected[0, 0], rel=1e-7)
+
+
 def test_a_beta_function_whose_arguments_differ_by_one():
     model = Model("binomial(2, x)*B(x + a, 2 - x + b)/B(a, b)", support=(0, 2), discrete=True)
     assert float(model.entropy(["3/2", "5/2"])) == pytest.approx(stats.betabinom(2, 1.5, 2.5).entropy())
