@@ -167,7 +167,13 @@ def with_zero_log_zero(expr: sp.Expr, family: Family) -> sp.Expr:
         ]
         return sp.Piecewise((0, sp.Or(*zeros)), (product, True))
 
-    return expr.replace(lambda node: node.is_Mul and node.has(sp.log), continued)
+    expr = expr.replace(lambda node: node.is_Mul and node.has(sp.log), continued)
+    for x, end, _ in ends:
+        # One distinction serves for all, as SymPy would combine the cases of many in every way.
+        if x in expr.free_symbols and not end.is_infinite and (at_end := sp.Eq(x, end)) in expr.atoms(sp.Eq):
+            there, elsewhere = (expr.xreplace({at_end: holds}) for holds in (sp.true, sp.false))
+            expr = sp.Piecewise((there.xreplace({x: end}), at_end), (elsewhere, True))
+    return expr
 
 
 def _as_fraction(number: sp.Expr) -> sp.Expr:
