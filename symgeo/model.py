@@ -1,8 +1,8 @@
 """The public front of a statistical model."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, Unpack
 
 import sympy as sp
 
@@ -26,7 +26,9 @@ from symgeo.reading.types import (
     DesignLike,
     DomainLike,
     ExprLike,
+    ModelOptions,
     PointLike,
+    SubstitutionLike,
     SupportLike,
     SymbolsLike,
 )
@@ -119,9 +121,19 @@ class Model(Displayed):
 
     @classmethod
     def from_log_density(
-        cls, log_density: ExprLike, x: SymbolsLike | None = None, params: SymbolsLike | None = None, **options: Any
+        cls,
+        log_density: ExprLike,
+        x: SymbolsLike | None = None,
+        params: SymbolsLike | None = None,
+        **options: Unpack[ModelOptions],
     ) -> "Model":
-        """Build a model from ``log q``. The other arguments are those of `Model`.
+        """Build a model from ``log q``.
+
+        Parameters
+        ----------
+        log_density : str or Expr
+        x, params, **options
+            As for `Model`.
 
         Examples
         --------
@@ -176,14 +188,27 @@ class Model(Displayed):
         return tuple(map(as_relation, self._family.shown(self._family.domain.positive)))
 
     def score(self) -> sp.Matrix:
-        """Return the column of first derivatives ``l_i``."""
+        """Return the column of first derivatives ``l_i``.
+
+        Examples
+        --------
+        >>> Model("t*exp(-t*x)").score()
+        Matrix([[-x + 1/t]])
+        """
         self._geometry.check([((i,),) for i in range(self._size)], {})
         return sp.Matrix(
             self._family.shown(frenet_curvatures.short_derivative(self._geometry, (i,)) for i in range(self._size))
         )
 
     def expect(self, expr: ExprLike, at: PointLike | None = None) -> sp.Expr:
-        """Return ``E[expr]``. It may bring new symbols, as ``exp(t*x)`` does. A condition gives its probability.
+        """Return ``E[expr]``.
+
+        Parameters
+        ----------
+        expr : str or Expr
+            It may bring new symbols, as ``exp(t*x)`` does. A condition gives its probability.
+        at
+            See `Model`.
 
         Examples
         --------
@@ -193,7 +218,18 @@ class Model(Displayed):
         return self._restored(_limited(functionals.expect, self._geometry, expr, at))
 
     def entropy(self, at: PointLike | None = None) -> sp.Expr:
-        """Return ``-E[l]`` in nats."""
+        """Return ``-E[l]`` in nats.
+
+        Parameters
+        ----------
+        at
+            See `Model`.
+
+        Examples
+        --------
+        >>> Model("t*exp(-t*x)").entropy()
+        1 - log(t)
+        """
         return self._restored(_limited(functionals.entropy, self._geometry, at))
 
     def kl(self, truth: "Model | PointLike", at: PointLike | None = None) -> sp.Expr:
@@ -203,6 +239,8 @@ class Model(Displayed):
         ----------
         truth : dict or Model
             ``{name: value or symbol}``, or a model whose symbols are matched with this one's by name.
+        at
+            See `Model`.
 
         Examples
         --------
@@ -218,11 +256,27 @@ class Model(Displayed):
         )
 
     def curvatures(self, at: PointLike | None = None) -> Curvatures:
-        """Return the Frenet curvatures of a model with one parameter."""
+        """Return the Frenet curvatures of a model with one parameter.
+
+        Parameters
+        ----------
+        at
+            See `Model`.
+
+        Examples
+        --------
+        >>> Model("t*exp(-t*x)").curvatures().kappa1_sq
+        t**(-2)
+        """
         return _limited(frenet_curvatures.curvatures, self._geometry, self._point(at))
 
     def fisher(self, at: PointLike | None = None, *, design: DesignLike | None = None) -> sp.Matrix:
         """Return the ``(d, d)`` matrix ``g_ij = E[l_i l_j]``.
+
+        Parameters
+        ----------
+        at, design
+            See `Model`.
 
         Examples
         --------
@@ -232,7 +286,18 @@ class Model(Displayed):
         return sp.Matrix(self._size, self._size, self._tensor(row_fisher, at, design, Experiment.fisher))
 
     def amari_chentsov(self, at: PointLike | None = None, *, design: DesignLike | None = None) -> sp.Array:
-        """Return the ``(d, d, d)`` array ``T[i, j, k] = E[l_i l_j l_k]``."""
+        """Return the ``(d, d, d)`` array ``T[i, j, k] = E[l_i l_j l_k]``.
+
+        Parameters
+        ----------
+        at, design
+            See `Model`.
+
+        Examples
+        --------
+        >>> Model("t*exp(-t*x)").amari_chentsov()
+        [[[-2/t**3]]]
+        """
         return sp.Array(self._tensor(by_formula(tensors.amari_chentsov), at, design), (self._size,) * 3)
 
     def connection(
@@ -244,6 +309,8 @@ class Model(Displayed):
         ----------
         alpha : number or symbol
             1 gives the exponential connection, -1 the mixture connection, and 0 that of Levi-Civita.
+        at, design
+            See `Model`.
 
         Examples
         --------
@@ -256,15 +323,42 @@ class Model(Displayed):
         )
 
     def scalar_curvature(self, at: PointLike | None = None, *, design: DesignLike | None = None) -> sp.Expr:
-        """Return the scalar curvature of the Fisher metric, which is -1 for the normal family."""
+        """Return the scalar curvature of the Fisher metric.
+
+        Parameters
+        ----------
+        at, design
+            See `Model`.
+
+        Examples
+        --------
+        >>> Model("exp(-(x - mu)^2/(2*s^2))/(s*sqrt(2*pi))").scalar_curvature()
+        -1
+        """
         return self._tensor(by_formula(tensors.scalar_curvature), at, design, Experiment.scalar_curvature)[0]
 
     def efron_curvature(self, at: PointLike | None = None, *, design: DesignLike | None = None) -> sp.Expr:
-        """Return ``gamma**2 = g^ik g^jl E[h_ij h_kl]``, with ``h_ij`` the residual of ``l_ij`` on 1 and the scores."""
+        """Return ``gamma**2 = g^ik g^jl E[h_ij h_kl]``, with ``h_ij`` the residual of ``l_ij`` on 1 and the scores.
+
+        Parameters
+        ----------
+        at, design
+            See `Model`.
+
+        Examples
+        --------
+        >>> Model("t*exp(-t*x)").efron_curvature()  # as in every full exponential family
+        0
+        """
         return self._tensor(by_formula(tensors.efron_curvature), at, design, Experiment.efron_curvature)[0]
 
     def bias(self, at: PointLike | None = None, *, design: DesignLike | None = None) -> sp.Matrix:
         """Return Cox and Snell's column ``b``, with ``E[mle] - theta = b/n + O(1/n**2)``, or ``b`` for a design.
+
+        Parameters
+        ----------
+        at, design
+            See `Model`.
 
         Examples
         --------
@@ -274,11 +368,35 @@ class Model(Displayed):
         return sp.Matrix(self._tensor(by_formula(tensors.bias), at, design, Experiment.bias))
 
     def jeffreys_prior(self, at: PointLike | None = None, *, design: DesignLike | None = None) -> sp.Expr:
-        """Return ``sqrt(det g)``, not normalised."""
+        """Return ``sqrt(det g)``, not normalised.
+
+        Parameters
+        ----------
+        at, design
+            See `Model`.
+
+        Examples
+        --------
+        >>> Model("t*exp(-t*x)").jeffreys_prior()
+        1/t
+        """
         return self._tensor(by_formula(tensors.jeffreys_prior), at, design, Experiment.jeffreys_prior)[0]
 
     def natural_gradient(self, objective: ExprLike | None = None, at: PointLike | None = None) -> sp.Matrix:
-        """Return the column ``g**-1 * grad(objective)``. The objective is by default the log-density."""
+        """Return the column ``g**-1 * grad(objective)``.
+
+        Parameters
+        ----------
+        objective : str or Expr, optional
+            By default the log-density.
+        at
+            See `Model`.
+
+        Examples
+        --------
+        >>> Model("t*exp(-t*x)").natural_gradient("log(t)")
+        Matrix([[t]])
+        """
         return self._restored(sp.Matrix(_limited(functionals.natural_gradient, self._regular(), objective, at)))
 
     def geodesic(
@@ -305,11 +423,29 @@ class Model(Displayed):
         return _limited(geodesic, self._regular(), start, end, velocity, count)
 
     def distance(self, start: PointLike, end: PointLike) -> float:
-        """Return the Fisher-Rao distance, as the length of `geodesic`, to about eight digits."""
+        """Return the Fisher-Rao distance, as the length of `geodesic`, to about eight digits.
+
+        Parameters
+        ----------
+        start, end
+            As for `geodesic`.
+
+        Examples
+        --------
+        >>> round(Model("t*exp(-t*x)").distance([1], [2]), 4)  # log(2)
+        0.6931
+        """
         return self.geodesic(start, end, count=2).length
 
     def fix(self, values: PointLike | None = None, /, **named: ExprLike) -> "Model":
-        """Return the model with some symbols replaced by numbers, given in a dictionary or as keywords.
+        """Return the model with some symbols replaced by numbers.
+
+        Parameters
+        ----------
+        values : dict, optional
+            ``{name: number}``.
+        **named
+            The same, as keywords.
 
         Examples
         --------
@@ -319,7 +455,7 @@ class Model(Displayed):
         return model_of(with_values(self._family, self._point(values) | self._point(named)))
 
     def reparametrise(
-        self, formulas: Mapping[Any, ExprLike], params: SymbolsLike | None = None, *, domain: DomainLike | None = None
+        self, formulas: SubstitutionLike, params: SymbolsLike | None = None, *, domain: DomainLike | None = None
     ) -> "Model":
         """Return the model in new parameters.
 
@@ -363,6 +499,8 @@ class Model(Displayed):
             Seconds, after which the result holds bounds.
         order : int
             Of the Taylor expansion of the divergence that the result shows.
+        progress : bool
+            As for `symgeo.learning_coefficient`.
 
         Examples
         --------
@@ -379,7 +517,20 @@ class Model(Displayed):
         return result
 
     def standard_form(self, at: PointLike, *, prior: ExprLike = 1, timeout: float = 60) -> "StandardForm":
-        """Return the charts that put the divergence from the model at ``at`` in standard form."""
+        """Return the charts that put the divergence from the model at ``at`` in standard form.
+
+        Parameters
+        ----------
+        at, prior
+            As for `learning_coefficient`.
+        timeout : float
+            Seconds, after which the call is refused.
+
+        Examples
+        --------
+        >>> Model("t*exp(-t*x)").standard_form([1]).learning_coefficient
+        1/2
+        """
         from symgeo.singular.from_model.coefficient import standard_form
 
         return standard_form(self._family, at, prior=prior, timeout=timeout)

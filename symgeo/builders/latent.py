@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Unpack
 
 import sympy as sp
 
@@ -11,16 +11,24 @@ from symgeo.errors import SymgeoError
 from symgeo.families.layout import Layout
 from symgeo.model import Model, declared_model, family_of, model_of
 from symgeo.reading.expressions import read_symbols
-from symgeo.reading.types import ExprLike, SymbolsLike
+from symgeo.reading.types import ExprLike, ModelOptions, SymbolsLike
 from symgeo.simplify.domain import Domain, Range
 from symgeo.simplify.fractions import Field
 
 _MAX_FACTORS = 4
 _MAX_LOADINGS_EXPANDED = 12
-_MODEL_OPTIONS = {"x", "params", "support", "discrete", "domain", "constraints", "normalise", "covariates"}
 
 
-def mixture(component: Model | ExprLike, components: int = 2, *, shared: SymbolsLike = (), **options: Any) -> Model:
+class ComponentOptions(ModelOptions, total=False):
+    """The arguments of `Model`, other than the density."""
+
+    x: SymbolsLike | None
+    params: SymbolsLike | None
+
+
+def mixture(
+    component: Model | ExprLike, components: int = 2, *, shared: SymbolsLike = (), **options: Unpack[ComponentOptions]
+) -> Model:
     """Return the mixture ``w1*q(x; theta1) + ... + (1 - w1 - ...)*q(x; thetaK)`` of any family.
 
     The parameters are the weights, then each component's own, numbered from 1, then the shared ones.
@@ -43,7 +51,7 @@ def mixture(component: Model | ExprLike, components: int = 2, *, shared: Symbols
     (3/4, 1)
     """
     count = read_count(components, "components")
-    if extra := set(options) - (set() if isinstance(component, Model) else _MODEL_OPTIONS):
+    if extra := set(options) - (set() if isinstance(component, Model) else ComponentOptions.__optional_keys__):
         raise SymgeoError(f"Cannot use {min(extra)}= here. Build the component with Model, and pass that alone.")
     family = family_of(component if isinstance(component, Model) else Model(component, **options))
     common = read_symbols(shared, family.params, what="shared")

@@ -1,17 +1,17 @@
 """`export`: an expression as source code in another language."""
 
-from typing import Any, Literal
+from typing import Literal
 
 from symgeo.compiling.flattening import Block, read_function
 from symgeo.compiling.targets import c
 from symgeo.compiling.targets.closed_forms import lower_for
 from symgeo.errors import SymgeoError
-from symgeo.reading.types import SymbolsLike
+from symgeo.reading.types import Compilable, SymbolsLike
 
 _MOST_FORMULAS_SHOWN = 12
 
 
-def export(args: SymbolsLike, expr: Any, *, language: Literal["c"] = "c", name: str = "f") -> str:
+def export(args: SymbolsLike, expr: Compilable, *, language: Literal["c"] = "c", name: str = "f") -> str:
     """Return the text of one C99 file that computes an expression, and needs only libm.
 
     The code is the stable program of `lambdify`, without its second look at doubtful points.

@@ -15,7 +15,7 @@ from symgeo.compiling.source import function_source
 from symgeo.compiling.targets.differentiable import Differentiable
 from symgeo.errors import SymgeoError
 from symgeo.reading.expressions import read_expression
-from symgeo.reading.types import SymbolsLike
+from symgeo.reading.types import Compilable, SymbolsLike
 
 Backend = Literal["numpy", "mpmath", "jax", "torch", "numba"]
 
@@ -23,7 +23,9 @@ _ARRAY_LIBRARIES = ("jax", "torch")
 _MAX_DIGITS = 10_000
 
 
-def lambdify(args: SymbolsLike, expr: Any, *, backend: Backend | None = None, digits: int | None = None) -> "Compiled":
+def lambdify(
+    args: SymbolsLike, expr: Compilable, *, backend: Backend | None = None, digits: int | None = None
+) -> "Compiled":
     """Turn an expression, a matrix or a result into a fast function of numbers and arrays.
 
     Wherever the true value is a finite float, the result has at least eight right digits, or the call raises an

@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 import sympy as sp
@@ -19,7 +18,7 @@ from symgeo.estimation.batch.search import maximise
 from symgeo.estimation.likelihood.log_likelihood import Batch, ModelLikelihood, likelihood_of
 from symgeo.estimation.likelihood.tables import read_batch, read_initial
 from symgeo.model import Model, family_of, model_of
-from symgeo.reading.types import ExprLike
+from symgeo.reading.types import DataLike, ExprLike, PointLike
 from symgeo.runtime.deadline import OutOfTime
 
 # Another maximum is a rival if a test at 5% would keep it, and it lies 4 standard errors away or more.
@@ -29,9 +28,9 @@ _COMPARED_ROWS, _SAME_LAW = 256, 1e-3
 
 def fit(
     model: Model | ExprLike,
-    data: Any,
+    data: DataLike,
     *,
-    initial: Any = None,
+    initial: PointLike | None = None,
     weights: ArrayLike | str | None = None,
     event: ArrayLike | str | None = None,
     upper: ArrayLike | str | None = None,

@@ -23,7 +23,7 @@ from symgeo.estimation.likelihood.distribution import distribution_of, spread_of
 from symgeo.estimation.likelihood.log_likelihood import Batch, ModelLikelihood
 from symgeo.model import Model, model_of
 from symgeo.reading.expressions import read_expression, read_point
-from symgeo.reading.types import ExprLike, PointLike
+from symgeo.reading.types import ExprLike, ParameterValue, PointLike
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -70,6 +70,12 @@ class Fit(Displayed):
         The parameters that lie at an end of the domain, or run to one.
     notes : tuple of str
         Whatever makes this fit other than a regular maximum.
+
+    Examples
+    --------
+    >>> r = symgeo.fit("t*exp(-t*x)", [1, 2, 3, 2])
+    >>> r.n, round(r.estimate["t"], 3), round(r.stderr["t"], 3)
+    (4, 0.5, 0.25)
     """
 
     model: Model
@@ -84,36 +90,61 @@ class Fit(Displayed):
     formulas: Mapping[sp.Symbol, sp.Expr] = field(repr=False)  # for parameters that the likelihood has recombined
 
     @property
-    def estimate(self) -> dict[str, Any]:
+    def estimate(self) -> dict[str, ParameterValue]:
         """The value of each parameter: a float, or an array for a vector or a matrix."""
         return self._packed(self._values)
 
     @property
-    def stderr(self) -> dict[str, Any]:
+    def stderr(self) -> dict[str, ParameterValue]:
         """The standard errors from the information. They are nan where theory gives none, and `notes` says why."""
         return self._packed(self._stderrs("model"))
 
     @property
     def aic(self) -> float:
+        """Akaike's criterion ``2*d - 2*log_likelihood``, for d free parameters. Smaller is better."""
         return 2 * len(self.likelihood.params) - 2 * self.log_likelihood
 
     @property
     def bic(self) -> float:
+        """Schwarz's criterion ``d*log(n) - 2*log_likelihood``. For singular models, see `symgeo.singular_bic`."""
         return math.log(self.n) * len(self.likelihood.params) - 2 * self.log_likelihood
 
     def covariance(self, kind: CovarianceKind = "model") -> np.ndarray:
         """Return the ``(d, d)`` covariance of the estimate, in the order of ``model.params``.
 
-        With H the information and J the summed outer product of the score, "model" is ``H^-1``, and "sandwich" is
-        ``H^-1 J H^-1``, which also holds if the model is wrong.
+        Parameters
+        ----------
+        kind : {"model", "sandwich"}
+            With H the information and J the summed outer product of the score, "model" is ``H^-1``, and "sandwich" is
+            ``H^-1 J H^-1``, which also holds if the model is wrong.
+
+        Examples
+        --------
+        >>> r = symgeo.fit("t*exp(-t*x)", [1, 2, 3, 2])
+        >>> r.covariance()  # t^2/n
+        array([[0.0625]])
         """
         _require_choice(kind, ("model", "sandwich"))
         return self.inference.errors.covariance(self._gradients[: len(self._point)], kind)
 
-    def confidence_interval(self, level: float = 0.95, *, kind: IntervalKind = "profile") -> dict[str, tuple[Any, Any]]:
-        """Return each parameter's interval, from the profile likelihood or from the covariance of that ``kind``.
+    def confidence_interval(
+        self, level: float = 0.95, *, kind: IntervalKind = "profile"
+    ) -> dict[str, tuple[ParameterValue, ParameterValue]]:
+        """Return each parameter's interval, as ``{name: (lo, hi)}``.
 
-        The Wald interval of a bounded parameter is symmetric in its logarithm or logit, and so stays in the domain.
+        Parameters
+        ----------
+        level : float
+            The coverage, between 0 and 1.
+        kind : {"profile", "model", "sandwich"}
+            From the profile likelihood, or Wald's from that `covariance`. The Wald interval of a bounded parameter is
+            symmetric in its logarithm or logit, and so stays in the domain.
+
+        Examples
+        --------
+        >>> r = symgeo.fit("t*exp(-t*x)", [1, 2, 3, 2])
+        >>> [round(end, 2) for end in r.confidence_interval()["t"]]
+        [0.16, 1.16]
         """
         intervals = self._intervals(level, kind)
         lows, highs = (self._packed({name: ends[side] for name, ends in intervals.items()}) for side in (0, 1))
@@ -122,9 +153,23 @@ class Fit(Displayed):
     def derive(
         self, expr: ExprLike, at: PointLike | None = None, *, level: float = 0.95, kind: IntervalKind = "profile"
     ) -> Derived:
-        """Return a function of the parameters, such as ``"log(2)/k"``, with its error and interval.
+        """Return a function of the parameters, with its ``estimate``, ``stderr`` and ``interval``.
 
-        ``at={name: value}`` gives the covariates that it holds.
+        Parameters
+        ----------
+        expr : str or Expr
+            In the parameters and the covariates.
+        at : dict, optional
+            The values of those covariates.
+        level, kind
+            As for `confidence_interval`.
+
+        Examples
+        --------
+        >>> r = symgeo.fit("t*exp(-t*x)", [1, 2, 3, 2])
+        >>> mean = r.derive("1/t")
+        >>> round(mean.estimate, 3), round(mean.stderr, 3)
+        (2.0, 1.0)
         """
         likelihood = self.likelihood
         known = {s.name: s for s in likelihood.params + likelihood.covariates} | self._dependent_entries
@@ -138,9 +183,22 @@ class Fit(Displayed):
     def quantile(
         self, probability: float, at: PointLike | None = None, *, level: float = 0.95, kind: IntervalKind = "profile"
     ) -> Derived:
-        """Return a quantile of the fitted distribution, at the covariates ``at``, with its error and interval.
+        """Return a quantile of the fitted distribution, with its error and interval.
 
         A discrete quantile moves in jumps, so its error and interval are nan.
+
+        Parameters
+        ----------
+        probability : float
+            Of a value below the quantile, between 0 and 1.
+        at, level, kind
+            As for `derive`. ``at`` must give every covariate.
+
+        Examples
+        --------
+        >>> r = symgeo.fit("t*exp(-t*x)", [1, 2, 3, 2])
+        >>> round(r.quantile(0.5, kind="model").estimate, 3)  # log(2)/t
+        1.386
         """
         probability, distribution = _read_share(probability, "probability"), distribution_of(self.likelihood)
         row, scale = self._row(at, self.likelihood.covariates), spread_of(self.batch.data[0])
@@ -152,8 +210,15 @@ class Fit(Displayed):
                 quantity.value(self._point), math.nan, (math.nan, math.nan), _read_share(level, "level"), kind
             )
 
-    def bias_corrected(self) -> dict[str, Any]:
-        """Return the estimate less Cox and Snell's bias, which is then of order ``1/n**2``."""
+    def bias_corrected(self) -> dict[str, ParameterValue]:
+        """Return the estimate less Cox and Snell's bias, which is then of order ``1/n**2``.
+
+        Examples
+        --------
+        >>> r = symgeo.fit("t*exp(-t*x)", [1, 2, 3, 2])
+        >>> round(r.bias_corrected()["t"], 3)  # t*(1 - 1/n)
+        0.375
+        """
         likelihood, errors = self.likelihood, self.inference.errors
         if self.batch.observed is not self.batch or likelihood.kinks or len(errors.fixed) or len(errors.free):
             raise SymgeoError("Cox and Snell's bias holds at a regular maximum, without censoring or truncation.")
@@ -163,19 +228,49 @@ class Fit(Displayed):
         return self._packed(self._entries_at(point))
 
     def curvatures(self, level: float = 0.95) -> RegressionCurvatures:
-        """Return Bates and Watts's intrinsic and parameter-effects curvatures, for a regression with normal noise."""
+        """Return Bates and Watts's intrinsic and parameter-effects curvatures, for a regression with normal noise.
+
+        Parameters
+        ----------
+        level : float
+            The coverage of the confidence region, by whose radius they are scaled.
+
+        Examples
+        --------
+        >>> line = symgeo.Model("exp(-(y - b*t)^2/2)/sqrt(2*pi)", "y", covariates="t")
+        >>> c = symgeo.fit(line, {"t": [1, 2, 3], "y": [2, 5, 6]}).curvatures()
+        >>> c.intrinsic, c.parameter_effects  # a mean that is linear in b has neither
+        (0.0, 0.0)
+        """
         if len(self.inference.errors.free):
             raise SymgeoError("The curvatures need a unique maximum inside the domain, and this fit has none.")
         return regression_curvatures(self.batch, self._point, _read_share(level, "level"))
 
     def summary(self, level: float = 0.95, *, kind: IntervalKind = "profile") -> FitSummary:
-        """Return the results as a frozen table. With ``kind="sandwich"`` the standard errors are sandwich ones too."""
+        """Return the results as a frozen table. With ``kind="sandwich"`` the standard errors are sandwich ones too.
+
+        Parameters
+        ----------
+        level, kind
+            As for `confidence_interval`.
+
+        Examples
+        --------
+        >>> r = symgeo.fit("t*exp(-t*x)", [1, 2, 3, 2])
+        >>> round(r.summary().aic, 2)
+        15.55
+        """
         intervals, errors = self._intervals(level, kind), self._stderrs("sandwich" if kind == "sandwich" else "model")
         criteria = self.log_likelihood, self.aic, self.bic
         return FitSummary(self.n, dict(self._values), errors, intervals, float(level), kind, *criteria, self.notes)
 
     def plot(self) -> tuple["Axes", "Axes"]:
-        """Draw `symgeo.plot.fit` and `symgeo.plot.qq` side by side, and return their axes."""
+        """Draw `symgeo.plot.fit` and `symgeo.plot.qq` side by side, and return their axes.
+
+        Examples
+        --------
+        >>> left, right = symgeo.fit("t*exp(-t*x)", [1, 2, 3, 2]).plot()
+        """
         return symgeo.plot.fit_and_qq(self)
 
     def _title(self) -> str:

@@ -5,7 +5,7 @@ import reprlib
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -23,7 +23,7 @@ from symgeo.estimation.online.stream import Stream
 from symgeo.estimation.online.summary import Summary
 from symgeo.estimation.online.zhu_rohwer.auxiliary import auxiliary_density
 from symgeo.model import Model, family_of
-from symgeo.reading.types import ExprLike, PointLike
+from symgeo.reading.types import DataLike, ExprLike, ParameterValue, PointLike
 
 Kind = Literal["model", "sandwich"]
 _PLAIN_NUMBERS = frozenset({float, int, np.float64, np.int64})
@@ -94,6 +94,11 @@ class OnlineEstimator:
         self._lo, self._hi = max(lo, -sys.float_info.max), min(hi, sys.float_info.max)
         self._plain_type = None if self._whole else float
 
+    # Overloads, because a type checker cannot follow the quick test for a plain number below.
+    @overload
+    def update(self, x: float) -> None: ...
+    @overload
+    def update(self, x: DataLike) -> None: ...
     def update(self, x: Any) -> None:
         """Take in one observation.
 
@@ -120,7 +125,13 @@ class OnlineEstimator:
         self._free_slots = self._stream.free_slots()
 
     def update_many(
-        self, xs: Any, *, weights: Any = None, event: Any = None, upper: Any = None, entry: Any = None
+        self,
+        xs: DataLike | Iterable[DataLike],
+        *,
+        weights: ArrayLike | str | None = None,
+        event: ArrayLike | str | None = None,
+        upper: ArrayLike | str | None = None,
+        entry: ArrayLike | str | None = None,
     ) -> None:
         """Take in observations, in any order.
 
@@ -147,11 +158,14 @@ class OnlineEstimator:
         (2, 0.5)
         """
         options = _given(weights=weights, event=event, upper=upper, entry=entry)
-        (self._stream.drain if isinstance(xs, Iterator) else self._stream.take)(xs, options)
+        if isinstance(xs, Iterator):
+            self._stream.drain(xs, options)
+        else:
+            self._stream.take(xs, options)
 
     def reread(
         self,
-        read: Callable[[], Iterable[Any]],
+        read: Callable[[], Iterable[DataLike]],
         *,
         weights: str | None = None,
         event: str | None = None,
@@ -246,12 +260,12 @@ class OnlineEstimator:
         return self._stream.read()[1].estimate.effective_n
 
     @property
-    def estimate(self) -> dict[str, Any]:
+    def estimate(self) -> dict[str, ParameterValue]:
         """The estimate of each parameter, as a float or an array. Before any data it is ``initial``, or NaN."""
         return summary.named(self._likelihood, self._reading().point, complete=True)
 
     @property
-    def stderr(self) -> dict[str, Any]:
+    def stderr(self) -> dict[str, ParameterValue]:
         """The model-based standard errors. They are infinite while the likelihood has no maximum."""
         return summary.named(self._likelihood, self._runner.standard_errors(self._reading()))
 
@@ -282,7 +296,9 @@ class OnlineEstimator:
         """
         return summary.covariance(self._likelihood, self._reading(), kind)
 
-    def confidence_interval(self, level: float = 0.95, *, kind: Kind = "model") -> dict[str, tuple[Any, Any]]:
+    def confidence_interval(
+        self, level: float = 0.95, *, kind: Kind = "model"
+    ) -> dict[str, tuple[ParameterValue, ParameterValue]]:
         """Return Wald intervals, from the covariance of that ``kind``.
 
         A bounded parameter's interval is symmetric in its logarithm or logit, and so stays in the domain.

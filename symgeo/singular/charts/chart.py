@@ -10,7 +10,7 @@ import sympy as sp
 from symgeo.display import Displayed, Row
 from symgeo.errors import SymgeoError
 from symgeo.reading.expressions import read_expression, read_symbols, sorted_symbols
-from symgeo.reading.types import ExprLike, SymbolsLike
+from symgeo.reading.types import ExprLike, SubstitutionLike, SymbolsLike
 from symgeo.runtime.deadline import call_with_limit
 from symgeo.singular.charts.pickling import PicklesAsWritten
 
@@ -65,7 +65,7 @@ class Chart(Displayed, PicklesAsWritten):
     unit: sp.Expr | None = None
 
     @classmethod
-    def from_substitution(cls, substitution: Mapping[Any, ExprLike], coordinates: SymbolsLike | None = None) -> "Chart":
+    def from_substitution(cls, substitution: SubstitutionLike, coordinates: SymbolsLike | None = None) -> "Chart":
         """Return the chart of ``{variable: expression}``, on all of space.
 
         Parameters

@@ -17,6 +17,7 @@ from symgeo.estimation.batch.result import Fit
 from symgeo.families.family import Family
 from symgeo.families.probing import sample_points
 from symgeo.model import Model, family_of
+from symgeo.reading.types import DataLike
 from symgeo.runtime.deadline import read_timeout
 from symgeo.simplify.domain import Point
 from symgeo.singular.coefficient.result import LearningCoefficient
@@ -69,7 +70,7 @@ class Selection(SingularBIC):
 def select_model(
     builder: Callable[[Size], Model],
     sizes: Iterable[Size],
-    data: Any,
+    data: DataLike,
     *,
     weights: ArrayLike | str | None = None,
     order: Order | None = None,
