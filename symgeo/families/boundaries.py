@@ -9,6 +9,7 @@ import sympy as sp
 from sympy.solvers.solveset import invert_real
 
 from symgeo.families.narrowing import real_roots
+from symgeo.families.probing import roots_of_sums
 from symgeo.functions.table import BOUNDED, BY_CLASS, analytic_margin
 from symgeo.integration.support import Space
 from symgeo.simplify.calculus import differentiate, exponent_of, with_gammas
@@ -145,9 +146,12 @@ def _signed_parts(expr: sp.Expr, space: Space, thorough: bool) -> Iterator[sp.Ex
 
 
 def _extremes(expr: sp.Expr, space: Space, thorough: bool) -> Iterator[sp.Expr]:
-    """Yield the values of a sum where a bounded function in it is extreme, and at the corners of the support."""
-    waves = (wave for wave in sp.ordered(expr.atoms(*BOUNDED)) if wave.has(*space))
+    """Yield the values of a sum where a bounded function in it is extreme, at its centre, and at the corners."""
+    waves = [wave for wave in sp.ordered(expr.atoms(*BOUNDED)) if wave.has(*space)]
     yield from (expr.xreplace({wave: bound}) for wave in waves for bound in BOUNDED[wave.func])
+    for x in () if waves or expr.is_polynomial(*space) else space:
+        if len(centres := roots_of_sums(expr, x)) == 1 and centres[0].is_Symbol:
+            yield expr.xreplace({x: centres[0]})
     ends = {x: [end for end in support.ends if not end.is_infinite] for x, support in space.items() if expr.has(x)}
     if thorough or expr.is_rational_function(*ends):
         for corner in islice(product(*ends.values()), _MAX_CORNERS):

@@ -56,9 +56,9 @@ def probabilities(density: sp.Expr, space: Space) -> set[sp.Symbol]:
 
 def _complemented(density: sp.Expr) -> set[sp.Symbol]:
     """Return each p that stands only in even powers of ``1 - p``, as in pooled testing, where ``2 - p`` mirrors it."""
-    powers = {power for power in density.atoms(sp.Pow) if power.exp.is_even and power.base.is_Add}
-    powers = {power for power in powers if (1 - power.base).is_Symbol}
-    return {1 - power.base for power in powers} - density.xreplace({power: sp.Dummy() for power in powers}).free_symbols
+    evens = [e for e in density.atoms(sp.Pow, sp.Abs) if not e.is_Pow or e.exp.is_even]
+    evens = [e for e in evens if (1 - e.args[0]).is_Symbol or (1 + e.args[0]).is_Symbol]
+    return sp.Tuple(*evens).free_symbols - density.xreplace({e: sp.Dummy() for e in evens}).free_symbols
 
 
 def _with_flat_component(total: sp.Expr) -> tuple[sp.Expr, ...]:
@@ -69,12 +69,13 @@ def _with_flat_component(total: sp.Expr) -> tuple[sp.Expr, ...]:
 
 
 def positive_weights(density: sp.Expr, space: Space, point: Probe) -> set[sp.Symbol]:
-    """Return the symbols that weight a sum of positive terms, each with a weight, such as a sum of hazards."""
+    """Return the symbols that weight a sum of positive terms, such as hazards, or a peak over a background."""
     values, found = grid(density, space, as_values(point)), set()
     for total in (factor for factor in sp.Mul.make_args(density) if factor.is_Add and factor.has(*space)):
         constant, varying = total.as_independent(*space, as_Add=True)
         terms = [*sp.Add.make_args(varying), *[constant] * (constant != 0)]
         weights = [{f for f in sp.Mul.make_args(term) if f.free_symbols and not f.has(*space)} for term in terms]
-        if all(weights) and not any(np.any(floats(term, values) < 0) for term in terms):
+        is_weighted = all(weights) or not total.is_polynomial(*space)
+        if is_weighted and not any(np.any(floats(term, values) < 0) for term in terms):
             found |= {symbol for factors in weights for factor in factors for symbol in factor.free_symbols}
     return found

@@ -42,7 +42,8 @@ class Effort(IntEnum):
 def search_domain(draft: Draft, candidate: Candidate, is_kernel: bool, *, weighs: bool) -> "DomainSearch":
     """Return a finished search. Its probes check the sign and the tails, and if it ``weighs`` also the mass."""
     search = _with_least_effort(draft, candidate, is_kernel, weighs)
-    if not search.is_loose:
+    # Such a constraint is the density at one place, and a negative weight may put its least value elsewhere.
+    if not search.is_loose and all(e.is_polynomial() for e in search.domain.positive):
         return search
     limits, witness = candidate.limits, candidate.witness
     weights = conventions.positive_weights(draft.density, draft.space(candidate.supports), witness) - draft.declared
@@ -89,7 +90,7 @@ class DomainSearch:
         self._cuts, cells = {}, {}
         for symbol in inferred:
             inner = {sp.S.Zero, *(root for b in found if b.has(symbol) for root in roots[b])}
-            if any(b.has(symbol) and b.as_coeff_Add()[0] == 1 for b in joint):
+            if symbol in self._probabilities or any(b.has(symbol) and b.as_coeff_Add()[0] == 1 for b in joint):
                 inner.add(sp.S.One)
             inner |= self._critical_values(symbol) if effort >= Effort.GUESSES else set()
             (lo, hi, _), value = limits[symbol], self._witness[symbol]

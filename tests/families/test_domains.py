@@ -36,6 +36,10 @@ Z = "((x - m)/s)"
         ("exp(-(y - a*t)^2/(2*(c*a*t)^2))/sqrt(2*pi*(c*a*t)^2)", GIVEN_T, [LINE, POSITIVE, LINE]),
         ("w*binomial(2, x)*p^x*(1 - p)^(2 - x) + (1 - w)/3", {"support": range(3)}, [UNIT, UNIT]),
         (["(1 - p)^10", "1 - (1 - p)^10"], {}, [UNIT]),
+        ("(l + a*exp(y + c*t))*exp(-l*y - a*exp(c*t)*(exp(y) - 1))", GIVEN_T, [POSITIVE, LINE, POSITIVE, LINE]),
+        ("1 + a/(1 + (x - m)^2)", {"support": (0, 10), "normalise": True}, [POSITIVE, LINE]),
+        ("binomial(8, x)*(1 - (1 - p)^4)^x*((1 - p)^4)^(8 - x)", {"discrete": True}, [UNIT]),
+        ("exp(-x) + a*exp(-(x - m)^2)", {"support": (0, 10), "normalise": True}, [POSITIVE, LINE]),
         ("(1 + a*x)/20000", {"support": (-10000, 10000)}, [(-R(1, 10000), R(1, 10000))]),
         ("x^(-a) - (x + 1)^(-a)", {"discrete": True, "support": (1, oo)}, [POSITIVE]),
         ("x^2*exp(-b*abs(x))", {"normalise": True}, [POSITIVE]),
@@ -52,13 +56,6 @@ def test_ranges_end_where_the_density_does_or_by_convention(density, options, ra
 def test_the_last_allele_has_a_probability_though_it_is_squared():
     model = Model(["p^2 + 2*p*(1 - p - q)", "q^2 + 2*q*(1 - p - q)", "2*p*q", "(1 - p - q)^2"])
     assert str(model.constraints) == "(p + q < 1,)"
-
-
-def test_an_additive_hazard_may_be_negative_as_long_as_the_sum_is_positive():
-    model = Model("(l + a*exp(y + c*t))*exp(-l*y - a*exp(c*t)*(exp(y) - 1))", **GIVEN_T)
-    assert model.fix(a=2, c=0, l=-1).params == ()
-    with pytest.raises(SymgeoError, match="outside"):
-        model.fix(a=2, c=0, l=-3, t=1)
 
 
 def test_a_table_is_found_that_few_values_make_valid():
