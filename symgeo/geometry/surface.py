@@ -15,6 +15,7 @@ from symgeo.compiling.lambdify import lambdify
 from symgeo.display import Displayed, Row
 from symgeo.errors import SymgeoError
 from symgeo.families.expectations import is_closed
+from symgeo.functions.table import BY_CLASS
 from symgeo.geometry import tensors
 from symgeo.geometry.chords import Chords
 from symgeo.geometry.evaluation import MomentsAt
@@ -27,7 +28,7 @@ _MAX_CALLS = 8_000
 _MAX_NODES = 20_000
 _TOLERANCE = 1e-7
 _DETOUR = 2  # a further alias is tried unless the straight line to it is this many times longer
-_STEEP = (sp.exp, sp.tanh, sp.erf, sp.erfc, sp.atan)
+_STEEP = [kind for kind, entry in BY_CLASS.items() if entry.direction and any(end.is_finite for end in entry.bounds)]
 _CHORDS, _GAUSS_NODES = 40, 16
 
 

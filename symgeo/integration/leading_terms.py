@@ -7,6 +7,7 @@ from typing import NamedTuple
 import sympy as sp
 from sympy.core.relational import Relational
 
+from symgeo.functions.table import BOUNDED
 from symgeo.integration.equivalents import AT_A_LARGE_ORDER, AT_A_LIMIT, T, Undecided
 from symgeo.simplify.calculus import differentiate
 from symgeo.simplify.domain import Domain
@@ -18,8 +19,7 @@ _ANY = sp.Dummy(real=True)
 _ZERO, _ONE = sp.S.Zero, sp.S.One
 _MAX_DEPTH, _MAX_DIFFERENTIATED = 4, 3_000  # nested derivatives, and the size of all that is differentiated
 _TINY = sp.Rational(1, 10**30)
-_ANGLES = (sp.asin, sp.acos, sp.atan, sp.atan2)
-_BOUNDED = (*_ANGLES, sp.sin, sp.cos, sp.erf, sp.erfc, sp.Si, sp.fresnels, sp.fresnelc, sp.sign, sp.frac)
+_BOUNDED = (*BOUNDED, sp.asin, sp.acos, sp.atan2)  # where they are real
 _STEPPED = (sp.floor, sp.ceiling, sp.frac, sp.Mod, sp.sign, sp.Heaviside, sp.Piecewise)
 _SELF_SIMILAR = (sp.gamma, sp.loggamma, sp.polygamma, sp.besseli, sp.besselk)  # their derivatives are no simpler
 

@@ -18,6 +18,7 @@ import sympy as sp
 
 from symgeo.algebra.constants import enclosure, sign_of
 from symgeo.algebra.polynomials import to_rational
+from symgeo.functions.table import BY_CLASS
 from symgeo.runtime.deadline import suppress_refusal
 from symgeo.simplify.fractions import Field, Polynomial, TooManyTerms, factors
 
@@ -255,12 +256,10 @@ def _bounds_of_function(leaf: sp.Expr, region: _Ranges, strict: bool) -> ValueRa
         if are_positive(reach - last, last + sp.pi - reach):
             return ValueRange(_ZERO, sp.Integer(2) if strict else _ONE)
         return ValueRange(-_ONE, _ONE, True)
-    if kind in (sp.tanh, sp.erf, sp.sinh, sp.asinh, sp.atanh, sp.atan, sp.log):
-        side = sign(last - 1 if kind is sp.log else last, region, strict)
-        top = {sp.tanh: _ONE, sp.erf: _ONE, sp.atan: sp.pi / 2}.get(kind, sp.oo)
-        return ValueRange(_ZERO if side == 1 else -top, _ZERO if side == -1 else top)
-    if kind is sp.erfc:
-        return ValueRange(_ZERO, sp.Integer(2))
+    if (entry := BY_CLASS.get(kind)) and (entry.direction or kind in (sp.atanh, sp.log)):  # these two rise where real
+        (lo, hi), root = entry.bounds, _ONE if kind is sp.log else _ZERO
+        side = sign(last - root, region, strict) if entry.direction >= 0 and kind(root) == 0 else None
+        return ValueRange(_ZERO if side == 1 else lo, _ZERO if side == -1 else hi)
     if kind is sp.cosh or (kind is sp.zeta and len(leaf.args) == 1 and are_positive(last - 1)):
         return ValueRange(_ONE, sp.oo, kind is sp.cosh)
     if kind in (sp.Abs, sp.sech):

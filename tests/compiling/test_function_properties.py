@@ -10,6 +10,7 @@ from symgeo import Model, lambdify
 from symgeo.algebra.balls import Balls
 from symgeo.algebra.flint_precision import precision
 from symgeo.functions.table import FUNCTIONS
+from symgeo.simplify.domain import Domain
 
 LINE = (-sp.oo, sp.oo)
 STATED = [name for name, f in FUNCTIONS.items() if f.bounds != LINE or f.direction]
@@ -41,3 +42,9 @@ def test_a_bounded_factor_is_squeezed(function):
 def test_a_domain_ends_where_a_bounded_term_can_cancel_the_rest():
     model = Model("(1 + a*atan(x))/(pi*(1 + x^2))", "x", "a")
     assert list(model.domain.values()) == [sp.Interval.open(-2 / sp.pi, 2 / sp.pi)]
+
+
+def test_only_a_function_that_rises_through_zero_has_the_sign_of_its_argument():
+    p = sp.Symbol("p", positive=True)
+    expected = {sp.erfi(p): 1, sp.erfi(z): None, sp.erfc(z): 1, sp.log(p): None, sp.atan(z) - sp.pi / 2: -1}
+    assert {expr: Domain().strict_sign(expr) for expr in expected} == expected
