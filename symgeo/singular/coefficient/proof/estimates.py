@@ -1,4 +1,4 @@
-"""The rules that give the magnitude and the sign of an expression. Each checks one inference.
+"""The rules that give the magnitude and the sign of an expression. Each checks one inference, for comparison.
 
 A magnitude is a product of powers of ideals, and stands for a function up to bounded positive factors. A factor
 (generators, e) is ``(sum |generator|)**e``, so a pole if e < 0, and zero if it has no generators. No factor is a unit.

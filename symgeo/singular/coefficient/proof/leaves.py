@@ -26,7 +26,7 @@ def as_pole(threshold: NewtonThreshold | None) -> Pole:
 
 @leaf
 def newton_bounds(node: Node, seconds: float) -> Bounds:
-    # No point of the stratum may touch the region. Here a NEAR variable stands for its sign.
+    """Compare K with monomials (Varchenko), unless no point of the stratum touches the region in any orthant."""
     sides = [(m, lowest) for m, lowest in orthant_sides(node) if not node.is_uncertain(lowest)]
     touching = [condition for m, lowest in sides for condition in ((lowest, ">="), (m, "!="))]
     if (node.constraints or node.equations) and is_impossible([*node.stratum(), *touching], seconds):
@@ -152,7 +152,7 @@ def _order_bound(node: Node) -> Pole:
 
 @leaf
 def normal_crossing(node: Node, surfaces: Any, kept: set[int], rewrite: Callable[..., Any], seconds: float) -> Bounds:
-    """Take smooth hypersurfaces and the `kept` variables as coordinates, and compare with monomials in those.
+    """Take smooth hypersurfaces and the `kept` variables as coordinates (inverse function theorem); then comparison.
 
     `rewrite` writes a polynomial with a further variable for each surface. The upper bound is that of a point where
     they all meet; there the variables that are not kept are merely continuous functions.

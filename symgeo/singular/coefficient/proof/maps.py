@@ -89,7 +89,7 @@ def require_chart(images: Sequence[fmpq_mpoly], moved: Sequence[int], is_global:
 
 @reduction
 def change_coordinates(node: Node, indices: Any, images: Sequence[fmpq_mpoly]) -> Cases:
-    """Apply a local change of NEAR coordinates, or a polynomial automorphism of a node that is all FREE."""
+    """Apply a local change of NEAR coordinates, or an automorphism of a node that is all FREE (change of variables)."""
     moved = read_integers(indices, 0, node.size)
     is_global = moved == node.of_kind(FREE) == list(range(node.size))
     require(is_global or set(moved) <= set(node.of_kind(NEAR)), "the map changes coordinates on the whole stratum")
@@ -100,7 +100,7 @@ def change_coordinates(node: Node, indices: Any, images: Sequence[fmpq_mpoly]) -
 
 @reduction
 def level_coordinate(node: Node, equation: Any, index: Any) -> Cases:
-    """Take an equation as a NEAR coordinate. The coordinate that it replaces stays on, as an implicit function."""
+    """Take an equation as a NEAR coordinate. The one replaced stays on as a function (implicit function theorem)."""
     k, x = read_index(equation, len(node.equations)), read_index(index, node.size)
     require(node.variables[x].kind == FREE and not node.of_kind(FUNCTION), "there is no implicit function yet")
     require(node.is_unit(node.equations[k].derivative(x)), "the derivative is a unit")
@@ -113,7 +113,7 @@ def level_coordinate(node: Node, equation: Any, index: Any) -> Cases:
 
 @reduction
 def move_to_roots(node: Node, equation: Any) -> Cases:
-    """Move to each real root of an equation in one coordinate, in a number field that holds it."""
+    """Move to each real root of an equation in one coordinate, in a number field that holds it (cover)."""
     node = node if node.of_kind(ROOT) else node.extended(Variable(ROOT))
     poly, (alpha,) = node.equations[read_index(equation, len(node.equations))], node.of_kind(ROOT)
     (y,) = (i for i in variables_of(poly) if i != alpha)
@@ -150,14 +150,14 @@ def with_generators(node: Node, index: int, generators: Sequence[fmpq_mpoly]) ->
 
 @reduction
 def new_basis(node: Node, part: Any) -> Cases:
-    """Replace the generators of a part by another basis of their span: the pole depends on the ideal alone."""
+    """Replace the generators of a part by another basis of their span: the ideal is the same (comparison)."""
     basis = polynomials.row_reduce(node.parts[read_index(part, len(node.parts))].generators)
     return Cases([with_generators(node, part, basis)])
 
 
 @reduction
 def subtract(node: Node, part: Any, moves: Any) -> Cases:
-    """For each (target, source, multiplier) in turn, subtract a multiple of a generator from one.
+    """For each (target, source, multiplier) in turn, subtract a multiple of a generator from one (comparison).
 
     If that is the same one, K may become smaller, so only the lower bound is kept.
     """
@@ -171,7 +171,7 @@ def subtract(node: Node, part: Any, moves: Any) -> Cases:
 
 @reduction
 def truncate(node: Node, cuts: Sequence[np.ndarray]) -> Cases:
-    """In each generator and constraint, put unknown multiples of some monomials for the terms that they divide."""
+    """Put unknown multiples of some monomials for the terms that they divide: the node is one instance of that."""
     require(not node.relations and len(cuts) == len([*node.generators(), *node.constraints]), "each has its cuts")
     remaining = iter(cuts)
     node = node.mapped(lambda poly: polynomials.without_multiples(poly, next(remaining, np.array([]))))

@@ -85,7 +85,7 @@ def _rebuilt(term: sp.Expr, change: Callable[[sp.Expr], sp.Expr]) -> sp.Expr:
 
 
 def across_kink(statement: Statement, kink: sp.Expr, pose: Callable[[Statement], Posing]) -> Posing:
-    """Pose the statement on each side of an Abs, Max, Min or sign, unless that side stays away from the point."""
+    """Pose the statement on each side of an Abs, Max, Min or sign, unless it stays away from the point (cover)."""
     require((is_jump := statement.is_jump(kink)) or isinstance(kink, sp.Abs | sp.Max | sp.Min), "it is a kink")
     upward = sp.S.One if is_jump else kink.args[0]
     first, second, *rest = kink.args if kink.args[1:] else (upward, -upward)
@@ -111,7 +111,7 @@ def across_kink(statement: Statement, kink: sp.Expr, pose: Callable[[Statement],
 
 
 def in_coordinates(statement: Statement, inner: list[fmpq_mpoly], rewrite: Any, pose: Callable[..., Posing]) -> Posing:
-    """Take polynomials about the point as the variables. `rewrite` gives some terms of a sum, and their new form."""
+    """Change the variables to polynomials about the point. `rewrite` gives some terms of a sum, in their new form."""
     variables, origin = statement.variables, (sp.S.Zero,) * len(statement.variables)
     require_chart(inner, range(len(variables)), statement.point is None)
     lift = Lift(variables, statement.point or origin, 1)

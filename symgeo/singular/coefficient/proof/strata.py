@@ -24,14 +24,14 @@ def both(node: Node) -> Cases:
 
 @reduction
 def split(node: Node, poly: fmpq_mpoly) -> Cases:
-    """Treat apart the points of the stratum at which a polynomial is zero, and the others."""
+    """Treat apart the points of the stratum at which a polynomial is zero, and the others (cover)."""
     require(not node.involves(poly, NEAR) and not node.is_uncertain(poly), "it is a function on the stratum")
     return Cases([replace(node, nonzeros=(*node.nonzeros, poly)), replace(node, equations=(*node.equations, poly))])
 
 
 @reduction
 def resultant(node: Node, first: int, second: int, y: int) -> Cases:
-    """Add the resultant of two equations, which vanishes wherever they do."""
+    """Add the resultant of two equations, which vanishes wherever they do, since it lies in their ideal."""
     left, right = node.equations[first], node.equations[second]
     require(left.degrees()[y] > 0 and right.degrees()[y] > 0, "both equations involve the variable")
     return Cases([replace(node, equations=(*node.equations, left.resultant(right, y)))])
@@ -39,13 +39,13 @@ def resultant(node: Node, first: int, second: int, y: int) -> Cases:
 
 @reduction
 def as_product(node: Node, blocks: Sequence[set[int]]) -> Cases:
-    """K is a product in separate variables: the least value wins, and ties add their multiplicities."""
+    """K is a product in separate variables: the least value wins, and ties add their multiplicities (Watanabe)."""
     return Cases(_pieces(node, blocks), of_product)
 
 
 @reduction
 def as_sum(node: Node, blocks: Sequence[set[int]]) -> Cases:
-    """K is a sum in separate variables: the values add, and so do the multiplicities less 1."""
+    """K is a sum in separate variables: the values add, and so do the multiplicities less 1 (Watanabe)."""
     (whole,), priors = [p for p in node.parts if p.order], [p for p in node.parts if not p.order]
     require(not whole.prior and not any(variable.order for variable in node.variables), "K is a sum")
     supports = [(g, support(node, [g])) for g in whole.generators]

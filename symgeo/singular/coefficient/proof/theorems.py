@@ -1,7 +1,7 @@
 """Poles (lambda, m), and theorems that bound the pole of a node. Only the rules in this package make theorems.
 
-All rest on three lemmas: the pole is the same for comparable K, and so depends only on the ideal of the generators; it
-is the least over the pieces of a finite cover; and it is kept by a change of variables that carries its Jacobian.
+They cite three lemmas. *Comparison*: the pole grows with K, up to a factor, so depends only on the generators' ideal.
+*Cover*: it is the least over a finite cover. *Change of variables*: it is kept by a map that carries its Jacobian.
 """
 
 import math

@@ -1,4 +1,4 @@
-"""The lemma on inner products of distinct rows: factor analysis, Boltzmann machines and latent classes."""
+"""The section "Inner products" in docs/lemmas.md: factor analysis, Boltzmann machines and latent classes."""
 
 import math
 from functools import cache

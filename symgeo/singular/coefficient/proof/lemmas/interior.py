@@ -1,4 +1,4 @@
-"""The lemma on constraints that a symmetry of K crosses: non-negative factorisations of a positive matrix."""
+"""The section "Constraints that a symmetry crosses" in docs/lemmas.md: non-negative factorisations."""
 
 from dataclasses import replace
 from typing import Any

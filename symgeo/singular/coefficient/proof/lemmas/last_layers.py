@@ -1,4 +1,4 @@
-"""Lemmas on generators ``A V``, where A is a last layer and each row of V belongs to one unit."""
+"""Sections "Power sums" and "Independent units" in docs/lemmas.md: generators ``A V``, where A is a last layer."""
 
 import math
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""The lemma on matrix products: deep linear networks, reduced-rank regression and topic models."""
+"""The section "Matrix products" in docs/lemmas.md: deep linear networks, reduced-rank regression and topic models."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace

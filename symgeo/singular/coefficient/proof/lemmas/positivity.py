@@ -1,4 +1,4 @@
-"""Two lemmas on sums that cannot cancel: mixtures and non-negative matrix factorisation."""
+"""Sections "Sums of non-negative terms" and "The worst point of a mixture" in docs/lemmas.md."""
 
 import math
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""Two lemmas on a single generator that changes sign, as a loss does at a saddle."""
+"""The section "Saddles" in docs/lemmas.md: a single generator that changes sign, as a loss does at a saddle."""
 
 from typing import Any
 
