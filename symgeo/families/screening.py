@@ -144,6 +144,10 @@ def has_light_ends(density: sp.Expr, x: sp.Symbol, support: Support, rows: Value
 
 def mass_at(density: sp.Expr, space: Space, point: Point) -> float | None:
     """Return the mass at a point, which may be infinite, or None if it cannot be found."""
+    if density.is_Add and len(space) > 1:  # the components of a mixture are much quicker one by one
+        masses = [mass_at(term, space, point) for term in density.args]
+        if None not in masses and math.inf not in masses:
+            return sum(filter(None, masses))
     # SymPy overflows on the huge integers that rational powers of rational numbers can lead to.
     with suppress_refusal(), suppress(OverflowError):
         try:

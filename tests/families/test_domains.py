@@ -63,6 +63,12 @@ def test_a_table_is_found_that_few_values_make_valid():
     assert model.expect("x == 1", at={"D": -0.1, "p": 0.5}) == R(7, 10)
 
 
+def test_a_mixture_of_two_round_normals_lies_in_the_plane():
+    bell = "exp(-((x - {})^2 + (y - {})^2)/(2*{s}))/(2*pi*{s})"
+    model = Model(f"w*{bell.format('a', 'b', s='u')} + (1 - w)*{bell.format('c', 'd', s='v')}", x=["x", "y"])
+    assert model.support == (sp.Interval(-oo, oo),) * 2
+
+
 def test_an_upper_end_is_likelier_than_a_negative_scale():
     assert Model("c/s*((m - x)/s)^(c - 1)*exp(-((m - x)/s)^c)").support == (sp.Interval.open(-oo, sp.Symbol("m")),)
 
