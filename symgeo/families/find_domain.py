@@ -150,7 +150,7 @@ class DomainSearch:
         # Just beside a critical value, a sum converges or diverges too slowly for that to show.
         is_endless = any(support.discrete and support.hi.is_infinite for support in self._space.values())
         is_slow, is_mixed = self._weighs or (is_endless and not may_cancel(self._density)), False
-        if side * (cuts[cuts.index(edge) - 1] - self._witness[symbol]) < 0:
+        if side * (cuts[cuts.index(edge) - 1] - self._witness[symbol]) < 0 and not self._flattens(symbol, edge):
             _, is_mixed = self._probe(self._ladder(symbol, self._witness[symbol], edge, side, skip=1), self._doubtful)
             self.is_loose |= is_mixed
         for start, end in pairwise(cuts[cuts.index(edge) :]):
@@ -169,8 +169,8 @@ class DomainSearch:
                 self._bases[2:] = self._within(self._found[-1:], self._doubtful) or self._bases[2:]
 
     def _flattens(self, symbol: sp.Symbol, value: sp.Expr) -> bool:
-        """Tell whether a power of x becomes x^0. Just beside that, a fault lies too close to x = 0 to show."""
-        powers = (power for power in self._density.atoms(sp.Pow) if power.base in self._space)
+        """Tell whether a power of x becomes x^0. Just beside that, signs and tails settle beyond any grid."""
+        powers = (power for power in self._density.atoms(sp.Pow) if power.base.has(*self._space))
         return any(power.exp.xreplace({symbol: value}) == 0 for power in powers)
 
     def _samples(self, domain: Domain, count: int) -> list[Probe]:

@@ -40,6 +40,7 @@ Z = "((x - m)/s)"
         ("1 + a/(1 + (x - m)^2)", {"support": (0, 10), "normalise": True}, [POSITIVE, LINE]),
         ("binomial(8, x)*(1 - (1 - p)^4)^x*((1 - p)^4)^(8 - x)", {"discrete": True}, [UNIT]),
         ("exp(-x) + a*exp(-(x - m)^2)", {"support": (0, 10), "normalise": True}, [POSITIVE, LINE]),
+        ("exp(-abs(x/s)^p)", {"normalise": True}, [POSITIVE, POSITIVE]),
         ("(1 + a*x)/20000", {"support": (-10000, 10000)}, [(-R(1, 10000), R(1, 10000))]),
         ("x^(-a) - (x + 1)^(-a)", {"discrete": True, "support": (1, oo)}, [POSITIVE]),
         ("x^2*exp(-b*abs(x))", {"normalise": True}, [POSITIVE]),
