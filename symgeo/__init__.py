@@ -32,9 +32,9 @@ if TYPE_CHECKING:
     from symgeo.singular.coefficient.result import LearningCoefficient as LearningCoefficient
     from symgeo.singular.coefficient.verifier import verify_certificate as verify_certificate
     from symgeo.singular.monte_carlo.estimate import estimate_learning_coefficient as estimate_learning_coefficient
-    from symgeo.singular.selection import free_energy as free_energy
-    from symgeo.singular.selection import select_model as select_model
-    from symgeo.singular.selection import singular_bic as singular_bic
+    from symgeo.singular.selection.criterion import singular_bic as singular_bic
+    from symgeo.singular.selection.energy import free_energy as free_energy
+    from symgeo.singular.selection.from_data import select_model as select_model
 
 __version__ = "0.3.0"
 
@@ -53,13 +53,13 @@ _HOME_OF = {
     "export": "compiling.export",
     "fit": "estimation.batch.fit",
     "fit_dask": "estimation.online.partitions",
-    "free_energy": "singular.selection",
+    "free_energy": "singular.selection.energy",
     "lambdify": "compiling.lambdify",
     "learning_coefficient": "singular.coefficient.learning_coefficient",
     "ngboost_distribution": "distributions.boosting",
     "scipy_distribution": "distributions.scipy_stats",
-    "select_model": "singular.selection",
-    "singular_bic": "singular.selection",
+    "select_model": "singular.selection.from_data",
+    "singular_bic": "singular.selection.criterion",
     "standard_form": "singular.charts.standard_form",
     "verify_certificate": "singular.coefficient.verifier",
 }

@@ -36,7 +36,7 @@ from symgeo.runtime.deadline import Deadline, OutOfTime, call_with_limit
 from symgeo.simplify.domain import Point
 
 if TYPE_CHECKING:
-    from symgeo.geometry.geodesics import Geodesic
+    from symgeo.geometry.surface import Geodesic
     from symgeo.singular.charts.standard_form import StandardForm
     from symgeo.singular.from_model.result import ModelCoefficient
 

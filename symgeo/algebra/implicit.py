@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from flint import fmpq_mat, fmpq_mpoly
 
-from symgeo.algebra.polynomials import TooLarge, add_all, exponents, select_terms, substitute, variables_of
+from symgeo.algebra.polynomials import add_all, exponents, select_terms, substitute, variables_of
+from symgeo.algebra.sizes import TooLarge
 
 _MAX_INVERSE_DEGREE = 16
 _MAX_INVERSE_TERMS = 2000

@@ -11,7 +11,6 @@ from flint import fmpq, fmpq_mat, fmpq_mpoly, fmpq_mpoly_ctx
 
 from symgeo.algebra import sizes
 from symgeo.algebra.sizes import MAX_TERMS
-from symgeo.algebra.sizes import TooLarge as TooLarge
 from symgeo.errors import SymgeoError
 
 

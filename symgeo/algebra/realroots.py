@@ -7,8 +7,8 @@ from typing import NamedTuple, cast
 from flint import acb, fmpq, fmpq_poly
 
 from symgeo.algebra.numberfields import RATIONALS, RealRoot, as_univariate, evaluate
-from symgeo.algebra.polynomials import TooLarge, coefficients_in, ring
-from symgeo.algebra.sizes import MAX_FIELD_DEGREE
+from symgeo.algebra.polynomials import coefficients_in, ring
+from symgeo.algebra.sizes import MAX_FIELD_DEGREE, TooLarge
 
 
 class Extension(NamedTuple):

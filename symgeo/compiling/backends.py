@@ -16,12 +16,12 @@ from symgeo.compiling.scalar import FlaggedFunction, checked_on_floats
 from symgeo.compiling.second_pass import SecondPass
 from symgeo.compiling.source import function_source
 from symgeo.functions.floats import SMALLEST_TRUSTED
+from symgeo.programs.error_bounds import with_flag
+from symgeo.programs.flagged_rows import triage
 from symgeo.programs.floats import DOUBLE
 from symgeo.programs.lowering import lower
 from symgeo.programs.precise import precise
 from symgeo.programs.program import Program
-from symgeo.programs.rounding import with_flag
-from symgeo.programs.triage import triage
 from symgeo.quadrature.evaluation import tabulate
 from symgeo.quadrature.formula import Formula, leftovers
 from symgeo.quadrature.options import QuadratureOptions

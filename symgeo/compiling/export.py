@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from symgeo.compiling.flattening import Block, read_function
+from symgeo.compiling.flattening import Entries, read_function
 from symgeo.compiling.targets import c
 from symgeo.compiling.targets.closed_forms import lower_for
 from symgeo.errors import SymgeoError
@@ -41,7 +41,7 @@ def export(args: SymbolsLike, expr: Compilable, *, language: Literal["c"] = "c",
     symbols, expressions, layout = read_function(args, expr)
     if not expressions:
         raise SymgeoError("There is nothing to export. Give at least one expression.")
-    is_scalar = layout == Block(0, ())
+    is_scalar = layout == Entries(0, ())
     shown = expressions[:_MOST_FORMULAS_SHOWN]
     remarks = [f"Returns {shown[0]}"] if is_scalar else [f"out[{index}] = {entry}" for index, entry in enumerate(shown)]
     program = lower_for("C", expressions, symbols, c.has)

@@ -29,7 +29,7 @@ class Values(tuple):
 
 
 @dataclass(frozen=True)
-class Block:
+class Entries:
     """A scalar, a matrix or an array: a run of the flat list."""
 
     start: int
@@ -48,7 +48,7 @@ class Group:
     """A list, a tuple or a dictionary of parts, or the named parts of a result."""
 
     kind: type
-    parts: tuple["Block | Group", ...]
+    parts: tuple["Entries | Group", ...]
     names: tuple[Any, ...] = ()
 
     def build(self, flat: Any, namespace: Any = np) -> Any:
@@ -58,7 +58,7 @@ class Group:
         return Values(items, self.names) if self.kind is Values else self.kind(items)
 
 
-def read_function(args: Any, expr: Any) -> tuple[tuple[sp.Symbol, ...], list[sp.Expr], Block | Group]:
+def read_function(args: Any, expr: Any) -> tuple[tuple[sp.Symbol, ...], list[sp.Expr], Entries | Group]:
     """Return the arguments, the flat list of expressions, and the form of the result."""
     symbols = read_symbols(args, symbols_in(expr), what="the arguments")
     expressions: list[sp.Expr] = []
@@ -82,7 +82,7 @@ def symbols_in(source: Any, depth: int = 0) -> Iterator[sp.Symbol]:
             yield from symbols_in(item, depth + 1)
 
 
-def take_apart(source: Any, symbols: Sequence[sp.Symbol], flat: list[sp.Expr], depth: int = 0) -> Block | Group:
+def take_apart(source: Any, symbols: Sequence[sp.Symbol], flat: list[sp.Expr], depth: int = 0) -> Entries | Group:
     """Append the expressions of ``source`` to ``flat``, and return where they went."""
     if depth > _MAX_DEPTH:
         raise SymgeoError(f"The lists to compile nest more than {_MAX_DEPTH} deep. Flatten them.")
@@ -101,7 +101,7 @@ def take_apart(source: Any, symbols: Sequence[sp.Symbol], flat: list[sp.Expr], d
     if isinstance(source, list | tuple | sp.Tuple):
         parts = tuple(take_apart(item, symbols, flat, depth + 1) for item in source)
         return Group(list if isinstance(source, list) else tuple, parts)
-    block = Block(len(flat), tuple(map(int, source.shape)) if hasattr(source, "tolist") else ())
+    block = Entries(len(flat), tuple(map(int, source.shape)) if hasattr(source, "tolist") else ())
     flat.extend(
         _entry(item, symbols) for item in (np.array(source.tolist(), dtype=object).flat if block.shape else [source])
     )

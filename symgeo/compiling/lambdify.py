@@ -10,7 +10,7 @@ import numpy as np
 import sympy as sp
 
 from symgeo.compiling.backends import FloatBackend, PreciseBackend
-from symgeo.compiling.flattening import Block, Group, read_function
+from symgeo.compiling.flattening import Entries, Group, read_function
 from symgeo.compiling.source import function_source
 from symgeo.compiling.targets.differentiable import Differentiable
 from symgeo.errors import SymgeoError
@@ -87,14 +87,14 @@ class Compiled:
         self,
         symbols: tuple[sp.Symbol, ...],
         expressions: list[sp.Expr],
-        layout: Block | Group,
+        layout: Entries | Group,
         backend: str | None,
         digits: int | None,
     ) -> None:
         self._recipe = symbols, expressions, layout, backend, digits
         self._names, self._layout = [symbol.name for symbol in symbols], layout
         self._convert = _exact if backend == "mpmath" else _floats
-        self._is_flat_list = layout == Group(list, tuple(Block(j, ()) for j in range(len(expressions))))
+        self._is_flat_list = layout == Group(list, tuple(Entries(j, ()) for j in range(len(expressions))))
         self._backend: FloatBackend | PreciseBackend = (
             PreciseBackend(expressions, symbols, digits)
             if backend == "mpmath"
@@ -144,7 +144,7 @@ class CompiledForArrays(Compiled):
     """A function made by `lambdify` that takes and returns the arrays of JAX or PyTorch."""
 
     def __init__(
-        self, symbols: tuple[sp.Symbol, ...], expressions: list[sp.Expr], layout: Block | Group, backend: Any, _: Any
+        self, symbols: tuple[sp.Symbol, ...], expressions: list[sp.Expr], layout: Entries | Group, backend: Any, _: Any
     ) -> None:
         self._recipe = symbols, expressions, layout, backend, None
         self._names, self._layout = [symbol.name for symbol in symbols], layout

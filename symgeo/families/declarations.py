@@ -14,7 +14,7 @@ from symgeo.families.layout import Kind, Layout
 from symgeo.families.sources import LogDensity, read_density
 from symgeo.integration.support import Space, Support
 from symgeo.reading.expressions import read_conditions, read_expression, read_expressions, read_symbols, sorted_symbols
-from symgeo.reading.steps import decided
+from symgeo.reading.step_functions import decided
 from symgeo.reading.tokens import name_key
 from symgeo.simplify.domain import Domain, Range
 

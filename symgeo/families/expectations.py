@@ -11,12 +11,12 @@ from symgeo.families.probing import as_values, floats
 from symgeo.integration.asymptotics import end_conditions
 from symgeo.integration.checking import Claim, convergence, nested, points_within, refuted
 from symgeo.integration.conditions import open_conditions
-from symgeo.integration.divergence import refuse_divergent, require_convergence
+from symgeo.integration.convergence import refuse_divergent, require_convergence
 from symgeo.integration.iterated import Derivation, integrate
 from symgeo.integration.support import Space, Support
 from symgeo.integration.terms import Moment
-from symgeo.quadrature.evaluation import Divergent
 from symgeo.quadrature.formula import leftovers
+from symgeo.quadrature.options import Divergent
 from symgeo.runtime.deadline import suppress_refusal
 from symgeo.simplify.calculus import LARGE
 from symgeo.simplify.domain import Domain, Point, Range

@@ -30,7 +30,7 @@ _NUDGE = 1e-5
 _SEGMENT = np.linspace(0, 1, 257)
 
 
-class Effort(IntEnum):
+class SearchDepth(IntEnum):
     """What a search uses, each in addition to those before it."""
 
     FACTORS = 0
@@ -56,11 +56,11 @@ def search_domain(draft: Draft, candidate: Candidate, is_kernel: bool, *, weighs
 
 def _with_least_effort(draft: Draft, candidate: Candidate, is_kernel: bool, weighs: bool) -> "DomainSearch":
     if weighs:
-        return DomainSearch(draft, candidate, is_kernel, Effort.MASS)
-    for effort in (Effort.FACTORS, Effort.TANGENCIES, Effort.GUESSES):
+        return DomainSearch(draft, candidate, is_kernel, SearchDepth.MASS)
+    for effort in (SearchDepth.FACTORS, SearchDepth.TANGENCIES, SearchDepth.GUESSES):
         search = DomainSearch(draft, candidate, is_kernel, effort)
         # Where a joint constraint leaves only a sliver beyond a guessed end, the probes would miss it.
-        if not search.is_loose or (effort is Effort.TANGENCIES and search.domain.positive):
+        if not search.is_loose or (effort is SearchDepth.TANGENCIES and search.domain.positive):
             break
     return search
 
@@ -72,9 +72,9 @@ def _in_floats(point: Point) -> Probe:
 class DomainSearch:
     """One walk, which leaves its result in ``domain`` and ``is_loose``."""
 
-    def __init__(self, draft: Draft, candidate: Candidate, is_kernel: bool, effort: Effort) -> None:
+    def __init__(self, draft: Draft, candidate: Candidate, is_kernel: bool, effort: SearchDepth) -> None:
         self._draft, self._is_kernel = draft, is_kernel
-        self._thorough, self._weighs = effort >= Effort.TANGENCIES, effort is Effort.MASS
+        self._thorough, self._weighs = effort >= SearchDepth.TANGENCIES, effort is SearchDepth.MASS
         self._density, self._space = draft.density, draft.space(candidate.supports)
         limits, self._witness = candidate.limits, candidate.witness
         inferred = [s for s, span in limits.ranges if s not in draft.declared and not span.integer]
@@ -92,7 +92,7 @@ class DomainSearch:
             inner = {sp.S.Zero, *(root for b in found if b.has(symbol) for root in roots[b])}
             if symbol in self._probabilities or any(b.has(symbol) and b.as_coeff_Add()[0] == 1 for b in joint):
                 inner.add(sp.S.One)
-            inner |= self._critical_values(symbol) if effort >= Effort.GUESSES else set()
+            inner |= self._critical_values(symbol) if effort >= SearchDepth.GUESSES else set()
             (lo, hi, _), value = limits[symbol], self._witness[symbol]
             self._cuts[symbol] = cuts = [lo, *sorted(cut for cut in inner if lo < cut < hi and cut != value), hi]
             cells[symbol] = Range(max(c for c in cuts if c < value), min(c for c in cuts if c > value))

@@ -12,7 +12,8 @@ from symgeo.families.probing import describe_space, describe_values
 from symgeo.families.screening import Screen
 from symgeo.integration.iterated import integrate
 from symgeo.integration.terms import Moment
-from symgeo.quadrature.evaluation import Divergent, approximate, evaluate
+from symgeo.quadrature.evaluation import approximate, evaluate
+from symgeo.quadrature.options import Divergent
 from symgeo.runtime.deadline import OutOfTime
 from symgeo.simplify.domain import Domain, Point
 from symgeo.simplify.tidy import size, tidy

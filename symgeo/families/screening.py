@@ -26,7 +26,8 @@ from symgeo.families.probing import (
 from symgeo.integration.checking import nested
 from symgeo.integration.iterated import integrate
 from symgeo.integration.support import Space, Support
-from symgeo.quadrature.evaluation import Divergent, approximate
+from symgeo.quadrature.evaluation import approximate
+from symgeo.quadrature.options import Divergent
 from symgeo.runtime.deadline import suppress_refusal
 from symgeo.simplify.domain import Domain, Point
 

@@ -11,12 +11,12 @@ import sympy as sp
 from symgeo.display import describe_point
 from symgeo.errors import SymgeoError
 from symgeo.families.designs import Design
-from symgeo.families.expectations import Moment, is_closed
+from symgeo.families.expectations import is_closed
 from symgeo.geometry import elliptical, tensors
 from symgeo.geometry.evaluation import MomentsAt, Quantity, Singular, compute
 from symgeo.geometry.moments import Geometry
 from symgeo.geometry.pullback import Pullback, pullback
-from symgeo.integration.terms import combined
+from symgeo.integration.terms import Moment, combined
 from symgeo.programs.floats import DOUBLE
 from symgeo.programs.lowering import lower
 from symgeo.programs.precise import Precise, precise

@@ -8,20 +8,21 @@ import sympy as sp
 
 from symgeo.display import describe_point
 from symgeo.errors import SymgeoError
-from symgeo.families.expectations import Divergent, is_closed
+from symgeo.families.expectations import is_closed
 from symgeo.families.family import Family
-from symgeo.families.narrowing import pruned
+from symgeo.families.narrowing import bounds_on, pruned
 from symgeo.families.screening import mass_at
-from symgeo.families.transformations import bounds_on, with_constants
+from symgeo.families.transformations import with_constants
 from symgeo.geometry.evaluation import check_range, compute
 from symgeo.geometry.moments import Geometry
 from symgeo.integration.checking import nested
 from symgeo.integration.conditions import as_relation
-from symgeo.integration.divergence import ProvedDivergent
+from symgeo.integration.convergence import ProvedDivergent
 from symgeo.integration.iterated import integrate
 from symgeo.integration.single import up_to_last_trial
 from symgeo.integration.support import Support, region_of
-from symgeo.quadrature.constants import with_own_quadrature
+from symgeo.quadrature.constant_integrals import with_own_quadrature
+from symgeo.quadrature.options import Divergent
 from symgeo.reading.expressions import read_point
 from symgeo.runtime.deadline import suppress_refusal
 from symgeo.simplify.calculus import KINKS, expanded_log

@@ -10,22 +10,15 @@ import sympy as sp
 
 from symgeo.display import describe_point
 from symgeo.errors import SymgeoError
-from symgeo.families.expectations import (
-    MAX_EXACT_ARGUMENT,
-    Divergent,
-    Expectations,
-    Moment,
-    is_closed,
-    is_nested,
-    is_too_large,
-)
+from symgeo.families.expectations import MAX_EXACT_ARGUMENT, Expectations, is_closed, is_nested, is_too_large
 from symgeo.families.family import Family
 from symgeo.geometry.moments import Geometry, Key
 from symgeo.geometry.regularity import check_removable, vanishes_at
 from symgeo.integration.conditions import open_conditions, restricted, where_defined
 from symgeo.integration.pieces import substituted
-from symgeo.integration.terms import combined
+from symgeo.integration.terms import Moment, combined
 from symgeo.quadrature.evaluation import approximate, evaluate
+from symgeo.quadrature.options import Divergent
 from symgeo.runtime.deadline import suppress_refusal
 from symgeo.simplify.calculus import LARGE
 from symgeo.simplify.domain import Domain, Point

@@ -10,10 +10,9 @@ import sympy as sp
 
 from symgeo.display import Displayed, Row
 from symgeo.errors import SymgeoError
-from symgeo.families.expectations import Moment
 from symgeo.geometry.evaluation import MomentsAt, compute
 from symgeo.geometry.moments import Geometry
-from symgeo.integration.terms import combined
+from symgeo.integration.terms import Moment, combined
 from symgeo.simplify.domain import Point
 from symgeo.simplify.tidy import size, tidy
 

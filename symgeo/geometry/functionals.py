@@ -6,12 +6,13 @@ from typing import Any
 import sympy as sp
 
 from symgeo.errors import SymgeoError
-from symgeo.families.expectations import Divergent, Moment
 from symgeo.families.transformations import with_constants
 from symgeo.geometry import tensors
 from symgeo.geometry.evaluation import MomentsAt, check_range, compute
 from symgeo.geometry.moments import Geometry, with_zero_log_zero
-from symgeo.integration.divergence import ProvedDivergent
+from symgeo.integration.convergence import ProvedDivergent
+from symgeo.integration.terms import Moment
+from symgeo.quadrature.options import Divergent
 from symgeo.reading.expressions import read_conditions, read_expression
 from symgeo.runtime.deadline import suppress_refusal
 from symgeo.simplify.calculus import differentiate

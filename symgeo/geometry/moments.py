@@ -8,7 +8,7 @@ import sympy as sp
 from mpmath import mag
 
 from symgeo.errors import SymgeoError
-from symgeo.families.expectations import Divergent, Expectations, is_closed, is_nested
+from symgeo.families.expectations import Expectations, is_closed, is_nested
 from symgeo.families.family import Family
 from symgeo.geometry.regularity import (
     Indices,
@@ -20,8 +20,9 @@ from symgeo.geometry.regularity import (
 )
 from symgeo.integration.asymptotics import tends_to_zero
 from symgeo.integration.checking import nested
-from symgeo.quadrature.constants import with_own_quadrature
+from symgeo.quadrature.constant_integrals import with_own_quadrature
 from symgeo.quadrature.evaluation import approximate, evaluate
+from symgeo.quadrature.options import Divergent
 from symgeo.runtime.deadline import suppress_refusal
 from symgeo.simplify.calculus import KINKS, differentiate
 from symgeo.simplify.domain import Point

@@ -5,10 +5,10 @@ from itertools import combinations_with_replacement, product
 
 import sympy as sp
 
-from symgeo.families.expectations import Moment, is_closed
+from symgeo.families.expectations import is_closed
 from symgeo.geometry.evaluation import MomentsAt
 from symgeo.geometry.moments import Key
-from symgeo.integration.terms import combined
+from symgeo.integration.terms import Moment, combined
 from symgeo.simplify.calculus import differentiate
 from symgeo.simplify.matrices import determinant
 from symgeo.simplify.tidy import normal_form, tidy

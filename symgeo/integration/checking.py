@@ -6,8 +6,8 @@ import sympy as sp
 
 from symgeo.errors import SymgeoError
 from symgeo.integration.support import Space, Support
-from symgeo.quadrature.evaluation import Divergent, approximate
-from symgeo.quadrature.options import TooMuchWork
+from symgeo.quadrature.evaluation import approximate
+from symgeo.quadrature.options import Divergent, TooMuchWork
 from symgeo.runtime.deadline import OutOfTime
 from symgeo.simplify.domain import Domain, Point
 from symgeo.simplify.smoothness import with_visible_kinks

@@ -9,13 +9,13 @@ from symgeo.integration.asymptotics import convergence_conditions
 from symgeo.integration.cells import in_cells
 from symgeo.integration.checking import Claim, convergence, nested, unevaluated
 from symgeo.integration.conditions import open_conditions, where_defined
-from symgeo.integration.divergence import refuse_divergent
+from symgeo.integration.convergence import refuse_divergent
 from symgeo.integration.fubini import Conditions, absolute_conditions
 from symgeo.integration.pieces import without_flat_kinks
 from symgeo.integration.single import FINITE_SUM, integrate_over
 from symgeo.integration.support import Space, Subintegral, Support, innermost, region_of
 from symgeo.integration.terms import Moment, combined
-from symgeo.quadrature.evaluation import Divergent
+from symgeo.quadrature.options import Divergent
 from symgeo.simplify.calculus import LARGE
 from symgeo.simplify.domain import Domain, Range
 from symgeo.simplify.smoothness import possible_zeros, with_visible_kinks

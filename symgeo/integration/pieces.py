@@ -6,7 +6,7 @@ from typing import NamedTuple
 import sympy as sp
 from sympy.core.relational import Relational
 
-from symgeo.integration.substitutions import Branch, U, Unsolved, solved
+from symgeo.integration.substitutions import InverseBranch, U, Unsolved, solved
 from symgeo.simplify.calculus import KINKS, break_expressions
 from symgeo.simplify.canonical import cancel
 from symgeo.simplify.domain import Domain, Point, Range
@@ -67,7 +67,7 @@ def _may_hide_a_zero(kink: sp.Expr) -> bool:
     return kink.has(sp.Function) or any(not power.exp.is_Integer for power in kink.atoms(sp.Pow))
 
 
-def _monotone(kink: sp.Expr, x: sp.Symbol, span: Range, region: Domain) -> tuple[Branch, ...]:
+def _monotone(kink: sp.Expr, x: sp.Symbol, span: Range, region: Domain) -> tuple[InverseBranch, ...]:
     found = solved(kink, x, span.lo, span.hi, region)
     if found[0].assumed:
         raise Unsolved(found[0].assumed[0], is_slope=True)

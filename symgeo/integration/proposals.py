@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import sympy as sp
 from sympy.functions.elementary.trigonometric import TrigonometricFunction
 
-from symgeo.integration.substitutions import Branch, U
+from symgeo.integration.substitutions import InverseBranch, U
 from symgeo.integration.terms import completed_square, linear_parts, polynomial_coefficients
 from symgeo.simplify.calculus import KINKS, differentiate, exponent_of, without_hyperbolics
 from symgeo.simplify.canonical import cancel, factor_powers
@@ -117,7 +117,7 @@ def _from_structure(expr: sp.Expr, x: sp.Symbol, region: Domain) -> Iterator[sp.
         yield expr.base
 
 
-def transformed(integrand: sp.Expr, branch: Branch, region: Domain) -> tuple[sp.Expr, sp.Symbol]:
+def transformed(integrand: sp.Expr, branch: InverseBranch, region: Domain) -> tuple[sp.Expr, sp.Symbol]:
     """Return the integrand times the Jacobian on one branch, and its new variable."""
     u = _POSITIVE if region.sign(branch.lo) in (0, 1) else U
     formulas = {stage: formula.xreplace({U: u}) for stage, formula in branch.formulas}

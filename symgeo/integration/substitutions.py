@@ -14,7 +14,7 @@ from symgeo.simplify.fractions import leaves
 U = sp.Dummy("u", real=True)
 
 
-class Branch(NamedTuple):
+class InverseBranch(NamedTuple):
     """A stretch on which g is monotone. ``formulas`` give x, and each stage on the way to g, in terms of ``U``.
 
     The expressions in ``assumed`` are never negative. Where one of them is zero, g is constant.
@@ -30,10 +30,10 @@ class Branch(NamedTuple):
     def inverse(self) -> sp.Expr:
         return self.formulas[0][1]
 
-    def then(self, inverse: sp.Expr, forward: Callable[[sp.Expr], sp.Expr], direction: int) -> "Branch":
+    def then(self, inverse: sp.Expr, forward: Callable[[sp.Expr], sp.Expr], direction: int) -> "InverseBranch":
         formulas = tuple((stage, formula.xreplace({U: inverse})) for stage, formula in self.formulas)
         lo, hi = (forward(self.lo), forward(self.hi))[::direction]
-        return Branch(formulas, lo, hi, self.direction * direction, self.assumed)
+        return InverseBranch(formulas, lo, hi, self.direction * direction, self.assumed)
 
 
 class Unsolved(Exception):
@@ -63,7 +63,7 @@ _MONOTONE = {
 
 
 @lru_cache(maxsize=2_000)
-def branches(g: sp.Expr, x: sp.Symbol, lo: sp.Expr, hi: sp.Expr, region: Domain) -> tuple[Branch, ...] | None:
+def branches(g: sp.Expr, x: sp.Symbol, lo: sp.Expr, hi: sp.Expr, region: Domain) -> tuple[InverseBranch, ...] | None:
     """Return the monotone branches of g for x in (lo, hi), or None where they cannot be proved."""
     try:
         return solved(g, x, lo, hi, region)
@@ -71,26 +71,26 @@ def branches(g: sp.Expr, x: sp.Symbol, lo: sp.Expr, hi: sp.Expr, region: Domain)
         return None
 
 
-def solved(g: sp.Expr, x: sp.Symbol, lo: sp.Expr, hi: sp.Expr, region: Domain) -> tuple[Branch, ...]:
+def solved(g: sp.Expr, x: sp.Symbol, lo: sp.Expr, hi: sp.Expr, region: Domain) -> tuple[InverseBranch, ...]:
     """Return the monotone branches, or raise `Unsolved` with the quantity whose sign was missing."""
     try:
-        return tuple(_Peeler(x, Branch(((x, U),), lo, hi, 1), region).branches(g))
+        return tuple(_Peeler(x, InverseBranch(((x, U),), lo, hi, 1), region).branches(g))
     except ZeroDivisionError:
         raise Unsolved from None
 
 
 class _Peeler(NamedTuple):
     x: sp.Symbol
-    whole: Branch
+    whole: InverseBranch
     region: Domain
 
-    def branches(self, g: sp.Expr) -> list[Branch]:
+    def branches(self, g: sp.Expr) -> list[InverseBranch]:
         if g == self.x:
             return [self.whole]
         found = self._outer_step(g)
         return found if g.is_Add or g.is_Mul else [b._replace(formulas=(*b.formulas, (g, U))) for b in found]
 
-    def _outer_step(self, g: sp.Expr) -> list[Branch]:
+    def _outer_step(self, g: sp.Expr) -> list[InverseBranch]:
         x = self.x
         if g.is_Add or g.is_Mul:
             constant, inner = g.as_independent(x, as_Add=g.is_Add)
@@ -106,7 +106,7 @@ class _Peeler(NamedTuple):
             return [self._function(b, g.func) for b in self.branches(g.args[0])]
         raise Unsolved
 
-    def _repeated(self, g: sp.Expr) -> list[Branch]:
+    def _repeated(self, g: sp.Expr) -> list[InverseBranch]:
         """Solve a sum or product with x in several places: a quadratic, a ratio of lines, or a sum of logarithms."""
         inner = [leaf for leaf in leaves([g]) if leaf.has(self.x)]
         if len(inner) == 2 and g.is_Add and all(isinstance(leaf, sp.log) for leaf in inner):
@@ -137,7 +137,7 @@ class _Peeler(NamedTuple):
             raise Unsolved(expr)
         return side
 
-    def _sloped(self, branch: Branch, slope: sp.Expr) -> tuple[Branch, int]:
+    def _sloped(self, branch: InverseBranch, slope: sp.Expr) -> tuple[InverseBranch, int]:
         """Return the sign of a slope, and the branch with a record of it if it may be zero."""
         side = self.region.sign(slope)
         if not side:
@@ -145,7 +145,7 @@ class _Peeler(NamedTuple):
         assumed = () if self.region.strict_sign(slope) else (side * slope,)
         return branch._replace(assumed=branch.assumed + assumed), side
 
-    def _affine(self, branch: Branch, scale: sp.Expr, shift: sp.Expr) -> Branch:
+    def _affine(self, branch: InverseBranch, scale: sp.Expr, shift: sp.Expr) -> InverseBranch:
         branch, side = self._sloped(branch, scale)
         return branch.then(
             (U - shift) / scale,
@@ -153,7 +153,7 @@ class _Peeler(NamedTuple):
             side,
         )
 
-    def _power(self, branch: Branch, power: sp.Expr) -> list[Branch]:
+    def _power(self, branch: InverseBranch, power: sp.Expr) -> list[InverseBranch]:
         branch, side = self._sloped(branch, power)
 
         def forward(end: sp.Expr) -> sp.Expr:
@@ -171,7 +171,7 @@ class _Peeler(NamedTuple):
         (mirrored,) = self._power(self._affine(branch, sp.S.NegativeOne, sp.S.Zero), power)
         return [self._affine(mirrored, sp.S.NegativeOne**power, sp.S.Zero)]
 
-    def _function(self, branch: Branch, kind: type) -> Branch:
+    def _function(self, branch: InverseBranch, kind: type) -> InverseBranch:
         inverse, direction, lo, hi = _MONOTONE[kind]
         if lo.is_finite and (self._sign(branch.lo - lo) < 0 or (hi.is_finite and self._sign(hi - branch.hi) < 0)):
             raise Unsolved

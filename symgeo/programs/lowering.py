@@ -10,11 +10,11 @@ from symgeo.errors import SymgeoError
 from symgeo.functions.symbolic import partial
 from symgeo.functions.table import BY_CLASS
 from symgeo.programs.cancellation import exp_remainder, power_minus_one, side, without_cancellation
+from symgeo.programs.log_sum_exp import Weights
 from symgeo.programs.logarithms import expit, log_abs, softplus
 from symgeo.programs.operations import NAMED_NUMBERS, own_operation, spelled_out, unsupported
 from symgeo.programs.program import INVARIANT, VARYING, Builder, Node, Program
 from symgeo.programs.scaling import Scaling, fraction
-from symgeo.programs.shares import Weights
 from symgeo.programs.unscaled import Unscaled
 
 _MAX_MULTIPLIED_POWER = 64

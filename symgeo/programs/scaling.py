@@ -12,8 +12,8 @@ import sympy as sp
 
 from symgeo.functions.symbolic import beta_lower, beta_upper, erfc, partial
 from symgeo.programs.cancellation import excess_over_one, exp_remainder, power_minus_one
+from symgeo.programs.log_sum_exp import Shares, Weights, combined, only
 from symgeo.programs.program import CONSTANT, Builder, Node
-from symgeo.programs.shares import Shares, Weights, combined, only
 
 _LOG_TAILS = {
     sp.lowergamma: "log_gamma_lower",

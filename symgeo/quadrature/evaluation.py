@@ -17,7 +17,7 @@ from symgeo.quadrature.formula import Formula
 from symgeo.quadrature.options import Arithmetic, Divergent, Inputs, QuadratureOptions, Totals, WorkLeft
 from symgeo.runtime.deadline import Deadline
 
-__all__ = ["Divergent", "Estimate", "approximate", "evaluate"]
+__all__ = ["Approximation", "Divergent", "approximate", "evaluate"]
 
 Point = Mapping[sp.Symbol, Any]
 
@@ -25,7 +25,7 @@ _MAX_WORK = 1e10  # operations on floats, which take most of a minute
 
 
 @dataclass(frozen=True)
-class Estimate:
+class Approximation:
     """A number, and an estimate of its absolute error. The value is exactly 0 if it cannot be told from 0."""
 
     value: sp.Expr
@@ -37,7 +37,7 @@ class Estimate:
 
 def evaluate(
     expressions: Sequence[sp.Expr], point: Point, *, digits: int = 15, timeout: float = math.inf
-) -> list[Estimate]:
+) -> list[Approximation]:
     """Evaluate expressions to ``digits`` significant digits each, however much cancels within them.
 
     Raises `Divergent` if an integral or a sum diverges, and `SymgeoError` if the digits cannot be had.
@@ -50,7 +50,7 @@ def evaluate(
     """
     formula, values = _prepared(expressions, point)
     deadline, budget, context = Deadline(timeout), WorkLeft(_MAX_WORK), precise(digits + 10).context
-    results: list[Estimate | None] = [Estimate(sp.S.Zero, 0.0) if e == 0 else None for e in expressions]
+    results: list[Approximation | None] = [Approximation(sp.S.Zero, 0.0) if e == 0 else None for e in expressions]
     zero_errors: list[list[Any]] = [[] for _ in expressions]
     troubles: list[SymgeoError] = []
     failures = 0
@@ -61,11 +61,11 @@ def evaluate(
             if results[line] is not None or not context.isfinite(value + error):
                 continue
             if error < abs(value) / 10**digits and arithmetic is not DOUBLE:
-                results[line] = Estimate(_float(value, digits + 3), float(error))
+                results[line] = Approximation(_float(value, digits + 3), float(error))
             elif abs(value) <= error:
                 zero_errors[line].append(error)
                 if _is_zero(zero_errors[line], formula.depth):
-                    results[line] = Estimate(sp.S.Zero, float(error))
+                    results[line] = Approximation(sp.S.Zero, float(error))
         if None not in results:
             return results  # type: ignore[return-value]
         _stop_if_nested_and_divergent(formula, options, converged)
@@ -83,7 +83,7 @@ def approximate(
     tolerance: float = 1e-9,
     work: float = _MAX_WORK,
     timeout: float = math.inf,
-) -> list[Estimate]:
+) -> list[Approximation]:
     """Evaluate expressions in floats, each integral to ``tolerance`` times that of its absolute value.
 
     This takes milliseconds. Where floats fail it turns to mpmath, and it raises the errors of `evaluate`.
@@ -96,7 +96,7 @@ def approximate(
         totals, converged = options.within_time(_attempt, formula, values, options)
         if converged and precise(working).finite(totals.value + totals.error).all():
             pairs = zip(totals.value[:, 0], totals.error[:, 0], strict=True)
-            return [Estimate(_float(value, max(15, digits)), float(error)) for value, error in pairs]
+            return [Approximation(_float(value, max(15, digits)), float(error)) for value, error in pairs]
         _stop_if_nested_and_divergent(formula, options, converged)
     raise _reason(options.troubles, digits)
 

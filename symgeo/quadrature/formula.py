@@ -9,10 +9,10 @@ import sympy as sp
 from symgeo.errors import SymgeoError
 from symgeo.programs.lowering import lower
 from symgeo.quadrature.features import find_features, shifted
+from symgeo.quadrature.infinite_sums import add_up
 from symgeo.quadrature.landmarks import UNNAMED, Landmarks, Survey
 from symgeo.quadrature.options import Inputs, Integrand, QuadratureOptions, Totals, take
 from symgeo.quadrature.panels import integrate
-from symgeo.quadrature.series import add_up
 from symgeo.quadrature.ties import with_exact_ties
 
 _ROWS_AT_ONCE = 256

@@ -11,9 +11,9 @@ from sympy.logic.boolalg import BooleanAtom, BooleanFunction
 
 from symgeo.reading import sizes
 from symgeo.reading.arrays import MATRIX_FUNCTIONS
-from symgeo.reading.steps import decided
+from symgeo.reading.step_functions import decided
 from symgeo.reading.tokens import CLOSING, MAX_NESTING, Token, Unreadable, name_key, tokenise
-from symgeo.reading.vocabulary import CONSTANTS, FUNCTIONS, NEVER_SYMBOLS, Function
+from symgeo.reading.vocabulary import CONSTANTS, FUNCTIONS, NEVER_SYMBOLS, Spelling
 
 _COMPARISONS = {"<": sp.Lt, "<=": sp.Le, ">": sp.Gt, ">=": sp.Ge, "==": sp.Eq, "!=": sp.Ne}
 _INDEX_TOKENS = 60
@@ -246,7 +246,7 @@ class _Parser:
                 break
         return count
 
-    def applied(self, token: Token, function: Function) -> Any:
+    def applied(self, token: Token, function: Spelling) -> Any:
         self.take()
         arguments, _ = self.items(")")
         kinds = function.kinds_for(len(arguments))

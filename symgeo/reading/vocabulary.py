@@ -20,7 +20,7 @@ CONSTANTS = {
 }
 
 
-class Function(NamedTuple):
+class Spelling(NamedTuple):
     """``takes`` has a letter for each argument: value, condition or tuple. A final * repeats the last letter."""
 
     build: Callable[..., Any]
@@ -56,11 +56,11 @@ def _real_cube_root(z: sp.Expr) -> sp.Expr:
     return sp.sign(z) * sp.cbrt(sp.Abs(z))
 
 
-def _table() -> dict[str, Function]:
-    table: dict[str, Function] = {}
+def _table() -> dict[str, Spelling]:
+    table: dict[str, Spelling] = {}
 
     def add(names: str, build: Callable[..., Any], *takes: str) -> None:
-        table.update(dict.fromkeys(names.split(), Function(build, takes or ("v",))))
+        table.update(dict.fromkeys(names.split(), Spelling(build, takes or ("v",))))
 
     for entry in ENTRIES.values():
         build = _bounded(entry.sympy, entry.limit, order=entry.order) if entry.limit else entry.sympy

@@ -3,7 +3,8 @@ import sympy as sp
 
 from symgeo import SymgeoError
 from symgeo.algebra import polynomials
-from symgeo.algebra.polynomials import TooLarge, ring, to_expression, to_polynomial
+from symgeo.algebra.polynomials import ring, to_expression, to_polynomial
+from symgeo.algebra.sizes import TooLarge
 
 x, y = symbols = sp.symbols("x θ")
 

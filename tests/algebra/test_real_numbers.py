@@ -13,7 +13,7 @@ from symgeo.algebra.realzeros import find_point, has_solution
 from symgeo.algebra.solver import holds_at
 from symgeo.singular.coefficient.proof.node import NEAR, Node, Variable
 from symgeo.singular.coefficient.proof.theorems import InvalidStep
-from symgeo.singular.coefficient.witnesses.steps import Step, bound_leaf
+from symgeo.singular.coefficient.witnesses.steps import RuleStep, bound_leaf
 from symgeo.verdict import Verdict
 
 x, y = ring(2).gens()
@@ -51,7 +51,7 @@ def test_a_point_in_a_thin_region():
 def test_the_sign_around_the_origin_of_the_plane(poly, is_positive):
     negative_region = Node((Variable(NEAR),) * 2, constraints=(-poly,))
     with nullcontext() if is_positive else pytest.raises(InvalidStep):
-        assert not bound_leaf(negative_region, Step("discriminant"), 0).bounds.lower.is_finite
+        assert not bound_leaf(negative_region, RuleStep("discriminant"), 0).bounds.lower.is_finite
 
 
 def test_conjugates_have_different_real_roots():

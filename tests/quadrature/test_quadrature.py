@@ -6,7 +6,8 @@ import sympy as sp
 from sympy import Abs, Integral, Piecewise, Rational, Sum, exp, gamma, log, oo, pi, sqrt
 
 from symgeo import SymgeoError
-from symgeo.quadrature.evaluation import Divergent, approximate, evaluate
+from symgeo.quadrature.evaluation import approximate, evaluate
+from symgeo.quadrature.options import Divergent
 
 x, y, a, b = sp.symbols("x y a b", real=True)
 n, k = sp.symbols("n k", integer=True)

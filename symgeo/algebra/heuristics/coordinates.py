@@ -10,7 +10,8 @@ from flint import fmpq_mat, fmpq_mpoly
 from symgeo.algebra.heuristics.shears import likely_shears
 from symgeo.algebra.heuristics.symmetries import split_by_symmetry
 from symgeo.algebra.implicit import independent_columns
-from symgeo.algebra.polynomials import TooLarge, add_all, exponents, factors, select_terms, substitute
+from symgeo.algebra.polynomials import add_all, exponents, factors, select_terms, substitute
+from symgeo.algebra.sizes import TooLarge
 from symgeo.runtime.deadline import Deadline
 
 _MAX_TERMS = 60_000

@@ -6,7 +6,15 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from symgeo.estimation.batch.steps import IDLE_GAIN, RESOLUTION, SMALL_DECREMENT, Iterate, Newton, Objective, sharpness
+from symgeo.estimation.batch.newton_steps import (
+    IDLE_GAIN,
+    RESOLUTION,
+    SMALL_DECREMENT,
+    Iterate,
+    Newton,
+    Objective,
+    sharpness,
+)
 from symgeo.estimation.likelihood.jets import Jet, scaled_spectrum
 
 # "edge": the likelihood levels off towards an end of the domain. "lost": no isolated maximum was found.

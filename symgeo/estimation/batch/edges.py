@@ -14,8 +14,8 @@ import sympy as sp
 
 from symgeo.estimation.batch.ascent import LocalMaximum, climb
 from symgeo.estimation.batch.interval_ends import onto_ends
-from symgeo.estimation.batch.steps import Objective
-from symgeo.estimation.batch.surfaces import UNBOUNDED_EXPONENT, Surface, contacts, kinks_of, walls_of
+from symgeo.estimation.batch.newton_steps import Objective
+from symgeo.estimation.batch.surfaces import UNBOUNDED_EXPONENT, LikelihoodSurface, contacts, kinks_of, walls_of
 from symgeo.estimation.likelihood.jets import scaled_spectrum
 from symgeo.estimation.likelihood.kinks import rounded
 from symgeo.estimation.likelihood.log_likelihood import Batch
@@ -91,7 +91,7 @@ def _follow(
     return verdict._replace(point=point, value=objective.value(point), jet=objective.jet(point), touches=touches)
 
 
-def _surfaces(batch: Batch) -> tuple[Surface, ...]:
+def _surfaces(batch: Batch) -> tuple[LikelihoodSurface, ...]:
     return walls_of(batch.likelihood) + kinks_of(batch.likelihood) if batch.observed.data.size else ()
 
 

@@ -13,7 +13,7 @@ from itertools import combinations
 import numpy as np
 
 from symgeo.estimation.batch.ascent import LocalMaximum, climb
-from symgeo.estimation.batch.steps import Objective
+from symgeo.estimation.batch.newton_steps import Objective
 from symgeo.estimation.batch.surfaces import Contact, independent, walls_of
 from symgeo.estimation.likelihood.censoring import CensoredBatch
 from symgeo.estimation.likelihood.jets import Jet, jet_of

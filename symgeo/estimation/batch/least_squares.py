@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 import sympy as sp
 
+from symgeo.estimation.batch.newton_steps import LONGEST_STEP
 from symgeo.estimation.batch.predictors import Predictor, has_normal_noise, likely_values, parameters_with_role, unwound
-from symgeo.estimation.batch.steps import LONGEST_STEP
 from symgeo.estimation.likelihood.log_likelihood import Batch
 from symgeo.estimation.likelihood.terms import Likelihood
 from symgeo.simplify.calculus import differentiate

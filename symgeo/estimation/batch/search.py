@@ -9,12 +9,12 @@ import numpy as np
 
 from symgeo.estimation.batch.ascent import LocalMaximum
 from symgeo.estimation.batch.edges import best_kink
+from symgeo.estimation.batch.newton_steps import value_noise
 from symgeo.estimation.batch.predictors import has_normal_noise, parameters_with_role, predictor_of, unwound
 from symgeo.estimation.batch.ripples import other_maxima
 from symgeo.estimation.batch.samples import CONTENDING, sample_of
 from symgeo.estimation.batch.spurious import judged_ascent
 from symgeo.estimation.batch.starts import Starts
-from symgeo.estimation.batch.steps import value_noise
 from symgeo.estimation.batch.valleys import end_of_valley, overshot
 from symgeo.estimation.likelihood.jets import is_well_conditioned, scaled_spectrum
 from symgeo.estimation.likelihood.log_likelihood import Batch

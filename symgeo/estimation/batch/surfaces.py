@@ -26,7 +26,7 @@ _MOST_CONTACTS, _USUAL_ROWS = 1000, 1024
 _DEPENDENT = 1e-9
 
 
-class Surface:
+class LikelihoodSurface:
     """The zeros of an expression in the columns and the parameters."""
 
     def __init__(self, likelihood: Likelihood, expr: sp.Expr, *, is_kink: bool) -> None:
@@ -81,7 +81,7 @@ class Surface:
 class Contact(NamedTuple):
     """One row's surface, seen from a point near it."""
 
-    surface: Surface
+    surface: LikelihoodSurface
     row: np.ndarray
     point: np.ndarray
     gap: float
@@ -117,16 +117,16 @@ class Contact(NamedTuple):
 
 
 @lru_cache(maxsize=32)
-def walls_of(likelihood: Likelihood) -> tuple[Surface, ...]:
-    return tuple(Surface(likelihood, wall, is_kink=False) for wall in likelihood.walls)
+def walls_of(likelihood: Likelihood) -> tuple[LikelihoodSurface, ...]:
+    return tuple(LikelihoodSurface(likelihood, wall, is_kink=False) for wall in likelihood.walls)
 
 
 @lru_cache(maxsize=32)
-def kinks_of(likelihood: Likelihood) -> tuple[Surface, ...]:
-    return tuple(Surface(likelihood, kink, is_kink=True) for kink in likelihood.kinks)
+def kinks_of(likelihood: Likelihood) -> tuple[LikelihoodSurface, ...]:
+    return tuple(LikelihoodSurface(likelihood, kink, is_kink=True) for kink in likelihood.kinks)
 
 
-def contacts(batch: Batch, point: np.ndarray, surfaces: Sequence[Surface]) -> list[Contact]:
+def contacts(batch: Batch, point: np.ndarray, surfaces: Sequence[LikelihoodSurface]) -> list[Contact]:
     """Return the surfaces that a point touches, nearest first, and as many as have independent normals."""
     found = []
     for surface in surfaces if batch.observed.data.size else ():

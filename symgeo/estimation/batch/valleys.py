@@ -11,7 +11,7 @@ from itertools import islice
 import numpy as np
 
 from symgeo.estimation.batch.ascent import LocalMaximum, climb, negligible_gain
-from symgeo.estimation.batch.steps import Objective
+from symgeo.estimation.batch.newton_steps import Objective
 from symgeo.estimation.likelihood.jets import inverse_root, is_well_conditioned, scaled_spectrum
 
 DRIFT = 0.05  # in standard errors: the least move over one stride that counts

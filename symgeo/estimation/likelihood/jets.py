@@ -12,7 +12,7 @@ _MOST_IN_PYTHON = 3  # rows, for which a call into NumPy costs more than the ari
 _LEAST_PIVOT = 1e-14  # as a share of its diagonal entry
 
 
-class Layout:
+class JetLayout:
     """Where each distinct entry of the symmetric tensors sits in a flat vector of sums.
 
     Only saved states of version 1 hold sums of ``order`` 3.
@@ -28,7 +28,7 @@ class Layout:
         self.hessian, self.scatter = dimension + places, len(self.derivatives) + places
 
 
-layout_of = cache(Layout)
+layout_of = cache(JetLayout)
 
 
 class Jet(NamedTuple):
@@ -36,7 +36,7 @@ class Jet(NamedTuple):
 
     n: int
     sums: np.ndarray
-    layout: Layout
+    layout: JetLayout
 
     @property
     def gradient(self) -> np.ndarray:

@@ -13,7 +13,7 @@ from sympy.functions.special.bessel import BesselBase
 
 from symgeo.compiling.scalar import scalar_function
 from symgeo.estimation.likelihood.bessel import with_log_bessel, without_log_bessel
-from symgeo.estimation.likelihood.jets import Layout, layout_of
+from symgeo.estimation.likelihood.jets import JetLayout, layout_of
 from symgeo.estimation.likelihood.kernels import RowKernel
 from symgeo.estimation.likelihood.kinks import moving_kinks
 from symgeo.estimation.likelihood.transforms import Axis, Coordinates, ends_of, slope
@@ -67,7 +67,7 @@ class Likelihood:
         return Likelihood(term, self.columns, self.params, self.domain, order=order or self.order)
 
     @cached_property
-    def layout(self) -> Layout:
+    def layout(self) -> JetLayout:
         return layout_of(len(self.params))
 
     @cached_property

@@ -16,7 +16,7 @@ from symgeo.singular.coefficient.proof.statement import Statement
 from symgeo.singular.coefficient.proof.theorems import Bounds, require
 from symgeo.singular.coefficient.witnesses.estimating import SumOfSquares
 from symgeo.singular.coefficient.witnesses.posing import LocalExpansion, pose
-from symgeo.singular.coefficient.witnesses.steps import Step, read_polynomial
+from symgeo.singular.coefficient.witnesses.steps import RuleStep, read_polynomial
 
 # A polynomial, and the weights and roots of the squares that sum to it.
 SquaresText = tuple[str, tuple[tuple[str, str], ...]]
@@ -56,7 +56,7 @@ class Entry(NamedTuple):
     """A step applied to a node. A child is a later position in the list, and the index that its variables have here."""
 
     node: NodeText
-    step: Step
+    step: RuleStep
     children: tuple[tuple[int, tuple[int, ...]], ...]
     bounds: Bounds
 
@@ -95,7 +95,7 @@ class Proof:
     """A step applied to a node. Each child comes with the index that its variables have in this node."""
 
     node: NodeText
-    step: Step
+    step: RuleStep
     children: tuple[tuple["Proof", tuple[int, ...]], ...]
     bounds: Bounds
 

@@ -11,7 +11,7 @@ from symgeo.singular.coefficient.proof.statement import Statement
 from symgeo.singular.coefficient.proof.theorems import EMPTY, Bounds, InvalidStep, Pole, Reduction, Theorem, require
 from symgeo.singular.coefficient.record import Entry, NodeText, ProofRecord, RootEntry, read_fraction, text_of
 from symgeo.singular.coefficient.witnesses.posing import LocalExpansion, names_of
-from symgeo.singular.coefficient.witnesses.steps import LEAVES, Step, bound_leaf, reduce_node
+from symgeo.singular.coefficient.witnesses.steps import LEAVES, RuleStep, bound_leaf, reduce_node
 
 _FIELDS = {"format", "version", "problem", "claim", "order", "inner", "images", "squares", "roots", "steps"}
 # A leaf is retried with more time for z3, in case this machine is slower than the one that found the proof.
@@ -122,4 +122,4 @@ def read_bounds(data: Mapping[str, Any]) -> Bounds:
 def _read_entry(data: Mapping[str, Any]) -> Entry:
     node = NodeText(*(_frozen(data["node"][key]) for key in NodeText._fields))
     children = tuple((index, ()) for index in data["children"])
-    return Entry(node, Step(_frozen(data["rule"]), _frozen(data["data"])), children, read_bounds(data))
+    return Entry(node, RuleStep(_frozen(data["rule"]), _frozen(data["data"])), children, read_bounds(data))

@@ -14,7 +14,7 @@ from symgeo.errors import SymgeoError
 from symgeo.simplify.calculus import KINKS
 from symgeo.singular.from_model.cells import without_kinks
 from symgeo.singular.from_model.generators.atoms import Atoms
-from symgeo.singular.from_model.generators.slots import depends
+from symgeo.singular.from_model.generators.inner_expressions import depends
 from symgeo.singular.from_model.reparametrising import is_submersion
 from symgeo.singular.from_model.true_point import ModelAtTruth, TruePoint
 

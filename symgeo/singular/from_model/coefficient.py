@@ -11,13 +11,13 @@ from symgeo.reading.types import ExprLike, PointLike
 from symgeo.runtime.deadline import Deadline, OutOfTime, read_timeout
 from symgeo.simplify.domain import Point
 from symgeo.singular.charts import standard_form as form
-from symgeo.singular.from_model import divergence
+from symgeo.singular.from_model import kullback_leibler
 from symgeo.singular.from_model.activation import regions
 from symgeo.singular.from_model.budget import Budget, within_timeout
 from symgeo.singular.from_model.comparison import compare
 from symgeo.singular.from_model.curves import curve_generators
 from symgeo.singular.from_model.fibre.minimum import global_coefficient
-from symgeo.singular.from_model.fibre.spares import coefficient_near
+from symgeo.singular.from_model.fibre.spare_components import coefficient_near
 from symgeo.singular.from_model.local import require_dependence
 from symgeo.singular.from_model.result import ModelCoefficient, Scope, read_order, read_scope
 from symgeo.singular.from_model.rounding import require_clear_of_rounding, rounding_of
@@ -75,7 +75,8 @@ def standard_form(
         raise SymgeoError(f"There is no standard form to give: {reason}. Call learning_coefficient for bounds.")
     require_dependence(comparison)
     if comparison.kernel == [] and not model.truth.edges:
-        fisher, K = (model.for_user(budget.call(part, model)) for part in (divergence.hessian, divergence.whole))
+        parts = kullback_leibler.hessian, kullback_leibler.whole
+        fisher, K = (model.for_user(budget.call(part, model)) for part in parts)
         return form.regular_form(K, options["at"], fisher, prior=options["prior"], timeout=budget.deadline.left)
     function = comparison.function
     if comparison.kernel and len(comparison.kernel) == 1:

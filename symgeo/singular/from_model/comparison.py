@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import sympy as sp
 
 from symgeo.algebra.constants import sign_of
-from symgeo.algebra.polynomials import TooLarge
+from symgeo.algebra.sizes import TooLarge
 from symgeo.runtime.deadline import OutOfTime
 from symgeo.simplify.calculus import differentiate, with_gammas
 from symgeo.simplify.domain import Point

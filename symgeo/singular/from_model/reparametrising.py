@@ -16,8 +16,8 @@ from symgeo.algebra.flint_precision import precision
 from symgeo.simplify.calculus import differentiate
 from symgeo.simplify.domain import Point
 from symgeo.simplify.tidy import size
+from symgeo.singular.from_model.generators.inner_expressions import depends, folded, in_terms_of, layers, template
 from symgeo.singular.from_model.generators.series import is_analytic
-from symgeo.singular.from_model.generators.slots import depends, folded, in_terms_of, layers, template
 from symgeo.singular.from_model.true_point import ModelAtTruth, TruePoint
 from symgeo.singular.from_model.witnesses import has_rank
 

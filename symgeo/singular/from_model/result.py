@@ -14,7 +14,7 @@ from symgeo.runtime.deadline import OutOfTime, call_with_limit, read_timeout
 from symgeo.singular.coefficient.record import ProofRecord
 from symgeo.singular.coefficient.result import LearningCoefficient
 from symgeo.singular.from_model.budget import Result
-from symgeo.singular.from_model.divergence import taylor_polynomial
+from symgeo.singular.from_model.kullback_leibler import taylor_polynomial
 from symgeo.singular.from_model.true_point import ModelAtTruth
 
 Scope = Literal["local", "global"]

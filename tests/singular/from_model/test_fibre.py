@@ -8,7 +8,7 @@ from symgeo.builders import factor_analysis, latent_class, mixture, reduced_rank
 from symgeo.model import family_of
 from symgeo.runtime.deadline import Deadline
 from symgeo.singular.from_model.budget import Budget
-from symgeo.singular.from_model.fibre import spares
+from symgeo.singular.from_model.fibre import spare_components
 from symgeo.singular.from_model.fibre.classes import rank_with_spares
 from symgeo.singular.from_model.fibre.mixtures import as_mixture
 from symgeo.singular.from_model.fibre.normals import normal_bounds, shared_variance_bound
@@ -68,7 +68,7 @@ def test_each_empty_class_adds_a_half():
 
 @pytest.fixture
 def without_certificates(monkeypatch):
-    monkeypatch.setattr(spares, "_MAX_SECONDS_FOR_CERTIFICATE", 0.01)
+    monkeypatch.setattr(spare_components, "_MAX_SECONDS_FOR_CERTIFICATE", 0.01)
 
 
 @pytest.mark.usefixtures("without_certificates")

@@ -3,12 +3,13 @@
 import pytest
 import sympy as sp
 
+from symgeo.algebra.lift import NotAnalytic
 from symgeo.integration.support import Support
 from symgeo.singular.from_model.generators.atoms import Atoms
+from symgeo.singular.from_model.generators.inner_expressions import template
 from symgeo.singular.from_model.generators.moments import truncate
 from symgeo.singular.from_model.generators.nakayama import sufficient_forms
-from symgeo.singular.from_model.generators.series import NotAnalytic, ParameterSeries, require_analytic
-from symgeo.singular.from_model.generators.slots import template
+from symgeo.singular.from_model.generators.series import ParameterSeries, require_analytic
 from symgeo.singular.from_model.generators.terms import decompose
 from symgeo.singular.from_model.tails.growth import falls_like_a_logarithm
 from symgeo.singular.from_model.true_point import TruePoint

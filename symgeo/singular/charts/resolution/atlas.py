@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 
 import sympy as sp
 
-from symgeo.algebra.polynomials import TooLarge, to_polynomial, to_rational
+from symgeo.algebra.polynomials import to_polynomial, to_rational
+from symgeo.algebra.sizes import TooLarge
 from symgeo.errors import SymgeoError
 from symgeo.runtime.deadline import suppress_refusal
 from symgeo.singular.charts.chart import Chart, pulled_back

@@ -12,7 +12,8 @@ from symgeo.algebra.heuristics.coordinates import simpler_coordinates
 from symgeo.algebra.heuristics.squares import as_sum_of_squares
 from symgeo.algebra.implicit import polynomial_inverse
 from symgeo.algebra.lift import NotAnalytic
-from symgeo.algebra.polynomials import TooLarge, factors, substitute, to_expression, to_polynomial, to_rational
+from symgeo.algebra.polynomials import factors, substitute, to_expression, to_polynomial, to_rational
+from symgeo.algebra.sizes import TooLarge
 from symgeo.algebra.taylor import taylor_polynomial
 from symgeo.display import describe_point
 from symgeo.errors import SymgeoError

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from symgeo.algebra.polynomials import TooLarge
+from symgeo.algebra.sizes import TooLarge
 from symgeo.singular.charts.proof.blow_ups import PatchStep
 from symgeo.singular.charts.proof.leaves import as_leaf
 from symgeo.singular.charts.proof.patch import Patch

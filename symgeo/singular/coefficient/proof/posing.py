@@ -14,7 +14,8 @@ from symgeo.algebra.constants import common_field, enclosure, sign_of
 from symgeo.algebra.guesses import is_algebraic
 from symgeo.algebra.lift import Lift, NotAnalytic, continuous_value
 from symgeo.algebra.numberfields import evaluate
-from symgeo.algebra.polynomials import TooLarge, constant_term, exponents, power, select_terms, substitute
+from symgeo.algebra.polynomials import constant_term, exponents, power, select_terms, substitute
+from symgeo.algebra.sizes import TooLarge
 from symgeo.singular.coefficient.proof.estimates import Magnitude, SizeFact, SizeRules, raised
 from symgeo.singular.coefficient.proof.maps import in_field, require_chart
 from symgeo.singular.coefficient.proof.node import CONSTANT, FREE, FUNCTION, NEAR, ROOT, ZERO, Node, Part, Variable

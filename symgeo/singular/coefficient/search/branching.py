@@ -8,7 +8,7 @@ from fractions import Fraction
 from functools import partial
 from itertools import chain
 
-from symgeo.algebra.polynomials import TooLarge
+from symgeo.algebra.sizes import TooLarge
 from symgeo.errors import SymgeoError
 from symgeo.runtime.deadline import Deadline
 from symgeo.singular.coefficient.proof.node import Node
@@ -17,9 +17,9 @@ from symgeo.singular.coefficient.proof.theorems import EMPTY, Bounds, InvalidSte
 from symgeo.singular.coefficient.record import NodeText, Proof, text_of
 from symgeo.singular.coefficient.search.proposals import Strategy, lemma_leaves, propose
 from symgeo.singular.coefficient.search.simplifications import shortening_change
-from symgeo.singular.coefficient.witnesses.steps import BOTH, LEAVES, Step, bound_leaf, reduce_node
+from symgeo.singular.coefficient.witnesses.steps import BOTH, LEAVES, RuleStep, bound_leaf, reduce_node
 
-_NEWTON = Step("newton")
+_NEWTON = RuleStep("newton")
 _MAX_PATH = 250
 # Work is counted in terms, not in seconds, so that a proof does not depend on the speed of the machine.
 _WORK_PER_NODE = 40
@@ -40,7 +40,7 @@ class Stop(Exception):
 
 @dataclass(eq=False)
 class Branch:
-    step: Step
+    step: RuleStep
     reduction: Reduction
     children: list["State"]
 
@@ -51,7 +51,7 @@ class State:
 
     node: Node
     proof: Proof
-    expansions: dict[Step, Branch | None] = field(default_factory=dict)
+    expansions: dict[RuleStep, Branch | None] = field(default_factory=dict)
     choices: dict[tuple[Strategy, int], Branch | None] = field(default_factory=dict)
 
     @property
@@ -82,7 +82,7 @@ class Search:
         self.work, self.work_limit = 0, math.inf
         self.order, self.z3_seconds = 4, 0.5
         self.depth, self.reached_depth = 0, False
-        self._changes: dict[State, Step | None] = {}
+        self._changes: dict[State, RuleStep | None] = {}
         self._path: set[State] = set()
         self._visited: dict[State, tuple[int, Pole]] = {}
 
@@ -120,7 +120,7 @@ class Search:
             return True
         return False
 
-    def _leaf(self, state: State, step: Step) -> Proof:
+    def _leaf(self, state: State, step: RuleStep) -> Proof:
         allowed = Deadline(self.z3_seconds)
         bounds = bound_leaf(state.node, step, min(self.z3_seconds, self.deadline.left)).bounds
         if allowed.expired:
@@ -187,26 +187,26 @@ class Search:
             return None
         return expansion
 
-    def _proposals(self, state: State, strategy: Strategy, before_blow_ups: bool) -> Iterator[Step]:
+    def _proposals(self, state: State, strategy: Strategy, before_blow_ups: bool) -> Iterator[RuleStep]:
         node = state.node
         self.work += _WORK_PER_NODE + sum(map(len, node.polynomials()))
         if not before_blow_ups:
             return propose(node, strategy, self.order, lambda: None, EMPTY)
         return propose(node, strategy, self.order, partial(self._change, state), state.bounds.upper)
 
-    def _change(self, state: State) -> Step | None:
+    def _change(self, state: State) -> RuleStep | None:
         if state not in self._changes:
             self._changes[state] = shortening_change(state.node, self.deadline)
         return self._changes[state]
 
-    def _try_leaf(self, state: State, step: Step) -> None:
+    def _try_leaf(self, state: State, step: RuleStep) -> None:
         if step not in state.expansions:
             self._spend(_WORK_PER_LEAF)
             with suppress(TooLarge, InvalidStep):
                 state.offer(self._leaf(state, step))
             state.expansions[step] = None
 
-    def _expand(self, state: State, step: Step) -> Branch | None:
+    def _expand(self, state: State, step: RuleStep) -> Branch | None:
         if step not in state.expansions:
             try:
                 reduction = reduce_node(state.node, step)

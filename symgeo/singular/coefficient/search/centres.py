@@ -8,7 +8,7 @@ from symgeo.algebra.newton import minimal_points, newton_threshold
 from symgeo.singular.coefficient.proof.node import NEAR, Node
 from symgeo.singular.coefficient.search.factors import NonmonomialFactor
 from symgeo.singular.coefficient.witnesses.ordering import Colouring
-from symgeo.singular.coefficient.witnesses.steps import Step
+from symgeo.singular.coefficient.witnesses.steps import RuleStep
 
 # What a blow-up should make simpler: all the non-monomial factors, the lowest one, or the ideals with their monomials.
 FACTORS, LOWEST, IDEALS = "factors", "lowest", "ideals"
@@ -16,7 +16,7 @@ FACTORS, LOWEST, IDEALS = "factors", "lowest", "ideals"
 LINEAR, NONLINEAR, NONE = "linear", "nonlinear", "none"
 
 
-def blow_ups(node: Node, targets: Sequence[NonmonomialFactor], aim: str, spare: str) -> Iterator[Step]:
+def blow_ups(node: Node, targets: Sequence[NonmonomialFactor], aim: str, spare: str) -> Iterator[RuleStep]:
     supports = [rows for rows in _supports(node, targets, aim) if rows.any(axis=1).all()]
     if not supports:
         return
@@ -34,7 +34,7 @@ def blow_ups(node: Node, targets: Sequence[NonmonomialFactor], aim: str, spare: 
     groups: dict[tuple[bool, bool, int], list[int]] = {}
     for i in np.flatnonzero(threshold.weights).tolist():
         groups.setdefault((node.variables[i].is_divisor, i not in finished, colours[i]), []).append(i)
-    yield Step("blow-up", (tuple(tuple(groups[key]) for key in sorted(groups)), threshold.weights))
+    yield RuleStep("blow-up", (tuple(tuple(groups[key]) for key in sorted(groups)), threshold.weights))
 
 
 def _supports(node: Node, targets: Sequence[NonmonomialFactor], aim: str) -> list[np.ndarray]:

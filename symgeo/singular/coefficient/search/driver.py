@@ -8,7 +8,7 @@ from functools import partial
 from itertools import count, product
 
 from symgeo.algebra.heuristics.coordinates import simpler_coordinates
-from symgeo.algebra.polynomials import TooLarge
+from symgeo.algebra.sizes import TooLarge
 from symgeo.runtime.deadline import Deadline, OutOfTime, call_with_limit, suppress_refusal
 from symgeo.singular.coefficient.proof.posing import SIGN_ROLES, UPPER, Conclusion, Posing, conclusion
 from symgeo.singular.coefficient.proof.statement import Statement

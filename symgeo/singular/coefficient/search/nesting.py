@@ -10,7 +10,8 @@ from flint import fmpq, fmpq_mat, fmpq_mpoly
 
 from symgeo.algebra.implicit import independent_columns
 from symgeo.algebra.lift import Lift
-from symgeo.algebra.polynomials import TooLarge, constant_term, exponents, monic, ring, variables_of
+from symgeo.algebra.polynomials import constant_term, exponents, monic, ring, variables_of
+from symgeo.algebra.sizes import TooLarge
 from symgeo.singular.coefficient.proof.statement import Statement
 from symgeo.singular.coefficient.witnesses.rewriting import is_multiplied_out, is_term
 

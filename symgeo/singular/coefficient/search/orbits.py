@@ -12,10 +12,10 @@ from symgeo.singular.coefficient.proof.node import FREE, NEAR, Node
 from symgeo.singular.coefficient.search.factors import burden_of
 from symgeo.singular.coefficient.search.structures.positivity import in_cone
 from symgeo.singular.coefficient.search.structures.spans import combined
-from symgeo.singular.coefficient.witnesses.steps import Step
+from symgeo.singular.coefficient.witnesses.steps import RuleStep
 
 
-def deepest_point(node: Node) -> Iterator[Step]:
+def deepest_point(node: Node) -> Iterator[RuleStep]:
     """Look for a scaling symmetry that contracts as many FREE coordinates as possible."""
     fixed = {i for poly in node.nonzeros for i in variables_of(poly)}
     near, free = ([i for i in node.of_kind(k) if i not in fixed and not node.variables[i].tied] for k in (NEAR, FREE))
@@ -38,10 +38,10 @@ def deepest_point(node: Node) -> Iterator[Step]:
         for row in rows[: rank - len(binding)]:
             pivot = next(j for j, entry in enumerate(row) if entry)
             weights[near[pivot]] = -sum(map(fmpq.__mul__, row[len(near) :], speeds), fmpq(0))
-        yield Step("deepest", (coprime_integers([weights.get(i, 0) for i in range(node.size)]),))
+        yield RuleStep("deepest", (coprime_integers([weights.get(i, 0) for i in range(node.size)]),))
 
 
-def slices(node: Node) -> Iterator[Step]:
+def slices(node: Node) -> Iterator[RuleStep]:
     """Look for affine symmetries that move the points of the stratum."""
     near = node.mask(NEAR)
     spaces = [*(part.generators for part in node.parts), *([constraint] for constraint in node.constraints)]
@@ -59,10 +59,10 @@ def slices(node: Node) -> Iterator[Step]:
         speeds += [variables[i] * variables[j] for i in plain for j in node.of_kind(NEAR) if j not in plain]
     if fields := moving_fields(spaces, sorted(plain, key=lambda i: -burden[i]), speeds):
         texts = (tuple((i, str(speed)) for i, speed in field.items()) for field in fields.values())
-        yield Step("slice", (tuple(fields), tuple(texts)))
+        yield RuleStep("slice", (tuple(fields), tuple(texts)))
 
 
-def into_interior(node: Node) -> Iterator[Step]:
+def into_interior(node: Node) -> Iterator[RuleStep]:
     """Look for an affine symmetry along which every constraint grows."""
     gradients = [[constant_term(c.derivative(i)) for i in range(node.size)] for c in node.constraints]
     if not (gradients and all(map(any, gradients)) and node.parts and node.mask(NEAR).all()):
@@ -75,4 +75,4 @@ def into_interior(node: Node) -> Iterator[Step]:
         rates = fmpq_mat(gradients) * fmpq_mat([list(map(constant_term, field)) for field in fields]).transpose()
         weights = in_cone(rates.tolist())
         speeds = (combined(weights, column) for column in zip(*fields, strict=True))
-        yield Step("interior", (tuple(map(str, speeds)),))
+        yield RuleStep("interior", (tuple(map(str, speeds)),))

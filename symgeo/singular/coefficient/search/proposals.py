@@ -10,7 +10,8 @@ import numpy as np
 from flint import fmpq_mpoly
 
 from symgeo.algebra.newton import minimal_points
-from symgeo.algebra.polynomials import TooLarge, digits, exponents, factors, select_terms, variables_of
+from symgeo.algebra.polynomials import digits, exponents, factors, select_terms, variables_of
+from symgeo.algebra.sizes import TooLarge
 from symgeo.singular.coefficient.proof.lemmas.hypotheses import is_one_ideal
 from symgeo.singular.coefficient.proof.node import CONSTANT, FREE, FUNCTION, NEAR, ROOT, Node
 from symgeo.singular.coefficient.proof.theorems import Pole
@@ -23,7 +24,7 @@ from symgeo.singular.coefficient.search.structures.matrix_products import matrix
 from symgeo.singular.coefficient.search.structures.mixtures import mixtures
 from symgeo.singular.coefficient.search.structures.positivity import positive_sums
 from symgeo.singular.coefficient.witnesses.blocks import factor_blocks, summand_blocks
-from symgeo.singular.coefficient.witnesses.steps import Step
+from symgeo.singular.coefficient.witnesses.steps import RuleStep
 
 MANY_VARIABLES = 60  # beyond this, series are cheaper than exact elimination
 FEW_VARIABLES = 5  # below this, blow-ups are as quick as a lemma
@@ -61,12 +62,12 @@ STRATEGIES = (
 )
 
 
-def lemma_leaves(node: Node) -> Iterator[Step]:
+def lemma_leaves(node: Node) -> Iterator[RuleStep]:
     """Yield the lemmas whose structure the generators seem to have."""
     if node.size < FEW_VARIABLES or not is_one_ideal(replace(node, constraints=())):
         return
     if len(node.parts[0].generators) == 1:
-        yield Step("hessian")
+        yield RuleStep("hessian")
         return
     yield from matrix_products(node)
     if not node.constraints:
@@ -76,18 +77,18 @@ def lemma_leaves(node: Node) -> Iterator[Step]:
 
 
 def propose(
-    node: Node, strategy: Strategy, order: int, shortening_change: Callable[[], Step | None], goal: Pole
-) -> Iterator[Step]:
+    node: Node, strategy: Strategy, order: int, shortening_change: Callable[[], RuleStep | None], goal: Pole
+) -> Iterator[RuleStep]:
     """Yield steps from the most promising down. The search takes the leaves as they come, and one reduction.
 
     `goal` is the lower bound that is worth giving up generators for.
     """
     if len(factor_blocks(node)) > 1:
-        yield Step("product")
+        yield RuleStep("product")
     if len(summand_blocks(node)) > 1:
-        yield Step("sum")
+        yield RuleStep("sum")
     if not node.parts and node.size == len(node.of_kind(NEAR)) == 2 and order >= _DISCRIMINANT_ORDER:
-        yield Step("discriminant")
+        yield RuleStep("discriminant")
     if len(node.parts) == 1 and node.constraints and not node.equations and not node.nonzeros and node.mask(FREE).all():
         yield from mixtures(node)
     yield from _solve_equations(node)
@@ -113,14 +114,14 @@ def propose(
     yield from _straighten(node, targets, busy)
     is_small = all(len(c) <= _Z3_TERMS and c.total_degree() <= _Z3_DEGREE for c in node.constraints)
     if not node.parts and targets and is_small and not node.of_kind(FUNCTION):
-        yield from (Step("empty", (inverse_radius,)) for inverse_radius in (0, 64))
+        yield from (RuleStep("empty", (inverse_radius,)) for inverse_radius in (0, 64))
     splits = list(_splits(node, targets, busy))
     if not splits or splits[0].total_degree() > 1 or node.equations:
         yield from _crossings(node, targets)
     if strategy.series:
         yield from simplifications.regular_block(node, order)
     yield from _resultants(node)
-    yield from (Step("split", (str(poly),)) for poly in splits)
+    yield from (RuleStep("split", (str(poly),)) for poly in splits)
     yield from _levels(node, targets)
     for step in centres.blow_ups(node, targets, strategy.aim, strategy.spare):
         if strategy.series:
@@ -130,7 +131,7 @@ def propose(
             yield from simplifications.truncation(node, order)
         yield step
     slopes = (equation.derivative(i) for equation in node.equations for i in node.of_kind(FREE))
-    yield from (Step("split", (str(poly),)) for poly in _undecided(node, slopes))
+    yield from (RuleStep("split", (str(poly),)) for poly in _undecided(node, slopes))
 
 
 def _undecided(node: Node, polys: Iterator[fmpq_mpoly] | Sequence[fmpq_mpoly]) -> list[fmpq_mpoly]:
@@ -140,26 +141,26 @@ def _undecided(node: Node, polys: Iterator[fmpq_mpoly] | Sequence[fmpq_mpoly]) -
     return sorted(fresh, key=lambda factor: (factor.total_degree(), len(factor)))
 
 
-def _solve_equations(node: Node) -> Iterator[Step]:
+def _solve_equations(node: Node) -> Iterator[RuleStep]:
     coefficients = []
     for index, equation in enumerate(node.equations):
         if len(pieces := factors(equation)) > 1:
-            yield Step("split", (str(pieces[0][0]),))
+            yield RuleStep("split", (str(pieces[0][0]),))
         if node.involves(equation, FUNCTION):
             continue
         unknowns = [i for i in variables_of(equation) if node.variables[i].kind == FREE]
         is_irrational = equation.total_degree() > 1 or node.involves(equation, ROOT)
         if len(unknowns) == 1 and is_irrational and not node.involves(equation, CONSTANT):
-            yield Step("roots", (index,))
+            yield RuleStep("roots", (index,))
         for y in sorted(unknowns, key=lambda i: node.variables[i].is_divisor):
             if equation.degrees()[y] == 1:
                 coefficients.append(equation.derivative(y))
                 if node.is_unit(coefficients[-1]):
-                    yield Step("coordinate", (y, str(equation)))
-    yield from (Step("split", (str(poly),)) for poly in _undecided(node, coefficients))
+                    yield RuleStep("coordinate", (y, str(equation)))
+    yield from (RuleStep("split", (str(poly),)) for poly in _undecided(node, coefficients))
 
 
-def _levels(node: Node, targets: Sequence[NonmonomialFactor]) -> Iterator[Step]:
+def _levels(node: Node, targets: Sequence[NonmonomialFactor]) -> Iterator[RuleStep]:
     """Where K is singular along a curved equation, make that a coordinate, away from its special points."""
     if len(node.equations) != 1 or node.of_kind(FUNCTION):
         return
@@ -176,11 +177,11 @@ def _levels(node: Node, targets: Sequence[NonmonomialFactor]) -> Iterator[Step]:
             leading.append(select_terms(digit, powers, chosen) / node.ring.term(1, tuple(row.tolist())))
     smooth = [x for x, slope in slopes.items() if node.is_unit(slope)]
     for poly in _undecided(node, leading if smooth else list(slopes.values()))[:1]:
-        yield Step("split", (str(poly),))
-    yield from (Step("level", (0, x)) for x in smooth)
+        yield RuleStep("split", (str(poly),))
+    yield from (RuleStep("level", (0, x)) for x in smooth)
 
 
-def _resultants(node: Node) -> Iterator[Step]:
+def _resultants(node: Node) -> Iterator[RuleStep]:
     if len(node.equations) > _MAX_EQUATIONS:
         return
     choices = []
@@ -188,7 +189,7 @@ def _resultants(node: Node) -> Iterator[Step]:
         for y in node.of_kind(FREE):
             if (cost := int(left.degrees()[y] * right.degrees()[y])) > 0:
                 choices.append((len({*variables_of(left), *variables_of(right)}), cost, j, k, y))
-    yield from (Step("resultant", choice[2:]) for choice in sorted(choices)[:12])
+    yield from (RuleStep("resultant", choice[2:]) for choice in sorted(choices)[:12])
 
 
 def _divisor_coordinates(node: Node) -> np.ndarray:
@@ -214,7 +215,7 @@ def _replaceable(node: Node, target: NonmonomialFactor, busy: np.ndarray) -> lis
     return found
 
 
-def _straighten(node: Node, targets: Sequence[NonmonomialFactor], busy: np.ndarray) -> Iterator[Step]:
+def _straighten(node: Node, targets: Sequence[NonmonomialFactor], busy: np.ndarray) -> Iterator[RuleStep]:
     burden = burden_of(node)
     for target in targets:
         choices = []
@@ -222,7 +223,7 @@ def _straighten(node: Node, targets: Sequence[NonmonomialFactor], busy: np.ndarr
             if node.is_unit(coefficient := target.factor.derivative(y)):
                 choices.append((len(coefficient), coefficient.total_degree(), burden[y], y))
         if choices:
-            yield Step("coordinate", (min(choices)[-1], str(target.factor)))
+            yield RuleStep("coordinate", (min(choices)[-1], str(target.factor)))
 
 
 def _splits(node: Node, targets: Sequence[NonmonomialFactor], busy: np.ndarray) -> Iterator[fmpq_mpoly]:
@@ -237,7 +238,7 @@ def _splits(node: Node, targets: Sequence[NonmonomialFactor], busy: np.ndarray) 
     yield from _undecided(node, crossed)[:1]
 
 
-def _crossings(node: Node, targets: Sequence[NonmonomialFactor]) -> Iterator[Step]:
+def _crossings(node: Node, targets: Sequence[NonmonomialFactor]) -> Iterator[RuleStep]:
     """Offer the smooth factors as coordinates: all of them, and then those of the lowest generator alone."""
     near = node.mask(NEAR)
     smooth = [target for target in targets if node.powers(target.factor)[:, near].sum(axis=1).min() <= 1]
@@ -247,4 +248,4 @@ def _crossings(node: Node, targets: Sequence[NonmonomialFactor]) -> Iterator[Ste
         surfaces = [target.factor for target in chosen]
         for extra in ([], priors):
             if 0 < len(texts := tuple(dict.fromkeys(map(str, surfaces + extra)))) <= _MAX_SURFACES:
-                yield Step("crossing", (texts,))
+                yield RuleStep("crossing", (texts,))

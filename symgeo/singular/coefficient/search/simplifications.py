@@ -8,13 +8,14 @@ from flint import fmpq_mat, fmpq_mpoly
 
 from symgeo.algebra.heuristics.coordinates import simpler_coordinates
 from symgeo.algebra.implicit import independent_columns, solve_to_order
-from symgeo.algebra.polynomials import TooLarge, coefficients_in, rational, row_reduce, substitute, variables_of
+from symgeo.algebra.polynomials import coefficients_in, rational, row_reduce, substitute, variables_of
+from symgeo.algebra.sizes import TooLarge
 from symgeo.runtime.deadline import Deadline
 from symgeo.singular.coefficient.proof.leaves import initial_form
 from symgeo.singular.coefficient.proof.node import FREE, FUNCTION, NEAR, Node
 from symgeo.singular.coefficient.proof.theorems import Pole
 from symgeo.singular.coefficient.search.factors import burden_of
-from symgeo.singular.coefficient.witnesses.steps import Step
+from symgeo.singular.coefficient.witnesses.steps import RuleStep
 from symgeo.singular.coefficient.witnesses.terms import high_terms
 
 _EXACT_ORDER = 8  # the highest degree at which an implicit function is tested for being a polynomial
@@ -28,7 +29,7 @@ def _order(node: Node, poly: fmpq_mpoly) -> int:
     return int(node.powers(poly)[:, node.mask(NEAR)].sum(axis=1).min())
 
 
-def combinations(node: Node) -> Iterator[Step]:
+def combinations(node: Node) -> Iterator[RuleStep]:
     """Combine generators where that shortens them or raises their orders."""
     for index, part in enumerate(node.parts):
         generators = [generator for generator in part.generators if len(generator) > 1]
@@ -39,9 +40,9 @@ def combinations(node: Node) -> Iterator[Step]:
             basis = row_reduce(part.generators)
             gain = sum(_order(node, g) for g in basis) - sum(_order(node, g) for g in part.generators)
             if len(basis) < len(part.generators) or gain > 0 or (gain == 0 and sum(map(len, basis)) < terms):
-                yield Step("row-reduce", (index,))
+                yield RuleStep("row-reduce", (index,))
         if terms <= _SMALL and (moves := _divisions(list(part.generators))):
-            yield Step("subtract", (index, moves))
+            yield RuleStep("subtract", (index, moves))
 
 
 def _divisions(generators: list[fmpq_mpoly]) -> tuple[tuple[int, int, str], ...]:
@@ -56,7 +57,7 @@ def _divisions(generators: list[fmpq_mpoly]) -> tuple[tuple[int, int, str], ...]
     return tuple(moves)
 
 
-def regular_block(node: Node, order: int | None = None, isolated: bool = False) -> Iterator[Step]:
+def regular_block(node: Node, order: int | None = None, isolated: bool = False) -> Iterator[RuleStep]:
     """Eliminate at once the generators with independent linear terms: to `order`, or else only if that is exact.
 
     With `isolated`, only for coordinates that occur in one generator, which changes no other.
@@ -91,17 +92,17 @@ def regular_block(node: Node, order: int | None = None, isolated: bool = False) 
         block = fmpq_mat([[slopes.get((j, i), 0) for i in columns] for j in rows])
         if solve_to_order([generators[j] for j in rows], columns, block, _EXACT_ORDER, _SMALL // 10).residuals:
             return
-    yield Step("regular", (tuple(rows), tuple(columns), order or _EXACT_ORDER))
+    yield RuleStep("regular", (tuple(rows), tuple(columns), order or _EXACT_ORDER))
 
 
-def shears(node: Node) -> Iterator[Step]:
+def shears(node: Node) -> Iterator[RuleStep]:
     """Look for a shift ``y -> y - q`` that shortens the node, or that lets a second shift do so."""
     polys = [*node.generators(), *node.constraints]
     if sum(map(len, polys)) > _SMALL:
         return
     level = []
     for y, shift, shifted in _shifts(node, polys):
-        step = Step("coordinate", (y, str(node.ring.gen(y) + shift)))
+        step = RuleStep("coordinate", (y, str(node.ring.gen(y) + shift)))
         if sum(map(len, shifted)) < sum(map(len, polys)):
             yield step
         elif sum(map(len, shifted)) == sum(map(len, polys)):
@@ -111,14 +112,14 @@ def shears(node: Node) -> Iterator[Step]:
             yield step
 
 
-def contact_shears(node: Node, polys: list[fmpq_mpoly], weights: np.ndarray, degree: int) -> Iterator[Step]:
+def contact_shears(node: Node, polys: list[fmpq_mpoly], weights: np.ndarray, degree: int) -> Iterator[RuleStep]:
     """Look for a shift of at most `degree` that shortens the initial forms, so that they show the true singularity."""
     forms = [initial_form(node, poly, weights) for poly in polys]
     if sum(map(len, forms)) <= _SMALL:
         for y, shift, shifted in _shifts(node, forms):
             is_fit = node.variables[y].kind == NEAR and weights[y] and shift.total_degree() <= degree
             if is_fit and sum(map(len, shifted)) < sum(map(len, forms)):
-                yield Step("coordinate", (y, str(node.ring.gen(y) + shift)))
+                yield RuleStep("coordinate", (y, str(node.ring.gen(y) + shift)))
 
 
 def _shifts(node: Node, polys: list[fmpq_mpoly]) -> Iterator[tuple[int, fmpq_mpoly, list[fmpq_mpoly]]]:
@@ -140,24 +141,24 @@ def _shifts(node: Node, polys: list[fmpq_mpoly]) -> Iterator[tuple[int, fmpq_mpo
                     yield y, shift, [substitute(poly, {y: node.ring.gen(y) - shift}, _SMALL) for poly in polys]
 
 
-def sub_ideal(node: Node, goal: Pole) -> Iterator[Step]:
+def sub_ideal(node: Node, goal: Pole) -> Iterator[RuleStep]:
     """Keep the generators of lowest order, just enough of them that they could reach the goal."""
     if len(node.parts) == 1 and node.parts[0].order and goal.is_finite:
         orders = [_order(node, generator) for generator in node.parts[0].generators]
         needed = int(rational(goal.value) * node.parts[0].order) + 1
         highest = sorted(orders)[:needed][-1]
         if highest < max(orders):
-            yield Step("drop", (0, tuple(j for j, order in enumerate(orders) if order <= highest)))
+            yield RuleStep("drop", (0, tuple(j for j, order in enumerate(orders) if order <= highest)))
 
 
-def truncation(node: Node, depth: int) -> Iterator[Step]:
+def truncation(node: Node, depth: int) -> Iterator[RuleStep]:
     """Forget the high terms of a long node at a point, if they are most of it."""
     polys = [*node.generators(), *node.constraints]
     terms = sum(map(len, polys))
     if terms > _LONG and node.of_kind(NEAR) and len(node.of_kind(NEAR)) <= 3 and not node.of_kind(FREE):
         cuts = [high_terms(node, poly, depth) for poly in polys]
         if 2 * sum(int(marked.sum()) - len(monomials) for marked, monomials in cuts) > terms:
-            yield Step("truncate", (depth,))
+            yield RuleStep("truncate", (depth,))
 
 
 def density(node: Node) -> float:
@@ -165,11 +166,11 @@ def density(node: Node) -> float:
     return max(map(len, node.polynomials()), default=0) / max(node.size, 1)
 
 
-def shortening_change(node: Node, deadline: Deadline) -> Step | None:
+def shortening_change(node: Node, deadline: Deadline) -> RuleStep | None:
     """Look for coordinates, not near the present ones, in which the node is short."""
     if node.equations or node.nonzeros or node.size < 3 or any(v.is_divisor for v in node.variables):
         return None
     if node.size not in (len(node.of_kind(NEAR)), len(node.of_kind(FREE))):
         return None
     images = simpler_coordinates(node.polynomials(), deadline.within(_CHANGE_SECONDS))
-    return Step("change", (tuple(range(node.size)), tuple(map(str, images)))) if images else None
+    return RuleStep("change", (tuple(range(node.size)), tuple(map(str, images)))) if images else None

@@ -15,7 +15,6 @@ from symgeo.algebra.constants import sign_of
 from symgeo.algebra.implicit import independent_columns
 from symgeo.algebra.lift import ARGUMENT, NotAnalytic, continuous_value, is_analytic
 from symgeo.algebra.polynomials import (
-    TooLarge,
     exponents,
     factors,
     substitute,
@@ -24,6 +23,7 @@ from symgeo.algebra.polynomials import (
     to_rational,
     variables_of,
 )
+from symgeo.algebra.sizes import TooLarge
 from symgeo.algebra.solver import is_impossible
 from symgeo.runtime.deadline import suppress_refusal
 from symgeo.singular.coefficient.proof.estimates import SizeFact, SizeRules, is_square, is_zero

@@ -9,8 +9,8 @@ from flint import fmpq_mpoly
 
 from symgeo.algebra.implicit import polynomial_inverse, pull_back
 from symgeo.algebra.lift import Lift, NotAnalytic
-from symgeo.algebra.polynomials import TooLarge, constant_term, monic, ring, substitute, variables_of
-from symgeo.algebra.sizes import MAX_ORDER
+from symgeo.algebra.polynomials import constant_term, monic, ring, substitute, variables_of
+from symgeo.algebra.sizes import MAX_ORDER, TooLarge
 from symgeo.errors import SymgeoError
 from symgeo.singular.coefficient.proof.estimates import SizeFact, SizeRules
 from symgeo.singular.coefficient.proof.posing import (

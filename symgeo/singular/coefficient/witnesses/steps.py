@@ -30,7 +30,7 @@ _POLYNOMIAL = re.compile(rf"-?{_TERM}(?: [-+] {_TERM})*+", re.ASCII)
 _MAX_DEPTH, _MAX_CUTS = 1000, 60
 
 
-class Step(NamedTuple):
+class RuleStep(NamedTuple):
     """The name of a rule and its data: integers, polynomials as text, and tuples of these."""
 
     rule: str
@@ -50,13 +50,13 @@ def _decoded(data: Any, size: int) -> Any:
     return read_polynomial(data, size) if isinstance(data, str) else data
 
 
-def reduce_node(node: Node, step: Step) -> Reduction:
+def reduce_node(node: Node, step: RuleStep) -> Reduction:
     """Apply a step that has children."""
     require(step.rule in REDUCTIONS, "the rule exists")
     return REDUCTIONS[step.rule](node, *_decoded(step.data, node.size))
 
 
-def bound_leaf(node: Node, step: Step, seconds: float) -> Theorem:
+def bound_leaf(node: Node, step: RuleStep, seconds: float) -> Theorem:
     """Apply a step that has no children. Each question to z3 may take `seconds`."""
     return LEAVES[step.rule](node, *_decoded(step.data, node.size), seconds)
 
@@ -105,7 +105,7 @@ def _discriminant(node: Node, seconds: float) -> Theorem:
     raise InvalidStep("it is not shown that a constraint has no real branch")
 
 
-BOTH = Step("both")
+BOTH = RuleStep("both")
 REDUCTIONS: dict[str, Callable[..., Reduction]] = {
     "both": strata.both,
     "product": lambda node: strata.as_product(node, factor_blocks(node)),

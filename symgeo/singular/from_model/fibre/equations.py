@@ -24,9 +24,9 @@ from symgeo.singular.from_model.budget import Budget
 from symgeo.singular.from_model.cells import outcomes
 from symgeo.singular.from_model.generators.atoms import Atoms
 from symgeo.singular.from_model.generators.gaussian import mean_and_covariance
+from symgeo.singular.from_model.generators.inner_expressions import depends, folded
 from symgeo.singular.from_model.generators.log_linear import walsh_generators
 from symgeo.singular.from_model.generators.series import ParameterSeries, monomials
-from symgeo.singular.from_model.generators.slots import depends, folded
 from symgeo.singular.from_model.generators.terms import weighted_terms
 from symgeo.singular.from_model.reparametrising import in_tanh_coordinates
 from symgeo.singular.from_model.spans import Spans

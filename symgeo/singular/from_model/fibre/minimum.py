@@ -8,7 +8,7 @@ from typing import Any
 
 import sympy as sp
 
-from symgeo.algebra.polynomials import TooLarge
+from symgeo.algebra.sizes import TooLarge
 from symgeo.errors import SymgeoError
 from symgeo.runtime.deadline import OutOfTime, suppress_refusal
 from symgeo.simplify.domain import Point
@@ -27,7 +27,7 @@ from symgeo.singular.from_model.fibre.mixtures import (
 from symgeo.singular.from_model.fibre.networks import as_network, by_groups
 from symgeo.singular.from_model.fibre.normals import normal_bounds, shared_variance_bound
 from symgeo.singular.from_model.fibre.points import Fibre
-from symgeo.singular.from_model.fibre.spares import coefficient_near
+from symgeo.singular.from_model.fibre.spare_components import coefficient_near
 from symgeo.singular.from_model.result import ModelCoefficient, badness, of_sum, regular, strength, with_value
 from symgeo.singular.from_model.true_point import ModelAtTruth
 

@@ -25,7 +25,7 @@ from symgeo.integration.support import Support
 from symgeo.simplify.calculus import differentiate, expanded_log, with_gammas
 from symgeo.simplify.domain import Point
 from symgeo.singular.from_model.generators.atoms import Atoms
-from symgeo.singular.from_model.generators.slots import depends
+from symgeo.singular.from_model.generators.inner_expressions import depends
 from symgeo.singular.from_model.generators.terms import weighted_terms
 from symgeo.singular.from_model.spans import Spans
 from symgeo.singular.from_model.tails.growth import outgrows

@@ -13,7 +13,8 @@ from flint import arb, fmpq_mpoly
 from symgeo.algebra import polynomials
 from symgeo.algebra.balls import Balls
 from symgeo.algebra.constants import enclosure
-from symgeo.algebra.polynomials import TooLarge, factors, multiply_all, power, rational, ring, variables_of
+from symgeo.algebra.polynomials import factors, multiply_all, power, rational, ring, variables_of
+from symgeo.algebra.sizes import TooLarge
 
 _MAX_ATOMS = 120
 _MAX_ANGLES = 40

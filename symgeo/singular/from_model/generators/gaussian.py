@@ -15,7 +15,7 @@ from flint import fmpq, fmpq_mat, fmpq_mpoly
 from symgeo.algebra.polynomials import add_all, exponents, select_terms
 from symgeo.simplify.calculus import differentiate
 from symgeo.simplify.fractions import Field, Fraction
-from symgeo.singular.from_model.generators.slots import Template, depends
+from symgeo.singular.from_model.generators.inner_expressions import Template, depends
 from symgeo.singular.from_model.true_point import TruePoint
 from symgeo.singular.from_model.witnesses import proved_sign
 

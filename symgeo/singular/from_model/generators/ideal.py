@@ -13,10 +13,10 @@ from symgeo.singular.from_model.cells import MAX_OUTCOMES, Cell, cut, outcomes
 from symgeo.singular.from_model.generators.exponentials import deciding_derivatives
 from symgeo.singular.from_model.generators.gaussian import mean_and_covariance
 from symgeo.singular.from_model.generators.immersion import identified_params, regular_contents, stripped
+from symgeo.singular.from_model.generators.inner_expressions import depends, folded
 from symgeo.singular.from_model.generators.log_linear import walsh_generators
-from symgeo.singular.from_model.generators.moments import Moment, Truncation, truncate
+from symgeo.singular.from_model.generators.moments import MomentKey, Truncation, truncate
 from symgeo.singular.from_model.generators.nakayama import sufficient_forms
-from symgeo.singular.from_model.generators.slots import depends, folded
 from symgeo.singular.from_model.generators.terms import decompose
 from symgeo.singular.from_model.true_point import TruePoint
 
@@ -159,7 +159,7 @@ def _sufficient(truncation: Truncation, truth: TruePoint, ideal: Ideal) -> list[
     if unsettled:
         ideal.record(f"By Nakayama's lemma, the terms past order {truncation.order} add nothing.")
 
-    def is_implied(column: Moment) -> bool:
+    def is_implied(column: MomentKey) -> bool:
         return column.degree > 0 and (
             column.degree > (ends[column.source] or math.inf) or column.degree == dominating[column.source]
         )

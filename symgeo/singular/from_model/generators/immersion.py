@@ -15,8 +15,8 @@ from symgeo.integration.support import Support
 from symgeo.simplify.calculus import differentiate
 from symgeo.simplify.domain import Point
 from symgeo.singular.from_model.cells import outcomes
+from symgeo.singular.from_model.generators.inner_expressions import depends, in_terms_of, layers, template
 from symgeo.singular.from_model.generators.series import is_analytic
-from symgeo.singular.from_model.generators.slots import depends, in_terms_of, layers, template
 from symgeo.singular.from_model.generators.terms import weighted_terms
 from symgeo.singular.from_model.spans import Spans
 from symgeo.singular.from_model.true_point import TruePoint

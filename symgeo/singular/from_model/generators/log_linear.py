@@ -13,7 +13,7 @@ from flint import fmpq_mpoly
 from symgeo.algebra.polynomials import multiply, to_expression
 from symgeo.singular.from_model.cells import outcomes
 from symgeo.singular.from_model.generators.atoms import Atoms
-from symgeo.singular.from_model.generators.slots import depends
+from symgeo.singular.from_model.generators.inner_expressions import depends
 from symgeo.singular.from_model.true_point import TruePoint
 from symgeo.singular.from_model.witnesses import proved_sign
 

@@ -27,7 +27,7 @@ from symgeo.singular.from_model.witnesses import has_rank
 _BITS = (384, 3_000)
 
 
-class Moment(NamedTuple):
+class MomentKey(NamedTuple):
     """The moment of a cluster with these powers, or, with no powers, the change in the weight of a base function."""
 
     degree: int
@@ -35,8 +35,8 @@ class Moment(NamedTuple):
     powers: Powers = ()
 
 
-Form = dict[Moment, sp.Expr]
-_Row = dict[Moment, fmpq_mpoly]
+Form = dict[MomentKey, sp.Expr]
+_Row = dict[MomentKey, fmpq_mpoly]
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Truncation:
     order: int
     forms: list[Form]
 
-    def quantity(self, column: Moment) -> sp.Expr:
+    def quantity(self, column: MomentKey) -> sp.Expr:
         if column.degree == 0:
             return list(self.decomposition.bases.values())[column.source]
         return self.decomposition.clusters[column.source].moment(column.powers)
@@ -60,7 +60,7 @@ class Truncation:
         cluster = self.decomposition.clusters[source]
         alone = {column for form in self.forms if len(form) == 1 for column in form}
         return {
-            degree: all(Moment(degree, source, powers) in alone for powers in monomials(cluster.grades, degree))
+            degree: all(MomentKey(degree, source, powers) in alone for powers in monomials(cluster.grades, degree))
             for degree in range(1, self.order + 1)
             if degree % 2 == cluster.parity or cluster.parity is None
         }
@@ -101,10 +101,10 @@ class Truncation:
 def truncate(decomposition: Decomposition, order: int, truth: TruePoint) -> Truncation | None:
     """Return the forms, or None if the functions that multiply them cannot be proved independent."""
     atoms = Atoms()
-    functions = {Moment(0, source): atoms.embed(base) for source, base in enumerate(decomposition.bases)}
+    functions = {MomentKey(0, source): atoms.embed(base) for source, base in enumerate(decomposition.bases)}
     for source, cluster in enumerate(decomposition.clusters):
         jet = ParameterSeries(atoms, cluster.slots, order, cluster.grades)(cluster.shape)
-        functions.update({Moment(degree_of(k, cluster.grades), source, k): c for k, c in jet.items() if any(k)})
+        functions.update({MomentKey(degree_of(k, cluster.grades), source, k): c for k, c in jet.items() if any(k)})
     rows = _reduced(_rows(functions, atoms, truth), atoms)
     if not _are_independent([functions[pivot] for pivot in rows], [row[p] for p, row in rows.items()], atoms, truth):
         return None
@@ -125,9 +125,9 @@ def _rows(functions: _Row, atoms: Atoms, truth: TruePoint) -> list[_Row]:
     return sorted(rows.values(), key=len)
 
 
-def _reduced(rows: list[_Row], atoms: Atoms) -> dict[Moment, _Row]:
+def _reduced(rows: list[_Row], atoms: Atoms) -> dict[MomentKey, _Row]:
     """Return the reduced echelon form over the field of the constants, with pivots of low degree."""
-    basis: dict[Moment, _Row] = {}
+    basis: dict[MomentKey, _Row] = {}
     for row in rows:
         for pivot in basis.keys() & row.keys():
             row = _eliminated(row, basis[pivot], pivot, atoms)
@@ -138,7 +138,7 @@ def _reduced(rows: list[_Row], atoms: Atoms) -> dict[Moment, _Row]:
     return basis
 
 
-def _eliminated(row: _Row, by: _Row, pivot: Moment, atoms: Atoms) -> _Row:
+def _eliminated(row: _Row, by: _Row, pivot: MomentKey, atoms: Atoms) -> _Row:
     if pivot not in row:
         return row
     zero = atoms.zero

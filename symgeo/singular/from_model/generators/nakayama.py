@@ -17,9 +17,9 @@ from symgeo.algebra.balls import Balls, is_nonzero
 from symgeo.algebra.flint_precision import precision
 from symgeo.algebra.polynomials import factors
 from symgeo.singular.from_model.generators.atoms import Atoms
-from symgeo.singular.from_model.generators.moments import Form, Moment, Truncation
+from symgeo.singular.from_model.generators.inner_expressions import depends
+from symgeo.singular.from_model.generators.moments import Form, MomentKey, Truncation
 from symgeo.singular.from_model.generators.series import Powers, degree_of, monomials
-from symgeo.singular.from_model.generators.slots import depends
 from symgeo.singular.from_model.true_point import TruePoint
 
 InOffsets = dict[Powers, fmpq_mpoly]
@@ -146,7 +146,7 @@ class _FormsInOffsets:
             result[self.offsets.index(side * offset)] += power
         return sign, tuple(result)
 
-    def _terms(self, column: Moment) -> Iterator[tuple[Powers, fmpq_mpoly]]:
+    def _terms(self, column: MomentKey) -> Iterator[tuple[Powers, fmpq_mpoly]]:
         if column.degree == 0:
             yield (0,) * len(self.offsets), self.weights.embed(self.truncation.quantity(column))
             return

@@ -14,11 +14,11 @@ import sympy as sp
 
 from symgeo.algebra.balls import Balls
 from symgeo.algebra.flint_precision import precision
-from symgeo.algebra.polynomials import TooLarge
+from symgeo.algebra.sizes import TooLarge
 from symgeo.singular.from_model.generators.atoms import Atoms
 from symgeo.singular.from_model.generators.gaussian import normal_unit
+from symgeo.singular.from_model.generators.inner_expressions import Symbols, Template, depends, in_terms_of, template
 from symgeo.singular.from_model.generators.series import ParameterSeries, Powers, require_analytic
-from symgeo.singular.from_model.generators.slots import Symbols, Template, depends, in_terms_of, template
 from symgeo.singular.from_model.true_point import TruePoint
 from symgeo.singular.from_model.witnesses import proved_sign
 

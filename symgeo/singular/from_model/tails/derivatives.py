@@ -8,7 +8,7 @@ import sympy as sp
 
 from symgeo.functions.symbolic import erfc
 from symgeo.functions.table import analytic_margin
-from symgeo.singular.from_model.generators.slots import depends
+from symgeo.singular.from_model.generators.inner_expressions import depends
 from symgeo.singular.from_model.intervals import Modulus
 from symgeo.singular.from_model.spans import Spans
 from symgeo.singular.from_model.tails.growth import NoBound

@@ -18,7 +18,7 @@ from symgeo.algebra.flint_precision import precision
 from symgeo.functions.symbolic import erfc
 from symgeo.simplify.calculus import with_gammas
 from symgeo.singular.from_model.cells import narrowed, without_kinks
-from symgeo.singular.from_model.generators.slots import depends, folded
+from symgeo.singular.from_model.generators.inner_expressions import depends, folded
 from symgeo.singular.from_model.generators.terms import weighted_terms
 from symgeo.singular.from_model.spans import Spans, halves
 from symgeo.singular.from_model.tails.derivatives import Derivatives

@@ -10,8 +10,8 @@ import sympy as sp
 from symgeo.integration.support import Support
 from symgeo.singular.from_model.generators.atoms import Atoms
 from symgeo.singular.from_model.generators.gaussian import precision_and_mean, root_near
+from symgeo.singular.from_model.generators.inner_expressions import depends
 from symgeo.singular.from_model.generators.series import is_analytic
-from symgeo.singular.from_model.generators.slots import depends
 from symgeo.singular.from_model.generators.terms import weighted_terms
 from symgeo.singular.from_model.intervals import Modulus
 from symgeo.singular.from_model.spans import Spans

@@ -9,10 +9,10 @@ from symgeo.algebra.polynomials import select_terms
 from symgeo.singular.coefficient.proof.node import Node
 from symgeo.singular.coefficient.search.structures.slices import as_text, slices_of
 from symgeo.singular.coefficient.search.structures.spans import combined
-from symgeo.singular.coefficient.witnesses.steps import Step
+from symgeo.singular.coefficient.witnesses.steps import RuleStep
 
 
-def inner_products(node: Node) -> Iterator[Step]:
+def inner_products(node: Node) -> Iterator[RuleStep]:
     generators = node.parts[0].generators
     forms = [select_terms(g, node.powers(g), node.powers(g).sum(axis=1) == 2) for g in generators]
     # The squared lengths are left out: in a covariance matrix they are regular, through the noise.
@@ -43,4 +43,4 @@ def inner_products(node: Node) -> Iterator[Step]:
     for j in range(1, len(blocks)):
         slopes = [forms[index[0, j]].derivative(x) + coefficient(generators[index[0, j]], x) for x in blocks[0]]
         rows.append(applied(metric.inv(), slopes))
-    yield Step("inner-products", (as_text(rows), as_text(metric.tolist()), tuple(index.values())))
+    yield RuleStep("inner-products", (as_text(rows), as_text(metric.tolist()), tuple(index.values())))

@@ -12,20 +12,20 @@ from symgeo.singular.coefficient.proof.lemmas.hypotheses import Matrix, entries
 from symgeo.singular.coefficient.proof.lemmas.last_layers import lowest_form
 from symgeo.singular.coefficient.proof.node import Node
 from symgeo.singular.coefficient.search.structures.slices import Slices, as_text, axes_of, slices_of
-from symgeo.singular.coefficient.witnesses.steps import Step
+from symgeo.singular.coefficient.witnesses.steps import RuleStep
 
 _MAX_FEATURES = 120  # the lowest ones are kept, so that the linear program stays small
 
 
-def last_layers(node: Node) -> Iterator[Step]:
+def last_layers(node: Node) -> Iterator[RuleStep]:
     for layer, features in _products([lowest_form(node, g) for g in node.generators()]):
         if found := _power_sums(layer, features):
-            yield Step("vandermonde", (as_text(found[0]), tuple(map(str, found[1])), found[2]))
+            yield RuleStep("vandermonde", (as_text(found[0]), tuple(map(str, found[1])), found[2]))
         features = [row[:_MAX_FEATURES] for row in features]
-        yield Step("independent-units", (as_text(layer), as_text(features), _packing(features)))
+        yield RuleStep("independent-units", (as_text(layer), as_text(features), _packing(features)))
 
 
-def clusters(node: Node) -> Iterator[Step]:
+def clusters(node: Node) -> Iterator[RuleStep]:
     """Read power sums from the highest forms, and the true weights and points from the terms just below."""
     generators = node.parts[0].generators
     forms = [select_terms(g, node.powers(g), node.powers(g).sum(axis=1) == g.total_degree()) for g in generators]
@@ -41,7 +41,7 @@ def clusters(node: Node) -> Iterator[Step]:
             weights[m][h] += layer[m][h].leading_coefficient() * weight
             moved[h] = points[h] + points[h].leading_coefficient() * place
         if len({constant_term(b) ** (degrees[1] - degrees[0]) for b in moved}) > 1:
-            yield Step("clusters", (as_text(weights), tuple(map(str, moved)), degrees))
+            yield RuleStep("clusters", (as_text(weights), tuple(map(str, moved)), degrees))
 
 
 def _products(forms: list[fmpq_mpoly]) -> Iterator[tuple[Matrix, Matrix]]:

@@ -11,13 +11,13 @@ from symgeo.singular.coefficient.proof.lemmas.hypotheses import LinearSpan
 from symgeo.singular.coefficient.proof.lemmas.last_layers import lowest_form
 from symgeo.singular.coefficient.proof.node import Node
 from symgeo.singular.coefficient.search.structures.spans import Basis, independent
-from symgeo.singular.coefficient.witnesses.steps import Step
+from symgeo.singular.coefficient.witnesses.steps import RuleStep
 
 _MAX_COEFFICIENTS = 40  # all their products enter one linear system
 _MAX_CHOICES = 400  # in the search for a layer
 
 
-def linear_forms(node: Node) -> Iterator[Step]:
+def linear_forms(node: Node) -> Iterator[RuleStep]:
     (poly,) = node.generators()
     form = lowest_form(node, poly)
     if max(form.degrees()) != 1 or form.total_degree() < 2:
@@ -26,7 +26,7 @@ def linear_forms(node: Node) -> Iterator[Step]:
         slopes = [form.derivative(i) for i in layer]
         coefficients = [slopes[k] for k in independent(slopes)]
         if len(coefficients) <= _MAX_COEFFICIENTS and (coordinates := _divided(node, poly, coefficients)):
-            yield Step("linear-form", (tuple(map(str, coordinates)), tuple(map(str, coefficients))))
+            yield RuleStep("linear-form", (tuple(map(str, coordinates)), tuple(map(str, coefficients))))
 
 
 def _layers(node: Node, poly: fmpq_mpoly, form: fmpq_mpoly) -> Iterator[list[int]]:

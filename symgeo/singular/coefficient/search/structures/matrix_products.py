@@ -10,10 +10,10 @@ from symgeo.singular.coefficient.proof.lemmas.hypotheses import Matrix, entries,
 from symgeo.singular.coefficient.proof.node import Node
 from symgeo.singular.coefficient.search.structures.slices import as_text, axes_of, slices_of
 from symgeo.singular.coefficient.search.structures.spans import Basis, centred, independent
-from symgeo.singular.coefficient.witnesses.steps import Step
+from symgeo.singular.coefficient.witnesses.steps import RuleStep
 
 
-def matrix_products(node: Node) -> Iterator[Step]:
+def matrix_products(node: Node) -> Iterator[RuleStep]:
     polys = sorted(node.parts[0].generators, key=len)
     degrees = {poly.total_degree() for poly in polys}
     if len(degrees) > 1 or degrees == {1} or any(max(poly.degrees()) > 1 for poly in polys):
@@ -24,7 +24,7 @@ def matrix_products(node: Node) -> Iterator[Step]:
     for rows, columns in permutations([*axes, [frozenset(range(len(polys)))]], 2):
         is_grid = len(columns) > 1 and all(len(row & column) == 1 for row in rows for column in columns)
         if is_grid and (found := _factored([[polys[min(row & column)] for column in columns] for row in rows])):
-            yield Step("matrix-product", (tuple(map(as_text, found[0])), tuple(map(str, found[1]))))
+            yield RuleStep("matrix-product", (tuple(map(as_text, found[0])), tuple(map(str, found[1]))))
 
 
 def _factored(matrix: Matrix) -> tuple[list[Matrix], list[fmpq_mpoly]] | None:

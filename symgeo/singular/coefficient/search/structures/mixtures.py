@@ -9,14 +9,14 @@ from symgeo.singular.coefficient.proof.lemmas.hypotheses import LinearSpan, Matr
 from symgeo.singular.coefficient.proof.lemmas.positivity import moment
 from symgeo.singular.coefficient.proof.node import Node
 from symgeo.singular.coefficient.search.structures.slices import as_text
-from symgeo.singular.coefficient.witnesses.steps import Step
+from symgeo.singular.coefficient.witnesses.steps import RuleStep
 
 _SLOPE = 1009  # of the line on which the atoms are projected; it is unlikely to merge two of them
 
 _Atom = tuple[fmpq, list[fmpq]]  # a mass and its place
 
 
-def mixtures(node: Node) -> Iterator[Step]:
+def mixtures(node: Node) -> Iterator[RuleStep]:
     generators = node.parts[0].generators
     degree, means = max(int(g.total_degree()) for g in generators) - 1, [g for g in generators if g.total_degree() == 2]
     if degree < 2 or not means or not (weights := _simplex(node)):
@@ -30,7 +30,7 @@ def mixtures(node: Node) -> Iterator[Step]:
     atoms += [(fmpq(0), atoms[0][1])] * (len(weights) - len(atoms))
     values = [*(mass for mass, _ in atoms[1:]), *(value for _, place in atoms for value in place)]
     if point := _solve([*weights[1:], *entries(locations)], values, range(node.size)):
-        yield Step("emptiest-point", (tuple(map(str, weights)), as_text(locations), degree, tuple(map(str, point))))
+        yield RuleStep("emptiest-point", (tuple(map(str, weights)), as_text(locations), degree, tuple(map(str, point))))
 
 
 def _solve(polys: Sequence[fmpq_mpoly], values: Sequence[fmpq], unknowns: Sequence[int]) -> list[fmpq]:

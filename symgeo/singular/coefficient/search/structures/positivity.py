@@ -12,13 +12,13 @@ from symgeo.singular.coefficient.proof.lemmas.hypotheses import LinearSpan
 from symgeo.singular.coefficient.proof.lemmas.positivity import monomial_signs
 from symgeo.singular.coefficient.proof.node import NEAR, Node
 from symgeo.singular.coefficient.search.structures.spans import combined
-from symgeo.singular.coefficient.witnesses.steps import Step
+from symgeo.singular.coefficient.witnesses.steps import RuleStep
 
 _MAX_TERMS = 20_000
 _MAX_COMBINED = 60  # generators among which a linear program looks for a combination
 
 
-def positive_sums(node: Node) -> Iterator[Step]:
+def positive_sums(node: Node) -> Iterator[RuleStep]:
     for index, part in enumerate(node.parts):
         polys = [generator for generator in part.generators if len(generator) > 1]
         if not polys or sum(map(len, polys)) > _MAX_TERMS:
@@ -30,7 +30,7 @@ def positive_sums(node: Node) -> Iterator[Step]:
         if not sums and 1 < len(polys) <= _MAX_COMBINED and (total := _positive_combination(node, polys)):
             sums = [total]
         if sums:
-            yield Step("positive-terms", (index, tuple(map(str, sums))))
+            yield RuleStep("positive-terms", (index, tuple(map(str, sums))))
 
 
 def _positive_combination(node: Node, polys: list[fmpq_mpoly]) -> fmpq_mpoly | None:

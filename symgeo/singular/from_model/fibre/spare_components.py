@@ -3,7 +3,7 @@
 import contextlib
 from dataclasses import replace
 
-from symgeo.algebra.polynomials import TooLarge
+from symgeo.algebra.sizes import TooLarge
 from symgeo.runtime.deadline import Deadline, OutOfTime
 from symgeo.singular.coefficient.result import LearningCoefficient
 from symgeo.singular.from_model.budget import Budget

@@ -14,9 +14,9 @@ import numpy as np
 
 from symgeo.functions.entry import Function
 from symgeo.functions.table import COMPARISONS, FUNCTIONS, STEPWISE
+from symgeo.programs.error_bounds import ROUNDING, SMALLEST_NORMAL, TOLERANCE, is_float
 from symgeo.programs.floats import DOUBLE
 from symgeo.programs.program import DECISIVE, Program
-from symgeo.programs.rounding import ROUNDING, SMALLEST_NORMAL, TOLERANCE, is_float
 
 _UNDERFLOW = 2.0**-1074
 _EXACT_WHOLE = 2.0**53

@@ -6,13 +6,13 @@ from typing import Any
 import sympy as sp
 
 from symgeo.families.expectations import Expectations, is_closed
-from symgeo.integration.iterated import nested
+from symgeo.integration.checking import nested
 from symgeo.quadrature.evaluation import evaluate
 from symgeo.simplify.calculus import differentiate
 from symgeo.simplify.domain import Domain
 from symgeo.singular.from_model.generators.atoms import Atoms
+from symgeo.singular.from_model.generators.inner_expressions import depends
 from symgeo.singular.from_model.generators.series import ParameterSeries, Powers, require_analytic
-from symgeo.singular.from_model.generators.slots import depends
 from symgeo.singular.from_model.generators.terms import weighted_terms
 from symgeo.singular.from_model.true_point import ModelAtTruth
 

@@ -15,7 +15,7 @@ from symgeo.integration.single import up_to_last_trial
 from symgeo.integration.substitutions import U, branches
 from symgeo.integration.support import Space, Support, innermost, region_of
 from symgeo.integration.terms import linear_parts
-from symgeo.quadrature.evaluation import Divergent
+from symgeo.quadrature.options import Divergent
 from symgeo.simplify.domain import Domain, Range
 from symgeo.simplify.smoothness import Fault, possible_zeros, singularities
 from symgeo.simplify.tidy import normal_form
