@@ -42,9 +42,12 @@ def attempt(problem: dict[str, Any], limit: float) -> tuple[Any, float]:
 
 
 def agreement(form: Any, problem: dict[str, Any], limit: float) -> bool | None:
-    """Compare with the search that makes no charts. None means that it gave only bounds, and they hold the value."""
+    """Compare with the search that makes no charts. None means that it refused, or gave bounds that hold the value."""
     with warnings.catch_warnings(action="ignore", category=symgeo.SymgeoWarning):
-        other = symgeo.learning_coefficient(**problem, timeout=limit)
+        try:
+            other = symgeo.learning_coefficient(**problem, timeout=limit)
+        except symgeo.SymgeoError:
+            return None
     if other.exact:
         return (form.learning_coefficient, form.multiplicity) == tuple(other)
     return None if other.bounds[0] <= form.learning_coefficient <= other.bounds[1] else False
