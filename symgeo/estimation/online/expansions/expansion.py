@@ -55,6 +55,7 @@ class Expansion:
             return np.ones(len(terms)), np.empty((len(terms), 0)), np.full(first - 1, np.inf if self.sums[0] else 0.0)
         sizes = np.abs(terms).max(axis=0) + 1e-300
         sizes *= np.maximum(np.linalg.norm(terms / sizes, axis=0), 1)
+        sizes[~terms.any(axis=0)] = np.inf  # no weights can match a sum to which no drawn row adds
         scaled, factors, basis = terms / sizes, np.ones(len(terms)), np.empty((len(terms), 0))
         for columns in (slice(first), slice(first, None)):
             new = scaled[:, columns] - basis @ (basis.T @ scaled[:, columns])
