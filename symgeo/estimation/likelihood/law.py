@@ -46,7 +46,8 @@ class Law:
             return None
         for centre in find_features([family.density], x := family.variables[0], discrete=False).centres:
             tails = tails.replace(lambda node: node.is_Add, partial(_about, x=x, centre=centre))
-        return self.family.from_user(tails.xreplace(links)).args
+        own = {family.from_user(symbol): link for symbol, link in links.items()}  # the core adds signs to its symbols
+        return self.family.from_user(tails.xreplace(own)).args
 
     def ends(self, values: Values) -> tuple[np.ndarray, np.ndarray]:
         """Return the ends of the support, with those that a condition sets. One that depends on a nan is left out."""
